@@ -1,0 +1,53 @@
+name: tablecast
+channels:
+  - conda-forge
+dependencies:
+  # Toolchain. clang-21 supplies the built-in headers that clang-tidy needs.
+  - gxx=15
+  - cmake=4
+  - ninja=1
+  - ccache=4
+  - lld=22
+  - pkg-config=0.29
+  - clang-21=21.1
+  - clang-tools=21.1
+  # Libraries. Arrow 25 needs a newer Abseil than mysql-server 9.6 accepts.
+  - libarrow=24
+  - libarrow-compute=24
+  - libparquet=24
+  - libduckdb=1.5.1
+  - libadbc-driver-manager=1.10
+  - libpq=18
+  - mariadb-connector-c=3.4
+  - libsqlite=3
+  - libcurl=8
+  - libsodium=1.0
+  - libzip=1
+  - expat=2
+  - simdjson=4
+  - cpp-httplib=0.43
+  - cli11=2
+  - spdlog=1
+  - nlohmann_json=3.12
+  - yaml-cpp=0.8
+  - xxhash=0.8
+  - tzdata
+  # Workers. TableFrame extends LazyFrame through a private hook, so Polars is pinned.
+  - python=3.12
+  - polars=1.44
+  - pyarrow-core=24
+  # Tests, benchmarks and linters
+  - gtest=1
+  - pytest=9
+  - pytest-xdist=3
+  - pandas=3
+  - pymysql=1
+  - psycopg=3
+  - boto3=1
+  - openpyxl=3
+  - ruff=0.16
+  - mypy=1
+  - postgresql=18
+  - mysql-server=9.6
+  - mysql-client=9.6
+  - minio-server=2025

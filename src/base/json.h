@@ -1,0 +1,52 @@
+// JSON, for the edges: HTTP, the worker protocol, connector options and stored definitions.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace tablecast {
+
+// Only declared here. Include <nlohmann/json.hpp> to build or walk one; JsonObject needs no more than this header.
+using Json = nlohmann::ordered_json;
+
+// Throws `invalid` for bad syntax, and `too_large` past limits::json_depth.
+Json parse_json(std::string_view text);
+// On one line. Bytes that are not UTF-8 become U+FFFD.
+std::string to_text(const Json& value);
+
+// A checked view of an object that came from outside; it must not outlive the value. A null field counts as absent.
+// A missing or mistyped field throws `invalid`, naming it.
+class JsonObject {
+ public:
+  explicit JsonObject(const Json& value);
+
+  // Refuses any other field by name, so that no option is accepted and ignored.
+  void allow_only(std::initializer_list<std::string_view> names) const;
+  std::vector<std::string> names() const;
+  bool has(std::string_view name) const;
+
+  const Json& value(std::string_view name) const;
+  std::string text(std::string_view name) const;
+  std::optional<std::string> optional_text(std::string_view name) const;
+  std::optional<std::int64_t> optional_integer(std::string_view name) const;
+  std::optional<double> optional_number(std::string_view name) const;
+  bool flag(std::string_view name, bool if_absent = false) const;
+  JsonObject object(std::string_view name) const;
+  // These three give nothing for an absent field.
+  std::optional<JsonObject> optional_object(std::string_view name) const;
+  std::vector<std::string> texts(std::string_view name) const;
+  std::vector<JsonObject> objects(std::string_view name) const;
+
+  const Json& json() const { return *value_; }
+
+ private:
+  const Json* value_;
+};
+
+}  // namespace tablecast

@@ -1,0 +1,38 @@
+// Every fixed bound. docs/limits.md lists them for users.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tablecast::limits {
+
+constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+// Requests
+constexpr std::size_t request_bytes = 128 * mebibyte;
+constexpr int json_depth = 100;
+constexpr int waiting_requests = 96;
+constexpr std::size_t definition_file_bytes = mebibyte;
+
+// Functions
+constexpr std::size_t code_bytes = 64 * mebibyte;
+constexpr std::size_t code_files = 5'000;
+constexpr std::size_t slots = 1'000;
+constexpr std::int64_t selected_versions = 10'000;
+constexpr std::int64_t retries = 100;
+constexpr std::size_t context_bytes = mebibyte;
+constexpr int import_seconds = 60;
+
+// Runs
+constexpr std::size_t log_bytes_per_attempt = mebibyte;
+constexpr std::size_t worker_message_bytes = 256 * mebibyte;
+constexpr int moving_plans_per_source = 3;
+constexpr int unfinished_plans_per_source = 1'000;
+
+// Tables
+constexpr int column_nesting = 16;
+constexpr std::size_t columns = 10'000;
+
+// Connectors
+
+}  // namespace tablecast::limits

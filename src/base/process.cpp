@@ -1,0 +1,100 @@
+#include "base/process.h"
+
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tablecast {
+namespace {
+
+constexpr int channel_number = 3;
+constexpr int cannot_execute = 127;
+
+std::vector<char*> null_terminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (auto& text : strings) pointers.push_back(text.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Runs between fork and exec, so it makes system calls only.
+void arrange_descriptors(const Command& command) {
+  // Moved out of the way first, as either may already have one of the target numbers.
+  const int output = ::fcntl(command.output, F_DUPFD, channel_number + 1);
+  const int channel = ::fcntl(command.channel, F_DUPFD, channel_number + 1);
+  ::dup2(::open("/dev/null", O_RDONLY), STDIN_FILENO);
+  ::dup2(output, STDOUT_FILENO);
+  ::dup2(output, STDERR_FILENO);
+  if (channel >= 0) ::dup2(channel, channel_number);
+  const int first_closed = channel >= 0 ? channel_number + 1 : channel_number;
+  if (::syscall(SYS_close_range, first_closed, ~0U, 0) == 0) return;
+  constexpr int usual_descriptor_limit = 65536;  // Kernels before 5.9 have no close_range.
+  for (int number = first_closed; number < usual_descriptor_limit; ++number) ::close(number);
+}
+
+int start(const Command& command, bool dies_with_parent) {
+  if (::access(command.program.c_str(), X_OK) != 0) fail_with_errno("Cannot run " + command.program.string());
+  std::vector<std::string> arguments{command.program.string()};
+  arguments.insert(arguments.end(), command.arguments.begin(), command.arguments.end());
+  auto environment = command.environment;
+  const auto argv = null_terminated(arguments);
+  const auto envp = null_terminated(environment);
+
+  const pid_t parent = ::getpid();
+  const pid_t pid = ::fork();
+  if (pid < 0) fail_with_errno("Cannot start " + command.program.string());
+  if (pid > 0) return pid;
+
+  ::setsid();
+  if (dies_with_parent && (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent)) ::_exit(cannot_execute);
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+  arrange_descriptors(command);
+  if (command.folder.empty() || ::chdir(command.folder.c_str()) == 0) ::execve(argv[0], argv.data(), envp.data());
+  ::_exit(cannot_execute);
+}
+
+}  // namespace
+
+ChildProcess::ChildProcess(const Command& command) : pid_(start(command, true)) {}
+
+ChildProcess::~ChildProcess() { stop(); }
+
+std::int64_t ChildProcess::resident_bytes() const {
+  const auto pages = read_file(formatted("/proc/{}/statm", pid_));
+  return parse_integer(split(pages, " ").at(1)).value_or(0) * ::sysconf(_SC_PAGESIZE);
+}
+
+bool ChildProcess::has_ended() const {
+  siginfo_t info{};
+  return ending_ || (::waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0);
+}
+
+std::string ChildProcess::stop() {
+  if (ending_) return *ending_;
+  ::kill(-pid_, SIGKILL);
+  ::kill(pid_, SIGKILL);  // It may not have made its session yet.
+  int status = 0;
+  while (::waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  ending_ = WIFSIGNALED(status) ? formatted("signal {} ({})", WTERMSIG(status), ::strsignal(WTERMSIG(status)))
+                                : formatted("exit code {}", WEXITSTATUS(status));
+  return *ending_;
+}
+
+int start_detached(const Command& command) { return start(command, false); }
+
+Path own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+}  // namespace tablecast

@@ -1,0 +1,47 @@
+// Child processes.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace tablecast {
+
+struct Command {
+  Path program;
+  std::vector<std::string> arguments;
+  std::vector<std::string> environment;  // "NAME=value". The child gets nothing else.
+  Path folder;
+  int output = -1;   // Becomes standard output and error. Standard input is empty.
+  int channel = -1;  // If given, becomes descriptor 3. No other descriptor is inherited.
+};
+
+// A child in a session of its own. It is killed, with its descendants, on destruction, and by the kernel when the
+// thread that started it ends.
+class ChildProcess {
+ public:
+  explicit ChildProcess(const Command& command);
+  ChildProcess(const ChildProcess&) = delete;
+  ChildProcess& operator=(const ChildProcess&) = delete;
+  ~ChildProcess();
+
+  int pid() const { return pid_; }
+  std::int64_t resident_bytes() const;
+  bool has_ended() const;
+  // Kills the child if it still runs, and says how it ended: "exit code 3", "signal 11 (Segmentation fault)".
+  std::string stop();
+
+ private:
+  int pid_;
+  std::optional<std::string> ending_;
+};
+
+// Starts a child that outlives this process, and returns its pid.
+int start_detached(const Command& command);
+
+Path own_executable();
+
+}  // namespace tablecast

@@ -1,0 +1,11 @@
+#include "connect/connector.h"
+
+#include "base/error.h"
+
+namespace tablecast::connect {
+
+void throw_if_stopped(const std::stop_token& stop) {
+  if (stop.stop_requested()) fail(Code::canceled, "Stopped");
+}
+
+}  // namespace tablecast::connect

@@ -1,0 +1,64 @@
+// A connector is one way into or out of an outside system: a Source or a Destination, and the connection it needs.
+//
+// Both are built from a function's options alone, which checks those at registration, and get the connection on each
+// call. Nothing is shared between runs. The caller masks the connection's secrets in whatever they throw or log.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "model/connection.h"
+#include "model/context.h"
+
+namespace tablecast::connect {
+
+// What a connector may use during one call.
+struct Session {
+  const Connection& connection;  // Has no fields for a connector that needs none.
+  const ScratchFolder& scratch;  // Removed after the attempt.
+  Path home;                     // The server's data folder. No file in it may be read or written for a user.
+  // Set on cancel, timeout and shutdown. Throw `canceled` soon after, interrupting any call that blocks.
+  std::stop_token stop;
+  std::function<void(std::string_view)> log;  // Adds a line to the run's log. Safe from any thread.
+};
+
+void throw_if_stopped(const std::stop_token& stop);
+
+struct ConnectionField {
+  enum class Kind {
+    text,
+    secret,  // Never shown, even when it was given as plain text.
+    path,    // Made absolute from the connection file's folder, and kept out of the data folder.
+  };
+
+  std::string name;
+  Kind kind = Kind::text;
+  bool required = false;
+  std::string example;
+  std::string help;
+};
+
+class Source;
+class Destination;
+
+struct Connector {
+  std::string type;                     // "<Python module>:<class>", such as "mysql:MySQLDest".
+  std::vector<ConnectionField> fields;  // None if it needs no connection. Any other field is refused.
+
+  // Optional. Refuses bad field values, with no I/O.
+  std::function<void(const Connection&)> validate;
+  // Really connects, and returns a line on what it found. Throws what is wrong.
+  std::function<std::string(const Session&)> check;
+
+  // Exactly one is set. It refuses bad and unknown options by name, with no I/O.
+  std::function<std::unique_ptr<Source>(const JsonObject& options)> make_source;
+  std::function<std::unique_ptr<Destination>(const JsonObject& options)> make_destination;
+};
+
+}  // namespace tablecast::connect

@@ -1,0 +1,12 @@
+// Connectors for trying things out. They need no connection.
+#pragma once
+
+#include "connect/connector.h"
+
+namespace tablecast::connect {
+
+// Options: {"data": [{"parquet": base64, "chunk_size": rows or null}]}, one entry per slot.
+Connector data_gen_source();
+Connector trash_destination();
+
+}  // namespace tablecast::connect

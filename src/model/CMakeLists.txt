@@ -1,0 +1,1 @@
+tablecast_layer(model SOURCES connection.cpp schema.cpp USES base)

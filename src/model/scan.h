@@ -1,0 +1,42 @@
+// How to read one frame: a table version, a source's result or a function's output.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "model/schema.h"
+
+namespace tablecast {
+
+// A Parquet file that never changes.
+struct DataFile {
+  std::string uri;  // In the catalog, relative to the store, so that a data folder can move.
+  std::int64_t rows = 0;
+  std::int64_t bytes = 0;  // This and the checksum are known once the file is in the store.
+  std::string checksum;
+
+  bool operator==(const DataFile&) const = default;
+};
+
+// Drops every row so far whose key is in a `deleted` file, then appends the rows of the `added` files.
+struct Layer {
+  std::vector<DataFile> added;
+  std::vector<DataFile> deleted;  // These hold only the key columns.
+  std::vector<std::string> keys;
+};
+
+struct Scan {
+  Schema schema;
+  std::vector<Layer> layers;  // Oldest first. None for a frame with no rows.
+  std::int64_t rows = 0;
+
+  static Scan of_files(Schema schema, std::vector<DataFile> files) {
+    Scan scan{.schema = std::move(schema)};
+    for (const auto& file : files) scan.rows += file.rows;
+    if (!files.empty()) scan.layers.push_back({.added = std::move(files)});
+    return scan;
+  }
+};
+
+}  // namespace tablecast

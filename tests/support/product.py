@@ -1,0 +1,126 @@
+"""Drives the built product as a user would, on a throwaway data folder."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import textwrap
+import time
+from pathlib import Path
+
+import pytest
+
+PRELUDE = """\
+import polars as pl
+from tablecast.api import *
+from tablecast.tableframe import TableFrame, col, concat, lit
+"""
+
+
+def python_file(*parts):
+    """A function file: the usual imports, then each part without its indentation."""
+    return PRELUDE + "".join("\n" + textwrap.dedent(part) for part in parts)
+
+
+def connection_file(connector, **spec):
+    """`connector` is such as "mysql:MySQLDest"."""
+    definition = {"kind": "connectionDef", "apiVersion": "1.0", "type": f"tablecast.conn.{connector}Conn"}
+    return json.dumps(definition | {"spec": spec}, default=str)
+
+
+def wait_until(condition, seconds=30):
+    give_up = time.monotonic() + seconds
+    while time.monotonic() < give_up:
+        if result := condition():
+            return result
+        time.sleep(0.02)
+    pytest.fail(f"still not true after {seconds} s")
+
+
+def unused_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def run_statuses(plan):
+    return {run["function"]: run["status"] for run in plan["runs"]}
+
+
+def run_errors(plan):
+    return "\n".join(run["error"] for run in plan["runs"] if run["error"])
+
+
+class Product:
+    def __init__(self, folder):
+        self.folder = folder
+        self.home = folder / "home"
+        self.environment = os.environ | {"TABLECAST_HOME": str(self.home)}
+
+    def __call__(self, *arguments, code=0, program="tablecast"):
+        """Runs one command, and checks its exit code unless `code` is None."""
+        command = [program, *(str(argument) for argument in arguments)]
+        result = subprocess.run(
+            command, cwd=self.folder, env=self.environment, text=True, capture_output=True, timeout=180
+        )
+        assert code in (None, result.returncode), f"{command} gave {result.returncode}\n{result.stdout}{result.stderr}"
+        return result
+
+    def json(self, *arguments, code=0):
+        return json.loads(self(*arguments, "-o", "json", code=code).stdout)
+
+    def put(self, name, content):
+        file = self.folder / name
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    def apply(self, files, *flags, code=0):
+        """Adds `files` to the project folder, and applies it."""
+        for name, content in files.items():
+            self.put(f"project/{name}", content)
+        return self("apply", "project", *flags, code=code)
+
+    def trigger(self, function, code=0):
+        return self.json("fn", "trigger", function, code=code)
+
+    def data(self, table):
+        """The rows as tuples, in order."""
+        return [tuple(row.values()) for row in self.json("table", "data", table, "--len", 100_000)]
+
+    def schema(self, table):
+        return {column["name"]: column["type"] for column in self.json("table", "schema", table)}
+
+    def versions(self, table):
+        return self.json("table", "versions", table)
+
+    def pid(self):
+        return self.json("server", "status")["pid"]
+
+    def kill(self, pid=None):
+        """Kills the server with no warning. The next command starts another."""
+        pid = pid or self.pid()
+        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: has_ended(pid))
+
+
+@pytest.fixture
+def tc(tmp_path):
+    product = Product(tmp_path)
+    yield product
+    product("server", "stop", code=None)
+
+
+@pytest.fixture(scope="module")
+def shared_tc(tmp_path_factory):
+    """One server for a whole module, whose tests use collections of their own. Starting one costs about a second."""
+    product = Product(tmp_path_factory.mktemp("shared"))
+    yield product
+    product("server", "stop", code=None)
