@@ -1,12 +1,11 @@
 #include "model/schema.h"
 
-#include <algorithm>
-#include <array>
 #include <map>
 #include <utility>
 
 #include <nlohmann/json.hpp>
 
+#include "base/enum_names.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -14,21 +13,11 @@
 namespace tablecast {
 namespace {
 
-// In the order of their enums.
-constexpr auto kind_names = std::to_array<std::string_view>(
-    {"null",    "boolean", "int8",   "int16",  "int32", "int64", "uint8",     "uint16",   "uint32", "uint64", "float32",
-     "float64", "decimal", "string", "binary", "date",  "time",  "timestamp", "duration", "list",   "struct"});
-constexpr auto unit_names = std::to_array<std::string_view>({"ms", "us", "ns"});
-
-std::string_view name_of(TypeKind kind) { return kind_names.at(std::to_underlying(kind)); }
-std::string_view name_of(TimeUnit unit) { return unit_names.at(std::to_underlying(unit)); }
-
-template <typename Enum, std::size_t Size>
-Enum parse_name(const std::array<std::string_view, Size>& names, const std::string& name) {
-  const auto* found = std::ranges::find(names, name);
-  if (found == names.end()) fail(Code::invalid, "'{}' is not a column type or time unit", name);
-  return static_cast<Enum>(found - names.begin());
-}
+constexpr EnumNames<TypeKind, 21> kinds{
+    "column type",
+    {"null", "boolean", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32",
+     "float64", "decimal", "string", "binary", "date", "time", "timestamp", "duration", "list", "struct"}};
+constexpr EnumNames<TimeUnit, 3> units{"time unit", {"ms", "us", "ns"}};
 
 void check_nested_names(const ColumnType& type) {
   if (type.kind == TypeKind::structure) check_column_names(type.children);
@@ -44,7 +33,7 @@ std::string to_string(const ColumnType& type) {
     case TypeKind::decimal: return formatted("decimal({},{})", type.precision, type.scale);
     case TypeKind::timestamp:
     case TypeKind::duration:
-      return formatted("{}[{}{}{}]", name_of(type.kind), name_of(type.unit), type.zone.empty() ? "" : ", ", type.zone);
+      return formatted("{}[{}{}{}]", kinds.name(type.kind), units.name(type.unit), type.zone.empty() ? "" : ", ", type.zone);
     case TypeKind::list: return formatted("list<{}>", to_string(type.children.at(0).type));
     case TypeKind::structure: {
       std::vector<std::string> fields;
@@ -52,7 +41,7 @@ std::string to_string(const ColumnType& type) {
       for (const auto& field : type.children) fields.push_back(field.name + ": " + to_string(field.type));
       return formatted("struct<{}>", join(fields, ", "));
     }
-    default: return std::string(name_of(type.kind));
+    default: return std::string(kinds.name(type.kind));
   }
 }
 
@@ -74,12 +63,12 @@ void check_column_names(const Schema& schema) {
 }
 
 Json to_json(const ColumnType& type) {
-  Json json{{"type", name_of(type.kind)}};
+  Json json{{"type", kinds.name(type.kind)}};
   if (type.kind == TypeKind::decimal) {
     json["precision"] = type.precision;
     json["scale"] = type.scale;
   }
-  if (type.kind == TypeKind::timestamp || type.kind == TypeKind::duration) json["unit"] = name_of(type.unit);
+  if (type.kind == TypeKind::timestamp || type.kind == TypeKind::duration) json["unit"] = units.name(type.unit);
   if (!type.zone.empty()) json["zone"] = type.zone;
   if (type.kind == TypeKind::list) json["item"] = to_json(type.children.at(0).type);
   if (type.kind == TypeKind::structure) json["fields"] = to_json(type.children);
@@ -97,10 +86,10 @@ Json to_json(const Schema& schema) {
 }
 
 ColumnType column_type_from_json(const JsonObject& json) {
-  ColumnType type{.kind = parse_name<TypeKind>(kind_names, json.text("type")),
+  ColumnType type{.kind = kinds.parse(json.text("type")),
                   .precision = static_cast<int>(json.optional_integer("precision").value_or(0)),
                   .scale = static_cast<int>(json.optional_integer("scale").value_or(0)),
-                  .unit = parse_name<TimeUnit>(unit_names, json.optional_text("unit").value_or("us")),
+                  .unit = units.parse(json.optional_text("unit").value_or("us")),
                   .zone = json.optional_text("zone").value_or("")};
   if (type.kind == TypeKind::list) type.children = {{"item", column_type_from_json(json.object("item"))}};
   if (type.kind == TypeKind::structure) type.children = schema_from_json(json.value("fields"));

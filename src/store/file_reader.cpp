@@ -1,0 +1,95 @@
+#include "store/file_reader.h"
+
+#include <algorithm>
+
+#include <arrow/record_batch.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/metadata.h>
+#include <parquet/size_statistics.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "store/arrow_status.h"
+#include "store/column_types.h"
+
+namespace tablecast::store {
+namespace {
+
+std::int64_t rows_per_batch(const parquet::RowGroupMetaData& group) {
+  constexpr std::int64_t bytes_per_batch = 4 * limits::mebibyte;
+  std::int64_t bytes = 0;
+  for (int i = 0; i < group.num_columns(); ++i) {
+    // A dictionary makes long repeated values look small; the size statistics, where present, do not.
+    const auto column = group.ColumnChunk(i);
+    const auto sizes = column->size_statistics();
+    const auto decoded = sizes ? sizes->unencoded_byte_array_data_bytes.value_or(0) : 0;
+    bytes += std::max({decoded, column->total_uncompressed_size(), column->num_values() * 8});
+  }
+  const auto bytes_per_row = bytes / std::max<std::int64_t>(group.num_rows(), 1) + 1;
+  return std::clamp<std::int64_t>(bytes_per_batch / bytes_per_row, 1, 1 << 16);
+}
+
+}  // namespace
+
+struct FileReader::State {
+  std::string name;
+  std::unique_ptr<parquet::arrow::FileReader> file;
+  std::shared_ptr<parquet::FileMetaData> footer;
+  std::unique_ptr<arrow::RecordBatchReader> group;
+  int next_group = 0;
+};
+
+FileReader::FileReader(const Path& path) : state_(std::make_unique<State>(path.filename().string())) {
+  parquet::ReaderProperties properties;
+  properties.enable_buffered_stream();
+  properties.set_buffer_size(limits::mebibyte / 4);
+  properties.set_page_checksum_verification(true);
+  parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
+  arrow_properties.set_pre_buffer(false);
+  arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
+  arrow_properties.set_list_type(arrow::Type::LARGE_LIST);
+  arrow_properties.set_arrow_extensions_enabled(true);
+  // The default, nanoseconds, silently wraps the old INT96 type's dates outside 1677-2262.
+  arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+  at_place(state_->name, [&] {
+    parquet::arrow::FileReaderBuilder builder;
+    check(builder.OpenFile(path.string(), /*memory_map=*/false, properties));
+    state_->file = unwrap(builder.properties(arrow_properties)->Build());
+  });
+  state_->footer = state_->file->parquet_reader()->metadata();
+}
+
+FileReader::~FileReader() = default;
+
+Schema FileReader::schema() const {
+  std::shared_ptr<arrow::Schema> schema;
+  check(state_->file->GetSchema(&schema));
+  return logical_schema(*schema);
+}
+
+std::int64_t FileReader::rows() const { return state_->footer->num_rows(); }
+
+std::int64_t FileReader::skip_row_groups(std::int64_t rows) {
+  std::int64_t skipped = 0;
+  for (; state_->next_group < state_->footer->num_row_groups(); ++state_->next_group) {
+    const auto group_rows = state_->footer->RowGroup(state_->next_group)->num_rows();
+    if (skipped + group_rows > rows) break;
+    skipped += group_rows;
+  }
+  return skipped;
+}
+
+Batch FileReader::next() {
+  return at_place(state_->name, [&]() -> Batch {
+    while (true) {
+      if (state_->group) {
+        if (auto batch = unwrap(state_->group->Next())) return batch;
+      }
+      if (state_->next_group == state_->footer->num_row_groups()) return nullptr;
+      state_->file->set_batch_size(rows_per_batch(*state_->footer->RowGroup(state_->next_group)));
+      state_->group = unwrap(state_->file->GetRecordBatchReader({state_->next_group++}));
+    }
+  });
+}
+
+}  // namespace tablecast::store

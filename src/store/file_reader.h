@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/files.h"
+#include "model/schema.h"
+#include "store/batch.h"
+
+namespace tablecast::store {
+
+// One local Parquet file. Its errors name it.
+class FileReader {
+ public:
+  explicit FileReader(const Path& path);
+  ~FileReader();
+
+  Schema schema() const;
+  std::int64_t rows() const;
+
+  // Before the first next(): passes over whole row groups that hold at most `rows`, and returns how many they held.
+  std::int64_t skip_row_groups(std::int64_t rows);
+  // In the file's own Arrow types. Null at the end.
+  Batch next();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tablecast::store

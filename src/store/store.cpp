@@ -1,0 +1,69 @@
+#include "store/store.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <memory>
+
+#include <fcntl.h>
+#include <xxhash.h>
+
+#include "base/error.h"
+#include "base/ids.h"
+#include "store/column_types.h"
+#include "store/scan_reader.h"
+
+namespace tablecast::store {
+namespace {
+
+void measure(const Path& path, DataFile& file) {
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(), XXH3_freeState);
+  XXH3_128bits_reset(hash.get());
+  const auto descriptor = open_file(path, O_RDONLY | O_NOFOLLOW);
+  std::array<char, 1 << 16> buffer;
+  file.bytes = 0;
+  while (const auto count = read_some(descriptor, buffer, path)) {
+    XXH3_128bits_update(hash.get(), buffer.data(), count);
+    file.bytes += static_cast<std::int64_t>(count);
+  }
+  const auto digest = XXH3_128bits_digest(hash.get());
+  file.checksum = formatted("xxh3-128:{:016x}{:016x}", digest.high64, digest.low64);
+}
+
+}  // namespace
+
+Store::Store(const Path& folder) : folder_(std::filesystem::absolute(folder)) { create_folders(folder_); }
+
+void Store::adopt(std::span<DataFile* const> files) const {
+  std::map<std::string, const DataFile*> adopted;
+  std::vector<Move> moves;
+  for (DataFile* file : files) {
+    const auto [earlier, is_new] = adopted.emplace(file->uri, file);
+    if (!is_new) {
+      *file = *earlier->second;
+      continue;
+    }
+    const Path path = from_file_uri(file->uri);
+    measure(path, *file);
+    file->uri = random_id() + ".parquet";
+    moves.push_back({path, folder_ / file->uri});
+  }
+  publish_files(moves);
+}
+
+Scan Store::locate(Scan scan) const {
+  const std::string base = to_file_uri(folder_) + "/";
+  for (auto& layer : scan.layers) {
+    for (auto& file : layer.added) file.uri.insert(0, base);
+    for (auto& file : layer.deleted) file.uri.insert(0, base);
+  }
+  return scan;
+}
+
+void check_values(const Scan& scan) {
+  if (!std::ranges::any_of(scan.schema, has_refused_values, &Column::type)) return;
+  for (ScanReader reader(scan); reader.next();) {
+  }
+}
+
+}  // namespace tablecast::store
