@@ -23,6 +23,8 @@ file(CREATE_LINK ${Python3_EXECUTABLE} ${PROJECT_BINARY_DIR}/lib/tablecast/pytho
 
 add_subdirectory(src/base)
 add_subdirectory(src/model)
+add_subdirectory(src/plan)
+add_subdirectory(src/catalog)
 
 add_subdirectory(src/store)
 

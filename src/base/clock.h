@@ -12,6 +12,10 @@ using Timestamp = std::chrono::time_point<std::chrono::system_clock, std::chrono
 
 Timestamp now();
 
+inline std::optional<Timestamp> earlier(std::optional<Timestamp> a, std::optional<Timestamp> b) {
+  return !a || (b && *b < *a) ? b : a;
+}
+
 // "2026-01-30T17:34:56.250000Z"
 std::string format_timestamp(Timestamp time);
 

@@ -26,6 +26,7 @@ constexpr int import_seconds = 60;
 // Runs
 constexpr std::size_t log_bytes_per_attempt = mebibyte;
 constexpr std::size_t worker_message_bytes = 256 * mebibyte;
+constexpr int interruptions = 20;
 constexpr int moving_plans_per_source = 3;
 constexpr int unfinished_plans_per_source = 1'000;
 

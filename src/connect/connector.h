@@ -50,6 +50,8 @@ class Destination;
 struct Connector {
   std::string type;                     // "<Python module>:<class>", such as "mysql:MySQLDest".
   std::vector<ConnectionField> fields;  // None if it needs no connection. Any other field is refused.
+  // A second name, shared by connectors that take the same options. The connection then says which of them is meant.
+  std::string family;
 
   // Optional. Refuses bad field values, with no I/O.
   std::function<void(const Connection&)> validate;

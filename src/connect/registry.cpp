@@ -22,4 +22,16 @@ Connector find_connector(std::string_view type) {
   fail(Code::invalid, "There is no connector '{}'{}", type, suggestion(type, types));
 }
 
+Connector connector_for(std::string_view type, std::string_view connection_type) {
+  std::vector<std::string> fitting;
+  for (auto& connector : all_connectors()) {
+    if (connector.type != type && connector.family != type) continue;
+    if (connector.fields.empty() || connector.type == connection_type) return std::move(connector);
+    fitting.push_back(connector.type + "Conn");
+  }
+  if (fitting.empty()) return find_connector(type);
+  fail(Code::invalid, "{} needs a connection of type {} on its collection, which has {}", split(type, ":").back(),
+       join(fitting, " or "), connection_type.empty() ? "none" : formatted("a {}Conn", connection_type));
+}
+
 }  // namespace tablecast::connect

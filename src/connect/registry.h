@@ -12,4 +12,8 @@ std::vector<Connector> all_connectors();
 // Throws `invalid`, suggesting the nearest type.
 Connector find_connector(std::string_view type);
 
+// The connector for a function that names `type`, in a collection whose connection is of `connection_type` (empty if it
+// has none). Throws `invalid` if they do not fit.
+Connector connector_for(std::string_view type, std::string_view connection_type);
+
 }  // namespace tablecast::connect

@@ -1,1 +1,3 @@
-tablecast_layer(model SOURCES connection.cpp schema.cpp USES base)
+tablecast_layer(model
+  SOURCES code.cpp connection.cpp context.cpp cron.cpp definition.cpp names.cpp schema.cpp selector.cpp status.cpp
+  USES base)

@@ -6,11 +6,15 @@
 
 #include "base/clock.h"
 #include "base/ids.h"
+#include "base/json.h"
 
 namespace tablecast {
 
 // Values that a function keeps between successful runs: each is JSON text, tagged as docs/worker-protocol.md says.
 using Attributes = std::map<std::string, std::string, std::less<>>;
+
+Json to_json(const Attributes& attributes);
+Attributes attributes_from_json(const Json& object);  // Throws `too_large` past limits::context_bytes.
 
 // The same for every attempt of a run.
 struct RunFacts {

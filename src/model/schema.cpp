@@ -15,8 +15,8 @@ namespace {
 
 constexpr EnumNames<TypeKind, 21> kinds{
     "column type",
-    {"null", "boolean", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64", "float32",
-     "float64", "decimal", "string", "binary", "date", "time", "timestamp", "duration", "list", "struct"}};
+    {"null",    "boolean", "int8",   "int16",  "int32", "int64", "uint8",     "uint16",   "uint32", "uint64", "float32",
+     "float64", "decimal", "string", "binary", "date",  "time",  "timestamp", "duration", "list",   "struct"}};
 constexpr EnumNames<TimeUnit, 3> units{"time unit", {"ms", "us", "ns"}};
 
 void check_nested_names(const ColumnType& type) {
@@ -33,7 +33,8 @@ std::string to_string(const ColumnType& type) {
     case TypeKind::decimal: return formatted("decimal({},{})", type.precision, type.scale);
     case TypeKind::timestamp:
     case TypeKind::duration:
-      return formatted("{}[{}{}{}]", kinds.name(type.kind), units.name(type.unit), type.zone.empty() ? "" : ", ", type.zone);
+      return formatted("{}[{}{}{}]", kinds.name(type.kind), units.name(type.unit), type.zone.empty() ? "" : ", ",
+                       type.zone);
     case TypeKind::list: return formatted("list<{}>", to_string(type.children.at(0).type));
     case TypeKind::structure: {
       std::vector<std::string> fields;

@@ -32,12 +32,16 @@ void measure(const Path& path, DataFile& file) {
 
 }  // namespace
 
-Store::Store(const Path& folder) : folder_(std::filesystem::absolute(folder)) { create_folders(folder_); }
+Store::Store(const Path& folder) : folder_(folder), base_uri_(to_file_uri(folder) + "/") { create_folders(folder_); }
 
 void Store::adopt(std::span<DataFile* const> files) const {
   std::map<std::string, const DataFile*> adopted;
   std::vector<Move> moves;
   for (DataFile* file : files) {
+    if (file->uri.starts_with(base_uri_)) {
+      file->uri.erase(0, base_uri_.size());
+      continue;
+    }
     const auto [earlier, is_new] = adopted.emplace(file->uri, file);
     if (!is_new) {
       *file = *earlier->second;
@@ -52,10 +56,9 @@ void Store::adopt(std::span<DataFile* const> files) const {
 }
 
 Scan Store::locate(Scan scan) const {
-  const std::string base = to_file_uri(folder_) + "/";
   for (auto& layer : scan.layers) {
-    for (auto& file : layer.added) file.uri.insert(0, base);
-    for (auto& file : layer.deleted) file.uri.insert(0, base);
+    for (auto& file : layer.added) file.uri.insert(0, base_uri_);
+    for (auto& file : layer.deleted) file.uri.insert(0, base_uri_);
   }
   return scan;
 }

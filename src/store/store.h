@@ -13,7 +13,8 @@ class Store {
   explicit Store(const Path& folder);
 
   // Moves finished local files in under new names, durably, and fills in each one's name, size and checksum.
-  // A file listed twice is moved once. Until the catalog names them, nothing reads them.
+  // A file listed twice is moved once, and one from locate() only gets its name back. Until the catalog names them,
+  // nothing reads them.
   void adopt(std::span<DataFile* const> files) const;
 
   // A scan from the catalog, with its file names turned into URIs.
@@ -21,6 +22,7 @@ class Store {
 
  private:
   Path folder_;
+  std::string base_uri_;
 };
 
 // Reads the columns in which some values are refused, and throws for the first such value.

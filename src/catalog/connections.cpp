@@ -1,0 +1,37 @@
+#include "catalog/connections.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/json.h"
+
+namespace tablecast::catalog {
+
+void Connections::set(CollectionKey collection, const Connection& connection) {
+  Json fields = Json::object();
+  for (const auto& [name, value] : connection.fields) fields[name] = {{"value", value.text}, {"secret", value.secret}};
+  database_.execute("INSERT INTO connections (collection, type, sealed_fields) VALUES (?, ?, ?)", collection,
+                    connection.type, Bytes{vault_.seal(to_text(fields))});
+}
+
+Connection Connections::get(ConnectionKey key) {
+  Query query(database_, "SELECT type, sealed_fields FROM connections WHERE key = ?", key);
+  if (!query.next()) fail(Code::unavailable, "The connection was just replaced");
+  Connection connection{query.read<std::string>()};
+  const Json json = parse_json(vault_.open(query.read<std::string>()));
+  const JsonObject fields(json);
+  for (const auto& name : fields.names()) {
+    connection.fields[name] = {fields.object(name).text("value"), fields.object(name).flag("secret")};
+  }
+  return connection;
+}
+
+void Connections::erase_unused() {
+  database_.execute(R"(
+    DELETE FROM connections
+    WHERE key NOT IN (SELECT connection FROM intents WHERE connection IS NOT NULL)
+      AND key NOT IN (SELECT max(n.key) FROM connections n JOIN collections c ON c.key = n.collection
+                      WHERE NOT c.deleted GROUP BY c.key))");
+}
+
+}  // namespace tablecast::catalog

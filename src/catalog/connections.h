@@ -1,0 +1,24 @@
+// Collections' connections. Every field is stored encrypted, secret or not.
+#pragma once
+
+#include "catalog/database.h"
+#include "catalog/vault.h"
+#include "model/connection.h"
+
+namespace tablecast::catalog {
+
+class Connections {
+ public:
+  Connections(Database& database, const Path& key_file) : database_(database), vault_(key_file) {}
+
+  void set(CollectionKey collection, const Connection& connection);
+  Connection get(ConnectionKey key);
+  // Erases those that were replaced, or whose collection is gone, and that no intent needs.
+  void erase_unused();
+
+ private:
+  Database& database_;
+  Vault vault_;
+};
+
+}  // namespace tablecast::catalog

@@ -1,0 +1,120 @@
+#include "catalog/database.h"
+
+#include <sqlite3.h>
+
+#include "base/error.h"
+#include "base/log.h"
+
+namespace tablecast::catalog {
+
+Query::Query(Database& database, std::string_view sql) : database_(database), lock_(database.mutex_) {
+  auto found = database.idle_statements_.find(sql);
+  if (found == database.idle_statements_.end()) found = database.idle_statements_.try_emplace(std::string(sql)).first;
+  idle_ = &found->second;
+  if (idle_->empty()) {
+    database.check(sqlite3_prepare_v3(database.handle_, found->first.c_str(), -1, SQLITE_PREPARE_PERSISTENT,
+                                      &statement_, nullptr));
+  } else {
+    statement_ = idle_->back();
+    idle_->pop_back();
+  }
+}
+
+Query::~Query() {
+  sqlite3_reset(statement_);
+  sqlite3_clear_bindings(statement_);
+  idle_->push_back(statement_);
+}
+
+bool Query::next() {
+  column_ = 0;
+  const int result = sqlite3_step(statement_);
+  if (result != SQLITE_ROW && result != SQLITE_DONE) database_.check(result);
+  return result == SQLITE_ROW;
+}
+
+void Query::bind(std::int64_t value) { database_.check(sqlite3_bind_int64(statement_, ++bound_, value)); }
+void Query::bind(std::nullopt_t /*null*/) { database_.check(sqlite3_bind_null(statement_, ++bound_)); }
+
+// SQLite takes a null pointer, which an empty view may hold, for NULL.
+void Query::bind(std::string_view text) {
+  database_.check(sqlite3_bind_text64(statement_, ++bound_, text.empty() ? "" : text.begin(), text.size(),
+                                      SQLITE_TRANSIENT, SQLITE_UTF8));
+}
+
+void Query::bind(Bytes bytes) {
+  const auto view = bytes.bytes;
+  database_.check(
+      sqlite3_bind_blob64(statement_, ++bound_, view.empty() ? "" : view.begin(), view.size(), SQLITE_TRANSIENT));
+}
+
+std::int64_t Query::take_integer() { return sqlite3_column_int64(statement_, column_++); }
+
+bool Query::skip_null() {
+  const bool is_null = sqlite3_column_type(statement_, column_) == SQLITE_NULL;
+  if (is_null) ++column_;
+  return is_null;
+}
+
+void Query::take(std::string& text) {
+  const auto* bytes = static_cast<const char*>(sqlite3_column_blob(statement_, column_));
+  if (bytes != nullptr) text.assign(bytes, sqlite3_column_bytes(statement_, column_));
+  ++column_;
+}
+
+Database::Database(const Path& path) {
+  try {
+    check(sqlite3_open_v2(path.c_str(), &handle_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
+                          nullptr));
+    execute_script(
+        "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+        "PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768; PRAGMA secure_delete = FAST");
+  } catch (const Error& error) {
+    sqlite3_close(handle_);
+    throw error.at(path.string());
+  }
+}
+
+Database::~Database() {
+  for (const auto& [sql, statements] : idle_statements_) {
+    for (auto* statement : statements) sqlite3_finalize(statement);
+  }
+  sqlite3_close(handle_);
+}
+
+void Database::execute_script(const std::string& sql) {
+  const std::lock_guard lock(mutex_);
+  check(sqlite3_exec(handle_, sql.c_str(), nullptr, nullptr, nullptr));
+}
+
+void Database::check(int result) const {
+  if (result == SQLITE_OK) return;
+  const bool is_passing = result == SQLITE_FULL || result == SQLITE_IOERR || result == SQLITE_BUSY;
+  fail(is_passing ? Code::unavailable : Code::internal, "Catalog: {}", sqlite3_errmsg(handle_));
+}
+
+std::int64_t Database::last_key() const { return sqlite3_last_insert_rowid(handle_); }
+
+Transaction::Transaction(Database& database, Durability durability) : database_(database), lock_(database.mutex_) {
+  if (const bool syncs = durability == Durability::synced; syncs != database.syncs_) {
+    database.execute_script(syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    database.syncs_ = syncs;
+  }
+  database.execute("BEGIN IMMEDIATE");
+}
+
+Transaction::~Transaction() {
+  if (sqlite3_get_autocommit(database_.handle_) == 0) {
+    sqlite3_exec(database_.handle_, "ROLLBACK", nullptr, nullptr, nullptr);
+  }
+}
+
+void Transaction::commit() {
+  try {
+    database_.execute("COMMIT");
+  } catch (const Error& error) {
+    halt(formatted("Stopping, as a commit may or may not have reached the disk. {}", error.what()));
+  }
+}
+
+}  // namespace tablecast::catalog

@@ -1,0 +1,171 @@
+// One SQLite connection, shared by all threads. A query or transaction has it to itself for as long as it lives.
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/ids.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace tablecast::catalog {
+
+class Database;
+
+struct Bytes {
+  std::string_view bytes;
+};
+
+// A statement being run. After next(), each read() takes the row's next column.
+class Query {
+ public:
+  template <typename... Args>
+  Query(Database& database, std::string_view sql, const Args&... args) : Query(database, sql) {
+    (bind(args), ...);
+  }
+  Query(Database& database, std::string_view sql);
+  Query(const Query&) = delete;
+  Query& operator=(const Query&) = delete;
+  ~Query();
+
+  bool next();
+
+  template <typename T>
+  T read() {
+    T value{};
+    take(value);
+    return value;
+  }
+
+ private:
+  void bind(std::int64_t value);
+  void bind(std::string_view text);
+  void bind(Bytes bytes);
+  void bind(std::nullopt_t);
+  void bind(const std::string& text) { bind(std::string_view(text)); }
+  void bind(Timestamp time) { bind(time.time_since_epoch().count()); }
+  template <typename Tag>
+  void bind(Key<Tag> key) {
+    bind(key.value);
+  }
+  template <typename Tag>
+  void bind(const Id<Tag>& id) {
+    bind(id.text);
+  }
+  template <typename T>
+  void bind(const std::optional<T>& value) {
+    value ? bind(*value) : bind(std::nullopt);
+  }
+
+  std::int64_t take_integer();
+  bool skip_null();
+  void take(std::string& text);
+  void take(Timestamp& time) { time = Timestamp(Timestamp::duration(take_integer())); }
+  template <std::integral T>
+  void take(T& value) {
+    value = static_cast<T>(take_integer());
+  }
+  template <typename Tag>
+  void take(Key<Tag>& key) {
+    key.value = take_integer();
+  }
+  template <typename Tag>
+  void take(Id<Tag>& id) {
+    take(id.text);
+  }
+  template <typename T>
+  void take(std::optional<T>& value) {
+    if (!skip_null()) take(value.emplace());
+  }
+
+  Database& database_;
+  std::lock_guard<std::recursive_mutex> lock_;
+  std::vector<sqlite3_stmt*>* idle_;
+  sqlite3_stmt* statement_ = nullptr;
+  int bound_ = 0;
+  int column_ = 0;
+};
+
+class Database {
+ public:
+  explicit Database(const Path& path);
+  Database(const Database&) = delete;
+  Database& operator=(const Database&) = delete;
+  ~Database();
+
+  // Any number of statements, with no parameters.
+  void execute_script(const std::string& sql);
+
+  template <typename... Args>
+  void execute(std::string_view sql, const Args&... args) {
+    Query(*this, sql, args...).next();
+  }
+
+  // Returns the new row's key.
+  template <typename RowKey, typename... Args>
+  RowKey insert(std::string_view sql, const Args&... args) {
+    Query query(*this, sql, args...);
+    query.next();
+    return RowKey{last_key()};
+  }
+
+  // The first column of the first row. Nothing if there is no row, or the value is null.
+  template <typename T, typename... Args>
+  std::optional<T> value(std::string_view sql, const Args&... args) {
+    Query query(*this, sql, args...);
+    return query.next() ? query.read<std::optional<T>>() : std::nullopt;
+  }
+
+  template <typename T, typename... Args>
+  std::vector<T> rows(T (*read_row)(Query&), std::string_view sql, const Args&... args) {
+    std::vector<T> all;
+    for (Query query(*this, sql, args...); query.next();) all.push_back(read_row(query));
+    return all;
+  }
+
+ private:
+  friend class Query;
+  friend class Transaction;
+
+  void check(int result) const;
+  std::int64_t last_key() const;
+
+  std::recursive_mutex mutex_;
+  sqlite3* handle_ = nullptr;
+  std::map<std::string, std::vector<sqlite3_stmt*>, std::less<>> idle_statements_;
+  bool syncs_ = true;
+};
+
+// Rolls back unless committed. Transactions do not nest.
+class Transaction {
+ public:
+  enum class Durability {
+    synced,
+    // Survives a killed process, and a power cut once any later transaction has synced. For what a restart can work
+    // out again.
+    deferred,
+  };
+
+  explicit Transaction(Database& database, Durability durability = Durability::synced);
+  Transaction(const Transaction&) = delete;
+  Transaction& operator=(const Transaction&) = delete;
+  ~Transaction();
+
+  // Halts the process if it fails, as the commit's fate is then unknown.
+  void commit();
+
+ private:
+  Database& database_;
+  std::lock_guard<std::recursive_mutex> lock_;
+};
+
+}  // namespace tablecast::catalog

@@ -1,0 +1,123 @@
+#include "catalog/definitions.h"
+
+namespace tablecast::catalog {
+
+using Text = std::string;
+
+std::vector<Project> Definitions::projects() {
+  return database_.rows<Project>(
+      [](Query& row) {
+        return Project{row.read<ProjectKey>(), row.read<Text>(), row.read<Text>(), row.read<Timestamp>()};
+      },
+      "SELECT key, name, description, created FROM projects WHERE NOT deleted ORDER BY name");
+}
+
+ProjectKey Definitions::add_project(const Text& name, const Text& description) {
+  return database_.insert<ProjectKey>("INSERT INTO projects (name, description, created) VALUES (?, ?, ?)", name,
+                                      description, now());
+}
+
+void Definitions::update(const Project& project) {
+  database_.execute("UPDATE projects SET name = ?, description = ? WHERE key = ?", project.name, project.description,
+                    project.key);
+}
+
+void Definitions::remove(ProjectKey project) {
+  for (const auto& collection : collections()) {
+    if (collection.project == project) remove(collection.key);
+  }
+  database_.execute("UPDATE projects SET deleted = 1 WHERE key = ?", project);
+}
+
+std::vector<Collection> Definitions::collections() {
+  return database_.rows<Collection>(
+      [](Query& row) {
+        return Collection{row.read<CollectionKey>(), row.read<ProjectKey>(), row.read<Text>(),
+                          row.read<Text>(),          row.read<Timestamp>(),  row.read<std::optional<ConnectionKey>>(),
+                          row.read<Text>()};
+      },
+      R"(SELECT c.key, c.project, c.name, c.description, c.created, n.key, n.type
+         FROM collections c LEFT JOIN connections n ON n.key = (SELECT max(key) FROM connections WHERE collection = c.key)
+         WHERE NOT c.deleted ORDER BY c.name)");
+}
+
+CollectionKey Definitions::add_collection(ProjectKey project, const Text& name, const Text& description) {
+  return database_.insert<CollectionKey>(
+      "INSERT INTO collections (project, name, description, created) VALUES (?, ?, ?, ?)", project, name, description,
+      now());
+}
+
+void Definitions::update(const Collection& collection) {
+  database_.execute("UPDATE collections SET name = ?, description = ? WHERE key = ?", collection.name,
+                    collection.description, collection.key);
+}
+
+void Definitions::remove(CollectionKey collection) {
+  database_.execute("UPDATE functions SET deleted = 1 WHERE collection = ? AND NOT deleted", collection);
+  database_.execute("UPDATE tables SET deleted = 1 WHERE collection = ? AND NOT deleted", collection);
+  database_.execute("UPDATE collections SET deleted = 1 WHERE key = ?", collection);
+}
+
+std::vector<FunctionRow> Definitions::functions() {
+  return database_.rows<FunctionRow>(
+      [](Query& row) {
+        return FunctionRow{row.read<FunctionKey>(), row.read<CollectionKey>(), row.read<Text>(), row.read<bool>(),
+                           row.read<Text>(),        row.read<Timestamp>(),     row.read<Text>()};
+      },
+      R"(SELECT f.key, f.collection, f.name, f.enabled, v.code, v.registered, v.definition
+         FROM functions f JOIN function_versions v ON v.key = (SELECT max(key) FROM function_versions WHERE function = f.key)
+         WHERE NOT f.deleted ORDER BY f.key)");
+}
+
+FunctionKey Definitions::add_function(CollectionKey collection, const Text& name) {
+  const auto function =
+      database_.insert<FunctionKey>("INSERT INTO functions (collection, name) VALUES (?, ?)", collection, name);
+  database_.execute("INSERT INTO function_states (function, history) VALUES (?, ?)", function, HistoryId::random());
+  return function;
+}
+
+void Definitions::set_code(FunctionKey function, const Text& hash, const Text& definition) {
+  database_.execute("INSERT INTO function_versions (function, code, registered, definition) VALUES (?, ?, ?, ?)",
+                    function, hash, now(), definition);
+}
+
+void Definitions::rename(FunctionKey function, const Text& name) {
+  database_.execute("UPDATE functions SET name = ? WHERE key = ?", name, function);
+}
+
+void Definitions::set_enabled(FunctionKey function, bool enabled) {
+  database_.execute("UPDATE functions SET enabled = ? WHERE key = ?", enabled, function);
+}
+
+void Definitions::remove(FunctionKey function) {
+  database_.execute("UPDATE functions SET deleted = 1 WHERE key = ?", function);
+}
+
+std::vector<CodeVersion> Definitions::code_versions(FunctionKey function) {
+  return database_.rows<CodeVersion>([](Query& row) { return CodeVersion{row.read<Text>(), row.read<Timestamp>()}; },
+                                     "SELECT code, registered FROM function_versions WHERE function = ? ORDER BY key",
+                                     function);
+}
+
+void Definitions::add_archive(const Text& hash, const Text& archive) {
+  if (database_.value<int>("SELECT 1 FROM code WHERE hash = ?", hash)) return;
+  database_.execute("INSERT INTO code VALUES (?, ?)", hash, Bytes{archive});
+}
+
+Text Definitions::archive(const Text& hash) {
+  return database_.value<Text>("SELECT archive FROM code WHERE hash = ?", hash).value();
+}
+
+std::vector<TableRow> Definitions::tables() {
+  return database_.rows<TableRow>(
+      [](Query& row) { return TableRow{row.read<TableKey>(), row.read<CollectionKey>(), row.read<Text>()}; },
+      "SELECT key, collection, name FROM tables WHERE NOT deleted");
+}
+
+void Definitions::add_table_if_missing(CollectionKey collection, const Text& name) {
+  database_.execute("INSERT INTO tables (collection, name) VALUES (?, ?) ON CONFLICT DO NOTHING", collection, name);
+}
+
+void Definitions::remove(TableKey table) { database_.execute("UPDATE tables SET deleted = 1 WHERE key = ?", table); }
+
+}  // namespace tablecast::catalog

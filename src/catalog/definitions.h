@@ -1,0 +1,83 @@
+// What users have defined: projects, collections, functions and tables. This checks nothing; engine::Topology does.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/database.h"
+
+namespace tablecast::catalog {
+
+struct Project {
+  ProjectKey key;
+  std::string name;
+  std::string description;
+  Timestamp created;
+};
+
+struct Collection {
+  CollectionKey key;
+  ProjectKey project;
+  std::string name;
+  std::string description;
+  Timestamp created;
+  std::optional<ConnectionKey> connection;
+  std::string connection_type;
+};
+
+struct FunctionRow {
+  FunctionKey key;
+  CollectionKey collection;
+  std::string name;
+  bool enabled = true;
+  std::string code;  // The hash of its archive.
+  Timestamp updated;
+  std::string definition;  // JSON, for parse_definition.
+};
+
+struct TableRow {
+  TableKey key;
+  CollectionKey collection;
+  std::string name;
+};
+
+struct CodeVersion {
+  std::string hash;
+  Timestamp registered;
+};
+
+class Definitions {
+ public:
+  explicit Definitions(Database& database) : database_(database) {}
+
+  std::vector<Project> projects();
+  ProjectKey add_project(const std::string& name, const std::string& description);
+  void update(const Project& project);
+  void remove(ProjectKey project);  // With its collections.
+
+  std::vector<Collection> collections();
+  CollectionKey add_collection(ProjectKey project, const std::string& name, const std::string& description);
+  void update(const Collection& collection);
+  void remove(CollectionKey collection);  // With its functions and tables.
+
+  std::vector<FunctionRow> functions();
+  FunctionKey add_function(CollectionKey collection, const std::string& name);
+  void set_code(FunctionKey function, const std::string& hash, const std::string& definition);
+  void rename(FunctionKey function, const std::string& name);
+  void set_enabled(FunctionKey function, bool enabled);
+  void remove(FunctionKey function);
+  std::vector<CodeVersion> code_versions(FunctionKey function);
+
+  void add_archive(const std::string& hash, const std::string& archive);
+  std::string archive(const std::string& hash);
+
+  std::vector<TableRow> tables();
+  void add_table_if_missing(CollectionKey collection, const std::string& name);
+  void remove(TableKey table);
+
+ private:
+  Database& database_;
+};
+
+}  // namespace tablecast::catalog

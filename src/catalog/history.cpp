@@ -1,0 +1,98 @@
+#include "catalog/history.h"
+
+#include "base/error.h"
+
+namespace tablecast::catalog {
+namespace {
+
+using Text = std::string;
+
+Text select_plans(std::string_view condition) {
+  return Text(R"(
+    SELECT p.key, p.id, p.status, c.name || '/' || f.name, p.cause, p.opened
+    FROM plans p
+    JOIN functions f ON f.key = (SELECT function FROM runs WHERE plan = p.key ORDER BY key LIMIT 1)
+    JOIN collections c ON c.key = f.collection
+    WHERE )")
+      .append(condition);
+}
+
+PlanRecord read_plan(Query& row) {
+  return {row.read<PlanKey>(), row.read<PlanId>(), parse_plan_status(row.read<Text>()),
+          row.read<Text>(),    row.read<Text>(),   row.read<Timestamp>()};
+}
+
+Text select_runs(std::string_view condition) {
+  return Text(R"(
+    SELECT r.key, r.id, p.id, r.function, c.name || '/' || f.name, r.status, r.closed,
+           coalesce((SELECT r.status || ' by ' || oc.name || '/' || og.name || ', which failed' ||
+                            iif(o.plan = r.plan, '', ' in plan ' || op.id)
+                     FROM runs o JOIN plans op ON op.key = o.plan JOIN functions og ON og.key = o.function
+                     JOIN collections oc ON oc.key = og.collection WHERE o.key = r.obstacle), r.reason),
+           r.error, r.traceback, r.attempts, r.started, r.ended, r.row_count
+    FROM plans p JOIN runs r ON r.plan = p.key
+    JOIN functions f ON f.key = r.function JOIN collections c ON c.key = f.collection
+    WHERE )")
+      .append(condition);
+}
+
+RunRecord read_run(Query& row) {
+  return {row.read<RunKey>(),
+          row.read<RunId>(),
+          row.read<PlanId>(),
+          row.read<FunctionKey>(),
+          row.read<Text>(),
+          parse_run_status(row.read<Text>()),
+          row.read<bool>(),
+          row.read<Text>(),
+          row.read<std::optional<Text>>(),
+          row.read<std::optional<Text>>(),
+          row.read<int>(),
+          row.read<std::optional<Timestamp>>(),
+          row.read<std::optional<Timestamp>>(),
+          row.read<std::optional<std::int64_t>>()};
+}
+
+}  // namespace
+
+PlanRecord History::plan(PlanKey plan) { return database_.rows(read_plan, select_plans("p.key = ?"), plan).at(0); }
+
+PlanRecord History::plan(ProjectKey project, const PlanId& id) {
+  const auto found = database_.rows(read_plan, select_plans("p.id = ? AND p.project = ?"), id, project);
+  if (found.empty()) fail(Code::not_found, "There is no plan '{}' in this project", id.text);
+  return found.front();
+}
+
+std::vector<PlanRecord> History::newest_plans(ProjectKey project, std::int64_t limit) {
+  return database_.rows(read_plan, select_plans("p.project = ? ORDER BY p.key DESC LIMIT ?"), project, limit);
+}
+
+RunRecord History::run(ProjectKey project, const RunId& id) {
+  const auto found = database_.rows(read_run, select_runs("r.id = ? AND p.project = ?"), id, project);
+  if (found.empty()) fail(Code::not_found, "There is no transaction '{}' in this project", id.text);
+  return found.front();
+}
+
+std::vector<RunRecord> History::runs(PlanKey plan) {
+  return database_.rows(read_run, select_runs("p.key = ? ORDER BY r.key"), plan);
+}
+
+std::vector<RunRecord> History::newest_runs(ProjectKey project, std::int64_t limit) {
+  return database_.rows(read_run, select_runs("p.project = ? ORDER BY p.key DESC, r.key DESC LIMIT ?"), project, limit);
+}
+
+std::vector<OutputRecord> History::outputs(RunKey run) {
+  return database_.rows<OutputRecord>(
+      [](Query& row) { return OutputRecord{row.read<Text>(), row.read<VersionId>(), row.read<std::int64_t>()}; },
+      R"(SELECT c.name || '/' || t.name, v.id, v.row_count
+         FROM versions v JOIN tables t ON t.key = v.table_key JOIN collections c ON c.key = t.collection
+         WHERE v.run = ? ORDER BY v.key)",
+      run);
+}
+
+std::vector<LogRecord> History::logs(RunKey run) {
+  return database_.rows<LogRecord>([](Query& row) { return LogRecord{row.read<int>(), row.read<Text>()}; },
+                                   "SELECT attempt, text FROM logs WHERE run = ? ORDER BY attempt", run);
+}
+
+}  // namespace tablecast::catalog

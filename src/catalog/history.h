@@ -1,0 +1,70 @@
+// Plans, runs and logs, as people read them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/database.h"
+#include "model/status.h"
+
+namespace tablecast::catalog {
+
+struct PlanRecord {
+  PlanKey key;
+  PlanId id;
+  PlanStatus status = PlanStatus::running;
+  std::string function;  // "collection/name", of the one that started it.
+  std::string cause;
+  Timestamp opened;
+};
+
+struct OutputRecord {
+  std::string table;
+  VersionId version;
+  std::int64_t rows = 0;
+};
+
+struct RunRecord {
+  RunKey key;
+  RunId id;
+  PlanId plan;
+  FunctionKey function_key;
+  std::string function;
+  RunStatus status = RunStatus::waiting;
+  bool closed = false;
+  std::string reason;  // Why it ran, was skipped or cannot run.
+  std::optional<std::string> error;
+  std::optional<std::string> traceback;
+  int attempts = 0;
+  std::optional<Timestamp> started;
+  std::optional<Timestamp> ended;
+  std::optional<std::int64_t> rows;
+};
+
+struct LogRecord {
+  int attempt = 0;
+  std::string text;
+};
+
+class History {
+ public:
+  explicit History(Database& database) : database_(database) {}
+
+  PlanRecord plan(PlanKey plan);
+  PlanRecord plan(ProjectKey project, const PlanId& id);  // Throws `not_found`, as does run().
+  std::vector<PlanRecord> newest_plans(ProjectKey project, std::int64_t limit);
+
+  RunRecord run(ProjectKey project, const RunId& id);
+  std::vector<RunRecord> runs(PlanKey plan);  // Each after those that it waits for.
+  std::vector<RunRecord> newest_runs(ProjectKey project, std::int64_t limit);
+
+  std::vector<OutputRecord> outputs(RunKey run);
+  std::vector<LogRecord> logs(RunKey run);
+
+ private:
+  Database& database_;
+};
+
+}  // namespace tablecast::catalog

@@ -1,0 +1,226 @@
+#include "catalog/migrations.h"
+
+#include <array>
+
+#include "base/error.h"
+
+namespace tablecast::catalog {
+namespace {
+
+constexpr int application_id = 0x54434154;  // "TCAT"
+
+// Times are microseconds since 1970, UTC. Deleting a named thing only marks it, so that history stays whole.
+constexpr std::string_view first_format = R"sql(
+CREATE TABLE folder (id TEXT NOT NULL) STRICT;
+
+CREATE TABLE projects (
+  key INTEGER PRIMARY KEY,
+  name TEXT NOT NULL,
+  description TEXT NOT NULL,
+  created INTEGER NOT NULL,
+  deleted INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE UNIQUE INDEX project_names ON projects (name) WHERE NOT deleted;
+
+CREATE TABLE collections (
+  key INTEGER PRIMARY KEY,
+  project INTEGER NOT NULL REFERENCES projects,
+  name TEXT NOT NULL,
+  description TEXT NOT NULL,
+  created INTEGER NOT NULL,
+  deleted INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE UNIQUE INDEX collection_names ON collections (project, name) WHERE NOT deleted;
+
+-- A collection's newest row is its connection. An older one stays only while an intent needs it.
+CREATE TABLE connections (
+  key INTEGER PRIMARY KEY AUTOINCREMENT,
+  collection INTEGER NOT NULL REFERENCES collections,
+  type TEXT NOT NULL,
+  sealed_fields BLOB NOT NULL
+) STRICT;
+CREATE INDEX connections_of_collection ON connections (collection);
+
+CREATE TABLE code (hash TEXT PRIMARY KEY, archive BLOB NOT NULL) STRICT;
+
+CREATE TABLE functions (
+  key INTEGER PRIMARY KEY,
+  collection INTEGER NOT NULL REFERENCES collections,
+  name TEXT NOT NULL,
+  enabled INTEGER NOT NULL DEFAULT 1,
+  deleted INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE UNIQUE INDEX function_names ON functions (collection, name) WHERE NOT deleted;
+
+-- A function's newest row is its current code.
+CREATE TABLE function_versions (
+  key INTEGER PRIMARY KEY,
+  function INTEGER NOT NULL REFERENCES functions,
+  code TEXT NOT NULL REFERENCES code,
+  registered INTEGER NOT NULL,
+  definition TEXT NOT NULL
+) STRICT;
+CREATE INDEX versions_of_function ON function_versions (function);
+
+CREATE TABLE function_states (
+  function INTEGER PRIMARY KEY REFERENCES functions,
+  history TEXT NOT NULL,
+  deliveries INTEGER NOT NULL DEFAULT 0,
+  next_tick INTEGER,
+  attributes TEXT NOT NULL DEFAULT '{}',
+  source_position BLOB NOT NULL DEFAULT x''
+) STRICT;
+
+CREATE TABLE tables (
+  key INTEGER PRIMARY KEY,
+  collection INTEGER NOT NULL REFERENCES collections,
+  name TEXT NOT NULL,
+  deleted INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE UNIQUE INDEX table_names ON tables (collection, name) WHERE NOT deleted;
+
+-- The newest version of a trigger table when the function began to watch it.
+CREATE TABLE watches (
+  function INTEGER NOT NULL REFERENCES functions,
+  table_key INTEGER NOT NULL REFERENCES tables,
+  since INTEGER NOT NULL,
+  PRIMARY KEY (function, table_key)
+) STRICT, WITHOUT ROWID;
+
+-- The newest version of an input table that the function's last successful run saw.
+CREATE TABLE cursors (
+  function INTEGER NOT NULL REFERENCES functions,
+  table_key INTEGER NOT NULL REFERENCES tables,
+  number INTEGER NOT NULL,
+  PRIMARY KEY (function, table_key)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE plans (
+  key INTEGER PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  project INTEGER NOT NULL REFERENCES projects,
+  cause TEXT NOT NULL,
+  opened INTEGER NOT NULL,
+  status TEXT NOT NULL DEFAULT 'running',
+  closed INTEGER NOT NULL DEFAULT 0,
+  position INTEGER NOT NULL DEFAULT 0,
+  placed INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE INDEX plans_of_project ON plans (project);
+CREATE INDEX plan_positions ON plans (position);
+CREATE INDEX open_plans ON plans (key) WHERE NOT closed;
+
+CREATE TABLE runs (
+  key INTEGER PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  plan INTEGER NOT NULL REFERENCES plans,
+  function INTEGER NOT NULL REFERENCES functions,
+  after TEXT NOT NULL,  -- Indexes among the plan's runs, with commas between.
+  stale TEXT NOT NULL,  -- Table keys, likewise.
+  position INTEGER,     -- Its plan's, once that is placed.
+  status TEXT NOT NULL DEFAULT 'waiting',
+  closed INTEGER NOT NULL DEFAULT 0,
+  holds INTEGER NOT NULL DEFAULT 0,
+  retried_for INTEGER NOT NULL DEFAULT 0,
+  obstacle INTEGER,
+  reason TEXT NOT NULL DEFAULT '',
+  attempts INTEGER NOT NULL DEFAULT 0,
+  interruptions INTEGER NOT NULL DEFAULT 0,
+  code TEXT,
+  started INTEGER,
+  ended INTEGER,
+  row_count INTEGER,
+  error_code TEXT,
+  error TEXT,
+  traceback TEXT
+) STRICT;
+CREATE INDEX runs_of_plan ON runs (plan);
+CREATE INDEX runs_that_saw ON runs (function, position) WHERE status IN ('committed', 'canceled');
+
+CREATE TABLE logs (
+  run INTEGER NOT NULL REFERENCES runs,
+  attempt INTEGER NOT NULL,
+  text BLOB NOT NULL,
+  UNIQUE (run, attempt)
+) STRICT;
+
+CREATE TABLE versions (
+  key INTEGER PRIMARY KEY,
+  id TEXT NOT NULL UNIQUE,
+  table_key INTEGER NOT NULL REFERENCES tables,
+  number INTEGER NOT NULL,
+  position INTEGER NOT NULL,  -- Of the plan that made it.
+  run INTEGER NOT NULL REFERENCES runs,
+  created INTEGER NOT NULL,
+  row_count INTEGER NOT NULL,
+  parent INTEGER REFERENCES versions,
+  key_columns TEXT NOT NULL,  -- Of its deleted-key files.
+  schema TEXT NOT NULL,
+  UNIQUE (table_key, number)
+) STRICT;
+CREATE INDEX version_positions ON versions (table_key, position, number);
+CREATE INDEX versions_of_run ON versions (run);
+
+CREATE TABLE files (
+  key INTEGER PRIMARY KEY,
+  name TEXT NOT NULL UNIQUE,
+  row_count INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  checksum TEXT NOT NULL,
+  dead INTEGER NOT NULL DEFAULT 0
+) STRICT;
+
+CREATE TABLE version_files (
+  version INTEGER NOT NULL REFERENCES versions,
+  deletes INTEGER NOT NULL,
+  ordinal INTEGER NOT NULL,
+  file INTEGER NOT NULL REFERENCES files,
+  PRIMARY KEY (version, deletes, ordinal)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE run_inputs (
+  run INTEGER NOT NULL REFERENCES runs,
+  version INTEGER NOT NULL REFERENCES versions,
+  PRIMARY KEY (run, version)
+) STRICT, WITHOUT ROWID;
+
+-- A delivery that may or may not have landed.
+CREATE TABLE intents (
+  function INTEGER PRIMARY KEY REFERENCES functions,
+  run INTEGER NOT NULL REFERENCES runs,
+  delivery TEXT NOT NULL,
+  history TEXT NOT NULL,
+  number INTEGER NOT NULL,
+  connection INTEGER REFERENCES connections,
+  connector TEXT NOT NULL,
+  options TEXT NOT NULL,
+  notes BLOB NOT NULL,
+  advance TEXT NOT NULL
+) STRICT;
+)sql";
+
+constexpr std::array all_scripts{first_format};
+
+}  // namespace
+
+std::span<const std::string_view> migrations() { return all_scripts; }
+
+void migrate(Database& database, std::span<const std::string_view> scripts) {
+  Transaction transaction(database);
+  const auto format = *database.value<std::size_t>("PRAGMA user_version");
+  const bool is_empty = *database.value<int>("SELECT count(*) FROM sqlite_schema") == 0;
+  if (!is_empty && database.value<int>("PRAGMA application_id") != application_id) {
+    fail(Code::invalid, "The data folder's catalog is some other program's database");
+  }
+  if (format > scripts.size()) {
+    fail(Code::invalid, "The data folder has format {}, and this release reads up to {}. Use a later release", format,
+         scripts.size());
+  }
+  if (format == scripts.size()) return;
+  for (const auto script : scripts.subspan(format)) database.execute_script(std::string(script));
+  database.execute_script(
+      formatted("PRAGMA application_id = {}; PRAGMA user_version = {}", application_id, scripts.size()));
+  transaction.commit();
+}
+
+}  // namespace tablecast::catalog

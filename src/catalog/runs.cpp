@@ -1,0 +1,142 @@
+#include "catalog/runs.h"
+
+#include "base/text.h"
+
+namespace tablecast::catalog {
+namespace {
+
+using Text = std::string;
+
+template <typename Item, typename ToNumber>
+Text to_list(const std::vector<Item>& items, ToNumber to_number) {
+  Text list;
+  for (const auto& item : items) list += (list.empty() ? "" : ",") + std::to_string(to_number(item));
+  return list;
+}
+
+template <typename Item>
+std::vector<Item> from_list(const Text& list) {
+  std::vector<Item> items;
+  for (const auto piece : split(list, ",")) {
+    if (const auto number = parse_integer(piece)) items.push_back(static_cast<Item>(*number));
+  }
+  return items;
+}
+
+PlannedRun read_run(Query& row) {
+  return {row.read<RunKey>(),
+          row.read<FunctionKey>(),
+          from_list<std::size_t>(row.read<Text>()),
+          from_list<TableKey>(row.read<Text>()),
+          {parse_run_status(row.read<Text>()), row.read<bool>(), row.read<bool>(), row.read<std::int64_t>(),
+           row.read<std::optional<RunKey>>()}};
+}
+
+OpenPlan read_plan(Query& row) {
+  return {row.read<PlanKey>(),
+          {parse_plan_status(row.read<Text>()), false, row.read<std::int64_t>(), row.read<bool>()}};
+}
+
+}  // namespace
+
+PlanKey Runs::add_plan(ProjectKey project, std::string_view cause, Timestamp opened) {
+  return database_.insert<PlanKey>("INSERT INTO plans (id, project, cause, opened) VALUES (?, ?, ?, ?)",
+                                   PlanId::random(), project, cause, opened);
+}
+
+RunKey Runs::add_run(PlanKey plan, const PlannedRun& run) {
+  return database_.insert<RunKey>("INSERT INTO runs (id, plan, function, after, stale) VALUES (?, ?, ?, ?, ?)",
+                                  RunId::random(), plan, run.function, to_list(run.after, std::identity{}),
+                                  to_list(run.stale, [](TableKey table) { return table.value; }));
+}
+
+void Runs::remove(RunKey run) { database_.execute("DELETE FROM runs WHERE key = ?", run); }
+
+void Runs::save(const OpenPlan& plan) {
+  const auto& progress = plan.progress;
+  if (progress.placed && !*database_.value<bool>("SELECT placed FROM plans WHERE key = ?", plan.key)) {
+    database_.execute("UPDATE runs SET position = ? WHERE plan = ?", progress.position, plan.key);
+  }
+  database_.execute("UPDATE plans SET status = ?, closed = ?, position = ?, placed = ? WHERE key = ?",
+                    to_string(progress.status), progress.closed, progress.position, progress.placed, plan.key);
+}
+
+void Runs::save(const PlannedRun& run) {
+  const auto& progress = run.progress;
+  database_.execute("UPDATE runs SET status = ?, closed = ?, holds = ?, retried_for = ?, obstacle = ? WHERE key = ?",
+                    to_string(progress.status), progress.closed, progress.holds, progress.retried_for,
+                    progress.obstacle, run.key);
+}
+
+void Runs::set_reason(RunKey run, std::string_view reason) {
+  database_.execute("UPDATE runs SET reason = ? WHERE key = ?", reason, run);
+}
+
+int Runs::start_attempt(RunKey run, const Text& code) {
+  database_.execute("UPDATE runs SET attempts = attempts + 1, code = ?, started = ?, ended = NULL WHERE key = ?", code,
+                    now(), run);
+  return *database_.value<int>("SELECT attempts FROM runs WHERE key = ?", run);
+}
+
+bool Runs::is_current(RunKey run, int attempt) {
+  return database_.value<int>("SELECT attempts FROM runs WHERE key = ? AND status = 'running'", run) == attempt;
+}
+
+void Runs::add_log(RunKey run, int attempt, std::string_view text) {
+  if (!text.empty()) database_.execute("INSERT INTO logs VALUES (?, ?, ?)", run, attempt, Bytes{text});
+}
+
+void Runs::record_success(RunKey run, std::int64_t rows, const std::vector<VersionKey>& read) {
+  database_.execute(
+      "UPDATE runs SET ended = ?, row_count = ?, error_code = NULL, error = NULL, traceback = NULL WHERE key = ?",
+      now(), rows, run);
+  for (const auto version : read) database_.execute("INSERT OR IGNORE INTO run_inputs VALUES (?, ?)", run, version);
+}
+
+void Runs::record_failure(RunKey run, const Failure& failure) {
+  database_.execute("UPDATE runs SET ended = ?, error_code = ?, error = ?, traceback = nullif(?, '') WHERE key = ?",
+                    now(), to_string(failure.code), failure.message, failure.traceback, run);
+}
+
+int Runs::count_interruption(RunKey run) {
+  database_.execute("UPDATE runs SET interruptions = interruptions + 1 WHERE key = ?", run);
+  return *database_.value<int>("SELECT interruptions FROM runs WHERE key = ?", run);
+}
+
+RunFacts Runs::facts(RunKey run) {
+  Query row(database_, R"(SELECT p.id, r.id, c.name, f.name, p.opened
+                          FROM runs r JOIN plans p ON p.key = r.plan JOIN functions f ON f.key = r.function
+                          JOIN collections c ON c.key = f.collection WHERE r.key = ?)",
+            run);
+  row.next();
+  return {row.read<PlanId>(), row.read<RunId>(), row.read<Text>(), row.read<Text>(), row.read<Timestamp>()};
+}
+
+std::optional<Code> Runs::error_code(RunKey run) {
+  return database_.value<Text>("SELECT error_code FROM runs WHERE key = ?", run).transform(parse_code);
+}
+
+std::int64_t Runs::last_position_seen(FunctionKey function, std::int64_t position) {
+  return database_
+      .value<std::int64_t>(
+          "SELECT max(position) FROM runs WHERE function = ? AND position < ? AND status IN ('committed', 'canceled')",
+          function, position)
+      .value_or(0);
+}
+
+std::int64_t Runs::last_position() {
+  return database_.value<std::int64_t>("SELECT max(position) FROM plans").value_or(0);
+}
+
+std::vector<OpenPlan> Runs::open_plans() {
+  auto plans = database_.rows(read_plan, "SELECT key, status, position, placed FROM plans WHERE NOT closed");
+  for (auto& plan : plans) {
+    plan.runs = database_.rows(read_run,
+                               "SELECT key, function, after, stale, status, closed, holds, retried_for, obstacle "
+                               "FROM runs WHERE plan = ? ORDER BY key",
+                               plan.key);
+  }
+  return plans;
+}
+
+}  // namespace tablecast::catalog

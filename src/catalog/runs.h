@@ -1,0 +1,56 @@
+// Plans and runs, as the scheduler writes and restores them. history.h reads them for people.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "catalog/database.h"
+#include "model/context.h"
+#include "model/progress.h"
+
+namespace tablecast::catalog {
+
+struct Failure {
+  Code code = Code::internal;
+  std::string message;
+  std::string traceback;
+};
+
+class Runs {
+ public:
+  explicit Runs(Database& database) : database_(database) {}
+
+  PlanKey add_plan(ProjectKey project, std::string_view cause, Timestamp opened);
+  RunKey add_run(PlanKey plan, const PlannedRun& run);
+  // Only for runs that have never started.
+  void remove(RunKey run);
+
+  void save(const OpenPlan& plan);
+  void save(const PlannedRun& run);
+  void set_reason(RunKey run, std::string_view reason);
+
+  // Returns the attempt's number, which makes every earlier attempt stale.
+  int start_attempt(RunKey run, const std::string& code);
+  bool is_current(RunKey run, int attempt);
+  void add_log(RunKey run, int attempt, std::string_view text);
+  void record_success(RunKey run, std::int64_t rows, const std::vector<VersionKey>& read);
+  void record_failure(RunKey run, const Failure& failure);
+  // Counts one more time that the server died under this run, and returns the total.
+  int count_interruption(RunKey run);
+
+  RunFacts facts(RunKey run);
+  std::optional<Code> error_code(RunKey run);
+  // The position of the function's last successful or canceled run before `position`, or 0.
+  std::int64_t last_position_seen(FunctionKey function, std::int64_t position);
+
+  std::int64_t last_position();
+  std::vector<OpenPlan> open_plans();
+
+ private:
+  Database& database_;
+};
+
+}  // namespace tablecast::catalog

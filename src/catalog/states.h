@@ -1,0 +1,79 @@
+// What a function remembers between runs.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/database.h"
+#include "model/context.h"
+#include "model/definition.h"
+
+namespace tablecast::catalog {
+
+using Cursors = std::map<TableKey, std::int64_t>;
+
+struct FunctionState {
+  Attributes attributes;
+  Cursors cursors;
+  std::string source_position;
+  HistoryId history;
+  std::int64_t deliveries = 0;
+};
+
+// How a successful run moves its function on.
+struct Advance {
+  std::optional<Attributes> attributes;  // Absent where nothing changed, like the position.
+  std::optional<std::string> source_position;
+  Cursors cursors;
+  std::vector<VersionKey> read;
+  std::int64_t rows = 0;
+  bool delivered = false;  // Under an intent.
+};
+
+// A delivery that may or may not have landed, with all that is needed to find out and then to commit.
+struct Intent {
+  FunctionKey function;
+  RunKey run;
+  DeliveryId delivery;
+  HistoryId history;
+  std::int64_t number = 0;
+  std::optional<ConnectionKey> connection;
+  ConnectorUse connector;
+  std::string notes;
+  Advance advance;
+};
+
+class States {
+ public:
+  explicit States(Database& database) : database_(database) {}
+
+  FunctionState get(FunctionKey function);
+  void advance(FunctionKey function, const Advance& advance);
+  void set_attributes(FunctionKey function, const Attributes& attributes);
+  void set_cursor(FunctionKey function, TableKey table, std::int64_t number);
+  void start_new_history(FunctionKey function);
+  // Forgets the attributes, cursors and source position.
+  void reset(FunctionKey function);
+
+  // Makes `heads` its trigger tables. One that it did not watch before counts as seen up to the given version.
+  void watch(FunctionKey function, const Cursors& heads);
+  std::int64_t watched_since(FunctionKey function, TableKey table);
+
+  std::optional<Timestamp> next_tick(FunctionKey function);
+  void set_next_tick(FunctionKey function, std::optional<Timestamp> tick);
+
+  // A function has at most one intent.
+  void add_intent(const Intent& intent);
+  std::optional<Intent> intent(FunctionKey function);
+  void remove_intent(FunctionKey function);
+
+ private:
+  Cursors numbers_by_table(std::string_view sql, FunctionKey function);
+
+  Database& database_;
+};
+
+}  // namespace tablecast::catalog

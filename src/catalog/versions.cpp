@@ -1,0 +1,104 @@
+#include "catalog/versions.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+namespace tablecast::catalog {
+namespace {
+
+std::string select_versions(std::string_view condition) {
+  return std::string(R"(SELECT v.key, v.id, v.table_key, v.number, v.row_count, v.created, p.id, r.id
+                        FROM versions v JOIN runs r ON r.key = v.run JOIN plans p ON p.key = r.plan WHERE )")
+      .append(condition);
+}
+
+Version read_version(Query& row) {
+  return {row.read<VersionKey>(),   row.read<VersionId>(), row.read<TableKey>(), row.read<std::int64_t>(),
+          row.read<std::int64_t>(), row.read<Timestamp>(), row.read<PlanId>(),   row.read<RunId>()};
+}
+
+std::optional<Version> first_of(std::vector<Version> versions) {
+  return versions.empty() ? std::nullopt : std::optional(std::move(versions.front()));
+}
+
+}  // namespace
+
+void Versions::add(TableKey table, const NewVersion& version, RunKey run, std::int64_t position) {
+  auto parent = version.parent;
+  // A parent that adds nothing stands for its own parent, so passing a frame along never lengthens a chain.
+  if (parent && !database_.value<int>("SELECT 1 FROM version_files WHERE version = ?", *parent)) {
+    parent = database_.value<VersionKey>("SELECT parent FROM versions WHERE key = ?", *parent);
+  }
+  const auto key = database_.insert<VersionKey>(
+      R"(INSERT INTO versions (id, table_key, number, position, run, created, row_count, parent, key_columns, schema)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))",
+      VersionId::random(), table, head(table) + 1, position, run, now(), version.rows, parent,
+      to_text(version.layer.keys), to_text(to_json(version.schema)));
+  add_files(key, version.layer.added, false);
+  add_files(key, version.layer.deleted, true);
+}
+
+void Versions::add_files(VersionKey version, const std::vector<DataFile>& files, bool deletes) {
+  std::int64_t ordinal = 0;
+  for (const auto& file : files) {
+    database_.execute("INSERT INTO files (name, row_count, bytes, checksum) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                      file.uri, file.rows, file.bytes, file.checksum);
+    database_.execute("INSERT INTO version_files VALUES (?, ?, ?, (SELECT key FROM files WHERE name = ? AND NOT dead))",
+                      version, deletes, ordinal++, file.uri);
+  }
+}
+
+std::int64_t Versions::head(TableKey table, std::int64_t position) {
+  return database_
+      .value<std::int64_t>(
+          "SELECT number FROM versions WHERE table_key = ? AND position <= ? ORDER BY position DESC, number DESC LIMIT "
+          "1",
+          table, position)
+      .value_or(0);
+}
+
+std::optional<Version> Versions::find(TableKey table, std::int64_t number) {
+  return first_of(database_.rows(read_version, select_versions("v.table_key = ? AND v.number = ?"), table, number));
+}
+
+std::optional<Version> Versions::find(TableKey table, const VersionId& id) {
+  return first_of(database_.rows(read_version, select_versions("v.table_key = ? AND v.id = ?"), table, id));
+}
+
+std::vector<Version> Versions::of_table(TableKey table) {
+  return database_.rows(read_version, select_versions("v.table_key = ? ORDER BY v.number"), table);
+}
+
+Layer Versions::layer(VersionKey version) {
+  Layer layer;
+  Query files(database_, R"(SELECT l.deletes, f.name, f.row_count, f.bytes, f.checksum
+                            FROM version_files l JOIN files f ON f.key = l.file
+                            WHERE l.version = ? ORDER BY l.deletes, l.ordinal)",
+              version);
+  while (files.next()) {
+    auto& list = files.read<bool>() ? layer.deleted : layer.added;
+    list.push_back(
+        {files.read<std::string>(), files.read<std::int64_t>(), files.read<std::int64_t>(), files.read<std::string>()});
+  }
+  if (!layer.deleted.empty()) {
+    const auto keys = database_.value<std::string>("SELECT key_columns FROM versions WHERE key = ?", version);
+    layer.keys = parse_json(*keys).get<std::vector<std::string>>();
+  }
+  return layer;
+}
+
+Scan Versions::scan(VersionKey version) {
+  // Holding this query keeps the chain from changing while it is followed.
+  Query top(database_, "SELECT schema, row_count FROM versions WHERE key = ?", version);
+  top.next();
+  Scan scan{.schema = schema_from_json(parse_json(top.read<std::string>())), .rows = top.read<std::int64_t>()};
+  for (std::optional link = version; link;
+       link = database_.value<VersionKey>("SELECT parent FROM versions WHERE key = ?", *link)) {
+    if (auto own = layer(*link); !own.added.empty() || !own.deleted.empty()) scan.layers.push_back(std::move(own));
+  }
+  std::ranges::reverse(scan.layers);
+  return scan;
+}
+
+}  // namespace tablecast::catalog

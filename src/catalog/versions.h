@@ -1,0 +1,56 @@
+// Table versions. Each is a schema, an optional parent, and one layer of files on top of the parent's rows.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include "catalog/database.h"
+#include "model/scan.h"
+
+namespace tablecast::catalog {
+
+struct NewVersion {
+  Schema schema;
+  std::optional<VersionKey> parent;  // Of any table, with the same schema.
+  Layer layer;                       // Of files in the store.
+  std::int64_t rows = 0;
+};
+
+struct Version {
+  VersionKey key;
+  VersionId id;
+  TableKey table;
+  std::int64_t number = 0;
+  std::int64_t rows = 0;
+  Timestamp created;
+  PlanId plan;
+  RunId run;
+};
+
+class Versions {
+ public:
+  static constexpr std::int64_t latest = std::numeric_limits<std::int64_t>::max();
+
+  explicit Versions(Database& database) : database_(database) {}
+
+  void add(TableKey table, const NewVersion& version, RunKey run, std::int64_t position);
+
+  // The number of the newest version that plans up to `position` made, or 0.
+  std::int64_t head(TableKey table, std::int64_t position = latest);
+  std::optional<Version> find(TableKey table, std::int64_t number);
+  std::optional<Version> find(TableKey table, const VersionId& id);
+  std::vector<Version> of_table(TableKey table);  // Oldest first.
+
+  // With file names relative to the store.
+  Scan scan(VersionKey version);
+
+ private:
+  void add_files(VersionKey version, const std::vector<DataFile>& files, bool deletes);
+  Layer layer(VersionKey version);
+
+  Database& database_;
+};
+
+}  // namespace tablecast::catalog

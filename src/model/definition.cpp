@@ -1,0 +1,137 @@
+#include "model/definition.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace tablecast {
+namespace {
+
+FunctionKind parse_kind(const std::string& text) {
+  for (const auto kind : {FunctionKind::publisher, FunctionKind::transformer, FunctionKind::subscriber}) {
+    if (text == to_string(kind)) return kind;
+  }
+  fail(Code::invalid, "A {} is not supported", text);
+}
+
+FailurePolicy parse_policy(const std::string& text) {
+  for (const auto policy : {FailurePolicy::proceed, FailurePolicy::hold}) {
+    if (text == to_string(policy)) return policy;
+  }
+  fail(Code::invalid, "on_failure must be \"continue\" or \"hold\", not \"{}\"", text);
+}
+
+void check_slot_count(std::string_view option, std::size_t count) {
+  if (count == 0) fail(Code::invalid, "{} must name at least one table", option);
+  if (count > limits::slots) fail(Code::too_large, "{} names {} tables; the limit is {}", option, count, limits::slots);
+}
+
+std::vector<QualifiedName> parse_outputs(const std::vector<std::string>& texts, std::string_view collection) {
+  check_slot_count("output_tables", texts.size());
+  std::vector<QualifiedName> outputs;
+  for (const auto& text : texts) {
+    const auto own_prefix = std::string(collection) + "/";
+    const auto name = text.starts_with(own_prefix) ? text.substr(own_prefix.size()) : text;
+    if (name.contains('/')) fail(Code::invalid, "The output '{}' is outside the function's own collection", text);
+    check_name("table", name);
+    QualifiedName table{std::string(collection), name};
+    if (std::ranges::contains(outputs, table)) fail(Code::invalid, "output_tables names '{}' twice", name);
+    outputs.push_back(std::move(table));
+  }
+  return outputs;
+}
+
+void watch(Definition& definition, const QualifiedName& table) {
+  if (!std::ranges::contains(definition.triggers, table)) definition.triggers.push_back(table);
+}
+
+void parse_trigger(const std::optional<JsonObject>& trigger, std::string_view collection, Definition& definition) {
+  const std::string type = trigger ? trigger->text("type") : "inputs";
+  if (type == "cron") {
+    definition.cron.emplace(trigger->text("mask"), trigger->optional_text("timezone").value_or("UTC"));
+    return;
+  }
+  if (const auto on = trigger ? trigger->optional_text("on") : std::nullopt; on && *on != "commit") {
+    fail(Code::invalid, "on=\"{}\" is not supported", *on);
+  }
+  if (type == "inputs") {
+    for (const auto& input : definition.inputs) {
+      if (!std::ranges::contains(definition.outputs, input.table)) watch(definition, input.table);
+    }
+    return;
+  }
+  for (const auto& text : trigger->texts("tables")) {
+    if (text.contains('@')) fail(Code::invalid, "trigger_by names tables, not versions: drop the '@' from '{}'", text);
+    const auto table = parse_table_name(text, collection);
+    if (std::ranges::contains(definition.outputs, table)) {
+      fail(Code::invalid, "A table cannot trigger the function that writes it: remove '{}' from trigger_by", text);
+    }
+    watch(definition, table);
+    definition.spellings.emplace(table, text);
+  }
+}
+
+void parse_run_options(const JsonObject& json, Definition& definition) {
+  constexpr double seconds_per_year = 366 * 86'400;
+  const auto retries = json.optional_integer("retries").value_or(definition.retries);
+  if (retries < 0 || retries > limits::retries) fail(Code::invalid, "retries must be from 0 to {}", limits::retries);
+  definition.retries = static_cast<int>(retries);
+  definition.timeout_seconds = json.optional_number("timeout");
+  if (const auto timeout = definition.timeout_seconds; timeout && (*timeout <= 0 || *timeout > seconds_per_year)) {
+    fail(Code::invalid, "timeout must be a number of seconds above 0, and at most a year");
+  }
+  definition.on_failure = json.optional_text("on_failure").transform(parse_policy);
+  if (const auto keys = json.optional_object("keys"); keys && !keys->names().empty()) {
+    fail(Code::invalid, "keys is not supported");
+  }
+}
+
+}  // namespace
+
+std::string_view to_string(FunctionKind kind) {
+  if (kind == FunctionKind::publisher) return "publisher";
+  return kind == FunctionKind::transformer ? "transformer" : "subscriber";
+}
+
+std::string_view to_string(FailurePolicy policy) { return policy == FailurePolicy::hold ? "hold" : "continue"; }
+
+TableReference parse_reference(std::string_view text, std::string_view own_collection) {
+  const auto at = text.find('@');
+  TableReference reference{parse_table_name(text.substr(0, at), own_collection)};
+  if (at != std::string_view::npos) {
+    reference.selector = at_place(formatted("Bad selector in '{}'", text.substr(0, 200)),
+                                  [&] { return parse_selector(text.substr(at + 1)); });
+  }
+  return reference;
+}
+
+std::string Definition::place() const { return formatted("{}/{}:{}", folder, file, line); }
+
+Definition parse_definition(const JsonObject& json, std::string_view collection) {
+  Definition definition{.kind = parse_kind(json.text("kind")),
+                        .entry = json.text("name"),
+                        .folder = json.text("folder"),
+                        .file = json.text("file"),
+                        .line = static_cast<int>(json.optional_integer("line").value_or(1)),
+                        .description = json.optional_text("description").value_or(""),
+                        .written_inputs = json.texts("inputs")};
+  if (definition.kind != FunctionKind::publisher) check_slot_count("input_tables", definition.written_inputs.size());
+  for (const auto& text : definition.written_inputs) {
+    definition.inputs.push_back(parse_reference(text, collection));
+    definition.spellings.emplace(definition.inputs.back().table, text.substr(0, text.find('@')));
+  }
+  if (definition.kind != FunctionKind::subscriber)
+    definition.outputs = parse_outputs(json.texts("outputs"), collection);
+  parse_trigger(json.optional_object("trigger"), collection, definition);
+  if (definition.kind != FunctionKind::transformer) {
+    const auto connector = json.object("connector");
+    definition.connector = {connector.text("type"), to_text(connector.value("options"))};
+  }
+  definition.parameters = json.optional_integer("parameters").value_or(definition.inputs.size());
+  definition.results = json.optional_integer("results");
+  parse_run_options(json, definition);
+  return definition;
+}
+
+}  // namespace tablecast

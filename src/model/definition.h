@@ -1,0 +1,68 @@
+// What a function's decorator says, parsed and checked as far as that needs nothing else.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.h"
+#include "model/cron.h"
+#include "model/names.h"
+#include "model/selector.h"
+
+namespace tablecast {
+
+enum class FunctionKind { publisher, transformer, subscriber };
+enum class FailurePolicy { proceed, hold };  // Users write `proceed` as "continue".
+
+std::string_view to_string(FunctionKind kind);
+std::string_view to_string(FailurePolicy policy);
+
+struct TableReference {
+  QualifiedName table;
+  Selector selector;
+
+  bool operator==(const TableReference&) const = default;
+};
+
+// Reads "[collection/]table[@versions]".
+TableReference parse_reference(std::string_view text, std::string_view own_collection);
+
+struct ConnectorUse {
+  std::string type;
+  std::string options;  // JSON text, which only the connector reads.
+};
+
+struct Definition {
+  FunctionKind kind = FunctionKind::transformer;
+  std::string entry;   // The function's name in its file.
+  std::string folder;  // Of its code bundle.
+  std::string file;    // Within that folder.
+  int line = 0;
+  std::string description;
+
+  std::vector<std::string> written_inputs;  // As the user wrote them.
+  std::vector<TableReference> inputs;
+  std::vector<QualifiedName> outputs;
+  std::vector<QualifiedName> triggers;  // The tables watched, with the default worked out.
+  std::optional<CronSchedule> cron;
+  std::map<QualifiedName, std::string> spellings;  // Of input and trigger tables, for error messages.
+
+  std::optional<ConnectorUse> connector;
+  std::size_t parameters = 0;          // Not counting the context.
+  std::optional<std::size_t> results;  // If the return annotation says.
+
+  int retries = 2;
+  std::optional<double> timeout_seconds;
+  std::optional<FailurePolicy> on_failure;
+
+  // "w/steps.py:12"
+  std::string place() const;
+};
+
+// From what the catalog stores: an entry of a worker's reply to `inspect`, and its `folder`.
+Definition parse_definition(const JsonObject& json, std::string_view collection);
+
+}  // namespace tablecast

@@ -1,0 +1,50 @@
+// Which versions of a table a parameter gets. Versions are numbered from 1 in each table.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/ids.h"
+
+namespace tablecast {
+
+struct FromHead {
+  std::int64_t back = 0;
+  bool operator==(const FromHead&) const = default;
+};
+
+struct FromInitial {
+  std::int64_t forward = 0;
+  bool operator==(const FromInitial&) const = default;
+};
+
+using VersionPoint = std::variant<FromHead, FromInitial, VersionId>;
+
+struct Selector {
+  enum class Form { one, list, range, unseen };
+
+  Form form = Form::one;
+  std::vector<VersionPoint> points{FromHead{}};  // Two for a range; none for `unseen`, which is NEW.
+
+  bool gives_list() const { return form != Form::one; }
+  bool operator==(const Selector&) const = default;
+};
+
+// Reads what follows the "@".
+Selector parse_selector(std::string_view text);
+
+// A table as one reader sees it.
+struct History {
+  std::int64_t head = 0;    // The newest version that it may see, or 0.
+  std::int64_t cursor = 0;  // The newest that its last successful run saw.
+  std::function<std::int64_t(const VersionId&)> number_of;
+};
+
+// The numbers of the selected versions, with nothing for each that is absent.
+std::vector<std::optional<std::int64_t>> select_versions(const Selector& selector, const History& history);
+
+}  // namespace tablecast

@@ -1,0 +1,1 @@
+tablecast_layer(plan SOURCES graph.cpp planner.cpp USES model)

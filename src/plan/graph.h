@@ -1,0 +1,49 @@
+// Functions and the tables between them, and the plan that starts at any one.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <vector>
+
+#include "base/ids.h"
+
+namespace tablecast::plan {
+
+struct Node {
+  FunctionKey function;
+  std::vector<TableKey> inputs;
+  std::vector<TableKey> triggers;
+  std::vector<TableKey> outputs;
+  bool enabled = true;
+};
+
+// One function's place in a plan.
+struct Step {
+  FunctionKey function;
+  std::vector<std::size_t> after;  // The earlier steps that it waits for.
+  std::vector<TableKey> stale;     // Inputs on a cycle, which it reads as they stood before the plan.
+};
+
+class Graph {
+ public:
+  Graph() = default;
+  // Each table has at most one writer.
+  explicit Graph(const std::vector<Node>& nodes);
+
+  const Node& node(FunctionKey function) const { return nodes_.at(function); }
+
+  // Functions that each trigger the next, the last the first. Empty if there is no such cycle.
+  std::vector<FunctionKey> trigger_cycle() const;
+
+  // `root` first, then every enabled function that its tables can trigger. Needs a graph with no trigger cycle.
+  std::vector<Step> steps_from(FunctionKey root) const;
+
+ private:
+  std::vector<FunctionKey> triggered_by(FunctionKey function) const;
+  std::vector<FunctionKey> reachable_from(FunctionKey root) const;
+
+  std::map<FunctionKey, Node> nodes_;
+  std::map<TableKey, std::vector<FunctionKey>> watchers_;
+};
+
+}  // namespace tablecast::plan

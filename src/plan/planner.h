@@ -1,0 +1,90 @@
+// Says which runs are ready, so that plans may overlap and still give the result of running one at a time.
+//
+// It launches nothing and does no I/O. After any event, advance() works out every waiting run's status afresh, in one
+// sweep in plan order. Counting dependencies per run would be cheaper, but failures that become final, hold or are
+// resumed reach across plans, and a sweep cannot get out of step. Its cost follows the unfinished runs, not history.
+//
+// A waiting run first needs the runs before it in its own plan. Only then does it look at earlier plans, and press on
+// any failure in its way there: that makes the failure final, or has it tried again. A blocked run stays in the way
+// until every failure above it is closed. Those two rules make the outcome independent of the order of completion.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "model/progress.h"
+#include "plan/graph.h"
+
+namespace tablecast::plan {
+
+class Planner {
+ public:
+  // Called from within the planner's methods, and must not call them.
+  struct Hooks {
+    // The current tables of a function with an open run. Cancel its runs before they change.
+    std::function<const Node&(FunctionKey)> node;
+    // Whether a run that waits for nothing more has a reason to run. If not, it is skipped.
+    std::function<bool(const OpenPlan&, const PlannedRun&)> is_triggered;
+    std::function<void(const PlannedRun&)> run_changed;
+    std::function<void(const OpenPlan&)> plan_changed;
+  };
+
+  Planner(Hooks hooks, std::int64_t last_position);
+
+  // A new plan, which gets its position here, or one restored with its position.
+  void add(OpenPlan plan);
+  // Swaps all but the first run of an unplaced plan.
+  void replace_runs(const OpenPlan& plan);
+  // Gives the plan its place in the order if it has none yet, and returns it.
+  std::int64_t place(PlanKey plan);
+
+  void start(RunKey run);
+  void commit(RunKey run);
+  void fail(RunKey run, bool holds);
+  // Makes a running or failed run wait again.
+  void resume(RunKey run);
+  // Also cancels what waits for it in its plan, and returns all of those. It must not be running.
+  std::vector<RunKey> cancel(RunKey run);
+
+  // Reports all changes, forgets closed plans, and returns the runs that may start, in plan order.
+  std::vector<RunKey> advance();
+
+  // Null once the plan is closed.
+  const OpenPlan* find(PlanKey plan) const;
+  const OpenPlan& plan_of(RunKey run) const;
+  const PlannedRun& run(RunKey run) const;
+  std::vector<const OpenPlan*> plans() const;
+  // The open failures that a run is, or waits on, as of the last advance().
+  const std::vector<RunKey>& failures_in_way(RunKey run) const;
+
+ private:
+  struct Notes {
+    RunProgress reported;
+    bool triggered = false;
+    std::vector<RunKey> failures;
+  };
+  struct Entry {
+    OpenPlan plan;
+    PlanProgress reported;
+    std::vector<Notes> notes;  // One per run.
+  };
+  struct Sweep;
+
+  PlannedRun& mutable_run(RunKey run);
+  void index_runs(Entry& entry);
+  void evaluate(Entry& entry, std::size_t index, Sweep& sweep);
+  bool waits_for_earlier_plans(Entry& entry, std::size_t index, Sweep& sweep);
+  bool press_on_failures(const Sweep& sweep);
+  void report_runs(Entry& entry) const;
+  std::vector<Entry*> in_order();
+
+  Hooks hooks_;
+  std::int64_t last_position_;
+  std::map<PlanKey, Entry> entries_;
+  std::map<RunKey, std::pair<Entry*, std::size_t>> runs_;
+};
+
+}  // namespace tablecast::plan
