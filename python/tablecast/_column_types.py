@@ -32,11 +32,9 @@ _PLAIN_NAMES = {type(dtype): name for name, dtype in _PLAIN.items()}
 def stored_type(dtype: pl.DataType | DataTypeClass) -> pl.DataType:
     """The type that keeps `dtype`'s values exactly in the store. Raises TypeError if there is none."""
     if isinstance(dtype, DataTypeClass):
-        if issubclass(dtype, pl.Enum):
-            return pl.String()
         if dtype.is_nested():
             raise TypeError(f"the type {dtype} needs the types of its contents")
-        dtype = dtype()
+        return pl.String() if dtype == pl.Enum else stored_type(dtype())
     if type(dtype) in _PLAIN_NAMES:
         return dtype
     match dtype:

@@ -1,8 +1,8 @@
-"""The error for a function that breaks one of Tablecast's own rules."""
+"""Wording shared by the package's error messages."""
 
 
 class FunctionError(Exception):
-    """The message says everything, so the worker reports it without the name of its class."""
+    """A function breaks one of Tablecast's own rules. The worker reports the message without the class's name."""
 
 
 def kind_of(value: object) -> str:
@@ -10,3 +10,7 @@ def kind_of(value: object) -> str:
     if isinstance(value, type):
         return f"the class {value.__name__}"
     return "None" if value is None else type(value).__name__
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

@@ -1,0 +1,29 @@
+"""Writes a frame as Parquet, in the store's column types."""
+
+from typing import IO
+
+import polars as pl
+
+from tablecast._column_types import stored_type
+from tablecast._errors import FunctionError
+
+# Fixed, because otherwise a file's bytes depend on how its rows happened to be chunked.
+ROW_GROUP_ROWS = 122_880
+
+
+def write_parquet(frame: pl.LazyFrame, target: str | IO[bytes]) -> None:
+    # Streaming is as quick as collecting even for 100 rows, and it is safe when a small input explodes in a join.
+    _in_stored_types(frame).sink_parquet(target, row_group_size=ROW_GROUP_ROWS, credential_provider=None)
+
+
+def _in_stored_types(frame: pl.LazyFrame) -> pl.LazyFrame:
+    casts = []
+    for index, (name, dtype) in enumerate(frame.collect_schema().items()):
+        try:
+            stored = stored_type(dtype)
+        except TypeError as error:
+            raise FunctionError(f"Column '{name}': {error}. Cast or drop the column") from None
+        if stored != dtype:
+            # By position, since Polars takes some names for patterns.
+            casts.append(pl.nth(index).cast(stored, strict=True))
+    return frame.with_columns(casts) if casts else frame

@@ -1,0 +1,23 @@
+"""What a function file needs to declare publishers, transformers and subscribers."""
+
+from tablecast.api._context import TrxCtx
+from tablecast.api._decorators import publisher, subscriber, transformer
+from tablecast.api._triggers import AllTablesTrigger, CronTrigger, TablesTrigger
+from tablecast.tableframe import TableFrame
+
+__all__ = [
+    "AllTablesTrigger",
+    "CronTrigger",
+    "TableFrameSpec",
+    "TableFramesSpec",
+    "TablesTrigger",
+    "TransactionCtx",
+    "TrxCtx",
+    "publisher",
+    "subscriber",
+    "transformer",
+]
+
+TableFrameSpec = TableFrame | None
+TableFramesSpec = list[TableFrame | None]
+TransactionCtx = TrxCtx

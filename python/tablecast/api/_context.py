@@ -1,0 +1,68 @@
+"""What a function sees as `ctx`."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any, Self
+
+from tablecast.api._arguments import check_text
+from tablecast.api._attributes import decode, encode, stored_size
+
+MAX_BYTES = 1 << 20  # The server's limits::context_bytes.
+
+
+class TrxCtx:
+    """Facts about this run, and values that last from one successful run to the next.
+
+    A unit test builds its own: `TrxCtx({"last_id": 7})`.
+    """
+
+    def __init__(
+        self,
+        attributes: Mapping[str, Any] | None = None,
+        *,
+        exec_plan_id: str = "",
+        trx_id: str = "",
+        collection_name: str = "",
+        function_name: str = "",
+        triggered_on: datetime | None = None,
+    ) -> None:
+        self.exec_plan_id = exec_plan_id
+        self.trx_id = trx_id
+        self.collection_name = collection_name
+        self.function_name = function_name
+        self.triggered_on = triggered_on or datetime.now(UTC)
+        self._encoded: dict[str, Any] = {}
+        self._bytes = 0
+        for name, value in (attributes or {}).items():
+            self.set_attr(name, value)
+
+    def get_attr(self, name: str, default: Any = None) -> Any:
+        """A copy of the value, so a change to a list or dict lasts only through `set_attr`."""
+        return decode(self._encoded[name]) if name in self._encoded else default
+
+    def set_attr(self, name: str, value: Any) -> None:
+        """Keeps a copy of `value` for later runs, if this one succeeds."""
+        check_text("name", name)
+        try:
+            encoded = encode(value)
+            total = self._bytes + stored_size(name, encoded)
+        except (TypeError, ValueError) as error:
+            refusal = TypeError if isinstance(error, TypeError) else ValueError
+            raise refusal(f"ctx cannot keep '{name}': {error}") from None
+        if name in self._encoded:
+            total -= stored_size(name, self._encoded[name])
+        if total > MAX_BYTES:
+            raise ValueError(f"ctx cannot keep '{name}': its values would take {total} bytes, and the limit is 1 MiB")
+        self._encoded[name] = encoded
+        self._bytes = total
+
+    @classmethod
+    def _from_json(cls, json: Mapping[str, Any]) -> Self:
+        facts = {name: json[name] for name in ("exec_plan_id", "trx_id", "collection_name", "function_name")}
+        context = cls(triggered_on=datetime.fromisoformat(json["triggered_on"]), **facts)
+        context._encoded = dict(json["attributes"])
+        context._bytes = sum(stored_size(name, encoded) for name, encoded in context._encoded.items())
+        return context
+
+    def _attributes_to_json(self) -> dict[str, Any]:
+        return dict(self._encoded)

@@ -1,0 +1,92 @@
+"""The decorators. They only record their arguments, so a decorated function can still be called."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, Protocol
+
+from tablecast._errors import kind_of
+from tablecast.api._arguments import check_text, text_list
+from tablecast.api._definition import Settings
+from tablecast.api._triggers import Trigger, trigger_to_json
+from tablecast.conn._declaration import Declaration, Destination, Source
+
+type OnFailure = Literal["continue", "hold"] | None
+type Keys = Mapping[str, Sequence[str]] | None
+
+
+class Decorator(Protocol):
+    def __call__[**P, R](self, function: Callable[P, R], /) -> Callable[P, R]: ...
+
+
+def publisher(
+    source: Source,
+    output_tables: Sequence[str],
+    trigger_by: Trigger = None,
+    *,
+    retries: int | None = None,
+    timeout: float | None = None,
+    on_failure: OnFailure = None,
+    keys: Keys = None,
+) -> Decorator:
+    """The function takes one parameter per slot of `source`, and returns one frame per output table."""
+    _check_connector("source", source, Source, "LocalFileSrc(...)")
+    options = _options(trigger_by, retries, timeout, on_failure, keys)
+    return Settings("publisher", source, [], text_list("output_tables", output_tables), options).decorate
+
+
+def transformer(
+    input_tables: Sequence[str],
+    output_tables: Sequence[str],
+    trigger_by: Trigger = None,
+    *,
+    retries: int | None = None,
+    timeout: float | None = None,
+    on_failure: OnFailure = None,
+    keys: Keys = None,
+) -> Decorator:
+    """The function takes one parameter per input table, and returns one frame per output table."""
+    inputs, outputs = text_list("input_tables", input_tables), text_list("output_tables", output_tables)
+    options = _options(trigger_by, retries, timeout, on_failure, keys)
+    return Settings("transformer", None, inputs, outputs, options).decorate
+
+
+def subscriber(
+    destination: Destination,
+    input_tables: Sequence[str],
+    trigger_by: Trigger = None,
+    *,
+    retries: int | None = None,
+    timeout: float | None = None,
+    on_failure: OnFailure = None,
+) -> Decorator:
+    """The function takes one parameter per input table, and returns one frame per slot of `destination`."""
+    _check_connector("destination", destination, Destination, "MySQLDest(...)")
+    options = _options(trigger_by, retries, timeout, on_failure, keys=None)
+    return Settings("subscriber", destination, text_list("input_tables", input_tables), [], options).decorate
+
+
+def _check_connector(option: str, value: object, expected: type[Declaration], example: str) -> None:
+    if not isinstance(value, expected):
+        raise TypeError(f"'{option}' must be a {option}, such as {example}, not {kind_of(value)}")
+
+
+def _options(
+    trigger_by: Trigger, retries: int | None, timeout: float | None, on_failure: OnFailure, keys: Keys
+) -> dict[str, Any]:
+    if retries is not None and type(retries) is not int:
+        raise TypeError(f"'retries' must be a whole number, not {kind_of(retries)}")
+    if timeout is not None and type(timeout) not in (int, float):
+        raise TypeError(f"'timeout' must be a number of seconds, not {kind_of(timeout)}")
+    if timeout is not None and not math.isfinite(timeout):
+        raise ValueError(f"'timeout' must be a number of seconds, not {timeout}")
+    if on_failure is not None:
+        check_text("on_failure", on_failure)
+    if keys is not None and not (isinstance(keys, Mapping) and all(isinstance(table, str) for table in keys)):
+        raise TypeError("'keys' must map tables to their key columns, such as {'orders': ['id']}")
+    return {
+        "trigger": trigger_to_json(trigger_by),
+        "retries": retries,
+        "timeout": timeout,
+        "on_failure": on_failure,
+        "keys": {table: text_list(f"keys[{table}]", columns) for table, columns in (keys or {}).items()},
+    }

@@ -1,0 +1,148 @@
+"""TableFrame: a Polars LazyFrame whose methods give TableFrames, with a few additions.
+
+Polars builds most results through the private class method `_from_pyldf`, which keeps the subclass. That is why its
+version is pinned. The methods that build theirs another way are wrapped here.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Concatenate, cast
+
+import polars as pl
+from polars._typing import IntoExpr, SchemaDefinition
+from polars.lazyframe.group_by import LazyGroupBy
+
+from tablecast._conversion import is_foreign_table, to_lazy
+from tablecast._errors import kind_of
+from tablecast.tableframe.udf import Udf
+
+
+# mypy doubts a method that takes any keyword, since one might be `self`. Hence the ignored lines below.
+def _giving_frame[Owner, **P](
+    method: Callable[Concatenate[Owner, P], pl.LazyFrame],
+) -> Callable[Concatenate[Owner, P], TableFrame]:
+    @functools.wraps(method)
+    def wrapper(self: Owner, /, *args: P.args, **kwargs: P.kwargs) -> TableFrame:
+        return TableFrame.from_polars(method(self, *args, **kwargs))
+
+    return wrapper
+
+
+def _giving_groups[Owner, **P](
+    method: Callable[Concatenate[Owner, P], LazyGroupBy],
+) -> Callable[Concatenate[Owner, P], TableGroupBy]:
+    @functools.wraps(method)
+    def wrapper(self: Owner, /, *args: P.args, **kwargs: P.kwargs) -> TableGroupBy:
+        return TableGroupBy(method(self, *args, **kwargs).lgb)
+
+    return wrapper
+
+
+class TableGroupBy(LazyGroupBy):
+    """What `TableFrame.group_by` gives. Shorthands such as `sum` go through `agg`."""
+
+    agg = _giving_frame(LazyGroupBy.agg)  # type: ignore[arg-type]
+    head = _giving_frame(LazyGroupBy.head)
+    tail = _giving_frame(LazyGroupBy.tail)
+    map_groups = _giving_frame(LazyGroupBy.map_groups)
+    having = _giving_groups(LazyGroupBy.having)
+
+
+class TableFrame(pl.LazyFrame):
+    """A lazy table with the whole API of `polars.LazyFrame`."""
+
+    def __init__(self, data: Any = None, *args: Any, **kwargs: Any) -> None:
+        if is_foreign_table(data) or isinstance(data, pl.LazyFrame):
+            data = to_lazy(data).collect()
+        super().__init__(data, *args, **kwargs)
+
+    @classmethod
+    def from_polars(cls, frame: pl.LazyFrame | pl.DataFrame) -> TableFrame:
+        return cast(TableFrame, cls._from_pyldf(to_lazy(frame)._ldf))
+
+    @classmethod
+    def from_pandas(cls, frame: Any) -> TableFrame:
+        """NaN becomes null, and a named index becomes columns."""
+        return cls.from_polars(to_lazy(frame))
+
+    @classmethod
+    def from_dict(cls, data: Mapping[str, Any], schema: SchemaDefinition | None = None) -> TableFrame:
+        """From each column's name to its values."""
+        return cls(data, schema)
+
+    @classmethod
+    def empty(cls, schema: SchemaDefinition | None = None) -> TableFrame:
+        return cls(schema=schema)
+
+    # Polars warns that these may be slow. Here the schemas of the inputs are known without reading a file.
+    @property
+    def schema(self) -> pl.Schema:
+        return self.collect_schema()
+
+    @property
+    def columns(self) -> list[str]:
+        return self.schema.names()
+
+    @property
+    def dtypes(self) -> list[pl.DataType]:
+        return self.schema.dtypes()
+
+    @property
+    def width(self) -> int:
+        return len(self.schema)
+
+    def extract_one(self) -> dict[str, Any] | None:
+        """The only row, or None if there is none. Several rows are an error."""
+        rows = self.head(2).collect(engine="streaming").to_dicts()
+        if len(rows) > 1:
+            raise ValueError("extract_one() needs at most one row, but the frame has several")
+        return rows[0] if rows else None
+
+    def max_for(self, *columns: str) -> dict[str, Any] | None:
+        """These columns in the row that sorts last by them, or None if there are no rows. Nulls lose."""
+        return self._first_by(columns, descending=True)
+
+    def min_for(self, *columns: str) -> dict[str, Any] | None:
+        """These columns in the row that sorts first by them, or None if there are no rows. Nulls lose."""
+        return self._first_by(columns, descending=False)
+
+    def _first_by(self, columns: Sequence[str], *, descending: bool) -> dict[str, Any] | None:
+        if not columns:
+            raise TypeError("max_for() and min_for() need at least one column")
+        return self.select(*columns).sort(pl.all(), descending=descending, nulls_last=True).head(1).extract_one()
+
+    def udf(self, on: IntoExpr | Sequence[IntoExpr], f: Udf) -> TableFrame:
+        """Appends the columns that `f` computes from the columns `on`."""
+        if not isinstance(f, Udf):
+            raise TypeError(f"udf() needs a function decorated with @on_batch or @on_element, not {kind_of(f)}")
+        return TableFrame.from_polars(f._append_to(self, on))
+
+    clear = _giving_frame(pl.LazyFrame.clear)
+    sql = _giving_frame(pl.LazyFrame.sql)
+    group_by = _giving_groups(pl.LazyFrame.group_by)  # type: ignore[arg-type]
+    group_by_dynamic = _giving_groups(pl.LazyFrame.group_by_dynamic)
+    rolling = _giving_groups(pl.LazyFrame.rolling)
+
+    if TYPE_CHECKING:
+        # These give a TableFrame as they are, but Polars annotates them as giving a LazyFrame.
+        cast = _giving_frame(pl.LazyFrame.cast)
+        drop = _giving_frame(pl.LazyFrame.drop)
+        drop_nulls = _giving_frame(pl.LazyFrame.drop_nulls)
+        explode = _giving_frame(pl.LazyFrame.explode)
+        fill_null = _giving_frame(pl.LazyFrame.fill_null)
+        filter = _giving_frame(pl.LazyFrame.filter)  # type: ignore[arg-type]
+        head = _giving_frame(pl.LazyFrame.head)
+        join = _giving_frame(pl.LazyFrame.join)
+        limit = _giving_frame(pl.LazyFrame.limit)
+        rename = _giving_frame(pl.LazyFrame.rename)
+        select = _giving_frame(pl.LazyFrame.select)  # type: ignore[arg-type]
+        slice = _giving_frame(pl.LazyFrame.slice)
+        sort = _giving_frame(pl.LazyFrame.sort)
+        tail = _giving_frame(pl.LazyFrame.tail)
+        unique = _giving_frame(pl.LazyFrame.unique)
+        unnest = _giving_frame(pl.LazyFrame.unnest)
+        unpivot = _giving_frame(pl.LazyFrame.unpivot)
+        with_columns = _giving_frame(pl.LazyFrame.with_columns)  # type: ignore[arg-type]
+        with_row_index = _giving_frame(pl.LazyFrame.with_row_index)

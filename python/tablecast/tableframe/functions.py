@@ -1,0 +1,29 @@
+"""Functions that build expressions and combine frames."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+from polars import col, lit, when
+from polars._typing import ConcatMethod
+
+from tablecast._conversion import is_table_class, to_lazy
+from tablecast.tableframe._frame import TableFrame
+from tablecast.tableframe._pieces import record_pieces
+
+__all__ = ["col", "concat", "lit", "when"]
+
+_STACKING = ("vertical", "vertical_relaxed", "diagonal", "diagonal_relaxed")
+
+
+def concat(items: Iterable[Any], how: ConcatMethod = "vertical") -> TableFrame | None:
+    """Combines frames as `polars.concat` does, but skips None, and gives None if nothing is left."""
+    if items is None or is_table_class(type(items)):
+        raise TypeError("concat takes a list of frames, as in concat([a, b])")
+    frames = [to_lazy(item) for item in items if item is not None]
+    if not frames:
+        return None
+    whole = TableFrame.from_polars(pl.concat(frames, how=how))
+    if how in _STACKING:
+        record_pieces(whole, frames)
+    return whole

@@ -1,0 +1,3 @@
+"""Column selectors: all of `polars.selectors`."""
+
+from polars.selectors import *  # noqa: F403

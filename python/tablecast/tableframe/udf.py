@@ -1,0 +1,120 @@
+"""Python functions that compute columns, for `TableFrame.udf`."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+from polars._typing import IntoExpr
+
+from tablecast._errors import FunctionError, counted, kind_of
+
+__all__ = ["Udf", "on_batch", "on_element"]
+
+type _Outputs = Sequence[tuple[str, Any]]
+
+
+class Udf(ABC):
+    """A decorated function. Calling it calls the function."""
+
+    def __init__(self, outputs: pl.Schema, function: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        self._outputs = outputs
+        self._name = getattr(function, "__name__", kind_of(function))
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    @abstractmethod
+    def _compute(self, inputs: pl.DataFrame) -> Sequence[Any]:
+        """The values of each output column."""
+
+    def _append_to(self, frame: pl.LazyFrame, on: IntoExpr | Sequence[IntoExpr]) -> pl.LazyFrame:
+        existing = frame.collect_schema()
+        for name in self._outputs:
+            if name in existing:
+                raise FunctionError(f"'{self._name}' computes the column '{name}', which the frame already has")
+        computed = pl.struct(on).map_batches(self._apply, pl.Struct(self._outputs), is_elementwise=True)
+        # One struct column, so that the function runs once however many outputs it has.
+        free_name = self._outputs.names()[0]
+        return frame.with_columns(computed.alias(free_name)).unnest(pl.selectors.last())
+
+    def _apply(self, rows: pl.Series) -> pl.Series:
+        if rows.is_empty():
+            return pl.Series(dtype=pl.Struct(self._outputs))
+        computed = zip(self._outputs.items(), self._compute(rows.struct.unnest()), strict=True)
+        columns = {name: self._column(name, dtype, values, len(rows)) for (name, dtype), values in computed}
+        return pl.DataFrame(columns).to_struct()
+
+    def _column(self, name: str, dtype: pl.DataType, values: Any, rows: int) -> pl.Series:
+        given = pl.Series(name, values, dtype if isinstance(values, list | tuple) else None)
+        if len(given) != rows:
+            raise FunctionError(f"'{self._name}' gave {counted(len(given), 'value')} for {rows} rows of '{name}'")
+        column = given.cast(dtype)
+        if dtype.is_integer() and given.dtype.is_numeric() and column.cast(given.dtype).ne_missing(given).any():
+            raise FunctionError(f"'{self._name}' gave a fraction for '{name}', which it declares as {dtype}")
+        return column
+
+    def _one_per_output(self, result: Any) -> Sequence[Any]:
+        given = len(result) if isinstance(result, list | tuple) else 1
+        if given != len(self._outputs):
+            declared = counted(len(self._outputs), "output")
+            raise FunctionError(f"'{self._name}' returned {counted(given, 'value')}, but declares {declared}")
+        return result if isinstance(result, list | tuple) else [result]
+
+
+class _BatchUdf(Udf):
+    def _compute(self, inputs: pl.DataFrame) -> Sequence[Any]:
+        import pyarrow as pa
+
+        from tablecast._arrow import from_array
+
+        result = self._function(*(column.to_arrow() for column in inputs))
+        arrays = pa.Array | pa.ChunkedArray
+        if len(self._outputs) == 1 and isinstance(result, list) and not any(isinstance(x, arrays) for x in result[:1]):
+            result = (result,)  # The only column's values, as a plain list.
+        columns = zip(self._outputs, self._one_per_output(result), strict=True)
+        return [from_array(name, values) if isinstance(values, arrays) else values for name, values in columns]
+
+
+class _ElementUdf(Udf):
+    def _compute(self, inputs: pl.DataFrame) -> Sequence[Any]:
+        gives_one_list = len(self._outputs) == 1 and isinstance(self._outputs.dtypes()[0], pl.List | pl.Array)
+        rows = []
+        for row in inputs.iter_rows():
+            result = self._function(*row)
+            if result is None or (gives_one_list and isinstance(result, list)):
+                result = (result,) * len(self._outputs)
+            rows.append(self._one_per_output(result))
+        return [list(values) for values in zip(*rows, strict=True)]
+
+
+def on_batch(outputs: _Outputs) -> Callable[[Callable[..., Any]], Udf]:
+    """The function takes one pyarrow array per input column, and returns one per output, for any run of rows."""
+    return functools.partial(_BatchUdf, _schema(outputs))
+
+
+def on_element(outputs: _Outputs) -> Callable[[Callable[..., Any]], Udf]:
+    """The function takes one value per input column, and returns one per output."""
+    return functools.partial(_ElementUdf, _schema(outputs))
+
+
+def _schema(outputs: _Outputs) -> pl.Schema:
+    def is_pair(item: object) -> bool:
+        return isinstance(item, list | tuple) and len(item) == 2 and isinstance(item[0], str)
+
+    if not isinstance(outputs, list | tuple) or not outputs or not all(map(is_pair, outputs)):
+        raise TypeError("'outputs' must be a list of (name, dtype) pairs, such as [('total', Int64)]")
+    return pl.DataFrame(schema=[(name, _polars_type(name, dtype)) for name, dtype in outputs]).schema
+
+
+def _polars_type(name: str, dtype: Any) -> Any:
+    if type(dtype).__module__.startswith("pyarrow"):
+        import pyarrow as pa
+
+        from tablecast._arrow import from_array
+
+        return from_array(name, pa.array([], dtype)).dtype
+    return dtype

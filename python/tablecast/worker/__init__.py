@@ -1,0 +1,1 @@
+"""The process in which the server calls users' functions. See docs/worker-protocol.md."""

@@ -1,0 +1,59 @@
+"""Prepares the process, then answers the server's requests until it hangs up."""
+
+import contextlib
+import gc
+import importlib
+import io
+import logging
+import os
+import socket
+import sys
+from pathlib import Path
+
+import polars as pl
+
+from tablecast._parquet import write_parquet
+from tablecast.worker.channel import Channel
+from tablecast.worker.code import CodeCache
+from tablecast.worker.requests import answer
+
+PROTOCOL = 1
+SERVER_DESCRIPTOR = 3
+
+
+def _prepare_process() -> None:
+    # When memory runs out, the kernel should pick a worker rather than the server.
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    importlib.import_module("tabsdatak")
+    if not sys.flags.safe_path:
+        del sys.path[0]  # The folder that the worker happened to start in.
+    sys.dont_write_bytecode = True
+    # With no handler added, so that a user's own logging.basicConfig still takes effect.
+    logging.root.setLevel(logging.INFO)
+    if logging.lastResort:
+        logging.lastResort.setLevel(logging.NOTSET)
+
+
+def _warm_up() -> None:
+    """Starts Polars' threads and pages its code in, so that the first run is as quick as later ones."""
+    parquet = io.BytesIO()
+    write_parquet(pl.LazyFrame({"number": [1], "text": ["a"]}), parquet)
+    write_parquet(pl.scan_parquet(parquet.getvalue()).filter(pl.col("number") > 0), io.BytesIO())
+    gc.freeze()
+
+
+def main() -> None:
+    channel = Channel(socket.socket(fileno=SERVER_DESCRIPTOR))
+    _prepare_process()
+    _warm_up()
+    cache = CodeCache()
+    with contextlib.suppress(ConnectionError):
+        channel.send({"protocol": PROTOCOL})
+        while (request := channel.receive()) is not None:
+            channel.send(answer(request, cache))
+    os._exit(0)  # A normal exit would wait for any thread that a function left running.
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""The settings of the process that user code commonly changes, so that they can be put back."""
+
+import contextlib
+import logging
+import os
+import sys
+from dataclasses import dataclass
+from typing import Self, TextIO
+
+
+@dataclass
+class ProcessState:
+    folder: str
+    environment: dict[str, str]
+    import_path: list[str]
+    stdout: TextIO | None
+    stderr: TextIO | None
+    log_handlers: list[logging.Handler]
+    log_level: int
+
+    @classmethod
+    def capture(cls, folder: str) -> Self:
+        """The present state, but with `folder` as its working directory."""
+        root = logging.root
+        return cls(folder, dict(os.environ), list(sys.path), sys.stdout, sys.stderr, list(root.handlers), root.level)
+
+    def restore(self) -> None:
+        """Flushes the streams that it replaces. A missing or closed stream is opened anew."""
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):  # The function may have put anything here.
+                stream.flush()
+        sys.stdout = self.stdout = _kept_open(self.stdout, 1)
+        sys.stderr = self.stderr = _kept_open(self.stderr, 2)
+        sys.path = list(self.import_path)
+        if (present := dict(os.environ)) != self.environment:
+            for name in present.keys() - self.environment.keys():
+                del os.environ[name]
+            os.environ.update(self.environment)
+        logging.root.handlers = list(self.log_handlers)
+        if logging.root.level != self.log_level:
+            logging.root.setLevel(self.log_level)
+        os.chdir(self.folder)
+
+
+def _kept_open(stream: TextIO | None, descriptor: int) -> TextIO:
+    with contextlib.suppress(ValueError):  # It was detached.
+        if stream is not None and not getattr(stream, "closed", False):
+            return stream
+    return open(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)

@@ -1,0 +1,80 @@
+"""Answers one request of the server."""
+
+from inspect import Parameter
+
+from tablecast._errors import FunctionError, counted
+from tablecast.api import TrxCtx
+from tablecast.api._definition import definitions_in
+from tablecast.worker.channel import Message
+from tablecast.worker.code import Code, CodeCache
+from tablecast.worker.failure import describe_failure
+from tablecast.worker.functions import bind
+from tablecast.worker.inputs import Inputs
+from tablecast.worker.results import write_results
+from tablecast.worker.scans import local_path
+
+
+def answer(request: Message, cache: CodeCache) -> Message:
+    code = cache.get(request["code"]["root"], request["code"]["folder"])
+    try:
+        with code.active():
+            return _Exchange(request, code).reply()
+    except OSError as error:
+        return {"error": describe_failure(error, code, "Cannot enter the function's folder")}
+
+
+class _Exchange:
+    def __init__(self, request: Message, code: Code) -> None:
+        self._request = request
+        self._code = code
+        self._place = "The worker"  # What is being worked on, for an error that has no line of its own.
+
+    def reply(self) -> Message:
+        try:
+            match self._request["request"]:
+                case "inspect":
+                    return self._inspect()
+                case "run":
+                    return self._run()
+                case other:
+                    raise FunctionError(f"There is no request '{other}'")
+        except BaseException as error:  # Neither SystemExit nor Polars' PanicException is an Exception.
+            return {"error": describe_failure(error, self._code, self._place)}
+
+    def _inspect(self) -> Message:
+        functions = []
+        for file in self._request["files"]:
+            self._work_on(file)
+            module = self._code.load(file)
+            for definition in definitions_in(module):
+                self._work_on(file, definition.line)
+                functions.append(bind(module, definition).to_json(file))
+        return {"functions": functions}
+
+    def _run(self) -> Message:
+        request = self._request
+        self._work_on(request["file"])
+        function = self._code.function(request["file"], request["function"])
+        self._work_on(request["file"], function.definition.line)
+
+        signature = function.signature
+        if len(signature.inputs) != len(request["arguments"]):
+            given = counted(len(request["arguments"]), "input")
+            raise FunctionError(f"'{function.name}' takes {counted(len(signature.inputs), 'parameter')}, not {given}")
+        inputs = Inputs(request["scans"])
+        wanted = zip(signature.inputs.items(), request["arguments"], strict=True)
+        arguments = [inputs.argument(name, wants, given) for (name, wants), given in wanted]
+
+        context = TrxCtx._from_json(request["context"])
+        if signature.context is None:
+            returned = function.call(*arguments)
+        elif signature.context.kind is Parameter.KEYWORD_ONLY:
+            returned = function.call(*arguments, **{signature.context.name: context})
+        else:
+            returned = function.call(*arguments, context)
+
+        results = write_results(function, returned, request["results"], inputs, local_path(request["folder"]))
+        return {"results": results, "attributes": context._attributes_to_json()}
+
+    def _work_on(self, file: str, line: int | None = None) -> None:
+        self._place = self._code.place(file) + (f":{line}" if line else "")

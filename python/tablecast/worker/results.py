@@ -1,0 +1,64 @@
+"""Turns what a function returned into parts: references to its inputs, and new files."""
+
+import itertools
+import os
+from typing import Any
+
+import polars as pl
+
+from tablecast._conversion import TABLE_KINDS, is_table_class, to_lazy
+from tablecast._errors import FunctionError, counted, kind_of
+from tablecast._parquet import write_parquet
+from tablecast.tableframe._pieces import pieces_of
+from tablecast.worker.functions import Function
+from tablecast.worker.inputs import Inputs
+
+type Part = dict[str, int | str]
+
+
+def write_results(
+    function: Function, returned: Any, slots: int, inputs: Inputs, folder: str
+) -> list[list[Part] | None]:
+    results = _one_per_slot(function, returned, slots)
+    return [
+        None if result is None else _write_frame(to_lazy(result), inputs, folder, slot)
+        for slot, result in enumerate(results)
+    ]
+
+
+def _one_per_slot(function: Function, returned: Any, slots: int) -> tuple[Any, ...]:
+    results = returned if isinstance(returned, tuple) else (returned,)
+    for number, result in enumerate(results, start=1):
+        if result is not None and not is_table_class(type(result)):
+            position = f" as result {number}" if len(results) > 1 else ""
+            advice = ". Use concat() for one result, or a tuple for several" if isinstance(result, list) else ""
+            raise FunctionError(
+                f"'{function.name}' returned {kind_of(result)}{position}, "
+                f"but a result must be None, {TABLE_KINDS}{advice}"
+            )
+    if len(results) != slots:
+        has_outputs = bool(function.definition.settings.outputs)
+        expected = counted(slots, "output table" if has_outputs else "destination slot")
+        given = "None" if returned is None else counted(len(results), "result")
+        raise FunctionError(f"'{function.name}' returned {given}, but has {expected}. Return a frame or None for each")
+    return results
+
+
+def _write_frame(frame: pl.LazyFrame, inputs: Inputs, folder: str, slot: int) -> list[Part]:
+    schema = frame.collect_schema()
+    if not schema:
+        return []
+    pieces = pieces_of(frame)
+    if len(pieces) > 1 and any(piece.collect_schema() != schema for piece in pieces):
+        pieces = (frame,)
+    scans = [inputs.reusable_scan(piece, is_first=index == 0) for index, piece in enumerate(pieces)]
+
+    parts: list[Part] = []
+    for is_new, run in itertools.groupby(zip(scans, pieces, strict=True), key=lambda pair: pair[0] is None):
+        if is_new:
+            name = f"{slot}-{len(parts)}.parquet"
+            write_parquet(pl.concat([piece for _, piece in run]), os.path.join(folder, name))
+            parts.append({"file": name})
+        else:
+            parts += [{"scan": scan} for scan, _ in run if scan is not None]
+    return parts
