@@ -120,6 +120,7 @@ class TableFrame(pl.LazyFrame):
         return TableFrame.from_polars(f._append_to(self, on))
 
     clear = _giving_frame(pl.LazyFrame.clear)
+    match_to_schema = _giving_frame(pl.LazyFrame.match_to_schema)
     sql = _giving_frame(pl.LazyFrame.sql)
     group_by = _giving_groups(pl.LazyFrame.group_by)  # type: ignore[arg-type]
     group_by_dynamic = _giving_groups(pl.LazyFrame.group_by_dynamic)
