@@ -3,6 +3,7 @@
 from typing import IO
 
 import polars as pl
+from polars._typing import PolarsDataType
 
 from tablecast._column_types import stored_type
 from tablecast._errors import FunctionError
@@ -25,5 +26,17 @@ def _in_stored_types(frame: pl.LazyFrame) -> pl.LazyFrame:
             raise FunctionError(f"Column '{name}': {error}. Cast or drop the column") from None
         if stored != dtype:
             # By position, since Polars takes some names for patterns.
-            casts.append(pl.nth(index).cast(stored, strict=True))
+            casts.append(pl.nth(index).cast(_with_stored_leaves(dtype), strict=True).cast(stored, strict=True))
     return frame.with_columns(casts) if casts else frame
+
+
+def _with_stored_leaves(dtype: PolarsDataType) -> pl.DataType:
+    """Arrays stay arrays. Cast to a list of strings in one step, an array of categories gives their numbers."""
+    match dtype:
+        case pl.Array():
+            return pl.Array(_with_stored_leaves(dtype.inner), dtype.size)
+        case pl.List():
+            return pl.List(_with_stored_leaves(dtype.inner))
+        case pl.Struct():
+            return pl.Struct({field.name: _with_stored_leaves(field.dtype) for field in dtype.fields})
+    return stored_type(dtype)

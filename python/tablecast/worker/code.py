@@ -41,6 +41,8 @@ class Code:
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
+        # Code that puts its own folder first on the path can own a name that other code has since loaded as shared.
+        displaced = {name: sys.modules.pop(name) for name in self._modules if name in sys.modules}
         shared = set(sys.modules)
         sys.modules.update(self._modules)
         try:
@@ -49,6 +51,7 @@ class Code:
         finally:
             own = [name for name in sys.modules.keys() - shared if name in self._modules or self._owns(name)]
             self._modules = {name: sys.modules.pop(name) for name in own}
+            sys.modules.update(displaced)
             self._idle.restore()
 
     def load(self, file: str) -> ModuleType:

@@ -1,11 +1,14 @@
 """The settings of the process that user code commonly changes, so that they can be put back."""
 
 import contextlib
+import decimal
 import logging
 import os
 import sys
+import time
+import warnings
 from dataclasses import dataclass
-from typing import Self, TextIO
+from typing import Any, Self, TextIO
 
 
 @dataclass
@@ -17,12 +20,23 @@ class ProcessState:
     stderr: TextIO | None
     log_handlers: list[logging.Handler]
     log_level: int
+    warning_filters: list[Any]
+    decimal_context: decimal.Context
 
     @classmethod
     def capture(cls, folder: str) -> Self:
         """The present state, but with `folder` as its working directory."""
-        root = logging.root
-        return cls(folder, dict(os.environ), list(sys.path), sys.stdout, sys.stderr, list(root.handlers), root.level)
+        return cls(
+            folder=folder,
+            environment=dict(os.environ),
+            import_path=list(sys.path),
+            stdout=sys.stdout,
+            stderr=sys.stderr,
+            log_handlers=list(logging.root.handlers),
+            log_level=logging.root.level,
+            warning_filters=list(warnings.filters),
+            decimal_context=decimal.getcontext().copy(),
+        )
 
     def restore(self) -> None:
         """Flushes the streams that it replaces. A missing or closed stream is opened anew."""
@@ -36,9 +50,12 @@ class ProcessState:
             for name in present.keys() - self.environment.keys():
                 del os.environ[name]
             os.environ.update(self.environment)
+            time.tzset()
         logging.root.handlers = list(self.log_handlers)
         if logging.root.level != self.log_level:
             logging.root.setLevel(self.log_level)
+        warnings.filters = list(self.warning_filters)
+        decimal.setcontext(self.decimal_context.copy())
         os.chdir(self.folder)
 
 
