@@ -1,0 +1,3 @@
+from support.python_worker import worker
+
+__all__ = ["worker"]

@@ -1,0 +1,156 @@
+"""TableFrame, concat and user-defined column functions."""
+
+import copy
+import pickle
+from datetime import date
+
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from tablecast._errors import FunctionError
+from tablecast.tableframe import TableFrame, col, concat, selectors
+from tablecast.tableframe.datatypes import Float64, Int64, List, String
+from tablecast.tableframe.udf import on_batch, on_element
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture
+def frame():
+    return TableFrame.from_dict({"a": [1, 2, 2, None], "b": [9, 3, 4, 99]})
+
+
+# Arguments for each method of LazyFrame that gives another and cannot be called with none.
+ARGUMENTS = {
+    "bottom_k": lambda t: t.bottom_k(1, by="a"),
+    "cast": lambda t: t.cast(String),
+    "explode": lambda t: t.select(col("a").implode()).explode("a", empty_as_null=True),
+    "fill_nan": lambda t: t.fill_nan(0),
+    "fill_null": lambda t: t.fill_null(0),
+    "gather": lambda t: t.gather([0]),
+    "gather_every": lambda t: t.gather_every(2),
+    "join": lambda t: t.join(pl.LazyFrame({"a": [1]}), on="a"),
+    "join_asof": lambda t: t.join_asof(t, on="b"),
+    "join_where": lambda t: t.join_where(t, col("a") < col("b_right")),
+    "map_batches": lambda t: t.map_batches(lambda rows: rows),
+    "match_to_schema": lambda t: t.match_to_schema(t.schema),
+    "merge_sorted": lambda t: t.merge_sorted(t, "a"),
+    "pipe_with_schema": lambda t: t.pipe_with_schema(lambda rows, _: rows),
+    "pivot": lambda t: t.pivot("a", [1], index="b", values="b"),
+    "quantile": lambda t: t.quantile(0.5),
+    "rename": lambda t: t.rename({"a": "c"}),
+    "set_sorted": lambda t: t.set_sorted("a"),
+    "slice": lambda t: t.slice(1),
+    "sort": lambda t: t.sort("a"),
+    "sql": lambda t: t.sql("select a from self"),
+    "top_k": lambda t: t.top_k(1, by="a"),
+    "unnest": lambda t: t.select(pl.struct("a")).unnest("a"),
+    "update": lambda t: t.update(t),
+}
+
+
+def test_every_polars_method_that_gives_a_lazy_frame_gives_a_table_frame(frame):
+    methods = {
+        name
+        for name, method in vars(pl.LazyFrame).items()
+        if getattr(method, "__annotations__", {}).get("return") == "LazyFrame"
+        and not name.startswith("_")
+        and not hasattr(method, "__deprecated__")
+        and not isinstance(method, classmethod)
+    }
+    assert methods > ARGUMENTS.keys()
+    results = {name: ARGUMENTS[name](frame) if name in ARGUMENTS else getattr(frame, name)() for name in methods}
+    assert [name for name, result in results.items() if type(result) is not TableFrame] == []
+
+
+@pytest.mark.parametrize(
+    "operation",
+    [
+        lambda t: t.group_by("a").agg(col("b").sum()),
+        lambda t: t.group_by("a").having(pl.len() > 1).len(),
+        lambda t: t.group_by("a").head(1),
+        lambda t: t.rolling("b", period="2i").agg(pl.len()),
+        lambda t: t.group_by_dynamic("b", every="2i").sum(),
+        lambda t: t.select(selectors.numeric())[1:],
+        lambda t: pickle.loads(pickle.dumps(t)),
+        copy.deepcopy,
+    ],
+)
+def test_groups_slices_and_copies_give_table_frames(frame, operation):
+    assert type(operation(frame)) is TableFrame
+
+
+def test_the_schema_comes_without_a_warning():
+    empty = TableFrame.empty({"a": Int64, "d": pl.Date})
+    assert (empty.columns, empty.dtypes, empty.width) == (["a", "d"], [Int64, pl.Date], 2)
+    assert TableFrame.empty().schema == {}
+
+
+def test_extract_one(frame):
+    assert TableFrame.from_dict({"d": [date(2026, 1, 30)]}).extract_one() == {"d": date(2026, 1, 30)}
+    assert frame.clear().extract_one() is None
+    with pytest.raises(ValueError, match="has several"):
+        frame.extract_one()
+
+
+def test_extremes_come_from_one_row_and_nulls_lose(frame):
+    assert frame.max_for("a", "b") == {"a": 2, "b": 4}
+    assert frame.min_for("a", "b") == {"a": 1, "b": 9}
+    assert frame.min_for("b") == {"b": 3}
+    assert frame.clear().max_for("a") is None
+
+
+def test_concat_skips_none(frame):
+    assert concat([]) is None
+    assert concat(item for item in [None]) is None
+    both = concat([None, frame.head(1), pl.DataFrame({"c": ["x"]})], how="diagonal")
+    assert both.collect().rows() == [(1, 9, None), (None, None, "x")]
+    with pytest.raises(TypeError, match="takes a list of frames"):
+        concat(frame)
+
+
+def test_an_element_function_runs_once_per_row(frame):
+    seen = []
+
+    @on_element([("half", Float64), ("text", pa.string())])
+    def describe(a, b):
+        seen.append(b)
+        return None if a is None else (b / 2, f"{a}:{b}")
+
+    rows = frame.udf(["a", "b"], describe).collect().rows()
+    assert rows == [(1, 9, 4.5, "1:9"), (2, 3, 1.5, "2:3"), (2, 4, 2.0, "2:4"), (None, 99, None, None)]
+    assert sorted(seen) == [3, 4, 9, 99]
+    assert describe(1, 2) == (1.0, "1:2")
+    assert frame.clear().udf(["a", "b"], describe).collect().columns == ["a", "b", "half", "text"]
+
+
+@pytest.mark.parametrize(
+    "function, expected",
+    [
+        (on_element([("c", Int64)])(lambda b: b + 1), 10),
+        (on_element([("c", Int64)])(lambda b: (b + 1,)), 10),
+        (on_element([("c", List(Int64))])(lambda b: [b]), [9]),
+        (on_batch([("c", String)])(lambda b: b.cast(pa.string())), "9"),
+        (on_batch([("c", Float64)])(lambda b: [b]), 9.0),
+        (on_batch([("c", Int64)])(lambda b: [-n for n in b.to_pylist()]), -9),
+    ],
+)
+def test_a_single_output_comes_alone_or_wrapped(frame, function, expected):
+    assert frame.head(1).udf("b", function).extract_one() == {"a": 1, "b": 9, "c": expected}
+
+
+@pytest.mark.parametrize(
+    "function, message",
+    [
+        (on_element([("a", Int64)])(lambda b: b), "column 'a', which the frame already has"),
+        (on_element([("c", Int64), ("d", Int64)])(lambda b: b), "returned 1 value, but declares 2 outputs"),
+        (on_element([("c", Int64)])(lambda b: 1.5), "1.5"),
+        (on_batch([("c", Int64)])(lambda b: pa.array([1.5] * len(b))), "gave a fraction for 'c'"),
+        (on_batch([("c", Int64)])(lambda b: b[:0]), "gave 0 values"),
+        (lambda b: b, "needs a function decorated with @on_batch or @on_element"),
+    ],
+)
+def test_a_function_that_breaks_its_declaration_fails(frame, function, message):
+    with pytest.raises((FunctionError, TypeError), match=message):
+        frame.udf("b", function).collect()
