@@ -79,6 +79,13 @@ def test_layers_read_like_a_list_that_is_edited_in_order(worker, seed):
     assert worker.rows(REWRITE, [scan]) == [tuple(row.values()) for row in model]
 
 
+@pytest.mark.parametrize("key", ["*", "^.*$", "added_in"])
+def test_a_key_may_have_any_name(worker, key):
+    scan = worker.scan({"n": [5, 6], key: [1, 2]}, worker.layer(deleted={key: [1]}))
+    ((written,),) = worker.run(step("return t.head(9)"), [scan])["results"]
+    assert written.to_dicts() == [{"n": 6, key: 2}]
+
+
 def test_an_empty_scan_has_its_schema(worker):
     schema = {"d": pl.Decimal(9, 2), "s": pl.Struct({"at": pl.List(pl.Datetime("ns", "UTC"))})}
     ((written,),) = worker.run(REWRITE, [worker.scan(pl.DataFrame(schema=schema))])["results"]

@@ -49,21 +49,27 @@ def _surviving_rows(layers: Sequence[Mapping[str, Any]], schema: Schema) -> pl.L
 
     That is one join with each key's last deletion. A join per layer would make a plan as deep as the history is long.
     """
-    padding = "_" * max(map(len, schema))  # Longer than any column's name.
-    added_in, deleted_in = "added" + padding, "deleted" + padding
+    plain = {name: f"c{index}" for index, name in enumerate(schema)}  # Polars takes some names for patterns.
+
+    def read_plain(uris: Sequence[str], names: Sequence[str]) -> pl.LazyFrame:
+        return _renamed(_read(uris, {name: schema[name] for name in names}), [plain[name] for name in names])
+
     added = []
     deleted = defaultdict(list)
     for index, layer in enumerate(layers):
         number = pl.lit(index, pl.UInt32)
-        added.append(_read(layer["added"], schema).with_columns(number.alias(added_in)))
+        added.append(read_plain(layer["added"], list(schema)).with_columns(added_in=number))
         if layer["deleted"]:
-            key_schema = {key: schema[key] for key in layer["keys"]}
-            deleted[tuple(key_schema)].append(
-                _read(layer["deleted"], key_schema).with_columns(number.alias(deleted_in))
-            )
+            deletion = read_plain(layer["deleted"], layer["keys"]).with_columns(deleted_in=number)
+            deleted[tuple(plain[key] for key in layer["keys"])].append(deletion)
     rows = pl.concat(added)
     for keys, deletions in deleted.items():
-        last = pl.concat(deletions).group_by(keys).agg(pl.max(deleted_in))
+        last = pl.concat(deletions).group_by(keys).agg(pl.max("deleted_in"))
         rows = rows.join(last, on=keys, how="left", nulls_equal=True, maintain_order="left")
-        rows = rows.filter(pl.col(deleted_in).fill_null(0) <= pl.col(added_in)).drop(deleted_in)
-    return rows.drop(added_in)
+        rows = rows.filter(pl.col("deleted_in").fill_null(0) <= pl.col("added_in")).drop("deleted_in")
+    return _renamed(rows, list(schema))
+
+
+def _renamed(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
+    """The frame's first columns, under these names."""
+    return frame.select(pl.nth(index).alias(name) for index, name in enumerate(names))
