@@ -29,6 +29,10 @@ add_subdirectory(src/catalog)
 add_subdirectory(src/store)
 
 add_subdirectory(src/connect)
+add_subdirectory(src/run)
+add_subdirectory(src/engine)
+add_subdirectory(src/api)
+add_subdirectory(src/server)
 
 add_subdirectory(src/cli)
 

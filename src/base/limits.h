@@ -11,7 +11,8 @@ constexpr std::size_t mebibyte = std::size_t{1} << 20;
 // Requests
 constexpr std::size_t request_bytes = 128 * mebibyte;
 constexpr int json_depth = 100;
-constexpr int waiting_requests = 96;
+constexpr std::size_t open_requests = 512;
+constexpr int connection_check_seconds = 30;
 constexpr std::size_t definition_file_bytes = mebibyte;
 
 // Functions

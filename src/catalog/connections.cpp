@@ -26,6 +26,14 @@ Connection Connections::get(ConnectionKey key) {
   return connection;
 }
 
+bool Connections::equals(ConnectionKey key, const Connection& connection) {
+  try {
+    return get(key) == connection;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void Connections::erase_unused() {
   database_.execute(R"(
     DELETE FROM connections

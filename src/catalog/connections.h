@@ -13,6 +13,8 @@ class Connections {
 
   void set(CollectionKey collection, const Connection& connection);
   Connection get(ConnectionKey key);
+  // False too if the stored one cannot be decrypted, so that setting it again mends a lost key.
+  bool equals(ConnectionKey key, const Connection& connection);
   // Erases those that were replaced, or whose collection is gone, and that no intent needs.
   void erase_unused();
 

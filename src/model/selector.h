@@ -31,6 +31,7 @@ struct Selector {
   std::vector<VersionPoint> points{FromHead{}};  // Two for a range; none for `unseen`, which is NEW.
 
   bool gives_list() const { return form != Form::one; }
+  bool has_cursor() const { return form == Form::unseen; }
   bool operator==(const Selector&) const = default;
 };
 

@@ -1,0 +1,4 @@
+tablecast_layer(api
+  SOURCES function_routes.cpp listener.cpp namespace_routes.cpp plan_routes.cpp router.cpp routes.cpp table_routes.cpp
+  USES engine
+  LIBRARIES PkgConfig::sodium)

@@ -1,0 +1,88 @@
+#include "api/router.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace tablecast::api {
+namespace {
+
+std::vector<std::string> pieces(std::string_view text, std::string_view separator) {
+  const auto views = split(text, separator);
+  return {views.begin(), views.end()};
+}
+
+bool match(const std::vector<std::string>& pattern, const std::vector<std::string_view>& path, Request& request) {
+  if (pattern.size() != path.size()) return false;
+  request.segments.clear();
+  for (std::size_t i = 0; i < path.size(); ++i) {
+    if (pattern[i].starts_with('{')) {
+      request.segments.emplace(pattern[i].substr(1, pattern[i].size() - 2), path[i]);
+    } else if (pattern[i] != path[i]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<std::string> Request::parameter(std::string_view name) const {
+  const auto found = query.find(name);
+  return found == query.end() || found->second.empty() ? std::nullopt : std::optional(found->second);
+}
+
+std::optional<std::int64_t> Request::count(std::string_view name) const {
+  const auto text = parameter(name);
+  if (!text) return std::nullopt;
+  const auto number = parse_integer(*text);
+  if (!number || *number < 0) fail(Code::invalid, "'{}' must be a whole number, 0 or more, not '{}'", name, *text);
+  return number;
+}
+
+Json Request::json(std::initializer_list<std::string_view> fields) const {
+  Json object = body.empty() ? Json::object() : parse_json(body);
+  JsonObject(object).allow_only(fields);
+  return object;
+}
+
+Response::Response(const Json& json) : body(to_text(json)) {}
+
+Response::Response(const Error& error)
+    : status(http_status(error.code())),
+      body(to_text({{"code", to_string(error.code())}, {"message", error.what()}})) {}
+
+Response::Response(std::string type, std::string start, std::function<std::optional<std::string>()> rest)
+    : content_type(std::move(type)), body(std::move(start)), more(std::move(rest)) {}
+
+void Router::add(std::string_view route, Handler handler) {
+  const auto method_and_target = split(route, " ");
+  const auto path_and_query = split(method_and_target.at(1), "?");
+  routes_.push_back({std::string(method_and_target[0]), pieces(path_and_query[0], "/"),
+                     path_and_query.size() > 1 ? pieces(path_and_query[1], "&") : std::vector<std::string>{},
+                     std::move(handler)});
+}
+
+Response Router::handle(Request request) const {
+  try {
+    const auto path = split(request.path, "/");
+    for (const auto& route : routes_) {
+      if (route.method != request.method || !match(route.path, path, request)) continue;
+      for (const auto& [name, value] : request.query) {
+        if (std::ranges::contains(route.parameters, name)) continue;
+        fail(Code::invalid, "The parameter '{}' is not supported{}", name, suggestion(name, route.parameters));
+      }
+      return route.handler(request);
+    }
+    fail(Code::not_found, "There is no route {} {}", request.method, request.path);
+  } catch (const std::exception&) {
+    const Error error = current_error();
+    if (error.code() == Code::internal) log_error(formatted("{} {}: {}", request.method, request.path, error.what()));
+    return Response(error);
+  }
+}
+
+}  // namespace tablecast::api

@@ -1,0 +1,45 @@
+#include "api/routes.h"
+
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "base/text.h"
+
+namespace tablecast::api {
+
+Scope::Scope(engine::Engine& engine, const Request& request)
+    : engine(engine),
+      request(request),
+      topology(engine.topology()),
+      project(topology->project(request.segment("project")).key) {
+  if (const auto collection = request.parameter("collection")) topology->collection(project, *collection);
+}
+
+bool Scope::lists(ProjectKey owner, const QualifiedName& item) const {
+  return owner == project && request.parameter("collection").value_or(item.collection) == item.collection;
+}
+
+void add_project_route(Router& router, engine::Engine& engine, std::string_view route,
+                       Response (*handler)(const Scope&)) {
+  router.add(replace_all(route, " ", " /api/v1/projects/{project}"),
+             [&engine, handler](const Request& request) { return handler(Scope(engine, request)); });
+}
+
+void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts& facts) {
+  router.add("GET /healthz", [](const Request& /*request*/) { return Json{{"status", "ok"}}; });
+  router.add("GET /api/v1/server", [&engine, facts](const Request& /*request*/) {
+    return Json{{"pid", ::getpid()},
+                {"url", facts.url},
+                {"version", TABLECAST_VERSION},
+                {"home", engine.home().root.string()},
+                {"started", format_timestamp(facts.started)},
+                {"workers", engine.runner().workers()}};
+  });
+  router.add("POST /api/v1/server/stop", [facts](const Request& /*request*/) {
+    facts.stop();
+    return Json::object();
+  });
+  router.add("GET /api/v1/token", [facts](const Request& /*request*/) { return Json{{"token", facts.token}}; });
+}
+
+}  // namespace tablecast::api

@@ -1,0 +1,50 @@
+// The routes of docs/http-api.md. They translate between JSON and the engine, and decide nothing.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "api/router.h"
+#include "engine/connection_setup.h"
+#include "engine/engine.h"
+
+namespace tablecast::api {
+
+struct ServerFacts {
+  std::string url;
+  std::string token;
+  Timestamp started;
+  std::function<void()> stop;
+};
+
+void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts& facts);
+void add_namespace_routes(Router& router, engine::Engine& engine);
+void add_function_routes(Router& router, engine::Engine& engine);
+void add_table_routes(Router& router, engine::Engine& engine);
+void add_plan_routes(Router& router, engine::Engine& engine);
+
+// A request to a route under one project, with the definitions as they stood when it came.
+struct Scope {
+  Scope(engine::Engine& engine, const Request& request);
+
+  // What the route's {collection} and {name} say.
+  QualifiedName name() const { return {request.segment("collection"), request.segment("name")}; }
+  // Whether a listing's `collection` parameter, if there is one, takes this.
+  bool lists(ProjectKey owner, const QualifiedName& item) const;
+
+  engine::Engine& engine;
+  const Request& request;
+  std::shared_ptr<const engine::Topology> topology;
+  ProjectKey project;
+};
+
+// `route` is as for Router::add, with its path under the project's.
+void add_project_route(Router& router, engine::Engine& engine, std::string_view route,
+                       Response (*handler)(const Scope&));
+
+engine::ConnectionSpec parse_connection(const JsonObject& json);
+Json plan_json(engine::Engine& engine, const engine::PlanReport& report);
+Json plan_ids(engine::Engine& engine, const std::vector<PlanKey>& plans);
+
+}  // namespace tablecast::api

@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "api/routes.h"
+#include "engine/namespaces.h"
+#include "engine/table_reading.h"
+
+namespace tablecast::api {
+namespace {
+
+const engine::Table& table_of(const Scope& scope) { return scope.topology->table(scope.project, scope.name()); }
+
+Scan scan_of(const Scope& scope) {
+  return engine::scan_version(scope.engine, table_of(scope), scope.request.parameter("version").value_or("HEAD"));
+}
+
+Json schema_json(const Schema& schema) {
+  Json columns = Json::array();
+  for (const auto& column : schema) columns.push_back({{"name", column.name}, {"type", to_string(column.type)}});
+  return columns;
+}
+
+Response list_tables(const Scope& scope) {
+  std::vector<const engine::Table*> tables;
+  for (const auto& [key, table] : scope.topology->tables()) {
+    if (scope.lists(table.project, table.name)) tables.push_back(&table);
+  }
+  std::ranges::sort(tables, {}, &engine::Table::name);
+  auto& versions = scope.engine.catalog().versions;
+  Json list = Json::array();
+  for (const auto* table : tables) {
+    const auto head = versions.find(table->key, versions.head(table->key));
+    list.push_back(
+        {{"collection", table->name.collection},
+         {"name", table->name.name},
+         {"writer", table->writer ? Json(scope.topology->functions().at(*table->writer).name.text()) : Json()},
+         {"versions", head ? head->number : 0},
+         {"rows", head ? Json(head->rows) : Json()},
+         {"updated", head ? Json(format_timestamp(head->created)) : Json()}});
+  }
+  return list;
+}
+
+Response list_versions(const Scope& scope) {
+  Json list = Json::array();
+  for (const auto& version : scope.engine.catalog().versions.of_table(table_of(scope).key)) {
+    list.push_back({{"id", version.id.text},
+                    {"number", version.number},
+                    {"rows", version.rows},
+                    {"plan", version.plan.text},
+                    {"trx", version.run.text},
+                    {"created", format_timestamp(version.created)}});
+  }
+  return list;
+}
+
+Response get_schema(const Scope& scope) { return schema_json(scan_of(scope).schema); }
+
+Response get_data(const Scope& scope) {
+  constexpr std::int64_t default_length = 100;
+  const Scan scan = scan_of(scope);
+  return {"application/jsonl", to_text(schema_json(scan.schema)) + "\n",
+          engine::rows_as_json_lines(scan, scope.request.count("offset").value_or(0),
+                                     scope.request.count("len").value_or(default_length))};
+}
+
+Response download(const Scope& scope) {
+  const auto format = scope.request.parameter("format").value_or("parquet");
+  if (format == "csv") return {"text/csv; charset=utf-8", "", engine::rows_as_csv(scan_of(scope))};
+  if (format != "parquet") fail(Code::invalid, "'format' must be parquet or csv, not '{}'", format);
+  return {"application/vnd.apache.parquet", "", engine::rows_as_parquet(scan_of(scope), scope.engine.home())};
+}
+
+Response delete_table(const Scope& scope) {
+  engine::delete_table(scope.engine, scope.project, scope.name());
+  return Json::object();
+}
+
+}  // namespace
+
+void add_table_routes(Router& router, engine::Engine& engine) {
+  const auto add = [&](std::string_view method, std::string_view suffix, Response (*handler)(const Scope&)) {
+    add_project_route(router, engine, formatted("{} /collections/{{collection}}/tables/{{name}}{}", method, suffix),
+                      handler);
+  };
+  add_project_route(router, engine, "GET /tables?collection", list_tables);
+  add("GET", "/versions", list_versions);
+  add("GET", "/schema?version", get_schema);
+  add("GET", "/data?version&offset&len", get_data);
+  add("GET", "/download?version&format", download);
+  add("DELETE", "", delete_table);
+}
+
+}  // namespace tablecast::api

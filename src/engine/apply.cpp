@@ -1,0 +1,135 @@
+#include "engine/apply.h"
+
+#include <algorithm>
+
+#include "engine/registration.h"
+
+namespace tablecast::engine {
+namespace {
+
+struct WantedCollection {
+  std::string name;
+  std::optional<Connection> connection;
+  InspectedCode code;
+};
+
+void check_function_names(const std::vector<run::Declaration>& functions) {
+  for (const auto& function : functions) {
+    at_place(function.place, [&] { check_name("function", function.name); });
+    const auto& first = *std::ranges::find(functions, function.name, &run::Declaration::name);
+    if (&first != &function) {
+      fail(Code::invalid, "{}: The function '{}' is already defined at {}", function.place, function.name, first.place);
+    }
+  }
+}
+
+std::vector<WantedCollection> inspect_folders(Engine& engine, const std::vector<CollectionFolder>& folders) {
+  std::vector<WantedCollection> wanted;
+  for (const auto& folder : folders) {
+    WantedCollection collection{folder.name};
+    if (folder.connection) collection.connection = prepare_connection(*folder.connection, engine.home());
+    if (!folder.files.empty()) collection.code = inspect_code(engine, folder.bundle, folder.files);
+    if (!collection.connection && collection.code.functions.empty()) continue;
+    check_name("collection", folder.name);
+    check_function_names(collection.code.functions);
+    if (std::ranges::contains(wanted, folder.name, &WantedCollection::name)) {
+      fail(Code::invalid, "The collection '{}' is given twice", folder.name);
+    }
+    wanted.push_back(std::move(collection));
+  }
+  return wanted;
+}
+
+// One pass of the edit.
+class Reconciliation {
+ public:
+  Reconciliation(catalog::Catalog& catalog, const Topology& topology, ProjectKey project)
+      : catalog_(catalog), topology_(topology), project_(project) {}
+
+  void put(const WantedCollection& wanted) {
+    const Collection collection = put_collection(wanted.name);
+    if (wanted.connection) put_connection(collection, *wanted.connection);
+    for (const auto& declaration : wanted.code.functions) put_function(collection, wanted.code, declaration);
+  }
+
+  void prune() {
+    for (const auto& [key, function] : topology_.functions()) {
+      if (function.project != project_ || functions_.contains(function.name)) continue;
+      catalog_.definitions.remove(key);
+      result.changes.push_back({"delete", "function", function.name.text()});
+    }
+    for (const auto& [key, table] : topology_.tables()) {
+      if (table.project != project_ || tables_.contains(table.name)) continue;
+      catalog_.definitions.remove(key);
+      result.changes.push_back({"delete", "table", table.name.text()});
+    }
+    for (const auto& collection : topology_.collections()) {
+      if (collection.project != project_ || collections_.contains(collection.name)) continue;
+      catalog_.definitions.remove(collection.key);
+      result.changes.push_back({"delete", "collection", collection.name});
+    }
+  }
+
+  ApplyResult result;
+
+ private:
+  Collection put_collection(const std::string& name) {
+    collections_.insert(name);
+    if (const auto* existing = topology_.find_collection(project_, name)) return *existing;
+    result.changes.push_back({"create", "collection", name});
+    return {catalog_.definitions.add_collection(project_, name, ""), project_, name};
+  }
+
+  void put_connection(const Collection& collection, const Connection& connection) {
+    if (collection.connection && catalog_.connections.equals(*collection.connection, connection)) return;
+    catalog_.connections.set(collection.key, connection);
+    result.changes.push_back({collection.connection ? "update" : "create", "connection", collection.name});
+  }
+
+  void put_function(const Collection& collection, const InspectedCode& code, const run::Declaration& declaration) {
+    const QualifiedName name{collection.name, declaration.name};
+    const Function* existing = topology_.find_function(project_, name);
+    const Definition definition = parse_declaration(declaration, collection.name);
+    functions_.insert(name);
+    tables_.insert_range(definition.outputs);
+    if (definition.kind == FunctionKind::publisher && (existing == nullptr || existing->enabled)) {
+      result.publishers.push_back(name);
+    }
+    if (existing != nullptr && existing->code == code.hash && existing->definition->entry == definition.entry &&
+        existing->definition->file == definition.file) {
+      return;
+    }
+    const auto key = existing != nullptr ? existing->key : catalog_.definitions.add_function(collection.key, name.name);
+    write_function(catalog_, collection, key, code, declaration);
+    result.changes.push_back({existing != nullptr ? "update" : "create", "function", name.text()});
+  }
+
+  catalog::Catalog& catalog_;
+  const Topology& topology_;
+  ProjectKey project_;
+  std::set<std::string> collections_;
+  std::set<QualifiedName> functions_;
+  std::set<QualifiedName> tables_;
+};
+
+}  // namespace
+
+ApplyResult apply_folder(Engine& engine, ProjectKey project, const ApplyRequest& request) {
+  const auto wanted = inspect_folders(engine, request.collections);
+  ApplyResult result;
+  const Edit edit = [&](const Topology& topology) {
+    Reconciliation pass(engine.catalog(), topology, project);
+    for (const auto& collection : wanted) pass.put(collection);
+    if (request.prune) pass.prune();
+    result = std::move(pass.result);
+  };
+  if (request.dry_run) {
+    engine.check(edit);
+  } else {
+    auto plans = engine.edit(edit);
+    result.plans = std::move(plans);
+  }
+  return result;
+}
+
+}  // namespace tablecast::engine

@@ -1,0 +1,42 @@
+// Makes a project match a folder, in one edit.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/connection_setup.h"
+#include "engine/engine.h"
+#include "model/code.h"
+
+namespace tablecast::engine {
+
+struct CollectionFolder {
+  std::string name;
+  std::optional<ConnectionSpec> connection;  // If absent, the collection keeps the one it has.
+  CodeBundle bundle;
+  std::vector<std::string> files;  // Those that may declare functions.
+};
+
+struct ApplyRequest {
+  std::vector<CollectionFolder> collections;
+  bool dry_run = false;
+  bool prune = false;  // Also delete what the folder lacks.
+};
+
+struct Change {
+  std::string_view action;
+  std::string_view kind;
+  std::string name;
+};
+
+struct ApplyResult {
+  std::vector<Change> changes;
+  std::vector<PlanKey> plans;  // Resumed or opened.
+  std::vector<QualifiedName> publishers;
+};
+
+ApplyResult apply_folder(Engine& engine, ProjectKey project, const ApplyRequest& request);
+
+}  // namespace tablecast::engine

@@ -1,0 +1,231 @@
+#include "engine/engine.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+
+namespace tablecast::engine {
+namespace {
+
+bool can_move(const OpenPlan* plan) { return plan != nullptr && plan->progress.status == PlanStatus::running; }
+
+}  // namespace
+
+Engine::Engine(const Home& home, const run::WorkerSettings& workers)
+    : home_(home),
+      catalog_(home_),
+      store_(home_.store()),
+      runner_(catalog_, store_, home_, workers),
+      scheduler_(catalog_, workers.most) {
+  dispatch();
+  for (int i = 0; i < workers.most; ++i) threads_.emplace_back([this] { carry_out_jobs(); });
+  threads_.emplace_back([this] { keep_time(); });
+}
+
+Engine::~Engine() { shut_down(); }
+
+void Engine::shut_down() {
+  const Lock lock(mutex_);
+  if (!shutdown_.request_stop()) return;
+  scheduler_.stop_starting();
+  for (auto& [run, attempt] : attempts_) attempt.stop.request_stop();
+  for (auto* waiters : {&job_queued_, &plan_stopped_, &revised_, &alarm_moved_}) waiters->notify_all();
+}
+
+// Follows each call that changes the scheduler.
+void Engine::dispatch(std::size_t taken_by_caller) {
+  for (auto& job : scheduler_.take_started()) {
+    Attempt& attempt = attempts_[job.run];
+    attempt.job = std::move(job);
+    queue_.push_back(&attempt);
+  }
+  for (auto i = taken_by_caller; i < queue_.size(); ++i) job_queued_.notify_one();
+  ++revision_;
+  revised_.notify_all();
+  if (!std::ranges::all_of(awaited_, [this](PlanKey plan) { return can_move(scheduler_.planner().find(plan)); })) {
+    plan_stopped_.notify_all();
+  }
+  if (const auto wake = scheduler_.next_wake(); wake != std::exchange(alarm_, wake)) alarm_moved_.notify_one();
+}
+
+void Engine::carry_out_jobs() {
+  Lock lock(mutex_);
+  while (true) {
+    job_queued_.wait(lock, [this] { return !queue_.empty() || shutdown_.stop_requested(); });
+    if (queue_.empty()) return;
+    Attempt& attempt = *queue_.front();
+    queue_.pop_front();
+    lock.unlock();
+    const auto outcome = runner_.run(attempt.job, attempt.log, attempt.stop.get_token());
+    lock.lock();
+    try {
+      scheduler_.finish(attempt.job, outcome, attempt.log.text());
+    } catch (const std::exception& error) {
+      halt(formatted("Stopping, as the end of a run could not be recorded. {}", error.what()));
+    }
+    attempts_.erase(RunKey(attempt.job.run));
+    dispatch(1);
+    attempt_ended_.notify_all();
+  }
+}
+
+void Engine::keep_time() {
+  Lock lock(mutex_);
+  while (!shutdown_.stop_requested()) {
+    if (!alarm_) {
+      alarm_moved_.wait(lock);
+    } else if (const Timestamp alarm = *alarm_; now() < alarm) {
+      alarm_moved_.wait_until(lock, alarm);
+    } else {
+      scheduler_.tick();
+      dispatch();
+    }
+  }
+}
+
+std::shared_ptr<const Topology> Engine::topology() const {
+  const Lock lock(mutex_);
+  return scheduler_.topology();
+}
+
+std::optional<std::string> Engine::why_paused(FunctionKey function) const {
+  const Lock lock(mutex_);
+  return scheduler_.timetable().why_paused(function);
+}
+
+PlanKey Engine::trigger(FunctionKey function) {
+  const Lock lock(mutex_);
+  const PlanKey plan = scheduler_.trigger(function);
+  dispatch();
+  return plan;
+}
+
+std::vector<PlanKey> Engine::recover(PlanKey plan) {
+  const Lock lock(mutex_);
+  auto plans = scheduler_.recover(plan);
+  dispatch();
+  return plans;
+}
+
+PlanReport Engine::watch(PlanKey plan, std::chrono::milliseconds patience, std::optional<std::uint64_t> known) {
+  Lock lock(mutex_);
+  const auto entry = awaited_.insert(plan);
+  (known ? revised_ : plan_stopped_).wait_for(lock, patience, [&] {
+    return shutdown_.stop_requested() || (known && known != revision_) || !can_move(scheduler_.planner().find(plan));
+  });
+  awaited_.erase(entry);
+  if (shutdown_.stop_requested())
+    fail(Code::unavailable, "The server is stopping. The plan resumes when it starts again");
+  return {catalog_.history.plan(plan), catalog_.history.runs(plan), revision_};
+}
+
+std::vector<catalog::LogRecord> Engine::logs(RunKey run) {
+  const Lock lock(mutex_);
+  auto logs = catalog_.history.logs(run);
+  if (const auto live = attempts_.find(run); live != attempts_.end()) {
+    if (auto text = live->second.log.text(); !text.empty()) logs.push_back({live->second.job.attempt, std::move(text)});
+  }
+  return logs;
+}
+
+// Keeps `functions` from starting, stops those of their attempts that `affects` picks, and then does `work`.
+void Engine::while_stopped(Lock& lock, const std::set<FunctionKey>& functions, const RunFilter& affects,
+                           const std::function<void()>& work) {
+  const auto is_in_the_way = [&](const auto& entry) { return affects(entry.second.job.function, entry.first); };
+  const auto release = [this] {
+    scheduler_.pause({});
+    dispatch();
+  };
+  scheduler_.pause(functions);
+  dispatch();
+  for (auto& entry : attempts_) {
+    if (is_in_the_way(entry)) entry.second.stop.request_stop();
+  }
+  attempt_ended_.wait(lock, [&] { return std::ranges::none_of(attempts_, is_in_the_way); });
+  try {
+    work();
+  } catch (const std::exception&) {
+    if (!lock.owns_lock()) lock.lock();
+    release();
+    throw;
+  }
+  release();
+}
+
+void Engine::settle(Lock& lock, const std::set<FunctionKey>& functions, const RunFilter& affects) {
+  const auto topology = scheduler_.topology();
+  for (const auto key : functions) {
+    const auto intent = catalog_.states.intent(key);
+    if (!intent || !affects(key, intent->run)) continue;
+    const Function& function = topology->functions().at(key);
+    lock.unlock();
+    run::RunLog unread;
+    bool landed = false;
+    try {
+      landed = runner_.courier().settle(*intent, function.connection, unread, shutdown_.get_token());
+    } catch (const Error& error) {
+      fail(Code::conflict,
+           "{}: {}\nTry again when the destination is back, or look there yourself and run: "
+           "tablecast fn state {} --settle delivered|lost",
+           function.name.text(), error.what(), function.name.text());
+    }
+    lock.lock();
+    if (!landed) continue;
+    scheduler_.commit_delivered(*intent);
+    dispatch();
+  }
+}
+
+void Engine::cancel(PlanKey plan) {
+  const std::lock_guard administration(administration_);
+  Lock lock(mutex_);
+  const OpenPlan* open = scheduler_.planner().find(plan);
+  if (open == nullptr) return;
+  std::set<FunctionKey> functions;
+  std::set<RunKey> runs;
+  for (const auto& run : open->runs) {
+    if (run.progress.closed) continue;
+    functions.insert(run.function);
+    runs.insert(run.key);
+  }
+  const RunFilter in_plan = [&](FunctionKey /*function*/, RunKey run) { return runs.contains(run); };
+  while_stopped(lock, functions, in_plan, [&] {
+    settle(lock, functions, in_plan);
+    scheduler_.cancel(plan);
+  });
+}
+
+void Engine::check(const Edit& edit) {
+  const Lock lock(mutex_);
+  scheduler_.rehearse(edit);
+}
+
+std::vector<PlanKey> Engine::edit(const Edit& edit, std::set<FunctionKey> also_stop) {
+  const std::lock_guard administration(administration_);
+  Lock lock(mutex_);
+  auto functions = scheduler_.rehearse(edit);
+  functions.merge(also_stop);
+  const RunFilter is_edited = [&](FunctionKey function, RunKey /*run*/) { return functions.contains(function); };
+  std::vector<PlanKey> plans;
+  while_stopped(lock, functions, is_edited, [&] {
+    settle(lock, functions, is_edited);
+    plans = scheduler_.apply(edit);
+  });
+  return plans;
+}
+
+void Engine::settle_by_hand(FunctionKey function, bool delivered) {
+  const std::lock_guard administration(administration_);
+  Lock lock(mutex_);
+  const RunFilter is_its_own = [&](FunctionKey other, RunKey /*run*/) { return other == function; };
+  while_stopped(lock, {function}, is_its_own, [&] {
+    const auto intent = catalog_.states.intent(function);
+    if (!intent) fail(Code::conflict, "The function has no unsettled delivery");
+    if (delivered) return scheduler_.commit_delivered(*intent);
+    catalog::Transaction transaction(catalog_.database);
+    catalog_.states.remove_intent(function);
+    transaction.commit();
+  });
+}
+
+}  // namespace tablecast::engine

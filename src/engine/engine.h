@@ -1,0 +1,97 @@
+// The running system: the scheduler under a lock, and the threads that carry out its jobs. Nothing polls. The thread
+// that commits a run takes the next one itself, and one more sleeps until the next retry or cron tick.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "engine/scheduler.h"
+#include "run/runner.h"
+
+namespace tablecast::engine {
+
+// A plan and its runs at one moment.
+struct PlanReport {
+  catalog::PlanRecord plan;
+  std::vector<catalog::RunRecord> runs;
+  std::uint64_t revision = 0;
+};
+
+// Thread-safe.
+class Engine {
+ public:
+  // The caller holds the data folder's lock, and has emptied its scratch folder. Unfinished plans resume at once.
+  Engine(const Home& home, const run::WorkerSettings& workers);
+  ~Engine();
+
+  // Stops every attempt, for the next start to resume, and ends all waits.
+  void shut_down();
+
+  std::shared_ptr<const Topology> topology() const;
+  std::optional<std::string> why_paused(FunctionKey function) const;
+  const Home& home() const { return home_; }
+  catalog::Catalog& catalog() { return catalog_; }
+  const store::Store& store() const { return store_; }
+  run::Runner& runner() { return runner_; }
+
+  PlanKey trigger(FunctionKey function);
+  std::vector<PlanKey> recover(PlanKey plan);
+  // Returns once its attempts have stopped. A delivery that turns out to have landed commits instead.
+  void cancel(PlanKey plan);
+
+  // Waits until no run of the plan can move, or `patience` ends, or the revision is no longer `known`.
+  PlanReport watch(PlanKey plan, std::chrono::milliseconds patience = {}, std::optional<std::uint64_t> known = {});
+  // Each attempt's log, including one that is still running.
+  std::vector<catalog::LogRecord> logs(RunKey run);
+
+  // Throws what edit() would, and changes nothing.
+  void check(const Edit& edit);
+  // All or nothing. First stops and settles the functions that it rewires or deletes, and those in `also_stop`.
+  // Returns the plans that it resumed or opened.
+  std::vector<PlanKey> edit(const Edit& edit, std::set<FunctionKey> also_stop = {});
+  // Takes a person's word for the outcome of a delivery whose destination cannot be asked.
+  void settle_by_hand(FunctionKey function, bool delivered);
+
+ private:
+  struct Attempt {
+    run::Job job;
+    run::RunLog log;
+    std::stop_source stop;
+  };
+  using Lock = std::unique_lock<std::mutex>;
+  using RunFilter = std::function<bool(FunctionKey, RunKey)>;
+
+  void dispatch(std::size_t taken_by_caller = 0);
+  void carry_out_jobs();
+  void keep_time();
+  void while_stopped(Lock& lock, const std::set<FunctionKey>& functions, const RunFilter& affects,
+                     const std::function<void()>& work);
+  void settle(Lock& lock, const std::set<FunctionKey>& functions, const RunFilter& affects);
+
+  const Home home_;
+  catalog::Catalog catalog_;
+  const store::Store store_;
+  run::Runner runner_;
+
+  std::mutex administration_;  // Held through an edit or cancel, which release mutex_ while they wait.
+  mutable std::mutex mutex_;
+  Scheduler scheduler_;
+  std::map<RunKey, Attempt> attempts_;
+  std::deque<Attempt*> queue_;
+  std::uint64_t revision_ = 0;
+  std::optional<Timestamp> alarm_;
+  std::stop_source shutdown_;
+  std::condition_variable job_queued_;
+  std::condition_variable attempt_ended_;
+  std::condition_variable plan_stopped_;
+  std::condition_variable revised_;
+  std::condition_variable alarm_moved_;
+  std::multiset<PlanKey> awaited_;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace tablecast::engine

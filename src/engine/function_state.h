@@ -1,0 +1,35 @@
+// A function's memory, as a person sees and changes it to backfill, replay or skip.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+
+namespace tablecast::engine {
+
+struct CursorReport {
+  std::string table;
+  std::optional<catalog::Version> version;  // The last that it has seen.
+};
+
+struct StateReport {
+  Attributes attributes;
+  std::vector<CursorReport> cursors;
+  std::optional<DeliveryId> unsettled_delivery;
+};
+
+struct StateChange {
+  Attributes attributes;             // "null" removes one.
+  std::vector<std::string> cursors;  // "table@version" or "table@NONE"
+  std::optional<bool> delivered;     // Of the unsettled delivery.
+  bool new_history = false;
+};
+
+StateReport report_state(Engine& engine, const Topology& topology, const Function& function);
+
+// A running attempt is stopped first, and starts again on the new state.
+void change_state(Engine& engine, const Function& function, const StateChange& change);
+
+}  // namespace tablecast::engine

@@ -1,0 +1,87 @@
+#include "engine/namespaces.h"
+
+namespace tablecast::engine {
+namespace {
+
+void check_free_project_name(const Topology& topology, const std::string& name) {
+  check_name("project", name);
+  if (topology.find_project(name) != nullptr) fail(Code::conflict, "The project '{}' already exists", name);
+}
+
+void check_free_collection_name(const Topology& topology, ProjectKey project, const std::string& name) {
+  check_name("collection", name);
+  if (topology.find_collection(project, name) != nullptr)
+    fail(Code::conflict, "The collection '{}' already exists", name);
+}
+
+void refuse_default(const std::string& project, std::string_view action) {
+  if (project == catalog::default_project) fail(Code::conflict, "The project '{}' cannot be {}", project, action);
+}
+
+std::optional<Connection> prepared(const std::optional<ConnectionSpec>& spec, const Home& home) {
+  return spec.transform([&](const ConnectionSpec& given) { return prepare_connection(given, home); });
+}
+
+}  // namespace
+
+void create_project(Engine& engine, const Naming& naming) {
+  const auto name = naming.name.value_or("");
+  engine.edit([&](const Topology& topology) {
+    check_free_project_name(topology, name);
+    engine.catalog().definitions.add_project(name, naming.description.value_or(""));
+  });
+}
+
+void update_project(Engine& engine, const std::string& project, const Naming& naming) {
+  engine.edit([&](const Topology& topology) {
+    Project row = topology.project(project);
+    if (naming.name && naming.name != project) {
+      refuse_default(project, "renamed");
+      check_free_project_name(topology, row.name = *naming.name);
+    }
+    row.description = naming.description.value_or(row.description);
+    engine.catalog().definitions.update(row);
+  });
+}
+
+void delete_project(Engine& engine, const std::string& project) {
+  refuse_default(project, "deleted");
+  engine.edit([&](const Topology& topology) { engine.catalog().definitions.remove(topology.project(project).key); });
+}
+
+void create_collection(Engine& engine, ProjectKey project, const Naming& naming,
+                       const std::optional<ConnectionSpec>& connection) {
+  const auto name = naming.name.value_or("");
+  const auto fields = prepared(connection, engine.home());
+  engine.edit([&](const Topology& topology) {
+    check_free_collection_name(topology, project, name);
+    const auto key = engine.catalog().definitions.add_collection(project, name, naming.description.value_or(""));
+    if (fields) engine.catalog().connections.set(key, *fields);
+  });
+}
+
+void update_collection(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
+                       const std::optional<ConnectionSpec>& connection) {
+  const auto fields = prepared(connection, engine.home());
+  engine.edit([&](const Topology& topology) {
+    Collection row = topology.collection(project, collection);
+    if (naming.name && naming.name != collection)
+      check_free_collection_name(topology, project, row.name = *naming.name);
+    row.description = naming.description.value_or(row.description);
+    engine.catalog().definitions.update(row);
+    if (fields) engine.catalog().connections.set(row.key, *fields);
+  });
+}
+
+void delete_collection(Engine& engine, ProjectKey project, const std::string& collection) {
+  engine.edit([&](const Topology& topology) {
+    engine.catalog().definitions.remove(topology.collection(project, collection).key);
+  });
+}
+
+void delete_table(Engine& engine, ProjectKey project, const QualifiedName& table) {
+  engine.edit(
+      [&](const Topology& topology) { engine.catalog().definitions.remove(topology.table(project, table).key); });
+}
+
+}  // namespace tablecast::engine

@@ -1,0 +1,30 @@
+// Projects and collections.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/connection_setup.h"
+#include "engine/engine.h"
+
+namespace tablecast::engine {
+
+// In an update, only what is present changes.
+struct Naming {
+  std::optional<std::string> name;
+  std::optional<std::string> description;
+};
+
+void create_project(Engine& engine, const Naming& naming);
+void update_project(Engine& engine, const std::string& project, const Naming& naming);
+void delete_project(Engine& engine, const std::string& project);
+
+void create_collection(Engine& engine, ProjectKey project, const Naming& naming,
+                       const std::optional<ConnectionSpec>& connection);
+void update_collection(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
+                       const std::optional<ConnectionSpec>& connection);
+void delete_collection(Engine& engine, ProjectKey project, const std::string& collection);
+
+void delete_table(Engine& engine, ProjectKey project, const QualifiedName& table);
+
+}  // namespace tablecast::engine

@@ -1,0 +1,100 @@
+#include "engine/registration.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/encoding.h"
+#include "base/text.h"
+
+namespace tablecast::engine {
+namespace {
+
+// Narrowed to the one function that was asked for.
+InspectedCode inspect_source(Engine& engine, const FunctionSource& source) {
+  auto code = inspect_code(engine, source.bundle, {source.file});
+  std::vector<std::string> names;
+  names.reserve(code.functions.size());
+  for (const auto& function : code.functions) names.push_back(function.name);
+  std::erase_if(code.functions, [&](const run::Declaration& function) { return function.name != source.entry; });
+  if (code.functions.empty()) {
+    fail(Code::invalid, "{}/{} has no publisher, transformer or subscriber named '{}'{}", source.bundle.folder,
+         source.file, source.entry, suggestion(source.entry, names));
+  }
+  return code;
+}
+
+void check_free_name(const Topology& topology, ProjectKey project, const QualifiedName& name) {
+  check_name("function", name.name);
+  if (topology.find_function(project, name) != nullptr) {
+    fail(Code::conflict, "The function '{}' already exists. To replace it, use: tablecast fn update", name.text());
+  }
+}
+
+}  // namespace
+
+InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::vector<std::string>& files) {
+  check_bundle(bundle);
+  for (const auto& file : files) {
+    const auto path = bundle.folder + "/" + file;
+    if (!bundle.files.contains(path)) fail(Code::invalid, "{} is not among the files sent", path);
+    if (file.ends_with(".sql")) fail(Code::invalid, "{}: SQL transformers are not supported", path);
+  }
+  InspectedCode code{.archive = to_archive(bundle)};
+  code.hash = content_hash(code.archive);
+  if (!files.empty()) code.functions = engine.runner().inspect(code.hash, code.archive, bundle.folder, files);
+  return code;
+}
+
+Definition parse_declaration(const run::Declaration& declaration, std::string_view collection) {
+  return at_place(formatted("{}: {}", declaration.place, declaration.name),
+                  [&] { return parse_definition(JsonObject(parse_json(declaration.definition)), collection); });
+}
+
+void write_function(catalog::Catalog& catalog, const Collection& collection, FunctionKey function,
+                    const InspectedCode& code, const run::Declaration& declaration) {
+  const Definition definition = parse_declaration(declaration, collection.name);
+  catalog.definitions.add_archive(code.hash, code.archive);
+  catalog.definitions.set_code(function, code.hash, declaration.definition);
+  for (const auto& table : definition.outputs) catalog.definitions.add_table_if_missing(collection.key, table.name);
+}
+
+void register_function(Engine& engine, ProjectKey project, const QualifiedName& name, const FunctionSource& source) {
+  const auto code = inspect_source(engine, source);
+  engine.edit([&](const Topology& topology) {
+    const Collection& collection = topology.collection(project, name.collection);
+    check_free_name(topology, project, name);
+    const auto function = engine.catalog().definitions.add_function(collection.key, name.name);
+    write_function(engine.catalog(), collection, function, code, code.functions.front());
+  });
+}
+
+std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
+                                     const FunctionUpdate& update) {
+  std::set<FunctionKey> to_stop;
+  if (const auto key = engine.topology()->function(project, name).key; update.reset_state) to_stop.insert(key);
+  const auto code =
+      update.source.transform([&](const FunctionSource& source) { return inspect_source(engine, source); });
+  auto& catalog = engine.catalog();
+  const Edit edit = [&](const Topology& topology) {
+    const FunctionKey function = topology.function(project, name).key;
+    if (update.new_name && update.new_name != name.name) {
+      check_free_name(topology, project, {name.collection, *update.new_name});
+      catalog.definitions.rename(function, *update.new_name);
+    }
+    if (code)
+      write_function(catalog, topology.collection(project, name.collection), function, *code, code->functions[0]);
+    if (update.reset_state) catalog.states.reset(function);
+  };
+  return engine.edit(edit, std::move(to_stop));
+}
+
+void delete_function(Engine& engine, FunctionKey function) {
+  engine.edit([&](const Topology& /*topology*/) { engine.catalog().definitions.remove(function); });
+}
+
+void enable_function(Engine& engine, FunctionKey function, bool enabled) {
+  engine.edit([&](const Topology& /*topology*/) { engine.catalog().definitions.set_enabled(function, enabled); });
+}
+
+}  // namespace tablecast::engine

@@ -1,0 +1,49 @@
+// Registering, updating and deleting functions.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "model/code.h"
+
+namespace tablecast::engine {
+
+// A code version and the functions that it declares.
+struct InspectedCode {
+  std::string hash;
+  std::string archive;
+  std::vector<run::Declaration> functions;
+};
+
+// Imports `files` of the bundle's folder in a worker.
+InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::vector<std::string>& files);
+
+Definition parse_declaration(const run::Declaration& declaration, std::string_view collection);
+
+// Within an Edit: makes `declaration` the function's current code, and creates its output tables.
+void write_function(catalog::Catalog& catalog, const Collection& collection, FunctionKey function,
+                    const InspectedCode& code, const run::Declaration& declaration);
+
+struct FunctionSource {
+  CodeBundle bundle;
+  std::string file;
+  std::string entry;
+};
+
+struct FunctionUpdate {
+  std::optional<FunctionSource> source;
+  std::optional<std::string> new_name;
+  bool reset_state = false;
+};
+
+void register_function(Engine& engine, ProjectKey project, const QualifiedName& name, const FunctionSource& source);
+// Returns the plans that it resumed or opened.
+std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
+                                     const FunctionUpdate& update);
+// Its tables stay, and so does whatever it wrote outside.
+void delete_function(Engine& engine, FunctionKey function);
+void enable_function(Engine& engine, FunctionKey function, bool enabled);
+
+}  // namespace tablecast::engine

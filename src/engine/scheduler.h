@@ -1,0 +1,95 @@
+// Joins the planner to the catalog. Each method is one catalog transaction that holds the event, all that follows from
+// it, and the start of the runs that it makes ready: a hop costs one durable commit.
+//
+// It has no thread and runs nothing, so tests drive it in any order; Engine adds the lock and the threads. If a
+// transaction fails after the planner has moved, the process halts, and a restart rebuilds the planner from the
+// catalog.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "engine/retries.h"
+#include "engine/timetable.h"
+#include "engine/topology.h"
+#include "plan/planner.h"
+#include "run/job.h"
+
+namespace tablecast::engine {
+
+// Writes a change of definitions to the catalog, given how things stand. It may be called more than once.
+using Edit = std::function<void(const Topology&)>;
+
+class Scheduler {
+ public:
+  // Resumes the unfinished plans. At most `capacity` runs go at once.
+  Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::function<Timestamp()> clock = now);
+
+  // The attempts started since the last call. Each must come back through finish().
+  std::vector<run::Job> take_started() { return std::exchange(started_, {}); }
+  void finish(const run::Job& job, const run::Outcome& outcome, std::string_view log);
+  // Commits a run that is not running, whose delivery turned out to have landed.
+  void commit_delivered(const catalog::Intent& intent);
+
+  PlanKey trigger(FunctionKey function);
+  // Returns the plans to follow.
+  std::vector<PlanKey> recover(PlanKey plan);
+  // None of its runs may be running, or have an intent.
+  void cancel(PlanKey plan);
+
+  // Checks an edit, and keeps nothing of it. Returns the functions whose runs it would cancel.
+  std::set<FunctionKey> rehearse(const Edit& edit);
+  // Those functions may not be running, or have an intent. Returns the plans that it resumed or opened.
+  std::vector<PlanKey> apply(const Edit& edit);
+
+  // No attempt of these starts until the next call.
+  void pause(std::set<FunctionKey> functions);
+  void stop_starting() { capacity_ = 0; }
+
+  // Call at next_wake(), for retries and cron.
+  void tick();
+  std::optional<Timestamp> next_wake() const { return earlier(retries_.next_wake(), timetable_.next_wake()); }
+
+  const std::shared_ptr<const Topology>& topology() const { return topology_; }
+  const plan::Planner& planner() const { return planner_; }
+  const Timetable& timetable() const { return timetable_; }
+
+ private:
+  enum class Cause { manual, cron, recover, update };
+  using Durability = catalog::Transaction::Durability;
+
+  void transition(Durability durability, const std::function<void()>& event);
+  void conclude(catalog::Transaction& transaction, const std::function<void()>& event);
+  plan::Planner::Hooks hooks();
+  void restore(const OpenPlan& plan);
+
+  std::vector<PlannedRun> write_runs(PlanKey plan, FunctionKey root, std::size_t first_step);
+  PlanKey open_plan(FunctionKey root, Cause cause);
+  bool is_triggered(const OpenPlan& plan, const PlannedRun& run);
+  void start(RunKey run);
+  void commit(RunKey run, const run::Effects& effects);
+  void handle_failure(const run::Job& job, const catalog::Failure& failure);
+  void resume(RunKey run);
+  void cancel_run(RunKey run, std::string_view reason);
+
+  std::vector<PlanKey> adopt(std::shared_ptr<const Topology> next);
+  void replan(PlanKey plan);
+
+  const Function& function(FunctionKey key) const { return topology_->functions().at(key); }
+
+  catalog::Catalog& catalog_;
+  std::size_t capacity_;
+  std::function<Timestamp()> clock_;
+  std::shared_ptr<const Topology> topology_;
+  plan::Planner planner_;
+  Retries retries_;
+  Timetable timetable_;
+  std::set<FunctionKey> paused_;
+  std::set<RunKey> running_;
+  std::vector<run::Job> started_;
+};
+
+}  // namespace tablecast::engine

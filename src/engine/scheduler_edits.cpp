@@ -1,0 +1,79 @@
+// What a change of definitions does to unfinished plans.
+#include <algorithm>
+#include <ranges>
+
+#include "engine/scheduler.h"
+
+namespace tablecast::engine {
+
+std::set<FunctionKey> Scheduler::rehearse(const Edit& edit) {
+  const catalog::Transaction never_committed(catalog_.database, Durability::deferred);
+  edit(*topology_);
+  const Topology next(catalog_, *topology_);
+  std::set<FunctionKey> rewired;
+  for (const auto& [key, unused] : topology_->functions()) {
+    if (!next.is_wired_like(key, *topology_)) rewired.insert(key);
+  }
+  return rewired;
+}
+
+std::vector<PlanKey> Scheduler::apply(const Edit& edit) {
+  catalog::Transaction transaction(catalog_.database);
+  edit(*topology_);
+  auto next = std::make_shared<const Topology>(catalog_, *topology_);
+  std::vector<PlanKey> plans;
+  conclude(transaction, [&] { plans = adopt(std::move(next)); });
+  return plans;
+}
+
+std::vector<PlanKey> Scheduler::adopt(std::shared_ptr<const Topology> next) {
+  const auto previous = std::exchange(topology_, std::move(next));
+  for (const auto& [key, unused] : topology_->functions()) {
+    if (topology_->is_wired_like(key, *previous)) continue;
+    catalog::Cursors heads;
+    for (const auto table : topology_->graph().node(key).triggers) heads[table] = catalog_.versions.head(table);
+    catalog_.states.watch(key, heads);
+  }
+  timetable_.update(*topology_, *previous, clock_());
+  // A running attempt may yet record an intent on the connection that it started with.
+  if (running_.empty()) catalog_.connections.erase_unused();
+
+  std::vector<PlanKey> moved;
+  std::vector<FunctionKey> to_restart;
+  for (const OpenPlan* plan : planner_.plans()) {
+    bool is_outdated = false;
+    for (const auto& run : plan->runs) {
+      if (run.progress.closed) continue;
+      const auto name = previous->functions().at(run.function).name.text();
+      if (!topology_->functions().contains(run.function)) {
+        cancel_run(run.key, name + " was deleted");
+      } else if (topology_->is_wired_like(run.function, *previous)) {
+        if (run.progress.status != RunStatus::failed ||
+            function(run.function).updated == previous->functions().at(run.function).updated) {
+          continue;
+        }
+        resume(run.key);
+        if (!std::ranges::contains(moved, plan->key)) moved.push_back(plan->key);
+      } else if (plan->progress.placed || &run == plan->runs.data()) {
+        cancel_run(run.key, formatted("the tables or triggers of {} changed", name));
+        if (!std::ranges::contains(to_restart, run.function)) to_restart.push_back(run.function);
+      } else {
+        is_outdated = true;
+      }
+    }
+    if (is_outdated) replan(plan->key);
+  }
+  for (const auto key : to_restart) {
+    if (function(key).enabled) moved.push_back(open_plan(key, Cause::update));
+  }
+  return moved;
+}
+
+// Its publisher has not committed, so nothing after it has run. Canceling those runs would have them miss that commit.
+void Scheduler::replan(PlanKey key) {
+  const OpenPlan& plan = *planner_.find(key);
+  for (const auto& run : plan.runs | std::views::drop(1)) catalog_.runs.remove(run.key);
+  planner_.replace_runs({.key = key, .runs = write_runs(key, plan.runs.front().function, 1)});
+}
+
+}  // namespace tablecast::engine

@@ -1,0 +1,86 @@
+#include "engine/table_reading.h"
+
+#include <arrow/record_batch.h>
+#include <fcntl.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "run/inputs.h"
+#include "store/cell_text.h"
+#include "store/csv_text.h"
+#include "store/file_writer.h"
+#include "store/scan_reader.h"
+
+namespace tablecast::engine {
+namespace {
+
+// The descriptor keeps the file readable even once it is deleted.
+Chunks file_chunks(const Path& path) {
+  return [path, file = std::make_shared<Descriptor>(open_file(path, O_RDONLY))]() -> std::optional<std::string> {
+    std::string chunk(limits::mebibyte, '\0');
+    chunk.resize(read_some(*file, chunk, path));
+    return chunk.empty() ? std::nullopt : std::optional(std::move(chunk));
+  };
+}
+
+}  // namespace
+
+catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector) {
+  const auto name = table.name.text();
+  const Selector parsed = parse_selector(selector);
+  if (parsed.gives_list()) fail(Code::invalid, "'{}@{}' is a list of versions. Name one", name, selector);
+  const auto picked =
+      at_place(name, [&] { return run::pick_versions(versions, {table.key, catalog::Versions::latest}, parsed); });
+  if (picked.front()) return *picked.front();
+  const auto count = versions.head(table.key);
+  if (count == 0) fail(Code::not_found, "The table '{}' has no version yet", name);
+  fail(Code::not_found, "There is no version '{}@{}': the table has {}", name, selector, counted(count, "version"));
+}
+
+Scan scan_version(Engine& engine, const Table& table, std::string_view selector) {
+  auto& versions = engine.catalog().versions;
+  return engine.store().locate(versions.scan(one_version(versions, table, selector).key));
+}
+
+Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count) {
+  return [reader = std::make_shared<store::ScanReader>(scan, offset), count]() mutable -> std::optional<std::string> {
+    const auto batch = count > 0 ? reader->next() : nullptr;
+    if (!batch) return std::nullopt;
+    std::string lines;
+    const auto& columns = batch->columns();
+    for (std::int64_t row = 0; row < batch->num_rows() && count > 0; ++row, --count) {
+      for (const auto& column : columns) {
+        lines += &column == columns.data() ? '[' : ',';
+        store::append_json(lines, *column, row);
+      }
+      lines += "]\n";
+    }
+    return lines;
+  };
+}
+
+Chunks rows_as_csv(const Scan& scan) {
+  const store::CsvStyle style;
+  std::string header;
+  store::append_csv_header(header, scan.schema, style);
+  return [reader = std::make_shared<store::ScanReader>(scan), header, style]() mutable -> std::optional<std::string> {
+    std::string text = std::exchange(header, {});
+    if (const auto batch = reader->next()) store::append_csv_rows(text, *batch, style);
+    return text.empty() ? std::nullopt : std::optional(std::move(text));
+  };
+}
+
+Chunks rows_as_parquet(const Scan& scan, const Home& home) {
+  if (scan.layers.size() == 1 && scan.layers[0].added.size() == 1) {
+    return file_chunks(from_file_uri(scan.layers[0].added[0].uri));
+  }
+  const ScratchFolder scratch(home.scratch());
+  const Path path = scratch.new_file(".parquet");
+  store::FileWriter writer(path, scan.schema);
+  store::ScanReader reader(scan);
+  while (const auto batch = reader.next()) writer.write(*batch);
+  writer.finish();
+  return file_chunks(path);
+}
+
+}  // namespace tablecast::engine

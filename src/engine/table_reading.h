@@ -1,0 +1,26 @@
+// A table's versions and rows, for people.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "engine/engine.h"
+
+namespace tablecast::engine {
+
+// Throws `not_found` if there is no such version, and `invalid` for a selector that gives a list.
+catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector);
+Scan scan_version(Engine& engine, const Table& table, std::string_view selector);
+
+// Each call gives the next piece of a stream, or nothing at its end.
+using Chunks = std::function<std::optional<std::string>()>;
+
+// A line per row, each a JSON list.
+Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count);
+Chunks rows_as_csv(const Scan& scan);
+Chunks rows_as_parquet(const Scan& scan, const Home& home);
+
+}  // namespace tablecast::engine

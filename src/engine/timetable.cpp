@@ -1,0 +1,71 @@
+#include "engine/timetable.h"
+
+#include "base/limits.h"
+
+namespace tablecast::engine {
+namespace {
+
+std::optional<CronSchedule> schedule_of(const Function& function) {
+  return function.enabled ? function.definition->cron : std::nullopt;
+}
+
+std::optional<std::string> back_pressure(const plan::Planner& planner, FunctionKey function) {
+  int moving = 0;
+  int unfinished = 0;
+  for (const OpenPlan* plan : planner.plans()) {
+    if (plan->runs.front().function != function) continue;
+    ++unfinished;
+    if (plan->progress.status == PlanStatus::running) ++moving;
+  }
+  if (unfinished >= limits::unfinished_plans_per_source) {
+    return formatted("{} of its plans are held, which is the limit. Recover or cancel the oldest", unfinished);
+  }
+  if (moving >= limits::moving_plans_per_source) return formatted("{} of its plans are still moving", moving);
+  return std::nullopt;
+}
+
+}  // namespace
+
+void Timetable::update(const Topology& topology, const Topology& previous, Timestamp now) {
+  entries_.clear();
+  for (const auto& [key, function] : topology.functions()) {
+    const auto schedule = schedule_of(function);
+    const auto before = previous.functions().find(key);
+    if (before != previous.functions().end() && schedule_of(before->second) != schedule) {
+      states_.set_next_tick(key, std::nullopt);
+    }
+    if (!schedule) continue;
+    if (!states_.next_tick(key)) states_.set_next_tick(key, schedule->next_after(now));
+    entries_.emplace(key, Entry{*schedule, *states_.next_tick(key)});
+  }
+}
+
+std::vector<FunctionKey> Timetable::take_due(const plan::Planner& planner, Timestamp now) {
+  std::vector<FunctionKey> due;
+  for (auto& [function, entry] : entries_) {
+    if (entry.tick > now) continue;
+    entry.paused = back_pressure(planner, function);
+    if (entry.paused) continue;
+    // From the tick itself where possible, so that an interval does not drift.
+    entry.tick = entry.schedule.next_after(entry.tick);
+    if (entry.tick <= now) entry.tick = entry.schedule.next_after(now);
+    states_.set_next_tick(function, entry.tick);
+    due.push_back(function);
+  }
+  return due;
+}
+
+std::optional<Timestamp> Timetable::next_wake() const {
+  std::optional<Timestamp> first;
+  for (const auto& [function, entry] : entries_) {
+    if (!entry.paused) first = earlier(first, entry.tick);
+  }
+  return first;
+}
+
+std::optional<std::string> Timetable::why_paused(FunctionKey function) const {
+  const auto found = entries_.find(function);
+  return found == entries_.end() ? std::nullopt : found->second.paused;
+}
+
+}  // namespace tablecast::engine

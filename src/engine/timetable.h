@@ -1,0 +1,39 @@
+// When each cron schedule next ticks. A tick that cannot open its plan yet stays due, so later ones merge with it; so
+// do those missed while the server was down.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/topology.h"
+#include "plan/planner.h"
+
+namespace tablecast::engine {
+
+class Timetable {
+ public:
+  explicit Timetable(catalog::States& states) : states_(states) {}
+
+  // Follows the schedules of `topology`. Those that differ from `previous` start from `now`.
+  void update(const Topology& topology, const Topology& previous, Timestamp now);
+
+  // The functions whose plans must be opened now, in the caller's transaction.
+  std::vector<FunctionKey> take_due(const plan::Planner& planner, Timestamp now);
+
+  std::optional<Timestamp> next_wake() const;
+  std::optional<std::string> why_paused(FunctionKey function) const;
+
+ private:
+  struct Entry {
+    CronSchedule schedule;
+    Timestamp tick;
+    std::optional<std::string> paused;
+  };
+
+  catalog::States& states_;
+  std::map<FunctionKey, Entry> entries_;
+};
+
+}  // namespace tablecast::engine

@@ -1,0 +1,177 @@
+#include "run/runner.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/limits.h"
+#include "connect/registry.h"
+#include "connect/source.h"
+#include "run/inputs.h"
+
+namespace tablecast::run {
+
+class Runner::Attempt {
+ public:
+  Attempt(Runner& runner, const Job& job, RunLog& log, const std::stop_token& stop)
+      : runner_(runner),
+        catalog_(runner.catalog_),
+        job_(job),
+        definition_(*job.definition),
+        state_(catalog_.states.get(job.function)),
+        connection_(job.connection ? catalog_.connections.get(*job.connection) : Connection{}),
+        scratch_(runner.home_.scratch()),
+        outside_{connection_, scratch_, runner.home_, log},
+        time_(definition_.timeout_seconds, stop) {}
+
+  Effects carry_out() {
+    const Arguments arguments = definition_.kind == FunctionKind::publisher ? read_source() : read_tables();
+    if (definition_.kind == FunctionKind::subscriber) {
+      const Json options = parse_json(definition_.connector->options);
+      const auto destination = connect::find_connector(job_.connector_type).make_destination(JsonObject(options));
+      deliver(*destination, call_function(arguments, destination->slots()));
+    } else {
+      store_outputs(call_function(arguments, definition_.outputs.size()));
+    }
+    return std::move(effects_);
+  }
+
+ private:
+  using Results = std::vector<std::optional<ResultFrame>>;
+
+  Arguments read_source() {
+    const Json options = parse_json(definition_.connector->options);
+    const auto source = connect::find_connector(job_.connector_type).make_source(JsonObject(options));
+    connect::SourceData data;
+    time_.spend([&](const std::stop_token& stop) {
+      outside_.call(stop, [&](const connect::Session& session) {
+        data = source->read(session, state_.source_position, state_.attributes);
+      });
+    });
+    if (data.position != state_.source_position) effects_.advance.source_position = std::move(data.position);
+    Arguments arguments;
+    for (auto& slot : data.slots) {
+      Argument& argument = arguments.values.emplace_back(Argument{.is_list = slot.is_list});
+      for (auto& scan : slot.frames) {
+        argument.frames.emplace_back(arguments.frames.size());
+        arguments.frames.push_back({std::move(scan)});
+      }
+    }
+    return arguments;
+  }
+
+  Arguments read_tables() {
+    auto selected = select_inputs(catalog_.versions, job_, state_.cursors);
+    effects_.advance.cursors = std::move(selected.cursors);
+    Arguments arguments;
+    for (std::size_t i = 0; i < selected.versions.size(); ++i) {
+      Argument& argument =
+          arguments.values.emplace_back(Argument{.is_list = definition_.inputs[i].selector.gives_list()});
+      for (const auto& version : selected.versions[i]) {
+        argument.frames.push_back(version ? std::optional(arguments.frames.size()) : std::nullopt);
+        if (!version) continue;
+        arguments.frames.push_back({runner_.store_.locate(catalog_.versions.scan(version->key)), version->key});
+        effects_.advance.read.push_back(version->key);
+      }
+    }
+    return arguments;
+  }
+
+  Results call_function(const Arguments& arguments, std::size_t slots) {
+    const Path root = runner_.code_.root(job_.code, [this] { return catalog_.definitions.archive(job_.code); });
+    const Call call{root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
+    Reply reply = parse_run_reply(runner_.workers_.exchange(run_request(call), outside_.log, time_), call);
+    if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
+    Results results(slots);
+    for (std::size_t slot = 0; slot < slots; ++slot) {
+      if (!reply.results[slot]) continue;
+      results[slot] = at_place(slot_name(slot), [&] { return concatenate(*reply.results[slot], arguments.frames); });
+      effects_.advance.rows += results[slot]->scan.rows;
+    }
+    return results;
+  }
+
+  std::string slot_name(std::size_t slot) const {
+    if (definition_.outputs.empty()) return formatted("Result {}", slot + 1);
+    return formatted("Table '{}'", definition_.outputs[slot].text());
+  }
+
+  void store_outputs(Results results) {
+    effects_.outputs.resize(results.size());
+    std::vector<DataFile*> files;
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      if (!results[slot]) continue;
+      auto& [scan, parent, added] = *results[slot];
+      auto& version =
+          effects_.outputs[slot].emplace(std::move(scan.schema), parent, Layer{std::move(added)}, scan.rows);
+      for (auto& file : version.layer.added) files.push_back(&file);
+    }
+    runner_.store_.adopt(files);
+  }
+
+  void deliver(const connect::Destination& destination, Results results) {
+    if (std::ranges::none_of(results, &std::optional<ResultFrame>::has_value)) return;
+    connect::Delivery delivery{.facts = job_.facts};
+    for (auto& result : results)
+      delivery.slots.push_back(result ? std::optional(std::move(result->scan)) : std::nullopt);
+    catalog::Intent intent{.function = job_.function,
+                           .run = job_.run,
+                           .delivery = DeliveryId::random(),
+                           .history = state_.history,
+                           .number = state_.deliveries + 1,
+                           .connection = job_.connection,
+                           .connector = {job_.connector_type, definition_.connector->options},
+                           .advance = std::move(effects_.advance)};
+    runner_.courier_.deliver(destination, outside_, time_, std::move(delivery), intent);
+    effects_.advance = std::move(intent.advance);
+  }
+
+  Runner& runner_;
+  catalog::Catalog& catalog_;
+  const Job& job_;
+  const Definition& definition_;
+  const catalog::FunctionState state_;
+  const Connection connection_;
+  const ScratchFolder scratch_;
+  const Outside outside_;
+  TimeLimit time_;
+  Effects effects_;
+};
+
+Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, WorkerSettings workers)
+    : catalog_(catalog),
+      store_(store),
+      home_(home),
+      code_(home.scratch()),
+      courier_(catalog, home),
+      workers_(std::move(workers), home.scratch()) {}
+
+Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop) {
+  try {
+    // A run with an intent holds its function, so any intent is this run's.
+    if (const auto intent = catalog_.states.intent(job.function)) {
+      if (courier_.settle(*intent, job.connection, log, stop)) return Effects{.advance = intent->advance};
+    }
+    return Attempt(*this, job, log, stop).carry_out();
+  } catch (const CodeError& error) {
+    log.append(error.traceback());
+    return catalog::Failure{error.code(), error.what(), error.traceback()};
+  } catch (const std::exception&) {
+    if (stop.stop_requested()) return catalog::Failure{Code::canceled};
+    const Error error = current_error();
+    log.append(formatted("{}\n", error.what()));
+    return catalog::Failure{error.code(), error.what()};
+  }
+}
+
+std::vector<Declaration> Runner::inspect(const std::string& hash, const std::string& archive, const std::string& folder,
+                                         const std::vector<std::string>& files) {
+  const auto request = inspect_request(code_.root(hash, [&] { return archive; }), folder, files);
+  RunLog unread;
+  TimeLimit time(limits::import_seconds, {});
+  const auto reply = at_place(formatted("Importing the files of {}/", folder),
+                              [&] { return workers_.exchange(request, unread, time); });
+  return parse_inspect_reply(reply, folder);
+}
+
+}  // namespace tablecast::run

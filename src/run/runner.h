@@ -1,0 +1,46 @@
+// Carries one attempt from its inputs to the point of commit. It commits nothing itself: the scheduler does that with
+// the Effects, so an attempt that is stopped or killed anywhere in here leaves no trace but an intent or an orphan
+// file.
+#pragma once
+
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "run/code_cache.h"
+#include "run/courier.h"
+#include "run/job.h"
+#include "run/protocol.h"
+#include "run/worker_pool.h"
+#include "store/store.h"
+
+namespace tablecast::run {
+
+// Thread-safe, for jobs of different functions.
+class Runner {
+ public:
+  Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, WorkerSettings workers);
+
+  // A stopped attempt fails with `canceled`.
+  Outcome run(const Job& job, RunLog& log, const std::stop_token& stop);
+
+  // The decorated functions in `files` of a code version, which need not be in the catalog yet.
+  std::vector<Declaration> inspect(const std::string& hash, const std::string& archive, const std::string& folder,
+                                   const std::vector<std::string>& files);
+
+  Courier& courier() { return courier_; }
+  int workers() const { return workers_.size(); }
+
+ private:
+  class Attempt;
+
+  catalog::Catalog& catalog_;
+  const store::Store& store_;
+  Home home_;
+  CodeCache code_;
+  Courier courier_;
+  WorkerPool workers_;
+};
+
+}  // namespace tablecast::run

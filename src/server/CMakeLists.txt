@@ -1,0 +1,6 @@
+find_package(yaml-cpp REQUIRED)
+tablecast_layer(server SOURCES settings.cpp USES api LIBRARIES yaml-cpp::yaml-cpp)
+
+add_executable(tablecastd main.cpp)
+target_link_libraries(tablecastd PRIVATE tablecast_server)
+add_dependencies(product tablecastd)

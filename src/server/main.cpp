@@ -1,0 +1,145 @@
+// tablecastd --home DIR [--port N]
+#include <csignal>
+#include <cstdio>
+#include <span>
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "api/listener.h"
+#include "api/routes.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "server/settings.h"
+
+namespace tablecast::server {
+namespace {
+
+struct Options {
+  Home home;
+  std::optional<int> port;
+};
+
+std::optional<Options> parse_options(std::span<char*> arguments) {
+  Options options;
+  for (; arguments.size() >= 2; arguments = arguments.subspan(2)) {
+    const std::string_view flag = arguments[0];
+    const auto port = parse_integer(arguments[1]).value_or(-1);
+    if (flag == "--home" && *arguments[1] != '\0') {
+      options.home.root = std::filesystem::absolute(arguments[1]).lexically_normal();
+    } else if (flag == "--port" && port >= 0 && port <= 65535) {
+      options.port = static_cast<int>(port);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return arguments.empty() && !options.home.root.empty() ? std::optional(options) : std::nullopt;
+}
+
+// The folder itself may be one that others use, so each thing in it is made private on its own.
+Descriptor claim(const Home& home) {
+  using std::filesystem::exists;
+  create_folders(home.root);
+  auto lock = open_file(home.lock(), O_RDWR | O_CREAT, 0600);
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
+    fail(Code::conflict, "Another server is using {}", home.root.string());
+  if (!exists(home.catalog()) && (exists(home.store()) || exists(home.scratch()))) {
+    fail(Code::invalid, "{} has a store or scratch folder but no catalog. Restore {}, or use another folder",
+         home.root.string(), home.catalog().filename().string());
+  }
+  open_file(home.catalog(), O_RDWR | O_CREAT, 0600);
+  // What scratch holds belongs to attempts that can no longer commit.
+  std::filesystem::remove_all(home.scratch());
+  for (const auto& folder : {home.store(), home.scratch()}) {
+    create_folders(folder);
+    ::chmod(folder.c_str(), 0700);
+  }
+  return lock;
+}
+
+std::string read_token(const Home& home) {
+  if (!std::filesystem::exists(home.token())) replace_file(home.token(), random_id() + random_id() + "\n", 0600);
+  std::string token(trim(read_file(home.token())));
+  if (token.empty()) fail(Code::invalid, "{} is empty. Delete it to get a new token", home.token().string());
+  return token;
+}
+
+int bind_port(api::Listener& listener, std::optional<int> wanted) {
+  constexpr int usual_port = 2457;
+  auto port = listener.bind_port(wanted.value_or(usual_port));
+  if (!port && !wanted) port = listener.bind_port(0);
+  if (!port) fail(Code::invalid, "Cannot listen on port {}: it is taken or not allowed", wanted.value_or(usual_port));
+  return *port;
+}
+
+// Blocked before any thread starts, so that only sigwait sees them.
+sigset_t prepare_process() {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    ::setrlimit(RLIMIT_NOFILE, &files);
+  }
+  sigset_t endings;
+  ::sigemptyset(&endings);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) ::sigaddset(&endings, signal);
+  ::pthread_sigmask(SIG_BLOCK, &endings, nullptr);
+  return endings;
+}
+
+void serve(const Options& options) {
+  const sigset_t endings = prepare_process();
+  const Home& home = options.home;
+  const Descriptor lock = claim(home);
+  const Settings settings = read_settings(home);
+  api::ServerFacts facts{.token = read_token(home), .started = now(), .stop = [] { ::kill(::getpid(), SIGTERM); }};
+
+  std::optional<engine::Engine> engine;  // Outlives the listeners, whose requests use it.
+  api::Listener local(std::nullopt);
+  api::Listener loopback(facts.token);
+  facts.url = formatted("http://127.0.0.1:{}", bind_port(loopback, options.port ? options.port : settings.port));
+  engine.emplace(home, settings.workers);
+  local.bind_socket(home.socket());
+
+  const auto router = std::make_shared<api::Router>();
+  api::add_server_routes(*router, *engine, facts);
+  api::add_namespace_routes(*router, *engine);
+  api::add_function_routes(*router, *engine);
+  api::add_table_routes(*router, *engine);
+  api::add_plan_routes(*router, *engine);
+  local.serve(router);
+  loopback.serve(router);
+  log_info(formatted("Tablecast {} serves {} at {}", TABLECAST_VERSION, home.root.string(), facts.url));
+
+  int signal = 0;
+  ::sigwait(&endings, &signal);
+  log_info("Stopping");
+  // Being killed is always safe, so a call that will not end need not be waited for.
+  constexpr unsigned grace_seconds = 10;
+  ::alarm(grace_seconds);
+  std::filesystem::remove(home.socket());
+  engine->shut_down();
+}
+
+}  // namespace
+}  // namespace tablecast::server
+
+int main(int count, char** arguments) {
+  using namespace tablecast;
+  const auto options = server::parse_options(std::span(arguments, count).subspan(1));
+  if (!options) {
+    std::fputs("Usage: tablecastd --home DIR [--port N]\nUsually started by: tablecast server start\n", stderr);
+    return 2;
+  }
+  try {
+    server::serve(*options);
+    return 0;
+  } catch (const std::exception&) {
+    const Error error = current_error();
+    log_error(error.what());
+    return exit_code(error.code());
+  }
+}
