@@ -35,6 +35,14 @@ constexpr int unfinished_plans_per_source = 1'000;
 constexpr int column_nesting = 16;
 constexpr std::size_t columns = 10'000;
 
+// Files
+constexpr std::size_t files_in_slot = 100'000;
+constexpr std::size_t file_row_bytes = 64 * mebibyte;
+constexpr std::size_t cells_in_row = 16'384;
+constexpr std::int64_t freely_unpacked_bytes = 64 * mebibyte;
+constexpr std::int64_t unpacking_ratio = 500;
+constexpr std::size_t file_reading_threads = 8;
+
 // Connectors
 
 }  // namespace tablecast::limits

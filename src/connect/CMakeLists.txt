@@ -4,3 +4,6 @@ tablecast_layer(connect FAST
   LIBRARIES Arrow::arrow_shared)
 
 # Each subfolder adds its own sources and libraries to tablecast_connect.
+add_subdirectory(format)
+add_subdirectory(file)
+add_subdirectory(localfile)

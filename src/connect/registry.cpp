@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "connect/dev/dev.h"
+#include "connect/localfile/localfile.h"
 
 namespace tablecast::connect {
 
@@ -10,6 +11,8 @@ std::vector<Connector> all_connectors() {
   return {
       data_gen_source(),
       trash_destination(),
+      local_file_source(),
+      local_file_destination(),
   };
 }
 

@@ -1,0 +1,1 @@
+"""What the file connectors share."""

@@ -1,0 +1,24 @@
+"""The formats of files."""
+
+from enum import Enum
+
+__all__ = ["DestFileFormat", "SrcFileFormat"]
+
+
+class SrcFileFormat(Enum):
+    """How to read a file. `AUTO` goes by its extension."""
+
+    AUTO = "auto"
+    CSV = "csv"
+    JSON = "json"
+    PARQUET = "parquet"
+    EXCEL = "excel"
+
+
+class DestFileFormat(Enum):
+    """How to write a file. `AUTO` goes by its extension."""
+
+    AUTO = "auto"
+    CSV = "csv"
+    JSON = "json"
+    PARQUET = "parquet"

@@ -1,0 +1,30 @@
+"""Files in a folder on the server's machine."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tablecast.conn.common.file._declaration import FileDestination, FileSource
+from tablecast.conn.common.file.typing_ import DestFileFormat, SrcFileFormat
+
+__all__ = ["DestFileFormat", "LocalFileDest", "LocalFileSrc", "SrcFileFormat"]
+
+
+@dataclass(frozen=True)
+class LocalFileSrc(FileSource):
+    """Reads files below the connection's `base_path`.
+
+    Each path is a slot, may hold `*` and `?`, and gives one frame per file, oldest first. With
+    `initial_last_modified`, a run takes only the files that are new or changed.
+    """
+
+    connector: ClassVar[str] = "localfile:LocalFileSrc"
+
+
+@dataclass(frozen=True)
+class LocalFileDest(FileDestination):
+    """Writes each result as one file below the connection's `base_path`. A file appears whole or not at all.
+
+    A path may hold `${EXEC_PLAN_ID}`, `${TRX_ID}`, `${EXEC_PLAN_TS}` and `${TRIGGERED_ON}`.
+    """
+
+    connector: ClassVar[str] = "localfile:LocalFileDest"

@@ -1,0 +1,101 @@
+#include "connect/file/paths.h"
+
+#include <algorithm>
+#include <span>
+#include <tuple>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+
+namespace tablecast::connect {
+namespace {
+
+std::size_t after_character(std::string_view name, std::size_t at) {
+  ++at;
+  while (at < name.size() && (static_cast<unsigned char>(name[at]) & 0xC0U) == 0x80U) ++at;
+  return at;
+}
+
+// fnmatch(3) would give brackets and backslashes a meaning, and take `?` for one byte.
+bool matches(std::string_view pattern, std::string_view name) {
+  for (const std::string_view hidden : {".", "~$"}) {
+    if (name.starts_with(hidden) && !pattern.starts_with(hidden)) return false;
+  }
+  std::size_t next = 0;
+  std::size_t after_star = std::string_view::npos;
+  std::size_t star_end = 0;
+  for (std::size_t at = 0; at < name.size();) {
+    const char wanted = next < pattern.size() ? pattern[next++] : '/';
+    if (wanted == '*') {
+      after_star = next;
+      star_end = at;
+    } else if (wanted == '?' || wanted == name[at]) {
+      at = wanted == '?' ? after_character(name, at) : at + 1;
+    } else if (after_star != std::string_view::npos) {
+      next = after_star;
+      at = star_end = after_character(name, star_end);
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', next) == std::string_view::npos;
+}
+
+void collect(const Storage& storage, const std::string& folder, std::span<const std::string_view> parts,
+             std::vector<StoredFile>& found) {
+  const auto part = parts.front();
+  const auto rest = parts.subspan(1);
+  if (has_wildcards(part)) {
+    const auto listing = storage.list(folder, part.substr(0, part.find_first_of("*?")),
+                                      [&](std::string_view name) { return matches(part, name); });
+    if (rest.empty()) {
+      found.append_range(listing.files);
+    } else {
+      for (const auto& inner : listing.folders) collect(storage, inner + "/", rest, found);
+    }
+  } else if (!rest.empty()) {
+    collect(storage, formatted("{}{}/", folder, part), rest, found);
+  } else if (auto file = storage.find(formatted("{}{}", folder, part))) {
+    found.push_back(std::move(*file));
+  }
+  if (found.size() > limits::files_in_slot) {
+    fail(Code::too_large, "Over {} files match, which is the limit. Narrow the pattern", limits::files_in_slot);
+  }
+}
+
+}  // namespace
+
+std::string checked_path(std::string_view path) {
+  if (path.starts_with('/') || path.contains("://")) {
+    fail(Code::invalid, "The path '{}' must be relative to the connection's base_path", path);
+  }
+  if (path.contains('\0')) fail(Code::invalid, "A path cannot hold a NUL character");
+  const auto parts = split(path, "/");
+  std::vector<std::string> kept;
+  for (const auto part : parts) {
+    if (part == "..") fail(Code::invalid, "The path '{}' cannot hold '..': it must stay inside base_path", path);
+    if (!part.empty() && part != ".") kept.emplace_back(part);
+  }
+  if (parts.back().empty() || parts.back() == ".") fail(Code::invalid, "The path '{}' names no file", path);
+  return join(kept, "/");
+}
+
+std::vector<std::string> checked_paths(const JsonObject& options) {
+  auto paths = options.texts("paths");
+  if (paths.empty()) fail(Code::invalid, "'paths' must hold at least one path");
+  for (auto& path : paths) path = checked_path(path);
+  return paths;
+}
+
+bool has_wildcards(std::string_view pattern) { return pattern.find_first_of("*?") != std::string_view::npos; }
+
+std::vector<StoredFile> find_files(const Storage& storage, const std::string& pattern) {
+  std::vector<StoredFile> found;
+  collect(storage, "", split(pattern, "/"), found);
+  if (found.empty() && !has_wildcards(pattern)) fail(Code::not_found, "There is no file {}", storage.describe(pattern));
+  std::ranges::sort(found, {}, [](const StoredFile& file) { return std::tie(file.modified, file.path); });
+  return found;
+}
+
+}  // namespace tablecast::connect

@@ -1,0 +1,35 @@
+// Turns a column of cells into an Arrow array.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+
+#include "base/error.h"
+#include "connect/format/cell.h"
+#include "connect/format/time_text.h"
+#include "model/schema.h"
+#include "store/batch.h"
+
+namespace tablecast::connect {
+
+struct Conversion {
+  ColumnType type;
+  char decimal_mark = '.';
+  DayOrder day_order = DayOrder::unknown;
+
+  bool operator==(const Conversion&) const = default;
+};
+
+struct CellError : Error {
+  CellError(std::size_t cell, const std::string& message) : Error(Code::invalid, message), index(cell) {}
+  std::size_t index;
+};
+
+bool is_spelled_in_text(const ColumnType& type);
+
+// Blank cells are null unless the type is text. Floats are rounded to the nearest; any other value that the type cannot
+// hold exactly throws CellError.
+std::shared_ptr<arrow::Array> to_array(std::span<const Cell> cells, const Conversion& conversion);
+
+}  // namespace tablecast::connect

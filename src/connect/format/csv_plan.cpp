@@ -1,0 +1,51 @@
+#include "connect/format/csv_plan.h"
+
+#include <algorithm>
+#include <map>
+
+namespace tablecast::connect {
+namespace {
+
+bool has_decimal_commas(const CsvSurvey& survey, const ReadOptions& options) {
+  if (options.decimal_comma) return *options.decimal_comma;
+  // Where commas separate fields, "1,5" is as likely a list.
+  return survey.layout.syntax.separator != ',' &&
+         std::ranges::any_of(survey.profiles, &ValueProfile::proves_decimal_comma);
+}
+
+}  // namespace
+
+CsvPlan plan_conversions(std::span<const CsvSurvey> surveys, const ReadOptions& options, const Schema& earlier) {
+  CsvPlan plan;
+  std::map<std::string, ValueProfile> together;
+  for (const auto& survey : surveys) {
+    const bool decimal_commas = has_decimal_commas(survey, options);
+    auto& conversions = plan.files.emplace_back(survey.profiles.size());
+    for (std::size_t index = 0; index < conversions.size(); ++index) {
+      const CsvColumn& column = survey.layout.columns[index];
+      ValueProfile profile = survey.profiles[index];
+      if (column.is_unnamed && profile.is_empty()) continue;
+      conversions[index] = Conversion{.decimal_mark = profile.settle_mark(decimal_commas)};
+      together[column.name].merge(profile);
+    }
+  }
+
+  std::map<std::string, ColumnType> types = options.schema_overrides;
+  for (const auto& [name, profile] : together) {
+    if (!types.emplace(name, profile.type_following(name, earlier)).second) continue;
+    if (const auto why = profile.ambiguity())
+      plan.warnings.push_back(formatted("Column '{}' stays text: {}", name, *why));
+  }
+  for (std::size_t file = 0; file < surveys.size(); ++file) {
+    for (std::size_t index = 0; index < plan.files[file].size(); ++index) {
+      auto& conversion = plan.files[file][index];
+      if (!conversion) continue;
+      const auto& name = surveys[file].layout.columns[index].name;
+      conversion->type = types.at(name);
+      conversion->day_order = together.at(name).day_order();
+    }
+  }
+  return plan;
+}
+
+}  // namespace tablecast::connect

@@ -1,0 +1,258 @@
+#include "connect/format/csv_reader.h"
+
+#include <algorithm>
+
+#include <arrow/record_batch.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "connect/format/csv_blocks.h"
+#include "connect/format/csv_plan.h"
+#include "connect/format/parallel.h"
+#include "store/column_types.h"
+#include "store/file_writer.h"
+
+namespace tablecast::connect {
+namespace {
+
+constexpr std::int64_t smallest_piece = 2 * limits::mebibyte;
+constexpr std::int64_t largest_piece = 64 * limits::mebibyte;
+
+// The rows of a file that start from `begin` on, and before `stop`.
+struct Piece {
+  std::size_t file = 0;
+  std::int64_t begin = 0;
+  std::int64_t stop = 0;
+
+  // What reading it gave.
+  std::int64_t end = 0;
+  std::int64_t blank_rows = 0;
+  std::vector<ValueProfile> profiles;
+  std::optional<RowError> error;
+  std::optional<DataFile> written;
+};
+
+std::int64_t next_line_start(const ByteReader& file, std::int64_t offset) {
+  constexpr std::size_t window = 64 * 1024;
+  const auto text = file.read(offset, window);
+  const auto line_end = text.find_first_of("\r\n");
+  if (line_end == std::string::npos) return offset;
+  return offset + static_cast<std::int64_t>(line_end) + (text.compare(line_end, 2, "\r\n") == 0 ? 2 : 1);
+}
+
+// A worksheet's rows are not its lines, since cells may hold line ends.
+std::int64_t sheet_row_at(const ByteReader& file, std::int64_t offset) {
+  CsvScanner scanner(file, {}, 0, offset, limits::mebibyte);
+  std::vector<Cell> cells;
+  std::int64_t row = 1;
+  while (scanner.next_block()) {
+    while (scanner.next_row(cells)) ++row;
+  }
+  return row;
+}
+
+template <typename Work>
+void in_file(const CsvFile& file, const Work& work) {
+  try {
+    work();
+  } catch (const RowError& error) {
+    const ByteReader bytes(file.input.path);
+    throw error.at(file.sheet_width ? formatted("{}, row {}", file.input.name, sheet_row_at(bytes, error.offset))
+                                    : formatted("{}, line {}", file.input.name, bytes.line_at(error.offset)));
+  } catch (const Error& error) {
+    throw error.at(file.input.name);
+  }
+}
+
+class SlotReader {
+ public:
+  SlotReader(const Session& session, std::span<const CsvFile> files, const ReadOptions& options)
+      : session_(session), files_(files), options_(options), surveys_(files.size()) {}
+
+  std::vector<Scan> read(const Schema& earlier) {
+    in_parallel(files_.size(), [&](std::size_t file) { in_file(files_[file], [&] { survey(file); }); });
+    plan_ = plan_conversions(surveys_, options_, earlier);
+    for (std::size_t file = 0; file < files_.size(); ++file) cut_into_pieces(file);
+    for_each_piece([&](Piece& piece) { read_on_a_guess(piece); });
+    join_pieces();
+
+    const CsvPlan guess = std::exchange(plan_, plan_conversions(surveys_, options_, earlier));
+    check_overrides();
+    for_each_piece([&](Piece& piece) {
+      if (!piece.written || guess.files[piece.file] != plan_.files[piece.file]) rewrite(piece);
+    });
+    return frames();
+  }
+
+ private:
+  void for_each_piece(const std::function<void(Piece&)>& work) {
+    in_parallel(pieces_.size(), [&](std::size_t index) {  //
+      in_file(files_[pieces_[index].file], [&] { work(pieces_[index]); });
+    });
+  }
+
+  CsvBlocks blocks_of(const Piece& piece) const {
+    return {files_[piece.file].input.path, surveys_[piece.file].layout, options_, piece.begin, piece.stop};
+  }
+
+  void survey(std::size_t file) {
+    throw_if_stopped(session_.stop);
+    auto& [layout, profiles] = surveys_[file];
+    layout = find_layout(files_[file], options_);
+    profiles.resize(layout.columns.size());
+    auto blocks = blocks_of({.file = file, .begin = layout.begin, .stop = layout.end});
+    if (blocks.next()) add_to_profiles(file, blocks, profiles);
+  }
+
+  void add_to_profiles(std::size_t file, const CsvBlocks& blocks, std::vector<ValueProfile>& profiles) const {
+    const bool is_sheet = files_[file].sheet_width.has_value();
+    for (std::size_t index = 0; index < profiles.size(); ++index) {
+      // A column with a given type is profiled too, for its decimal mark and the order of its days and months.
+      const bool has_type = options_.schema_overrides.contains(surveys_[file].layout.columns[index].name);
+      const bool parse_dates = options_.try_parse_dates || is_sheet || has_type;
+      ValueProfile& profile = profiles[index];
+      for (const Cell& cell : blocks.column(index)) {
+        if (profile.is_text()) break;
+        if (is_sheet && cell.quoted && !has_type) {
+          profile.add_text();
+        } else {
+          profile.add(cell.unpadded(), parse_dates);
+        }
+      }
+    }
+  }
+
+  void cut_into_pieces(std::size_t file) {
+    const CsvLayout& layout = surveys_[file].layout;
+    const ByteReader bytes(files_[file].input.path);
+    const std::int64_t size = layout.end - layout.begin;
+    const auto threads = static_cast<std::int64_t>(reading_threads());
+    const auto count = std::min(threads * (size / (threads * largest_piece) + 1), size / smallest_piece + 1);
+    std::int64_t begin = layout.begin;
+    for (std::int64_t index = 1; index <= count; ++index) {
+      const auto stop = index == count ? layout.end : next_line_start(bytes, layout.begin + size / count * index);
+      pieces_.push_back({.file = file, .begin = std::exchange(begin, stop), .stop = stop});
+    }
+  }
+
+  Schema schema_of(std::size_t file) const {
+    Schema schema;
+    for (std::size_t index = 0; index < plan_.files[file].size(); ++index) {
+      const auto& conversion = plan_.files[file][index];
+      if (conversion) schema.push_back({surveys_[file].layout.columns[index].name, conversion->type});
+    }
+    return schema;
+  }
+
+  void write_block(std::size_t file, const CsvBlocks& blocks, store::FileWriter& writer) const {
+    std::vector<std::shared_ptr<arrow::Array>> arrays;
+    for (std::size_t index = 0; index < plan_.files[file].size(); ++index) {
+      try {
+        if (const auto& conversion = plan_.files[file][index])
+          arrays.push_back(to_array(blocks.column(index), *conversion));
+      } catch (const CellError& error) {
+        throw RowError(blocks.offset_of(error.index),
+                       formatted("Column '{}': {}", surveys_[file].layout.columns[index].name, error.what()));
+      }
+    }
+    writer.write(*arrow::RecordBatch::Make(store::arrow_schema(schema_of(file)), blocks.rows(), std::move(arrays)));
+  }
+
+  // Reports nothing yet: the fault may lie with a guess, and not with the file.
+  void read_on_a_guess(Piece& piece) const {
+    piece = {.file = piece.file, .begin = piece.begin, .stop = piece.stop};
+    piece.profiles.resize(surveys_[piece.file].profiles.size());
+    auto blocks = blocks_of(piece);
+    std::optional<store::FileWriter> writer(std::in_place, session_.scratch.new_file(".parquet"),
+                                            schema_of(piece.file));
+    try {
+      while (blocks.next()) {
+        throw_if_stopped(session_.stop);
+        add_to_profiles(piece.file, blocks, piece.profiles);
+        try {
+          if (writer) write_block(piece.file, blocks, *writer);
+        } catch (const RowError&) {
+          writer.reset();
+        }
+      }
+    } catch (const RowError& error) {
+      piece.error = error;
+      return;
+    }
+    piece.end = blocks.offset();
+    piece.blank_rows = blocks.blank_rows();
+    if (writer) piece.written = writer->finish();
+  }
+
+  // A file's first piece starts at a row, so by induction each one does that starts where the one before it ended.
+  void join_pieces() {
+    const Piece* previous = nullptr;
+    for (Piece& piece : pieces_) {
+      in_file(files_[piece.file], [&] {
+        if (previous != nullptr && previous->file == piece.file && previous->end != piece.begin) {
+          piece.begin = previous->end;
+          read_on_a_guess(piece);
+        }
+        if (piece.error) throw RowError(*piece.error);
+      });
+      auto& profiles = surveys_[piece.file].profiles;
+      for (std::size_t index = 0; index < profiles.size(); ++index) profiles[index].merge(piece.profiles[index]);
+      previous = &piece;
+    }
+  }
+
+  void check_overrides() const {
+    std::vector<std::string> names;
+    for (const auto& survey : surveys_) {
+      for (const auto& column : survey.layout.columns) names.push_back(column.name);
+    }
+    at_place(files_.front().input.name, [&] { options_.check_overrides(names); });
+  }
+
+  void rewrite(Piece& piece) const {
+    if (piece.written) std::filesystem::remove(from_file_uri(piece.written->uri));
+    store::FileWriter writer(session_.scratch.new_file(".parquet"), schema_of(piece.file));
+    for (auto blocks = blocks_of(piece); blocks.next();) {
+      throw_if_stopped(session_.stop);
+      write_block(piece.file, blocks, writer);
+    }
+    piece.written = writer.finish();
+  }
+
+  std::vector<Scan> frames() const {
+    std::vector<Scan> frames;
+    auto piece = pieces_.begin();
+    for (std::size_t file = 0; file < files_.size(); ++file) {
+      std::vector<DataFile> parts;
+      std::int64_t blank_rows = 0;
+      for (; piece != pieces_.end() && piece->file == file; ++piece) {
+        if (piece->written->rows > 0) parts.push_back(*piece->written);
+        blank_rows += piece->blank_rows;
+      }
+      frames.push_back(Scan::of_files(schema_of(file), std::move(parts)));
+      const auto& name = files_[file].input.name;
+      if (const auto title_rows = static_cast<std::int64_t>(surveys_[file].layout.title_rows)) {
+        session_.log(formatted("{}: Skipped {}. Set skip_rows to choose", name, counted(title_rows, "title row")));
+      }
+      if (blank_rows > 0) session_.log(formatted("{}: Skipped {}", name, counted(blank_rows, "blank row")));
+    }
+    for (const auto& warning : plan_.warnings) session_.log(warning);
+    return frames;
+  }
+
+  const Session& session_;
+  std::span<const CsvFile> files_;
+  const ReadOptions& options_;
+  std::vector<CsvSurvey> surveys_;
+  CsvPlan plan_;
+  std::vector<Piece> pieces_;
+};
+
+}  // namespace
+
+std::vector<Scan> read_csv(const Session& session, std::span<const CsvFile> files, const ReadOptions& options,
+                           const Schema& earlier) {
+  return SlotReader(session, files, options).read(earlier);
+}
+
+}  // namespace tablecast::connect

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "base/files.h"
+
+namespace tablecast::connect {
+
+// A local file to decode: a user's own, or a copy that was downloaded, unpacked or recoded.
+struct InputFile {
+  std::string name;  // As the user knows it, for messages.
+  Path path;
+};
+
+// Reads at any offset.
+class ByteReader {
+ public:
+  explicit ByteReader(Path path);
+
+  std::int64_t size() const { return size_; }
+  // Fills `buffer` unless the file ends first, and returns the count.
+  std::size_t read(std::int64_t offset, std::span<char> buffer) const;
+  std::string read(std::int64_t offset, std::size_t count) const;
+
+  // The line, from 1, that holds the byte at `offset`. It reads all before it, so it is for errors only.
+  std::int64_t line_at(std::int64_t offset) const;
+
+ private:
+  Path path_;
+  Descriptor file_;
+  std::int64_t size_;
+};
+
+}  // namespace tablecast::connect

@@ -1,0 +1,31 @@
+// Decodes the files of one slot together, so that their frames can be concatenated.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "connect/connector.h"
+#include "connect/format/input_file.h"
+#include "connect/format/read_options.h"
+#include "model/scan.h"
+
+namespace tablecast::connect {
+
+struct SlotFile {
+  InputFile input;
+  FileFormat format;
+};
+
+struct SlotSettings {
+  std::map<FileFormat, ReadOptions> options;
+  std::string sheet;  // A workbook's sheet, by name or by number from 1. Empty for the first.
+  Schema earlier;     // The slot's schema in the last run, if its files follow on from those.
+};
+
+// One frame for each file. Each keeps its own columns, but they come in one order, and those of one name get one type
+// where there is a type that holds them all.
+std::vector<Scan> read_slot(const Session& session, std::span<const SlotFile> files, const SlotSettings& settings);
+
+}  // namespace tablecast::connect

@@ -1,0 +1,1 @@
+target_sources(tablecast_connect PRIVATE local_storage.cpp localfile.cpp)
