@@ -15,6 +15,12 @@ constexpr std::size_t open_requests = 512;
 constexpr int connection_check_seconds = 30;
 constexpr std::size_t definition_file_bytes = mebibyte;
 
+// The command line
+constexpr std::size_t yaml_alias_bytes = 16 * mebibyte;
+constexpr std::size_t connection_fields = 200;
+constexpr std::size_t code_entries = 50'000;
+constexpr int server_change_seconds = 60;
+
 // Functions
 constexpr std::size_t code_bytes = 64 * mebibyte;
 constexpr std::size_t code_files = 5'000;

@@ -1,0 +1,22 @@
+find_package(yaml-cpp REQUIRED)
+# Header-only, and found as such: httplib's CMake package would link OpenSSL and slow every command's start.
+find_path(httplib_headers httplib.h REQUIRED)
+find_package(CLI11 REQUIRED)
+
+tablecast_layer(cli
+  SOURCES
+    arguments.cpp attribute_value.cpp client.cpp code_bundle.cpp command_line.cpp connection_file.cpp http.cpp
+    invocation.cpp local_server.cpp output.cpp plan_view.cpp plan_watch.cpp project_folder.cpp terminal.cpp
+    unicode.cpp yaml_file.cpp
+    commands/all.cpp commands/apply.cpp commands/collection.cpp commands/connection.cpp commands/function.cpp
+    commands/init.cpp commands/plan.cpp commands/project.cpp commands/server.cpp commands/table.cpp
+  USES base model
+  LIBRARIES yaml-cpp::yaml-cpp CLI11::CLI11)
+target_include_directories(tablecast_cli SYSTEM PRIVATE ${httplib_headers})
+# Each parses one short input. Optimising them would only lengthen the build.
+set_source_files_properties(command_line.cpp http.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(tablecast main.cpp)
+target_link_libraries(tablecast PRIVATE tablecast_cli)
+file(CREATE_LINK tablecast ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tdk SYMBOLIC)
+add_dependencies(product tablecast)

@@ -1,0 +1,76 @@
+#include "cli/attribute_value.h"
+
+#include <algorithm>
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "cli/exit.h"
+#include "cli/unicode.h"
+
+namespace tablecast::cli {
+namespace {
+
+std::string significant_digits(std::string_view number) {
+  std::string digits(number.substr(0, number.find_first_of("eE")));
+  std::erase_if(digits, [](char c) { return c == '-' || c == '.'; });
+  digits.erase(0, digits.find_first_not_of('0'));
+  digits.erase(digits.find_last_not_of('0') + 1);
+  return digits;
+}
+
+// `token` in tagged form if it is a number that would not survive as a plain one, else unchanged.
+std::string kept_exact(std::string_view token) {
+  const bool is_whole = token.find_first_of(".eE") == std::string_view::npos;
+  auto tagged = formatted(R"({{"{}":"{}"}})", is_whole ? "$int" : "$decimal", token);
+  try {
+    const Json number = Json::parse(token);
+    const bool survives =
+        is_whole ? number.is_number_integer() && (token.starts_with('-') || number.get<std::uint64_t>() <= INT64_MAX)
+                 : significant_digits(formatted("{}", number.get<double>())) == significant_digits(token);
+    return survives ? std::string(token) : tagged;
+  } catch (const Json::out_of_range&) {
+    return tagged;
+  } catch (const Json::parse_error&) {
+    return std::string(token);
+  }
+}
+
+std::string with_exact_numbers(std::string_view text) {
+  std::string exact;
+  bool in_string = false;
+  while (!text.empty()) {
+    const char first = text.front();
+    const bool is_number = !in_string && (first == '-' || (first >= '0' && first <= '9'));
+    const auto token = text.substr(0, is_number ? text.find_first_not_of("0123456789+-.eE") : first == '\\' ? 2 : 1);
+    exact += is_number ? kept_exact(token) : std::string(token);
+    if (first == '"') in_string = !in_string;
+    text.remove_prefix(token.size());
+  }
+  return exact;
+}
+
+bool is_tagged(const Json& object) {
+  constexpr std::array tags{"$int", "$float", "$decimal", "$date", "$datetime", "$dict"};
+  return object.size() == 1 && std::ranges::contains(tags, object.begin().key());
+}
+
+Json with_tagged_dicts(const Json& value) {
+  if (!value.is_structured() || (value.is_object() && is_tagged(value))) return value;
+  Json items = Json::array();
+  for (const auto& [key, item] : value.items()) {
+    items.push_back(value.is_array() ? with_tagged_dicts(item) : Json::array({key, with_tagged_dicts(item)}));
+  }
+  return value.is_array() ? items : Json{{"$dict", items}};
+}
+
+}  // namespace
+
+Json parse_attribute_value(std::string_view typed) {
+  if (!is_utf8(typed)) fail_usage("A value must be UTF-8 text");
+  const auto exact = with_exact_numbers(typed);
+  return Json::accept(exact) ? with_tagged_dicts(parse_json(exact)) : Json(typed);
+}
+
+}  // namespace tablecast::cli

@@ -1,0 +1,161 @@
+#include "cli/command_line.h"
+
+#include <algorithm>
+#include <array>
+
+#include <CLI/CLI.hpp>
+
+#include "base/text.h"
+#include "cli/exit.h"
+
+namespace tablecast::cli {
+namespace {
+
+using Words = std::vector<std::string>;
+
+constexpr std::array universal_flags{flags::project, flags::output, flags::server, flags::token};
+constexpr std::array leading_flags{flags::project,    flags::output, flags::server, flags::token,
+                                   flags::collection, flags::name,   flags::confirm};
+
+bool is_flag(std::string_view word) { return word.size() > 1 && word.starts_with('-'); }
+
+// Removes the first word that is neither a flag nor the value of one that may come before the command.
+std::optional<std::string> take_name(Words& words) {
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    std::string word = words[i];
+    if (!is_flag(word)) {
+      words.erase(words.begin() + static_cast<std::ptrdiff_t>(i));
+      return word;
+    }
+    const auto is_named = [&](const Flag& flag) { return word == flag.name || word == flag.letter; };
+    if (std::ranges::any_of(leading_flags, is_named)) ++i;
+  }
+  return std::nullopt;
+}
+
+template <typename Rows>
+Words names_of(const Rows& rows) {
+  Words names;
+  for (const auto& row : rows) names.emplace_back(row.name);
+  return names;
+}
+
+template <typename Rows>
+const auto& find_command(const Rows& rows, const std::string& name, std::string_view parent) {
+  const auto found = std::ranges::find_if(rows, [&](const auto& row) { return row.name == name; });
+  if (found != rows.end()) return *found;
+  fail_usage("'{}' is not a command of {}{}\nIts commands are: {}", name, parent, suggestion(name, names_of(rows)),
+             join(names_of(rows), ", "));
+}
+
+std::string help_line(std::string_view term, std::string_view meaning, int width) {
+  return formatted("  {:<{}} {}\n", term, width, meaning);
+}
+
+template <typename Rows>
+std::string overview(std::string_view path, std::string_view summary, const Rows& rows, std::string_view example) {
+  auto text = formatted("{}\n\nUsage: {} COMMAND [FLAGS]\n\nCommands:\n", summary, path);
+  for (const auto& row : rows) text += help_line(row.name, row.summary, 11);
+  return text + formatted("\nExample:\n  tablecast {}\n\nFor more: {} COMMAND --help\n", example, path);
+}
+
+std::string flag_lines(std::span<const Flag> flags) {
+  std::string text;
+  for (const Flag& flag : flags) {
+    const auto letter = flag.letter.empty() ? "" : formatted("{},", flag.letter);
+    text += help_line(formatted("{:<3} {} {}", letter, flag.name, flag.placeholder), flag.help, 27);
+  }
+  return text;
+}
+
+std::string action_help(std::string_view path, const Action& action) {
+  auto text = formatted("{}\n\nUsage: {} [FLAGS]\n", action.summary, trim(formatted("{} {}", path, action.operand)));
+  if (!action.flags.empty()) text += "\nFlags:\n" + flag_lines(action.flags);
+  return text +
+         formatted("\nCommon flags:\n{}\nExample:\n  tablecast {}\n", flag_lines(universal_flags), action.example);
+}
+
+[[noreturn]] void refuse_word(const std::string& word, std::string_view path, const std::vector<Flag>& flags) {
+  if (!is_flag(word)) fail_usage("Unexpected argument '{}'\nSee: {} --help", word, path);
+  const auto name = word.substr(0, word.find('='));  // What follows may be a token.
+  fail_usage("{} has no flag {}{}\nSee: {} --help", path, name, suggestion(name, names_of(flags)), path);
+}
+
+Arguments parse_arguments(std::string_view path, const Action& action, Words words) {
+  std::vector<Flag> flags = action.flags;
+  flags.insert(flags.end(), universal_flags.begin(), universal_flags.end());
+
+  CLI::App parser;
+  parser.allow_extras();
+  for (const Flag& flag : flags) {
+    const auto names = flag.letter.empty() ? std::string(flag.name) : formatted("{},{}", flag.letter, flag.name);
+    auto* option = flag.placeholder.empty() ? parser.add_flag(names) : parser.add_option(names);
+    option->disable_flag_override()->take_all();
+  }
+  try {
+    std::ranges::reverse(words);  // As CLI11 wants them.
+    parser.parse(words);
+  } catch (const CLI::ParseError& error) {
+    fail_usage("{}\nSee: {} --help", error.what(), path);
+  }
+
+  Arguments arguments;
+  for (const auto& word : parser.remaining()) {
+    if (word == "--") continue;
+    if (is_flag(word) || action.operand.empty() || arguments.operand) refuse_word(word, path, flags);
+    arguments.operand = word;
+  }
+  for (const Flag& flag : flags) {
+    const auto& given = parser.get_option(std::string(flag.name))->results();
+    if (given.size() > 1 && !flag.repeats) fail_usage("{} is given more than once", flag.name);
+    if (!given.empty()) arguments.values[flag.name] = given;
+  }
+  return arguments;
+}
+
+std::string overview_or_refusal(const std::string& overview, bool wants_help, std::string_view path,
+                                const Words& words) {
+  if (wants_help) return overview;
+  const auto is_known = [](std::string_view word) {
+    return !word.starts_with("--") || std::ranges::contains(leading_flags, word.substr(0, word.find('=')), &Flag::name);
+  };
+  if (const auto unknown = std::ranges::find_if_not(words, is_known); unknown != words.end()) {
+    refuse_word(*unknown, path, {{"--help"}, {"--version"}});
+  }
+  fail_usage("Name a command.\n\n{}", trim(overview));
+}
+
+}  // namespace
+
+std::variant<Call, std::string> parse_command_line(std::span<const Group> groups, Words words) {
+  if (words == Words{"--version"}) return "tablecast " TABLECAST_VERSION "\n";
+  bool wants_help = std::ranges::contains(words, "--help") || std::ranges::contains(words, "-h");
+  std::string path = "tablecast";
+
+  auto name = take_name(words);
+  if (name == "help") {
+    wants_help = true;
+    name = take_name(words);
+  }
+  if (!name) {
+    const auto text = overview(path, "Publish/subscribe for tables", groups, "init shop && tablecast run shop");
+    return overview_or_refusal(text, wants_help, path, words);
+  }
+  const Group& group = find_command(groups, *name, path);
+  path += " " + *name;
+
+  const Action* action = &group.actions.front();
+  if (!action->name.empty()) {
+    name = take_name(words);
+    if (!name) {
+      return overview_or_refusal(overview(path, group.summary, group.actions, action->example), wants_help, path,
+                                 words);
+    }
+    action = &find_command(group.actions, *name, path);
+    path += " " + *name;
+  }
+  if (wants_help) return action_help(path, *action);
+  return Call{action, parse_arguments(path, *action, std::move(words))};
+}
+
+}  // namespace tablecast::cli

@@ -1,0 +1,39 @@
+// Turns the program's arguments into one row of a table of commands, and writes help from the same table.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "cli/arguments.h"
+
+namespace tablecast::cli {
+
+class Invocation;
+
+struct Action {
+  std::string_view name;     // "trigger". Empty if the group is a command by itself.
+  std::string_view operand;  // Stands for its one argument in help. Empty if it takes none.
+  std::string_view summary;
+  std::string_view example;  // Without the program's name.
+  std::vector<Flag> flags;   // Besides --proj, --output, --server and --token.
+  void (*run)(Invocation&);  // Fails by throwing.
+};
+
+struct Group {
+  std::string_view name;  // "fn"
+  std::string_view summary;
+  std::vector<Action> actions;
+};
+
+struct Call {
+  const Action* action;  // Points into the table.
+  Arguments arguments;
+};
+
+// Gives a call, or the text that --help or --version asks for. Throws usage errors.
+std::variant<Call, std::string> parse_command_line(std::span<const Group> groups, std::vector<std::string> words);
+
+}  // namespace tablecast::cli

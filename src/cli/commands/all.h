@@ -1,0 +1,25 @@
+// The table of commands. To add one, add a row to its group's file; a new group also gets a line here and in all.cpp.
+#pragma once
+
+#include <vector>
+
+#include "cli/command_line.h"
+
+namespace tablecast::cli {
+
+std::vector<Group> all_commands();
+
+Group run_command();
+Group apply_command();
+Group init_command();
+Group server_commands();
+Group project_commands();
+Group collection_commands();
+Group connection_commands();
+Group function_commands();
+Group table_commands();
+Group plan_commands();
+Group transaction_commands();
+Group auth_commands();
+
+}  // namespace tablecast::cli

@@ -1,0 +1,92 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/commands/all.h"
+#include "cli/connection_file.h"
+#include "cli/exit.h"
+#include "cli/invocation.h"
+
+namespace tablecast::cli {
+namespace {
+
+std::string name_of(const Invocation& call) {
+  return call.arguments.get_operand("the collection's name", {flags::name, flags::collection});
+}
+
+Json given_fields(const Arguments& arguments) {
+  Json fields = Json::object();
+  if (const auto name = arguments.find(flags::new_name)) fields["name"] = *name;
+  if (const auto description = arguments.find(flags::description)) fields["description"] = *description;
+  if (const auto file = arguments.find(flags::connection_file)) {
+    fields["connection"] = to_request(read_connection_file(*file));
+  }
+  return fields;
+}
+
+void create(Invocation& call) {
+  const auto name = name_of(call);
+  Json request = given_fields(call.arguments);
+  request["name"] = name;
+  print_outcome(call.format, call.server.send("POST", call.project() / "collections", request),
+                "Created collection " + name);
+}
+
+void update(Invocation& call) {
+  const auto name = name_of(call);
+  const Json request = given_fields(call.arguments);
+  if (request.empty()) fail_usage("Say what to change, with --conn-file, --new-name or --description");
+  print_outcome(call.format, call.server.send("PATCH", call.collection(name), request), "Updated collection " + name);
+}
+
+void erase(Invocation& call) {
+  const auto name = name_of(call);
+  call.delete_confirmed(call.collection(name), "collection " + name);
+}
+
+void get(Invocation& call) { print_object(call.format, call.server.get(call.collection(name_of(call)))); }
+
+void list(Invocation& call) {
+  Json collections = call.server.get(call.project() / "collections");
+  if (call.format == Format::table || call.format == Format::csv) {
+    for (Json& collection : collections) {
+      if (Json& connection = collection["connection"]; connection.is_object()) connection = Json(connection.at("type"));
+    }
+  }
+  print_list(call.format, collections, {"name", "connection", "created", "description"});
+}
+
+}  // namespace
+
+Group collection_commands() {
+  using namespace flags;
+  return {"collection",
+          "Manage collections, which hold functions, their tables and a connection",
+          {
+              {"create",
+               "NAME",
+               "Create a collection",
+               "collection create warehouse --conn-file mysql.yaml",
+               {name, collection, connection_file, description},
+               create},
+              {"update",
+               "NAME",
+               "Change a collection's connection, name or description",
+               "collection update warehouse --conn-file mysql.yaml",
+               {name, collection, connection_file, new_name, description},
+               update},
+              {"delete",
+               "NAME",
+               "Delete a collection, with its functions and tables",
+               "collection delete warehouse --confirm delete",
+               {name, collection, confirm},
+               erase},
+              {"get",
+               "NAME",
+               "Show a collection and its connection, without secrets",
+               "collection get warehouse",
+               {name, collection},
+               get},
+              {"list", "", "List the collections", "collection list", {}, list},
+          }};
+}
+
+}  // namespace tablecast::cli

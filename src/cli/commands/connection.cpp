@@ -1,0 +1,131 @@
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/commands/all.h"
+#include "cli/connection_file.h"
+#include "cli/exit.h"
+#include "cli/invocation.h"
+#include "cli/terminal.h"
+
+namespace tablecast::cli {
+namespace {
+
+constexpr Flag type_flag{"--type", "TYPE", "The type, if it is not given as an argument"};
+
+void types(Invocation& call) {
+  Json types = call.server.get(Route("/connection-types"));
+  if (call.format == Format::table || call.format == Format::csv) {
+    for (Json& type : types) {
+      for (Json& field : type["fields"]) field = Json(field.at("name"));
+    }
+  }
+  print_list(call.format, types, {"type", "fields"});
+}
+
+// `wanted` is "mysql:MySQLDest", "MySQLDest", or as a file spells it.
+JsonObject find_type(const Json& types, const std::string& wanted) {
+  std::vector<std::string> spellings;
+  for (const Json& type : types) {
+    const auto name = JsonObject(type).text("type");
+    for (const auto& spelling : {name, name.substr(name.find(':') + 1)}) {
+      if (to_lower(spelling) == to_lower(from_file_type(wanted))) return JsonObject(type);
+      spellings.push_back(spelling);
+    }
+  }
+  fail(Code::not_found, "There is no connection type '{}'{}\nSee: tablecast connection types", wanted,
+       suggestion(wanted, spellings));
+}
+
+// A secret's example is a literal, so that the template validates with no variable set.
+std::string example_of(const JsonObject& field) {
+  const auto example = field.optional_text("example").value_or("");
+  if (!field.flag("secret")) return example;
+  return "secret:" + (example.empty() || example.starts_with('$') ? "change-me" : example);
+}
+
+std::string template_text(const JsonObject& type) {
+  auto text = formatted("kind: connectionDef\napiVersion: '1.0'\ntype: {}\nspec:", to_file_type(type.text("type")));
+  std::string open_group;
+  for (const auto& field : type.objects("fields")) {
+    const auto name = field.text("name");
+    const auto dot = name.find('.');
+    const auto group = dot == std::string::npos ? "" : name.substr(0, dot);
+    if (!group.empty() && group != open_group) text += formatted("\n  {}:", group);
+    open_group = group;
+    const auto* indent = group.empty() ? "  " : "    ";
+    if (const auto help = field.optional_text("help").value_or(""); !help.empty()) {
+      text += formatted("\n{}# {}", indent, help);
+    }
+    if (field.flag("secret")) text += formatted("\n{}# To keep it out of this file, write $secret:VARIABLE", indent);
+    text += formatted("\n{}{}{}: {}", indent, field.flag("required") ? "" : "# ", name.substr(dot + 1),
+                      yaml_text(example_of(field)));
+  }
+  return text;
+}
+
+void print_template(Invocation& call) {
+  const auto wanted = call.arguments.get_operand("a connection type", {type_flag});
+  const Json types = call.server.get(Route("/connection-types"));
+  const JsonObject type = find_type(types, wanted);
+  if (call.format == Format::table || call.format == Format::yaml) return print_line(template_text(type));
+  Json spec = Json::object();
+  for (const auto& field : type.objects("fields")) {
+    if (field.flag("required")) spec[field.text("name")] = example_of(field);
+  }
+  print_object(
+      call.format,
+      {{"kind", "connectionDef"}, {"apiVersion", "1.0"}, {"type", to_file_type(type.text("type"))}, {"spec", spec}});
+}
+
+void validate(Invocation& call) {
+  const auto file = call.arguments.get_operand("a connection file", {flags::connection_file});
+  call.server.send("POST", Route("/connections/validate"), to_request(read_connection_file(file)));
+  print_outcome(call.format, {{"valid", true}}, file + " is valid");
+}
+
+void check(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  const bool names_collection = arguments.has(flags::collection) || arguments.has(flags::name);
+  if (names_collection && arguments.has(flags::connection_file)) fail_usage("Give a file or a collection, not both");
+  const auto subject = arguments.get_operand("a connection file or a collection",
+                                             {flags::connection_file, flags::collection, flags::name});
+  // No collection's name has a dot or a slash.
+  const bool is_file =
+      arguments.has(flags::connection_file) || (!names_collection && subject.find_first_of("./") != std::string::npos);
+  const Json reply =
+      is_file ? call.server.send("POST", Route("/connections/check"), to_request(read_connection_file(subject)))
+              : call.server.send("POST", call.collection(subject) / "check");
+  print_outcome(call.format, reply, JsonObject(reply).text("message"));
+}
+
+}  // namespace
+
+Group connection_commands() {
+  using namespace flags;
+  return {"connection",
+          "Write and test connection files",
+          {
+              {"types", "", "List the connection types and their fields", "connection types", {}, types},
+              {"template",
+               "TYPE",
+               "Print a connection file to fill in",
+               "connection template MySQLDest > mysql.yaml",
+               {type_flag},
+               print_template},
+              {"validate",
+               "FILE",
+               "Check a file's fields, without connecting",
+               "connection validate mysql.yaml",
+               {connection_file},
+               validate},
+              {"check",
+               "FILE|COLLECTION",
+               "Really connect, with a file or a collection's connection",
+               "connection check mysql.yaml",
+               {connection_file, collection, name},
+               check},
+          }};
+}
+
+}  // namespace tablecast::cli

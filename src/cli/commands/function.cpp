@@ -1,0 +1,178 @@
+#include "base/error.h"
+#include "cli/attribute_value.h"
+#include "cli/commands/all.h"
+#include "cli/exit.h"
+#include "cli/plan_watch.h"
+#include "cli/project_folder.h"
+
+namespace tablecast::cli {
+namespace {
+
+constexpr Flag path{"--path", "FILE.py::FUNC", "The function's file, and its name there"};
+constexpr Flag reset_state{"--reset-state", "", "Forget its ctx values and cursors"};
+constexpr Flag set{
+    .name = "--set", .placeholder = "NAME=VALUE", .help = "Set a ctx value: JSON, or else text", .repeats = true};
+constexpr Flag unset{.name = "--unset", .placeholder = "NAME", .help = "Remove a ctx value", .repeats = true};
+constexpr Flag cursor{.name = "--cursor",
+                      .placeholder = "TABLE@VERSION",
+                      .help = "The last version that @NEW has seen; NONE replays all",
+                      .repeats = true};
+constexpr Flag settle{"--settle", "delivered|lost", "Say what became of a delivery that cannot be checked"};
+constexpr Flag new_history{"--new-history", "", "Deliver again to a destination whose ledger is ahead"};
+
+Route function_route(const Invocation& call) { return call.member("function", call.arguments.target()); }
+
+std::string name_of(const Json& function) {
+  const JsonObject fields(function);
+  return fields.text("collection") + "/" + fields.text("name");
+}
+
+// {code, file, function}
+Json source_at(const std::string& place) {
+  const auto colons = place.rfind("::");
+  const bool is_sql = place.ends_with(".sql");  // Such a file is its one function.
+  if (!is_sql && (colons == std::string::npos || colons + 2 == place.size())) {
+    fail_usage("--path takes FILE.py::FUNC, not '{}'", place);
+  }
+  const Path file = is_sql ? place : place.substr(0, colons);
+  return {{"code", to_request(read_code_around(file))},
+          {"file", file.filename().string()},
+          {"function", is_sql ? file.stem().string() : place.substr(colons + 2)}};
+}
+
+void report_change(const Invocation& call, const Json& reply, std::string_view verb) {
+  print_outcome(call.format, reply, formatted("{} function {}", verb, name_of(reply.at("function"))));
+  mention_plans(call, JsonObject(reply));
+}
+
+void register_function(Invocation& call) {
+  const Target target = call.arguments.target();
+  if (!target.collection) fail_usage("Name the collection with --coll");
+  if (target.version) fail_usage("A function has no version: leave out '@{}'", *target.version);
+  Json request = source_at(call.arguments.get(path));
+  if (target.name) request["name"] = *target.name;
+  report_change(call, call.server.send("POST", call.collection(*target.collection) / "functions", request),
+                "Registered");
+}
+
+void update(Invocation& call) {
+  const Arguments& arguments = call.arguments;
+  Json request = arguments.has(path) ? source_at(arguments.get(path)) : Json::object();
+  Target target = arguments.target();
+  if (!target.name) target.name = JsonObject(request).optional_text("function");
+  if (const auto new_name = arguments.find(flags::new_name)) request["new_name"] = *new_name;
+  if (arguments.has(reset_state)) request["reset_state"] = true;
+  if (request.empty()) fail_usage("Say what to change, with --path, --new-name or --reset-state");
+  report_change(call, call.server.send("PUT", call.member("function", target), request), "Updated");
+}
+
+void erase(Invocation& call) {
+  const Target target = call.arguments.target();
+  const Route route = call.member("function", target);
+  call.delete_confirmed(route, formatted("function {}/{}", *target.collection, *target.name));
+}
+
+void trigger(Invocation& call) {
+  PlanWatch watch(call);
+  watch.follow_opened(call.server.send("POST", function_route(call) / "trigger"));
+  watch.conclude();
+}
+
+void enable(Invocation& call) {
+  const Json function = call.server.send("POST", function_route(call) / "enable");
+  print_outcome(call.format, function, "Enabled function " + name_of(function));
+}
+
+void disable(Invocation& call) {
+  const Json function = call.server.send("POST", function_route(call) / "disable");
+  print_outcome(call.format, function, "Disabled function " + name_of(function));
+}
+
+void get(Invocation& call) { print_object(call.format, call.server.get(function_route(call))); }
+
+void list(Invocation& call) {
+  const Route route =
+      (call.project() / "functions").with("collection", call.arguments.find_operand({flags::collection}));
+  print_list(call.format, call.server.get(route),
+             {"collection", "name", "kind", "enabled", "inputs", "outputs", "trigger"});
+}
+
+Json state_change(const Arguments& arguments) {
+  Json change = Json::object();
+  const auto assign = [&](const std::string& name, Json value) {
+    if (change["set"].contains(name)) fail_usage("'{}' is set or unset more than once", name);
+    change["set"][name] = std::move(value);
+  };
+  for (const auto& assignment : arguments.all(set)) {
+    const auto equals = assignment.find('=');
+    if (equals == 0 || equals == std::string::npos) fail_usage("--set takes NAME=VALUE, not '{}'", assignment);
+    assign(assignment.substr(0, equals), parse_attribute_value(assignment.substr(equals + 1)));
+  }
+  for (const auto& name : arguments.all(unset)) assign(name, nullptr);
+  if (arguments.has(cursor)) change["cursors"] = arguments.all(cursor);
+  if (const auto fate = arguments.find(settle)) {
+    if (fate != "delivered" && fate != "lost") fail_usage("--settle takes delivered or lost, not '{}'", *fate);
+    change["settle"] = *fate;
+  }
+  if (arguments.has(new_history)) change["new_history"] = true;
+  return change;
+}
+
+void state(Invocation& call) {
+  const Route route = function_route(call) / "state";
+  const Json change = state_change(call.arguments);
+  Json state = change.empty() ? call.server.get(route) : call.server.send("PATCH", route, change);
+  if (call.format == Format::table) {
+    // As --set takes them, so that 7 and "7" look different.
+    for (Json& value : state["attributes"]) value = to_text(value);
+  }
+  print_object(call.format, state);
+}
+
+}  // namespace
+
+Group function_commands() {
+  using namespace flags;
+  constexpr auto function = "COLLECTION/NAME";
+  return {
+      "fn",
+      "Manage and trigger publishers, transformers and subscribers",
+      {
+          {"register",
+           "[COLLECTION/NAME]",
+           "Add a function to a collection",
+           "fn register --coll shop --path shop/load.py::load",
+           {collection, name, path},
+           register_function},
+          {"update",
+           function,
+           "Replace a function's code, rename it or reset its state",
+           "fn update shop/load --path shop/load.py::load",
+           {collection, name, path, new_name, reset_state},
+           update},
+          {"delete",
+           function,
+           "Delete a function. What it delivered stays",
+           "fn delete shop/load --confirm delete",
+           {collection, name, confirm},
+           erase},
+          {"trigger",
+           function,
+           "Run a function, and all that it sets off",
+           "fn trigger shop/load --timeout 60",
+           {collection, name, no_wait, timeout},
+           trigger},
+          {"enable", function, "Let a disabled function run again", "fn enable shop/load", {collection, name}, enable},
+          {"disable", function, "Stop triggering a function", "fn disable shop/load", {collection, name}, disable},
+          {"get", function, "Show a function", "fn get shop/load", {collection, name}, get},
+          {"list", "[COLLECTION]", "List the functions", "fn list shop", {collection}, list},
+          {"state",
+           function,
+           "Show or change a function's ctx values and cursors",
+           "fn state reports/sum --cursor shop/orders@HEAD~2",
+           {collection, name, set, unset, cursor, settle, new_history},
+           state},
+      }};
+}
+
+}  // namespace tablecast::cli

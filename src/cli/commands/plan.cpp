@@ -1,0 +1,131 @@
+// `plan` and `trx`.
+#include "base/format.h"
+#include "cli/commands/all.h"
+#include "cli/plan_view.h"
+#include "cli/plan_watch.h"
+#include "cli/terminal.h"
+
+namespace tablecast::cli {
+namespace {
+
+constexpr Flag plan_id{"--plan", "ID", "The plan, if it is not given as an argument"};
+constexpr Flag transaction_id{"--trx", "ID", "The transaction, if it is not given as an argument"};
+constexpr Flag limit{"--limit", "N", "How many to list (default: 100)"};
+
+std::string plan_id_of(const Invocation& call) { return call.arguments.get_operand("a plan's id", {plan_id}); }
+Route plan_route(const Invocation& call) { return call.project() / "plans" / plan_id_of(call); }
+
+Route transaction_route(const Invocation& call) {
+  return call.project() / "runs" / call.arguments.get_operand("a transaction's id", {transaction_id});
+}
+
+Route limited(const Route& route, const Arguments& arguments) {
+  const auto count = arguments.count(limit);
+  return count ? route.with("limit", std::to_string(*count)) : route;
+}
+
+void print_logs(Invocation& call, const Route& owner) {
+  const Json logs = call.server.get(owner / "logs");
+  if (call.format != Format::table) return print_list(call.format, logs, {"function", "trx", "attempt", "text"});
+  if (logs.empty()) print_note("Nothing was logged");
+  for (const Json& entry : logs) {
+    const JsonObject log(entry);
+    auto text = log.text("text");
+    if (text.ends_with('\n')) text.pop_back();
+    print_line(formatted("== {}, attempt {} (trx {})\n{}", log.text("function"), to_text(log.value("attempt")),
+                         log.text("trx"), text));
+  }
+}
+
+void list_plans(Invocation& call) {
+  print_list(call.format, call.server.get(limited(call.project() / "plans", call.arguments)),
+             {"id", "status", "function", "cause", "opened"});
+}
+
+void get_plan(Invocation& call) {
+  const Json plan = call.server.get(plan_route(call));
+  print_plan(call.format, plan);
+  const auto failure = explain_failure(call, JsonObject(plan));
+  if (call.format == Format::table && !failure.empty()) print_line("\n" + failure);
+}
+
+void plan_logs(Invocation& call) { print_logs(call, plan_route(call)); }
+
+void monitor(Invocation& call) {
+  PlanWatch watch(call);
+  watch.follow(plan_id_of(call));
+  watch.conclude();
+}
+
+void recover(Invocation& call) {
+  PlanWatch watch(call);
+  const Json reply = call.server.send("POST", plan_route(call) / "recover");
+  for (const auto& id : JsonObject(reply).texts("plans")) watch.follow(id);
+  if (watch.plans().empty()) watch.follow(plan_id_of(call));
+  watch.conclude();
+}
+
+void cancel(Invocation& call) { print_plan(call.format, call.server.send("POST", plan_route(call) / "cancel")); }
+
+void list_transactions(Invocation& call) {
+  const Route route =
+      limited(call.project() / "runs", call.arguments).with("plan", call.arguments.find_operand({plan_id}));
+  print_list(call.format, call.server.get(route), {"id", "function", "status", "rows", "started", "plan"});
+}
+
+void get_transaction(Invocation& call) {
+  Json run = call.server.get(transaction_route(call));
+  if (call.format != Format::table) return print_object(call.format, run);
+  const auto failure = failure_of(JsonObject(run));
+  run.erase("error");
+  run.erase("traceback");
+  print_object(call.format, run);
+  if (!failure.empty()) print_line("\n" + failure);
+}
+
+void transaction_logs(Invocation& call) { print_logs(call, transaction_route(call)); }
+
+}  // namespace
+
+Group plan_commands() {
+  using namespace flags;
+  return {
+      "plan",
+      "Follow and repair plans: a trigger, and all the runs that it sets off",
+      {
+          {"list", "", "List the plans, newest first", "plan list --limit 10", {limit}, list_plans},
+          {"get", "ID", "Show a plan's runs", "plan get ID -o json", {plan_id}, get_plan},
+          {"logs", "ID", "Show what a plan's runs printed", "plan logs ID", {plan_id}, plan_logs},
+          {"monitor",
+           "ID",
+           "Follow a plan until it cannot move",
+           "plan monitor ID --timeout 60",
+           {plan_id, timeout},
+           monitor},
+          {"recover",
+           "ID",
+           "Try a plan's failed runs again, with the current code",
+           "plan recover ID",
+           {plan_id, no_wait, timeout},
+           recover},
+          {"cancel", "ID", "Cancel a plan's unfinished runs. Its commits stay", "plan cancel ID", {plan_id}, cancel},
+      }};
+}
+
+Group transaction_commands() {
+  return {
+      "trx",
+      "Inspect transactions: single runs of a function",
+      {
+          {"list",
+           "[PLAN]",
+           "List the transactions, newest first",
+           "trx list --limit 10",
+           {plan_id, limit},
+           list_transactions},
+          {"get", "ID", "Show a transaction, and what it committed", "trx get ID", {transaction_id}, get_transaction},
+          {"logs", "ID", "Show what a transaction printed", "trx logs ID", {transaction_id}, transaction_logs},
+      }};
+}
+
+}  // namespace tablecast::cli

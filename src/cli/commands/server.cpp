@@ -1,0 +1,77 @@
+// `server` and `auth`.
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "cli/commands/all.h"
+#include "cli/exit.h"
+#include "cli/invocation.h"
+#include "cli/local_server.h"
+
+namespace tablecast::cli {
+namespace {
+
+constexpr Flag port{"--port", "N", "The loopback port to listen on; 0 picks a free one"};
+
+std::vector<std::string> server_options(const Invocation& call) {
+  if (call.server.is_remote()) fail_usage("Only the local server can be started: leave out --server");
+  const auto number = call.arguments.count(port);
+  if (!number) return {};
+  if (*number > UINT16_MAX) fail_usage("--port goes up to {}", UINT16_MAX);
+  return {"--port", std::to_string(*number)};
+}
+
+void start(Invocation& call) {
+  start_local_server(local_home(), server_options(call));
+  const Json status = call.server.get(Route("/server"));
+  const auto url = JsonObject(status).text("url");
+  if (const auto wanted = call.arguments.count(port); wanted > 0 && !url.ends_with(formatted(":{}", *wanted))) {
+    fail(Code::conflict, "The server is running at {}, not on port {}. Stop it first: tablecast server stop", url,
+         *wanted);
+  }
+  print_outcome(call.format, status, formatted("The server is running at {}", url));
+}
+
+void stop(Invocation& call) {
+  if (call.server.is_remote()) {
+    call.server.send("POST", Route("/server/stop"));
+    return print_outcome(call.format, {{"stopped", true}}, "The server is stopping");
+  }
+  const bool stopped = stop_local_server(local_home());
+  print_outcome(call.format, {{"stopped", stopped}}, stopped ? "The server has stopped" : "No server is running");
+}
+
+void status(Invocation& call) {
+  const auto reply = call.server.is_remote() ? std::make_optional<Json>(call.server.get(Route("/server")))
+                                             : call.server.get_if_running(Route("/server"));
+  if (!reply) {
+    fail(Code::unavailable, "No server is running in {}. To start it: tablecast server start",
+         local_home().root.string());
+  }
+  print_object(call.format, *reply);
+}
+
+void run(Invocation& call) { become_local_server(local_home(), server_options(call)); }
+
+void token(Invocation& call) {
+  const Json reply = call.server.get(Route("/token"));
+  print_outcome(call.format, reply, JsonObject(reply).text("token"));
+}
+
+}  // namespace
+
+Group server_commands() {
+  return {"server",
+          "Start, stop and inspect the local server",
+          {
+              {"start", "", "Start the server in the background", "server start --port 2457", {port}, start},
+              {"stop", "", "Stop the server. Unfinished plans go on at its next start", "server stop", {}, stop},
+              {"status", "", "Show the running server's address and process", "server status -o json", {}, status},
+              {"run", "", "Run the server in the foreground", "server run --port 2457", {port}, run},
+          }};
+}
+
+Group auth_commands() {
+  return {"auth", "Get access to the HTTP API", {{"token", "", "Print the bearer token", "auth token", {}, token}}};
+}
+
+}  // namespace tablecast::cli

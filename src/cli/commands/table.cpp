@@ -1,0 +1,152 @@
+#include <fcntl.h>
+#include <nlohmann/json.hpp>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/ids.h"
+#include "base/text.h"
+#include "cli/commands/all.h"
+#include "cli/exit.h"
+#include "cli/invocation.h"
+#include "cli/terminal.h"
+
+namespace tablecast::cli {
+namespace {
+
+constexpr std::int64_t default_length = 100;
+constexpr Flag length{"--len", "N", "How many rows to show (default: 100)"};
+constexpr Flag offset{"--offset", "N", "How many rows to skip"};
+constexpr Flag file{"--file", "FILE", "Where to write it: a .parquet or .csv file"};
+
+Route version_route(const Invocation& call, std::string_view part) {
+  Target target = call.arguments.target();
+  const auto version = std::exchange(target.version, std::nullopt);
+  return (call.member("table", target) / part).with("version", version);
+}
+
+void list(Invocation& call) {
+  const Route route = (call.project() / "tables").with("collection", call.arguments.find_operand({flags::collection}));
+  print_list(call.format, call.server.get(route), {"collection", "name", "versions", "rows", "writer", "updated"});
+}
+
+void schema(Invocation& call) {
+  print_list(call.format, call.server.get(version_route(call, "schema")), {"name", "type"});
+}
+
+void versions(Invocation& call) {
+  const Route route = call.member("table", call.arguments.target()) / "versions";
+  print_list(call.format, call.server.get(route), {"number", "id", "rows", "created", "plan"});
+}
+
+void data(Invocation& call) {
+  const auto wanted_rows = call.arguments.count(length).value_or(default_length);
+  const Route route = version_route(call, "data")
+                          .with("offset", std::to_string(call.arguments.count(offset).value_or(0)))
+                          .with("len", std::to_string(wanted_rows));
+  std::optional<RowPrinter> printer;
+  std::int64_t rows = 0;
+  const auto take_line = [&](const Json& items) {
+    if (printer) {
+      ++rows;
+      return printer->add(items);
+    }
+    Columns columns;
+    for (const Json& column : items) columns.push_back(JsonObject(column).text("name"));
+    printer.emplace(call.format, std::move(columns));
+  };
+  std::string line;
+  call.server.stream(route, [&](std::string_view bytes) {
+    for (auto end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
+      take_line(parse_json(line.append(bytes.substr(0, end))));
+      line.clear();
+      bytes.remove_prefix(end + 1);
+    }
+    line += bytes;
+  });
+  if (!printer || !line.empty()) fail(Code::unavailable, "The server's answer is incomplete");
+  printer->finish();
+  if (rows == wanted_rows && !call.arguments.has(length)) {
+    print_note(formatted("Stopped at {} rows. For more, use --len or --offset", rows));
+  }
+}
+
+// Takes the place of `target` on `publish`, and otherwise leaves no trace.
+class PendingFile {
+ public:
+  explicit PendingFile(const Path& target)
+      : move_{target.parent_path() / ("." + random_id() + ".part"), target},
+        file_(::open(move_.from.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+    if (!file_) fail_with_errno("Cannot write " + target.string());
+  }
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile() { ::unlink(move_.from.c_str()); }
+
+  void append(std::string_view bytes) { write_all(file_, bytes, move_.to); }
+  void publish() { publish_files({&move_, 1}); }
+
+ private:
+  Move move_;
+  Descriptor file_;
+};
+
+void download(Invocation& call) {
+  const Path target = call.arguments.get(file);
+  const auto extension = to_lower(target.extension().string());
+  if (extension != ".parquet" && extension != ".csv") {
+    fail_usage("--file must end in .parquet or .csv, which sets the format");
+  }
+  const Route route = version_route(call, "download").with("format", extension.substr(1));
+  PendingFile pending(target);
+  call.server.stream(route, [&](std::string_view bytes) { pending.append(bytes); });
+  pending.publish();
+  const auto bytes = std::filesystem::file_size(target);
+  print_outcome(call.format, {{"file", target.string()}, {"bytes", bytes}},
+                formatted("Wrote {} ({} bytes)", target.string(), bytes));
+}
+
+void erase(Invocation& call) {
+  const Target target = call.arguments.target();
+  const Route route = call.member("table", target);
+  call.delete_confirmed(route, formatted("table {}/{}", *target.collection, *target.name));
+}
+
+}  // namespace
+
+Group table_commands() {
+  using namespace flags;
+  constexpr auto table = "COLLECTION/NAME";
+  constexpr auto version = "COLLECTION/NAME[@VERSION]";
+  return {"table",
+          "Read tables and their versions",
+          {
+              {"list", "[COLLECTION]", "List the tables", "table list shop", {collection}, list},
+              {"schema", version, "Show a version's columns", "table schema shop/orders", {collection, name}, schema},
+              {"versions",
+               table,
+               "List a table's versions, oldest first",
+               "table versions shop/orders",
+               {collection, name},
+               versions},
+              {"data",
+               version,
+               "Show a version's rows",
+               "table data shop/orders@HEAD~1 --len 10",
+               {collection, name, length, offset},
+               data},
+              {"download",
+               version,
+               "Write a version to a file",
+               "table download shop/orders --file orders.parquet",
+               {collection, name, file},
+               download},
+              {"delete",
+               table,
+               "Delete a table and all its versions",
+               "table delete shop/orders --confirm delete",
+               {collection, name, confirm},
+               erase},
+          }};
+}
+
+}  // namespace tablecast::cli

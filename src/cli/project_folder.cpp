@@ -1,0 +1,121 @@
+#include "cli/project_folder.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fcntl.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "cli/unicode.h"
+#include "cli/yaml_file.h"
+
+namespace tablecast::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string extension_of(const Path& file) { return to_lower(file.extension().string()); }
+bool is_yaml(const Path& file) { return extension_of(file) == ".yaml" || extension_of(file) == ".yml"; }
+
+// Enough to judge a file by, and one byte more, to tell that it is too large for a definition.
+std::string start_of(const Path& file) {
+  std::string start(std::min<std::uintmax_t>(fs::file_size(file), limits::definition_file_bytes + 1), '\0');
+  start.resize(read_some(open_file(file, O_RDONLY), start, file));
+  return start;
+}
+
+std::vector<Path> entries_of_type(const Path& folder, fs::file_type type) {
+  auto entries = entries_of(folder);
+  std::erase_if(entries, [&](const Path& entry) {
+    std::error_code broken_link;
+    return fs::status(entry, broken_link).type() != type || is_never_code(entry);
+  });
+  return entries;
+}
+
+std::vector<Path> candidate_folders(const Path& project) {
+  auto folders = entries_of_type(project, fs::file_type::directory);
+  std::erase_if(folders, [](const Path& folder) { return folder.filename() == "lib"; });
+  return folders;
+}
+
+bool is_definition_file(const Path& file) {
+  return (is_yaml(file) || extension_of(file) == ".json") && is_definition(file, start_of(file));
+}
+
+bool may_define_functions(const Path& file) {
+  if (file.extension() == ".sql") return true;
+  const auto name = file.filename().string();
+  if (file.extension() != ".py" || name.starts_with("test_") || name == "conftest.py") return false;
+  if (fs::file_size(file) > limits::code_bytes) return true;  // Bundling refuses it.
+  const auto text = decode_text_file(read_file(file));
+  constexpr std::array decorators{"publisher", "transformer", "subscriber"};
+  return std::ranges::any_of(decorators, [&](const char* decorator) { return text.contains(decorator); });
+}
+
+std::vector<Path> data_places_in(const Path& folder) {
+  std::vector<Path> places;
+  try {
+    for (const Path& file : entries_of_type(folder, fs::file_type::regular)) {
+      if (auto place = is_definition_file(file) ? local_place_of(file) : std::nullopt) places.push_back(*place);
+    }
+  } catch (const Error&) {
+    return places;  // The neighbours of a single function's folder need not be the user's to read.
+  }
+  return places;
+}
+
+std::vector<Path> data_places_of(const Path& project) {
+  std::vector<Path> places;
+  for (const Path& folder : candidate_folders(project)) places.append_range(data_places_in(folder));
+  return places;
+}
+
+std::optional<CollectionFolder> read_collection(const Path& folder, const std::vector<Path>& data_places) {
+  CollectionFolder collection{.code = {folder.filename().string()}};
+  const auto files = entries_of_type(folder, fs::file_type::regular);
+  for (const Path& file : files) {
+    if (may_define_functions(file)) collection.files.push_back(file.filename().string());
+    if (!is_definition_file(file)) continue;
+    auto connection = read_connection_file(file);
+    if (collection.connection) {
+      fail(Code::invalid, "A collection has one connection, but {} and {} each define one",
+           collection.connection->path.string(), file.string());
+    }
+    collection.connection = std::move(connection);
+  }
+  if (collection.files.empty() && !collection.connection) return std::nullopt;
+
+  // What cannot be parsed may have been meant as the connection.
+  for (const Path& file : files) {
+    if (is_yaml(file) && fs::file_size(file) <= limits::definition_file_bytes) parse_yaml(read_file(file), file);
+  }
+  if (!collection.files.empty()) collection.code = bundle_code(folder, data_places);
+  return collection;
+}
+
+}  // namespace
+
+std::vector<CollectionFolder> read_project(const Path& project) {
+  if (!fs::is_directory(project)) fail(Code::not_found, "{} is not a folder", project.string());
+  const auto data_places = data_places_of(project);
+  std::vector<CollectionFolder> collections;
+  for (const Path& folder : candidate_folders(project)) {
+    if (auto collection = read_collection(folder, data_places)) collections.push_back(std::move(*collection));
+  }
+  return collections;
+}
+
+CodeBundle read_code_around(const Path& file) {
+  if (!fs::is_regular_file(file)) fail(Code::not_found, "{} is not a file", file.string());
+  const Path folder = fs::absolute(file).lexically_normal().parent_path();
+  auto code = bundle_code(folder, data_places_of(folder.parent_path()));
+  if (!code.files.contains(code.folder + "/" + file.filename().string())) {
+    fail(Code::invalid, "{} is hidden or is not a source file, so it cannot hold a function", file.string());
+  }
+  return code;
+}
+
+}  // namespace tablecast::cli

@@ -1,0 +1,24 @@
+// A project on disk: one subfolder per collection, and a shared lib/.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/code_bundle.h"
+#include "cli/connection_file.h"
+
+namespace tablecast::cli {
+
+struct CollectionFolder {
+  std::optional<ConnectionFile> connection;
+  CodeBundle code;                 // Names the collection. Has no files if `files` is empty.
+  std::vector<std::string> files;  // Those that may define a function.
+};
+
+std::vector<CollectionFolder> read_project(const Path& project);
+
+// What `read_project` would give as the code of the folder that holds `file`.
+CodeBundle read_code_around(const Path& file);
+
+}  // namespace tablecast::cli

@@ -1,0 +1,115 @@
+#include "cli/terminal.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cstdio>
+#include <cstdlib>
+#include <cwchar>
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/unicode.h"
+
+namespace tablecast::cli {
+namespace {
+
+bool is_control(char32_t c) {
+  const bool breaks_or_reorders = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
+  return c < 0x20 || (c >= 0x7F && c < 0xA0) || breaks_or_reorders || c == 0xFFFE || c == 0xFFFF;
+}
+
+std::string spelled_out(char32_t control) {
+  switch (control) {
+    case '\n': return "\\n";
+    case '\r': return "\\r";
+    case '\t': return "\\t";
+    default: return formatted("\\u{:04x}", static_cast<unsigned>(control));
+  }
+}
+
+std::string neutralised(std::string_view text, std::u32string_view kept) {
+  std::string shown;
+  while (!text.empty()) {
+    const auto from = text;
+    const auto character = take_character(text);
+    if (!character) {
+      shown += formatted("\\x{:02x}", static_cast<unsigned char>(from.front()));
+    } else if (is_control(*character) && !kept.contains(*character)) {
+      shown += spelled_out(*character);
+    } else {
+      shown += from.substr(0, from.size() - text.size());
+    }
+  }
+  return shown;
+}
+
+std::size_t take_width(std::string_view& text) {
+  const int cells = ::wcwidth(static_cast<wchar_t>(take_character(text).value_or('?')));
+  return cells < 0 ? 1 : static_cast<std::size_t>(cells);
+}
+
+void write_to_error(std::string_view bytes) { std::fwrite(bytes.data(), 1, bytes.size(), stderr); }
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) { return neutralised(text, U""); }
+std::string printable_lines(std::string_view text) { return neutralised(replace_all(text, "\r\n", "\n"), U"\n\t"); }
+
+std::size_t display_width(std::string_view text) {
+  std::size_t width = 0;
+  while (!text.empty()) width += take_width(text);
+  return width;
+}
+
+std::string clipped(std::string_view text, std::size_t width) {
+  if (display_width(text) <= width) return std::string(text);
+  if (width == 0) return "";
+  std::size_t kept_bytes = 0;
+  auto rest = text;
+  for (auto used = take_width(rest); used < width; used += take_width(rest)) kept_bytes = text.size() - rest.size();
+  return std::string(text.substr(0, kept_bytes)) + "…";
+}
+
+std::string shell_quoted(std::string_view word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || std::string_view("_-./:@").contains(static_cast<char>(c));
+  };
+  if (!word.empty() && std::ranges::all_of(word, is_plain)) return std::string(word);
+  return "'" + replace_all(word, "'", "'\\''") + "'";
+}
+
+void print(std::string_view bytes) {
+  if (std::fwrite(bytes.data(), 1, bytes.size(), stdout) != bytes.size() || std::fflush(stdout) != 0) {
+    fail_with_errno("Cannot write to standard output");
+  }
+}
+
+void print_line(std::string_view text) { print(printable_lines(text) + "\n"); }
+void print_note(std::string_view text) { write_to_error(printable_lines(text) + "\n"); }
+void print_error(std::string_view message) { print_note(formatted("Error: {}", message)); }
+
+std::optional<Screen> screen() {
+  winsize size{};
+  if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || variable("TERM") == "dumb") return std::nullopt;
+  return Screen{.lines = size.ws_row > 0 ? size.ws_row : 24U,
+                .columns = size.ws_col > 0 ? size.ws_col : 80U,
+                .has_colour = variable("NO_COLOR").empty()};
+}
+
+std::optional<std::string> ask(std::string_view question) {
+  if (::isatty(STDIN_FILENO) == 0 || ::isatty(STDERR_FILENO) == 0) return std::nullopt;
+  write_to_error(printable(question));
+  std::string answer;
+  for (int c = std::getchar(); c != EOF && c != '\n'; c = std::getchar()) answer += static_cast<char>(c);
+  return std::string(trim(answer));
+}
+
+}  // namespace tablecast::cli
