@@ -1,1 +1,1 @@
-pytest_plugins = ["support.product"]
+pytest_plugins = ["support.product", "support.stand_in"]

@@ -19,6 +19,11 @@ constexpr std::array leading_flags{flags::project,    flags::output, flags::serv
 
 bool is_flag(std::string_view word) { return word.size() > 1 && word.starts_with('-'); }
 
+bool names_any(std::string_view word, std::span<const Flag> flags) {
+  return is_flag(word) &&
+         std::ranges::any_of(flags, [&](const Flag& flag) { return word == flag.name || word == flag.letter; });
+}
+
 // Removes the first word that is neither a flag nor the value of one that may come before the command.
 std::optional<std::string> take_name(Words& words) {
   for (std::size_t i = 0; i < words.size(); ++i) {
@@ -27,8 +32,7 @@ std::optional<std::string> take_name(Words& words) {
       words.erase(words.begin() + static_cast<std::ptrdiff_t>(i));
       return word;
     }
-    const auto is_named = [&](const Flag& flag) { return word == flag.name || word == flag.letter; };
-    if (std::ranges::any_of(leading_flags, is_named)) ++i;
+    if (names_any(word, leading_flags)) ++i;
   }
   return std::nullopt;
 }
@@ -81,16 +85,32 @@ std::string action_help(std::string_view path, const Action& action) {
   fail_usage("{} has no flag {}{}\nSee: {} --help", path, name, suggestion(name, names_of(flags)), path);
 }
 
+// CLI11 would take the next flag for a forgotten value, and the next word for the value of `--flag=`.
+void settle_missing_values(Words& words, const std::vector<Flag>& flags) {
+  for (const Flag& flag : flags) {
+    if (flag.placeholder.empty()) continue;
+    for (auto word = words.begin(); word != words.end(); ++word) {
+      if (*word == formatted("{}=", flag.name)) {
+        word->pop_back();
+        word = words.insert(word + 1, "");
+      } else if (names_any(*word, {&flag, 1}) && (word + 1 == words.end() || names_any(word[1], flags))) {
+        fail_usage("{} needs a value: {} {}", *word, *word, flag.placeholder);
+      }
+    }
+  }
+}
+
 Arguments parse_arguments(std::string_view path, const Action& action, Words words) {
   std::vector<Flag> flags = action.flags;
   flags.insert(flags.end(), universal_flags.begin(), universal_flags.end());
+  settle_missing_values(words, flags);
 
   CLI::App parser;
   parser.allow_extras();
   for (const Flag& flag : flags) {
     const auto names = flag.letter.empty() ? std::string(flag.name) : formatted("{},{}", flag.letter, flag.name);
     auto* option = flag.placeholder.empty() ? parser.add_flag(names) : parser.add_option(names);
-    option->disable_flag_override()->take_all();
+    option->take_all();
   }
   try {
     std::ranges::reverse(words);  // As CLI11 wants them.
@@ -108,6 +128,8 @@ Arguments parse_arguments(std::string_view path, const Action& action, Words wor
   for (const Flag& flag : flags) {
     const auto& given = parser.get_option(std::string(flag.name))->results();
     if (given.size() > 1 && !flag.repeats) fail_usage("{} is given more than once", flag.name);
+    if (flag.placeholder.empty() && !given.empty() && given.front() != "true")
+      fail_usage("{} takes no value", flag.name);
     if (!given.empty()) arguments.values[flag.name] = given;
   }
   return arguments;
