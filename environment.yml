@@ -2,15 +2,15 @@ name: tablecast
 channels:
   - conda-forge
 dependencies:
-  # Toolchain. clang-21 supplies the built-in headers that clang-tidy needs.
+  # Toolchain. clang-22 supplies the built-in headers that clang-tidy needs.
   - gxx=15
   - cmake=4
   - ninja=1
   - ccache=4
   - lld=22
   - pkg-config=0.29
-  - clang-21=21.1
-  - clang-tools=21.1
+  - clang-22=22.1.0
+  - clang-tools=22.1.0
   # Libraries. Arrow 25 needs a newer Abseil than mysql-server 9.6 accepts.
   - libarrow=24
   - libarrow-compute=24

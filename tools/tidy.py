@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import platform
 import re
 import shlex
 import subprocess
@@ -13,6 +14,15 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
+TARGET = f"{platform.machine()}-conda-linux-gnu"
+# The environment's GCC knows these folders without being told; clang does not.
+COMPILER_FLAGS = [
+    f"--target={TARGET}",
+    f"--gcc-toolchain={sys.prefix}",
+    f"--sysroot={sys.prefix}/{TARGET}/sysroot",
+    f"-isystem{sys.prefix}/include",
+]
+CLANG_TIDY = ["clang-tidy", "--quiet", *(f"--extra-arg={flag}" for flag in COMPILER_FLAGS)]
 
 
 @cache
@@ -44,7 +54,7 @@ def passes(build: Path, file: Path, command: str) -> bool:
     stamp = Path(os.environ["TIDY_CACHE"]) / cache_key(file, command)
     if stamp.exists():
         return True
-    done = subprocess.run(["clang-tidy", "--quiet", "-p", build, file], capture_output=True, text=True, check=False)
+    done = subprocess.run([*CLANG_TIDY, "-p", build, file], capture_output=True, text=True, check=False)
     if done.returncode:
         print(done.stdout or done.stderr, flush=True)
         return False
