@@ -27,6 +27,7 @@ add_subdirectory(src/plan)
 add_subdirectory(src/catalog)
 
 add_subdirectory(src/store)
+add_subdirectory(src/query)
 
 add_subdirectory(src/connect)
 add_subdirectory(src/run)

@@ -1,6 +1,6 @@
 tablecast_layer(connect FAST
   SOURCES connector.cpp registry.cpp dev/dev.cpp
-  USES store
+  USES query
   LIBRARIES Arrow::arrow_shared)
 
 # Each subfolder adds its own sources and libraries to tablecast_connect.
