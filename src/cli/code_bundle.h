@@ -1,19 +1,13 @@
 // The files that travel with a function: its folder, and the lib/ beside that folder.
 #pragma once
 
-#include <map>
-#include <string>
 #include <vector>
 
 #include "base/files.h"
 #include "base/json.h"
+#include "model/code.h"
 
 namespace tablecast::cli {
-
-struct CodeBundle {
-  std::string folder;
-  std::map<std::string, std::string> files;  // "w/steps.py" and its bytes.
-};
 
 // Leaves out secrets, and all that changes while the code does not: see "Project folders" in docs/cli.md.
 // `data_places` are the files and folders that connections read and write.

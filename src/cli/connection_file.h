@@ -1,9 +1,9 @@
 // Connection files, as docs/connections.md describes them. Errors name the file and line, and never quote a value.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "base/files.h"
 #include "base/json.h"

@@ -1,7 +1,6 @@
 #include "cli/plan_watch.h"
 
 #include <algorithm>
-#include <cmath>
 #include <thread>
 
 #include "base/error.h"
@@ -17,7 +16,7 @@ using namespace std::chrono_literals;
 
 constexpr double longest_poll_seconds = 60;
 constexpr double clock_tick_seconds = 1;  // A running function's time is redrawn at least this often.
-constexpr auto shortest_frame = 30ms;
+constexpr auto shortest_poll = 30ms;
 
 std::string status_of(const Json& plan) { return JsonObject(plan).text("status"); }
 
@@ -35,11 +34,14 @@ double PlanWatch::seconds_left() const {
 
 Json PlanWatch::next_state(const JsonObject& plan, bool is_live) {
   const auto id = plan.text("id");
-  const double wait = std::clamp(seconds_left(), 0.0, is_live ? clock_tick_seconds : longest_poll_seconds);
+  const auto wait =
+      static_cast<int>(std::clamp(seconds_left(), 0.0, is_live ? clock_tick_seconds : longest_poll_seconds));
+  // The server waits for whole seconds only, and a live view need not show every change.
+  if (wait == 0 || is_live) std::this_thread::sleep_for(shortest_poll);
   const auto revision = is_live ? std::optional(to_text(plan.value("revision"))) : std::nullopt;
   try {
     return call_.server.get(
-        (call_.project() / "plans" / id).with("wait", formatted("{:.3f}", wait)).with("revision", revision));
+        (call_.project() / "plans" / id).with("wait", std::to_string(wait)).with("revision", revision));
   } catch (const Error& error) {
     if (!error.is_passing()) throw;
     fail(error.code(), "{}\nThe plan is safe, and goes on when the server is back. To follow it:\n  {}", error.what(),
@@ -58,10 +60,7 @@ void PlanWatch::follow_opened(Json plan) {
       has_timed_out_ = true;
       break;
     }
-    if (is_live) {
-      view.show_progress(JsonObject(plan));
-      std::this_thread::sleep_for(shortest_frame);
-    }
+    if (is_live) view.show_progress(JsonObject(plan));
     plan = next_state(JsonObject(plan), is_live);
   }
   if (is_shown) view.show_result(JsonObject(plan));
