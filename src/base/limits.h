@@ -50,5 +50,8 @@ constexpr std::int64_t unpacking_ratio = 500;
 constexpr std::size_t file_reading_threads = 8;
 
 // Connectors
+constexpr int database_connect_seconds = 10;
+constexpr int database_lock_seconds = 30;
+constexpr int database_silence_seconds = 120;
 
 }  // namespace tablecast::limits

@@ -1,0 +1,64 @@
+// A connection to MySQL or MariaDB. Errors are those of sql::SqlSession.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+
+#include <mysql.h>
+
+#include "connect/sql/server_address.h"
+#include "connect/sql/session.h"
+#include "connect/sql/socket_watch.h"
+
+namespace tablecast::connect::mysql {
+
+class Client {
+ public:
+  // Fills the start of the buffer and says how much; zero at the end.
+  using Upload = std::function<std::size_t(std::span<char>)>;
+
+  Client(sql::ServerAddress address, std::stop_token stop);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  MYSQL* handle() const { return handle_.get(); }
+  const sql::ServerAddress& address() const { return address_; }
+
+  std::int64_t execute(std::string_view statement);
+  sql::TextRows select(std::string_view query);
+  // Runs a LOAD DATA LOCAL with `upload` as its file, whichever file the server asks for. At any other time, a request
+  // for a file is refused.
+  void load_data(std::string_view statement, const Upload& upload);
+
+  // Makes later calls fail at once, where they would first read the rest of a result.
+  void abandon();
+  [[noreturn]] void throw_error(unsigned number, const std::string& message) const;
+
+ private:
+  void connect();
+  void install_upload_handler();
+  [[noreturn]] void throw_last_error() const;
+
+  sql::ServerAddress address_;
+  std::stop_token stop_;
+  const Upload* upload_ = nullptr;
+  std::exception_ptr upload_failure_;
+  std::unique_ptr<MYSQL, void (*)(MYSQL*)> handle_{nullptr, mysql_close};
+  std::optional<sql::SocketWatch> watch_;
+};
+
+// Asks the server, over a second connection, to end `client`'s. It does not notice a closed socket while it computes or
+// waits for a row lock. Gives up after a moment, and never throws.
+void end_on_server(const Client& client);
+
+// `text` as a string literal.
+void append_literal(std::string& out, std::string_view text);
+
+}  // namespace tablecast::connect::mysql

@@ -1,0 +1,52 @@
+// PostgreSQL's binary forms of values, as COPY and the extended protocol carry them.
+#pragma once
+
+#include <bit>
+#include <concepts>
+#include <cstring>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "connect/sql/sql_type.h"
+
+namespace tablecast::connect::postgres {
+
+// The signature, then no flags and no extension.
+constexpr std::string_view copy_header{"PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19};
+
+template <std::integral T>
+T in_network_order(T number) {
+  return std::endian::native == std::endian::big ? number : std::byteswap(number);
+}
+
+template <std::integral T>
+void put(std::string& out, T number) {
+  number = in_network_order(number);
+  out.append(reinterpret_cast<const char*>(&number), sizeof number);
+}
+
+inline std::string_view take_bytes(std::string_view& in, std::size_t size) {
+  if (in.size() < size) fail(Code::internal, "The server sent a value that is cut short");
+  const std::string_view bytes(in.data(), size);
+  in.remove_prefix(size);
+  return bytes;
+}
+
+template <std::integral T>
+T take(std::string_view& in) {
+  T number;
+  std::memcpy(&number, take_bytes(in, sizeof number).data(), sizeof number);
+  return in_network_order(number);
+}
+
+bool can_encode(const sql::SqlType& type);
+// A value that fits `type`, after its length.
+void encode_field(std::string& out, const sql::Value& value, const sql::SqlType& type);
+
+// `frame` is what frame_type gave for `type`. Throws `invalid` for a value that no frame can hold, such as 'infinity'.
+sql::Value decode(std::string_view bytes, const sql::SqlType& type, const ColumnType& frame, sql::Arena& arena);
+// Takes a length and that value off the front of `in`.
+sql::Value decode_field(std::string_view& in, const sql::SqlType& type, const ColumnType& frame, sql::Arena& arena);
+
+}  // namespace tablecast::connect::postgres

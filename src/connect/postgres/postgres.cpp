@@ -1,0 +1,122 @@
+#include "connect/postgres/postgres.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "connect/postgres/client.h"
+#include "connect/postgres/loader.h"
+#include "connect/postgres/reader.h"
+#include "connect/postgres/types.h"
+#include "connect/sql/destination.h"
+#include "connect/sql/source.h"
+#include "connect/sql/table_plan.h"
+
+namespace tablecast::connect {
+namespace postgres {
+namespace {
+
+using namespace sql;
+
+constexpr Dialect postgres_dialect{.syntax = Dialect::Syntax::postgres,
+                                   .name_bytes = 63,
+                                   .begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED",
+                                   .begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"};
+
+// The last two: a commit that is reported must survive a crash, and a statement must end when its client has gone.
+constexpr std::string_view session_settings = R"(SET standard_conforming_strings = on; SET TimeZone = 'UTC';
+  SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3; SET lock_timeout = '{}s';
+  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+  SELECT set_config('client_connection_check_interval', '1s', false)
+    WHERE current_setting('client_connection_check_interval', true) = '0' AND version() ILIKE '%linux%')";
+
+ServerAddress address_of(const Connection& connection) {
+  constexpr int default_port = 5432;
+  return ServerAddress::parse(connection, {"postgresql", "postgres"}, default_port);
+}
+
+class PostgresSession final : public SqlSession {
+ public:
+  explicit PostgresSession(const Session& session)
+      : SqlSession(postgres_dialect), address_(address_of(session.connection)), client_(address_, session.stop) {
+    client_.execute(formatted(session_settings, limits::database_lock_seconds));
+  }
+
+  std::string summary() override {
+    return formatted("Connected to PostgreSQL {} at {} as {}, {} TLS", select("SHOW server_version").at(0).at(0),
+                     address_.shown(), address_.user, PQsslInUse(client_.handle()) != 0 ? "with" : "without");
+  }
+
+  std::int64_t execute(const std::string& statement) override {
+    return parse_integer(PQcmdTuples(client_.execute(statement).get())).value_or(0);
+  }
+  TextRows select(const std::string& query) override { return client_.select(query); }
+
+  std::optional<TableInfo> describe(const TableName& table) override {
+    const auto found = select(formatted("SELECT oid, relkind FROM pg_catalog.pg_class WHERE oid = {}", oid_of(table)));
+    if (found.empty()) return std::nullopt;
+    if (found[0][1] != "r" && found[0][1] != "p")
+      fail(Code::invalid, "It is a view or a foreign table, not a plain table");
+    // An expression in an index has no name, and so matches no key.
+    const auto keys = select(formatted(R"(SELECT indexrelid, attname
+      FROM pg_catalog.pg_index CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY AS k (number, position)
+      LEFT JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = k.number
+      WHERE indrelid = {} AND indisunique AND indisvalid AND indpred IS NULL AND k.position <= indnkeyatts
+      ORDER BY indexrelid)",
+                                       found[0][0]));
+    return TableInfo{columns_of(client_, found[0][0]), group_columns(keys)};
+  }
+
+  std::vector<TableName> cascades_from(const TableName& table) override {
+    return table_names(select(formatted(R"(SELECT nspname, relname FROM pg_catalog.pg_constraint
+      JOIN pg_catalog.pg_class AS c ON c.oid = conrelid JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
+      WHERE confrelid = {} AND confdeltype NOT IN ('a', 'r') AND conparentid = 0)",
+                                        oid_of(table))));
+  }
+
+  SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t /*key_columns*/) const override {
+    return {.name = name, .type = nearest_type(ideal)};
+  }
+
+  std::string retype_statement(const TableName& table, const SqlColumn& column) override {
+    const auto domain = select(formatted(R"(SELECT typname FROM pg_catalog.pg_attribute
+      JOIN pg_catalog.pg_type AS t ON t.oid = atttypid WHERE attrelid = {} AND attname = {} AND typtype = 'd')",
+                                         oid_of(table), literal(column.name)));
+    if (!domain.empty()) {
+      fail(Code::invalid, "Column '{}' must become {}, which would drop its domain {}", column.name, column.type.name,
+           domain[0][0]);
+    }
+    return formatted("ALTER TABLE {} ALTER COLUMN {} TYPE {}", quoted(table), quoted(column.name), type_clause(column));
+  }
+
+  void load(const TableName& table, std::span<const SqlColumn> columns, const RowFeed& feed) override {
+    copy_in(client_, formatted("{} ({})", quoted(table), quoted_list(columns)), columns, feed);
+  }
+
+  void read(const BoundQuery& query, RowSink& sink) override { read_query(client_, query, sink); }
+
+ private:
+  std::string oid_of(const TableName& table) const { return formatted("to_regclass({})", literal(quoted(table))); }
+
+  ServerAddress address_;
+  Client client_;
+};
+
+Driver driver() {
+  return {postgres_dialect, [](const Session& session) { return std::make_unique<PostgresSession>(session); }};
+}
+
+Connector connector(std::string type) {
+  return {.type = std::move(type),
+          .fields = ServerAddress::fields("postgresql://db.example.com:5432/sales"),
+          .validate = address_of};
+}
+
+}  // namespace
+}  // namespace postgres
+
+Connector postgres_source() { return sql::as_source(postgres::connector("postgres:PostgresSrc"), postgres::driver()); }
+
+Connector postgres_destination() {
+  return sql::as_destination(postgres::connector("postgres:PostgresDest"), postgres::driver());
+}
+
+}  // namespace tablecast::connect

@@ -1,0 +1,11 @@
+# What touches every value.
+target_sources(tablecast_connect PRIVATE
+  calendar.cpp chunk_stream.cpp column_builder.cpp convert.cpp fit.cpp frame_rows.cpp frame_sink.cpp number_text.cpp
+  target_rows.cpp value.cpp value_text.cpp)
+
+# What runs once per table or query.
+set(planning
+  destination.cpp destination_options.cpp ledger.cpp merge.cpp named_query.cpp server_address.cpp session.cpp
+  socket_watch.cpp source.cpp sql_type.cpp table_name.cpp table_plan.cpp)
+target_sources(tablecast_connect PRIVATE ${planning})
+set_source_files_properties(${planning} TARGET_DIRECTORY tablecast_connect PROPERTIES COMPILE_OPTIONS -Og)

@@ -1,0 +1,177 @@
+#include "connect/sql/destination.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/text.h"
+#include "connect/destination.h"
+#include "connect/sql/destination_options.h"
+#include "connect/sql/ledger.h"
+#include "connect/sql/merge.h"
+#include "connect/sql/table_plan.h"
+
+namespace tablecast::connect::sql {
+namespace {
+
+struct Slot {
+  const Target& target;
+  const Scan& frame;
+  TablePlan plan;
+};
+
+// One attempt at one delivery. If it throws, closing the connection rolls back what is not committed.
+class Writer {
+ public:
+  Writer(const Driver& driver, const Session& session, const Delivery& delivery)
+      : session_(session), delivery_(delivery), database_(driver.open(session)) {
+    if (const auto table = Ledger::table_of(session.connection)) {
+      ledger_.emplace(*database_, *table);
+      ledger_->create_if_missing();
+      ledger_->refuse_if_ahead(delivery.mark);
+    }
+  }
+
+  void write_together(std::span<Slot> slots, bool completes_delivery) {
+    const bool ddl_commits = !database_->dialect().transactional_ddl;
+    if (ddl_commits) prepare_tables(slots);
+    database_->execute(std::string(database_->dialect().begin_writing));
+    if (ledger_ && completes_delivery) ledger_->record(delivery_);
+    if (ledger_ && !completes_delivery && !ledger_->claim_slot(delivery_, slots.front().target.table)) {
+      database_->execute("ROLLBACK");
+      session_.log(formatted("An earlier attempt wrote '{}'", slots.front().target.table.shown()));
+      return;
+    }
+    if (!ddl_commits) prepare_tables(slots);
+
+    // Tables are listed parents first, so foreign keys hold if they are emptied in reverse.
+    for_each(slots | std::views::reverse, [&](const Slot& slot) {
+      if (slot.target.mode == WriteMode::replace && slot.plan.exists) empty_table(slot.target.table, slots);
+    });
+    for_each(slots, [&](const Slot& slot) { write_rows(slot); });
+    commit();
+    for (const auto& slot : slots) {
+      session_.log(formatted("Wrote {} to '{}'", counted(slot.frame.rows, "row"), slot.target.table.shown()));
+    }
+  }
+
+ private:
+  static void for_each(auto&& slots, const std::function<void(Slot&)>& work) {
+    for (Slot& slot : slots) at_place(formatted("Table '{}'", slot.target.table.shown()), [&] { work(slot); });
+  }
+
+  void prepare_tables(std::span<Slot> slots) {
+    for_each(slots, [&](Slot& slot) { slot.plan = plan_table(*database_, slot.target, slot.frame, session_.stop); });
+    const auto has_changes = [](const Slot& slot) { return !slot.plan.changes.empty(); };
+    // DDL that cannot be rolled back waits until every value is known to fit.
+    if (!database_->dialect().transactional_ddl && std::ranges::any_of(slots, has_changes)) {
+      for_each(slots, [&](const Slot& slot) { TargetRows(slot.frame, slot.plan.map, session_.stop).drain(); });
+    }
+    for_each(slots, [&](const Slot& slot) {
+      for (const auto& statement : slot.plan.changes) {
+        session_.log(statement);
+        database_->execute(statement);
+      }
+    });
+  }
+
+  // Never TRUNCATE: MySQL commits it, and in PostgreSQL a reader's earlier snapshot would see no rows.
+  void empty_table(const TableName& table, std::span<const Slot> also_replaced) {
+    for (const auto& child : database_->cascades_from(table)) {
+      const auto is_child = [&](const Slot& slot) {
+        const auto& name = slot.target.table;
+        return name.name == child.name && (name.schema.empty() || name.schema == child.schema);
+      };
+      if (std::ranges::any_of(also_replaced, is_child)) continue;
+      fail(Code::invalid,
+           "Emptying it would change '{}' through a foreign key. Replace both tables together, or use merge",
+           child.shown());
+    }
+    const auto name = database_->quoted(table);
+    // Otherwise two replacements at once would each miss the other's rows, and both sets would stay.
+    if (database_->dialect().syntax == Dialect::Syntax::postgres) {
+      database_->execute(formatted("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", name));
+    }
+    database_->execute("DELETE FROM " + name);
+  }
+
+  void write_rows(const Slot& slot) {
+    if (slot.frame.rows == 0 || slot.plan.map.columns.empty()) return;
+    const auto& table = slot.target.table;
+    TargetRows rows(slot.frame, slot.plan.map, session_.stop);
+    if (slot.target.mode == WriteMode::merge) {
+      merge_rows(*database_, table, slot.plan.map, rows, [&] { empty_table(table, {}); });
+    } else {
+      database_->load(table, slot.plan.map.columns, [&] { return rows.next(); });
+    }
+  }
+
+  // The intent waits until here, so that a failure while loading leaves nothing to settle.
+  void commit() {
+    throw_if_stopped(session_.stop);
+    if (ledger_ && !std::exchange(intent_recorded_, true)) delivery_.record_intent("");
+    database_->execute("COMMIT");
+  }
+
+  const Session& session_;
+  const Delivery& delivery_;
+  std::unique_ptr<SqlSession> database_;
+  std::optional<Ledger> ledger_;
+  bool intent_recorded_ = false;
+};
+
+class SqlDestination final : public Destination {
+ public:
+  SqlDestination(Driver driver, const JsonObject& options)
+      : driver_(std::move(driver)), options_(DestinationOptions::parse(options)) {}
+
+  std::size_t slots() const override { return options_.targets.size(); }
+  bool accumulates() const override { return options_.targets.front().mode != WriteMode::replace; }
+
+  void deliver(const Session& session, const Delivery& delivery) const override {
+    std::vector<Slot> present;
+    for (std::size_t i = 0; i < slots(); ++i) {
+      if (const auto& frame = delivery.slots[i]) present.push_back({options_.targets[i], *frame});
+    }
+    Writer writer(driver_, session, delivery);
+    if (options_.transactional) return writer.write_together(present, true);
+    for (auto& slot : present) writer.write_together({&slot, 1}, &slot == &present.back());
+  }
+
+  bool settle(const Session& session, const DeliveryMark& mark, const std::string& /*notes*/) const override {
+    const auto database = driver_.open(session);
+    Ledger ledger(*database, Ledger::table_of(session.connection).value());
+    ledger.create_if_missing();
+    return ledger.settle(mark);
+  }
+
+ private:
+  Driver driver_;
+  DestinationOptions options_;
+};
+
+std::string describe_ledger(SqlSession& database, const Connection& connection) {
+  const auto table = Ledger::table_of(connection);
+  if (!table) return "Batches are delivered at least once";
+  if (database.describe(*table)) return formatted("The ledger '{}' exists", table->shown());
+  return formatted("The first delivery will create the ledger '{}'", table->shown());
+}
+
+}  // namespace
+
+Connector as_destination(Connector connector, const Driver& driver) {
+  std::ranges::move(Ledger::fields(), std::back_inserter(connector.fields));
+  connector.validate = [validate = connector.validate](const Connection& connection) {
+    if (validate) validate(connection);
+    Ledger::table_of(connection);
+  };
+  connector.check = [driver](const Session& session) {
+    const auto database = driver.open(session);
+    return formatted("{}. {}", database->summary(), describe_ledger(*database, session.connection));
+  };
+  connector.make_destination = [driver](const JsonObject& options) {
+    return std::make_unique<SqlDestination>(driver, options);
+  };
+  return connector;
+}
+
+}  // namespace tablecast::connect::sql

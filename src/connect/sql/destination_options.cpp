@@ -1,0 +1,62 @@
+#include "connect/sql/destination_options.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tablecast::connect::sql {
+namespace {
+
+WriteMode parse_mode(const std::string& mode) {
+  if (mode == "append") return WriteMode::append;
+  if (mode == "replace") return WriteMode::replace;
+  if (mode == "merge") return WriteMode::merge;
+  if (mode == "sync") fail(Code::invalid, "if_table_exists=\"sync\" is not supported. Use \"replace\" or \"merge\"");
+  fail(Code::invalid, "'if_table_exists' must be append, replace or merge, not '{}'", mode);
+}
+
+void read_merge(const JsonObject& merge, Target& target) {
+  merge.allow_only({"on", "op_column"});
+  target.keys = merge.texts("on");
+  target.op_column = merge.optional_text("op_column");
+  if (target.keys.empty()) fail(Code::invalid, "'on' must name at least one key column");
+  for (const auto& key : target.keys) {
+    if (std::ranges::count(target.keys, key) > 1) fail(Code::invalid, "'on' names '{}' twice", key);
+    if (key == target.op_column) fail(Code::invalid, "'{}' cannot be both a key and the op column", key);
+  }
+}
+
+}  // namespace
+
+DestinationOptions DestinationOptions::parse(const JsonObject& options) {
+  options.allow_only({"tables", "if_table_exists", "transactional", "schema_evolution", "merge_cfg"});
+  const auto mode = parse_mode(options.optional_text("if_table_exists").value_or("append"));
+  const auto evolution = options.optional_text("schema_evolution").value_or("strict");
+  if (evolution != "strict" && evolution != "update") {
+    fail(Code::invalid, "'schema_evolution' must be strict or update, not '{}'", evolution);
+  }
+
+  DestinationOptions parsed{.transactional = options.flag("transactional", true)};
+  for (const auto& name : options.texts("tables")) {
+    auto table = TableName::parse(name);
+    if (std::ranges::contains(parsed.targets, table, &Target::table))
+      fail(Code::invalid, "'tables' names '{}' twice", name);
+    parsed.targets.push_back({.table = std::move(table), .mode = mode, .may_evolve = evolution == "update"});
+  }
+  if (parsed.targets.empty()) fail(Code::invalid, "'tables' must name at least one table");
+
+  const auto merges = options.objects("merge_cfg");
+  if (mode != WriteMode::merge && !merges.empty()) fail(Code::invalid, "'merge_cfg' needs if_table_exists=\"merge\"");
+  if (mode == WriteMode::merge && merges.size() != parsed.targets.size()) {
+    fail(Code::invalid, "'merge_cfg' must hold one MergeCfg for each table: it has {} for {}", merges.size(),
+         counted(std::ssize(parsed.targets), "table"));
+  }
+  for (std::size_t i = 0; i < merges.size(); ++i) {
+    auto& target = parsed.targets[i];
+    at_place(formatted("'merge_cfg' of '{}'", target.table.shown()), [&] { read_merge(merges[i], target); });
+  }
+  return parsed;
+}
+
+}  // namespace tablecast::connect::sql

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "connect/sql/table_name.h"
+
+namespace tablecast::connect::sql {
+
+enum class WriteMode { append, replace, merge };
+
+// How one slot is written.
+struct Target {
+  TableName table;
+  WriteMode mode = WriteMode::append;
+  bool may_evolve = false;
+  std::vector<std::string> keys;         // merge
+  std::optional<std::string> op_column;  // merge: with none, every row is an upsert.
+};
+
+struct DestinationOptions {
+  std::vector<Target> targets;
+  bool transactional = true;
+
+  static DestinationOptions parse(const JsonObject& options);
+};
+
+}  // namespace tablecast::connect::sql

@@ -1,0 +1,124 @@
+#include "connect/sql/ledger.h"
+
+#include "base/encoding.h"
+#include "base/text.h"
+
+namespace tablecast::connect::sql {
+namespace {
+
+constexpr std::string_view default_table = "tablecast_deliveries";
+
+std::string writer_of(const Delivery& delivery) { return delivery.facts.collection + "/" + delivery.facts.function; }
+
+}  // namespace
+
+std::vector<ConnectionField> Ledger::fields() {
+  return {{.name = "ledger", .example = std::string(default_table), .help = "The table that records each delivery"},
+          {.name = "delivery",
+           .example = "exactly_once",
+           .help = "exactly_once, or at_least_once, which needs no ledger but may repeat a batch after a crash"}};
+}
+
+std::optional<TableName> Ledger::table_of(const Connection& connection) {
+  const auto guarantee = connection.find("delivery").value_or("exactly_once");
+  const auto table = connection.find("ledger");
+  if (guarantee == "exactly_once") return TableName::parse(table.value_or(std::string(default_table)));
+  if (guarantee != "at_least_once") {
+    fail(Code::invalid, "'delivery' must be exactly_once or at_least_once, not '{}'", guarantee);
+  }
+  if (table) fail(Code::invalid, "'ledger' has no use with 'delivery: at_least_once'");
+  return std::nullopt;
+}
+
+void Ledger::create_if_missing() {
+  if (database_.describe(table_)) return;
+  const auto statement = formatted(
+      "CREATE TABLE {} (id VARCHAR(64) NOT NULL PRIMARY KEY, folder VARCHAR(32) NOT NULL, history VARCHAR(32) NOT "
+      "NULL, "
+      "number BIGINT NOT NULL, state VARCHAR(16) NOT NULL, writer VARCHAR(160) NOT NULL, "
+      "written_at VARCHAR(32) NOT NULL){}",
+      database_.quoted(table_), database_.dialect().table_options);
+  try {
+    database_.execute(statement);
+  } catch (const SqlError& error) {
+    if (database_.describe(table_)) return;  // Another subscriber was quicker.
+    if (error.is_passing()) throw;
+    fail(Code::invalid,
+         "The delivery ledger '{}' cannot be created: {}. In the connection, name another table as 'ledger', or choose "
+         "'delivery: at_least_once'. Or have it created, and grant SELECT, INSERT and DELETE on it: {}",
+         table_.shown(), error.what(), statement);
+  }
+}
+
+void Ledger::refuse_if_ahead(const DeliveryMark& mark) {
+  const auto ahead = database_.select(formatted(
+      "SELECT number, written_at FROM {} WHERE history = {} AND state = 'delivered' AND number >= {} AND id <> {}",
+      database_.quoted(table_), database_.literal(mark.history.text), mark.number, database_.literal(mark.id.text)));
+  if (ahead.empty()) return;
+  fail(
+      Code::diverged,
+      "The ledger '{}' is ahead of this server: it holds delivery {}, of {}, and the server knows of only {}. Its data "
+      "folder may have been restored or copied. Compare the destination with what is pending, then go on with "
+      "'tablecast fn state --new-history'",
+      table_.shown(), ahead.back()[0], ahead.back()[1], mark.number - 1);
+}
+
+void Ledger::record(const Delivery& delivery) {
+  if (!insert(delivery.mark.id.text, delivery.mark, "delivered", writer_of(delivery))) {
+    fail(Code::unavailable, "The ledger shows that this attempt was given up");
+  }
+  refuse_if_ahead(delivery.mark);
+  remove_earlier_rows(delivery.mark);
+}
+
+bool Ledger::claim_slot(const Delivery& delivery, const TableName& slot) {
+  const auto id = content_hash(delivery.facts.run.text + delivery.mark.history.text + database_.quoted(slot));
+  return insert(id, delivery.mark, "partial", writer_of(delivery));
+}
+
+bool Ledger::settle(const DeliveryMark& mark) {
+  if (insert(mark.id.text, mark, "aborted", "")) return false;
+  return !database_
+              .select(formatted("SELECT 1 FROM {} WHERE id = {} AND state = 'delivered'", database_.quoted(table_),
+                                database_.literal(mark.id.text)))
+              .empty();
+}
+
+bool Ledger::insert(const std::string& id, const DeliveryMark& mark, std::string_view state,
+                    const std::string& writer) {
+  try {
+    database_.execute(formatted(
+        "INSERT INTO {} (id, folder, history, number, state, writer, written_at) VALUES ({}, {}, {}, {}, '{}', {}, "
+        "'{}')",
+        database_.quoted(table_), database_.literal(id), database_.literal(mark.folder.text),
+        database_.literal(mark.history.text), mark.number, state, database_.literal(writer), format_timestamp(now())));
+    return true;
+  } catch (const SqlError& error) {
+    if (error.cause() != SqlError::Cause::duplicate_key) throw;
+    return false;
+  }
+}
+
+// One row at a time by its key: a DELETE that searched would lock other subscribers' rows in MySQL.
+void Ledger::remove_earlier_rows(const DeliveryMark& mark) {
+  const auto table = database_.quoted(table_);
+  const auto earlier =
+      database_.select(formatted("SELECT id FROM {} WHERE history = {} AND id <> {} AND number <= {}", table,
+                                 database_.literal(mark.history.text), database_.literal(mark.id.text), mark.number));
+  if (earlier.empty()) return;
+  database_.execute("SAVEPOINT tablecast_ledger");
+  try {
+    for (const auto& row : earlier) {
+      if (database_.execute(formatted("DELETE FROM {} WHERE id = {}", table, database_.literal(row[0]))) == 0) {
+        fail(Code::unavailable, "Another server is delivering the same history");
+      }
+    }
+  } catch (const SqlError& error) {
+    // An account that may only append still delivers exactly once. Its ledger grows.
+    if (error.cause() != SqlError::Cause::denied) throw;
+    database_.execute("ROLLBACK TO SAVEPOINT tablecast_ledger");
+  }
+  database_.execute("RELEASE SAVEPOINT tablecast_ledger");
+}
+
+}  // namespace tablecast::connect::sql

@@ -1,0 +1,38 @@
+// The connection fields that MySQL and PostgreSQL share. They are all that a client is told: option files, password
+// files, the environment and default sockets play no part.
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/enum_names.h"
+#include "connect/connector.h"
+
+namespace tablecast::connect::sql {
+
+enum class TlsMode { disable, prefer, require, verify_ca, verify_full };
+constexpr EnumNames<TlsMode, 5> tls_modes{"TLS mode (disable, prefer, require, verify-ca or verify-full)",
+                                          {"disable", "prefer", "require", "verify-ca", "verify-full"}};
+
+struct ServerAddress {
+  std::string host;
+  int port = 0;
+  std::string database;  // May be empty.
+  std::string user;
+  std::string password;
+  TlsMode tls = TlsMode::prefer;
+  std::string ca_file;  // These three may be empty.
+  std::string certificate_file;
+  std::string key_file;
+
+  static std::vector<ConnectionField> fields(std::string_view example_uri);
+  // Throws `invalid`, without quoting the URI, which may hold a password.
+  static ServerAddress parse(const Connection& connection, std::initializer_list<std::string_view> schemes,
+                             int default_port);
+
+  std::string shown() const;  // "host:port"
+};
+
+}  // namespace tablecast::connect::sql

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "connect/connector.h"
+#include "connect/sql/session.h"
+
+namespace tablecast::connect::sql {
+
+// Completes a connector that has its type, fields and `validate`, as a source that reads through `driver`.
+Connector as_source(Connector connector, const Driver& driver);
+
+}  // namespace tablecast::connect::sql

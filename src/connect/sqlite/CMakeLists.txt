@@ -1,0 +1,2 @@
+target_sources(tablecast_connect PRIVATE database.cpp reader.cpp sqlite.cpp types.cpp)
+target_link_libraries(tablecast_connect PRIVATE PkgConfig::sqlite)

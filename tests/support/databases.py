@@ -1,0 +1,191 @@
+"""Real database servers on loopback, started once per session. Calling a database runs SQL in it."""
+
+import os
+import signal
+import sqlite3
+import subprocess
+import tempfile
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import psycopg
+import pymysql
+import pytest
+
+from .product import connection_file, unused_port, wait_until
+
+USER = "app"
+PASSWORD = "pw-of-the-tests"
+
+
+class Database:
+    system = ""  # The module in tablecast.conn.
+    prefix = ""  # What its classes' names begin with.
+
+    def connect(self):
+        """A DB-API connection that commits each statement."""
+        raise NotImplementedError
+
+    def spec(self):
+        raise NotImplementedError
+
+    def __call__(self, *statements):
+        """Runs the statements in one session, and returns the last one's rows as tuples."""
+        with closing(self.connect()) as connection:
+            cursor = connection.cursor()
+            for statement in statements:
+                cursor.execute(statement)
+            return [tuple(row) for row in cursor.fetchall()] if cursor.description else []
+
+    def connection(self, role="Dest", **changes):
+        """The connection file for the role "Src" or "Dest"."""
+        return connection_file(f"{self.system}:{self.prefix}{role}", **self.spec() | changes)
+
+    def quote(self, name):
+        return '"' + name.replace('"', '""') + '"'
+
+
+class Sqlite(Database):
+    system, prefix = "sqlite", "SQLite"
+
+    def __init__(self, path):
+        self.path = path
+
+    def connect(self):
+        return sqlite3.connect(self.path, timeout=30, autocommit=True)
+
+    def spec(self):
+        return {"path": str(self.path)}
+
+
+class Server(Database):
+    scheme = ""
+
+    def __init__(self, port):
+        self.port = port
+
+    def uri(self, port=None):
+        return f"{self.scheme}://127.0.0.1:{port or self.port}/shop"
+
+    def spec(self):
+        return {"uri": self.uri(), "credentials": {"user": USER, "password": f"secret:{PASSWORD}"}}
+
+    def wait_for(self, process, log):
+        def answers():
+            assert process.poll() is None, log.read_text()
+            try:
+                return self("select 1")
+            except (pymysql.OperationalError, psycopg.OperationalError):
+                return False
+
+        wait_until(answers, seconds=120)
+
+
+class MySQL(Server):
+    system, prefix, scheme = "mysql", "MySQL", "mysql"
+
+    def connect(self):
+        return pymysql.connect(
+            host="127.0.0.1",
+            port=self.port,
+            user=USER,
+            password=PASSWORD,
+            database="shop",
+            autocommit=True,
+            local_infile=True,
+            ssl={"verify_mode": False},
+        )
+
+    def quote(self, name):
+        return "`" + name.replace("`", "``") + "`"
+
+
+class Postgres(Server):
+    system, prefix, scheme = "postgres", "Postgres", "postgresql"
+
+    def connect(self):
+        return psycopg.connect(self.uri(), user=USER, password=PASSWORD, autocommit=True)
+
+
+@contextmanager
+def _running(database, command, log):
+    with log.open("a") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+        try:
+            database.wait_for(process, log)
+            yield database
+        finally:
+            # The data is thrown away. PostgreSQL must be left to end its own children.
+            process.send_signal(signal.SIGQUIT if isinstance(database, Postgres) else signal.SIGKILL)
+
+
+@contextmanager
+def mysql_server(*settings):
+    with tempfile.TemporaryDirectory(prefix="mysql-") as name:
+        folder, database = Path(name), MySQL(unused_port())
+        mysqld = ["mysqld", "--no-defaults", f"--datadir={folder}/data", *settings]
+        mysqld += ["--user=root"] if os.geteuid() == 0 else []
+        (folder / "setup.sql").write_text(
+            f"create database shop;\ncreate user {USER} identified by '{PASSWORD}';\n"
+            f"grant all on *.* to {USER} with grant option;\n"
+        )
+        subprocess.run([*mysqld, "--initialize-insecure"], check=True, capture_output=True)
+        mysqld += [f"--init-file={folder}/setup.sql", f"--socket={folder}/socket", "--mysqlx=OFF"]
+        mysqld += ["--bind-address=127.0.0.1", f"--port={database.port}", "--local-infile=ON"]
+        with _running(database, mysqld, folder / "log"):
+            yield database
+
+
+@contextmanager
+def postgres_server(*settings):
+    # PostgreSQL refuses to run as root.
+    as_user = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
+    with tempfile.TemporaryDirectory(prefix="postgres-") as name:
+        folder, database = Path(name), Postgres(unused_port())
+        (folder / "password").write_text(PASSWORD)
+        initdb = ["initdb", "-D", folder / "data", "-U", USER, "-E", "UTF8", "--no-locale", "--no-sync"]
+        initdb += ["--auth=scram-sha-256", f"--pwfile={folder}/password"]
+        subprocess.run([*as_user, *initdb], check=True, capture_output=True)
+        postgres = [*as_user, "postgres", "-D", folder / "data"]
+        single = [*as_user, "postgres", "--single", "-F", "-D", folder / "data", "postgres"]
+        subprocess.run(single, input=b"create database shop", check=True, capture_output=True)
+        postgres += ["-h", "127.0.0.1", "-p", str(database.port), "-k", "", *settings]
+        with _running(database, postgres, folder / "log"):
+            yield database
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    """A folder of self-signed certificates and their keys: "server", for 127.0.0.1 only, "client" and "stranger"."""
+    folder = tmp_path_factory.mktemp("certificates")
+    for name in ("server", "client", "stranger"):
+        request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", f"/CN={name}"]
+        request += ["-addext", "subjectAltName=IP:127.0.0.1", "-out", f"{name}.pem", "-keyout", f"{name}.key"]
+        subprocess.run(request, cwd=folder, check=True, capture_output=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def mysql(certificates):
+    quick = ["--skip-log-bin", "--performance-schema=OFF", "--innodb-flush-log-at-trx-commit=0"]
+    quick += ["--innodb-doublewrite=OFF", "--innodb-redo-log-capacity=8M", "--innodb-flush-method=nosync"]
+    quick += ["--skip-sha256-password-auto-generate-rsa-keys"]
+    tls = [f"--ssl-cert={certificates}/server.pem", f"--ssl-key={certificates}/server.key"]
+    tls += [f"--ssl-ca={certificates}/client.pem"]
+    # A zone other than UTC, so that a missing conversion shows.
+    with mysql_server(*quick, *tls, "--default-time-zone=-05:00") as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def postgres(certificates):
+    tls = ["--ssl=on", f"--ssl-cert-file={certificates}/server.pem", f"--ssl-key-file={certificates}/server.key"]
+    tls += [f"--ssl-ca-file={certificates}/client.pem"]
+    with postgres_server("--fsync=off", "--wal-level=logical", "--timezone=America/New_York", *tls) as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def sqlite(tmp_path_factory):
+    database = Sqlite(tmp_path_factory.mktemp("sqlite") / "shop.db")
+    database("pragma journal_mode = wal")
+    return database
