@@ -41,6 +41,12 @@ class Database:
         """The connection file for the role "Src" or "Dest"."""
         return connection_file(f"{self.system}:{self.prefix}{role}", **self.spec() | changes)
 
+    def has_table(self, name):
+        try:
+            return self(f"select 1 from {name} where 1 = 0") == []
+        except (sqlite3.OperationalError, pymysql.ProgrammingError, psycopg.errors.UndefinedTable):
+            return False
+
     def quote(self, name):
         return '"' + name.replace('"', '""') + '"'
 
@@ -189,3 +195,13 @@ def sqlite(tmp_path_factory):
     database = Sqlite(tmp_path_factory.mktemp("sqlite") / "shop.db")
     database("pragma journal_mode = wal")
     return database
+
+
+@pytest.fixture(params=["sqlite", "mysql", "postgres"])
+def database(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=["mysql", "postgres"])
+def server(request):
+    return request.getfixturevalue(request.param)
