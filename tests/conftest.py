@@ -1,1 +1,1 @@
-pytest_plugins = ["support.databases", "support.product", "support.stand_in"]
+pytest_plugins = ["support.product", "support.databases", "support.stand_in"]
