@@ -1,153 +1,86 @@
-"""The smallest projects that put one connector under test, and move frames in and out of it."""
+"""Small pipelines for tests of the cascade."""
 
-import itertools
+import sqlite3
+from contextlib import closing
 
-import polars as pl
-
-from .product import python_file, run_errors
-
-_numbers = itertools.count(1)
-
-_CONNECTOR_IMPORTS = """
-    from datetime import *
-    from decimal import Decimal
-    from tablecast.conn.{} import *
-"""
+from support.product import connection_file, python_file, run_statuses, wait_until
 
 
-def unique(stem="t"):
-    """A name that no other test uses, for a table or a collection."""
-    return f"{stem}{next(_numbers)}"
+def transformer(name, inputs, body="return a", options=""):
+    """Its parameters are a, b, c and ctx, and it writes the table `name`."""
+    lines = "".join(f"\n    {line}" for line in body.strip().splitlines())
+    parameters = ", ".join([*"abc"[: len(inputs)], "ctx"])
+    return f"@transformer({inputs!r}, [{name!r}], {options})\ndef {name}({parameters}):{lines}\n"
 
 
-class Pipeline:
-    """One connector's function, in a collection and a project folder of its own, so that tests can share a server."""
+class Feed:
+    """A collection whose publisher `load` puts a CSV file in the table `t`."""
 
-    def __init__(self, tc):
-        self.tc = tc
-        self.collection = unique("c")
-        self.function = f"{self.collection}/move"
-        self.plan = None
+    def __init__(self, tc, collection="src", options=""):
+        self.tc, self.collection = tc, collection
+        self.file = tc.put(f"{collection}-data/t.csv", "n\n0\n")
+        self.files = {
+            f"{collection}/conn.yaml": connection_file("localfile:LocalFileSrc", base_path=self.file.parent),
+            f"{collection}/load.py": python_file(f"""
+                from tablecast.conn.localfile import LocalFileSrc
+                @publisher(LocalFileSrc(["t.csv"]), ["t"], {options})
+                def load(t: TableFrameSpec):
+                    return t
+            """),
+        }
 
-    def put(self, name, content):
-        self.tc.put(f"{self.collection}/{name}", content)
+    def publish(self, *numbers, code=0):
+        """One row of the column n for each number. Returns the finished plan."""
+        return self.publish_csv("n\n" + "".join(f"{n}\n" for n in numbers), code)
 
-    def apply(self, code=0):
-        return self.tc("apply", self.collection, code=code)
+    def publish_csv(self, text, code=0):
+        self.file.write_text(text)
+        return self.tc.trigger(f"{self.collection}/load", code)
 
-    def connect(self, connection):
-        self.put(f"{self.collection}/connection.yaml", connection)
-        self.apply()
-
-    def check(self, code=0):
-        result = self.tc("connection", "check", "--coll", self.collection, code=code)
-        return result.stdout + result.stderr
-
-    def log(self):
-        """Of the last plan."""
-        return self.tc("plan", "logs", self.plan["id"]).stdout
-
-
-class Outlet(Pipeline):
-    """Frames are published, and a subscriber hands each new version to `destination`, a Python expression."""
-
-    def __init__(self, tc, system, connection, destination, slots=1, options="", body="return frames", code=0):
-        super().__init__(tc)
-        self.publisher = f"{self.collection}_in/publish"
-        self.files = [tc.folder / f"{self.collection}-{slot}.parquet" for slot in range(slots)]
-        tables = [f"slot{slot}" for slot in range(slots)]
-        publisher = f"""
-            import os
-            from tablecast.conn.dev import Data, DataGenSrc
-
-            @publisher(source=DataGenSrc([Data({{"unused": [0]}})]), output_tables={tables})
-            def publish(unused):
-                files = {[str(file) for file in self.files]}
-                return tuple(pl.read_parquet(file) if os.path.exists(file) else None for file in files)
-        """
-        inputs = [f"{self.collection}_in/{table}@NEW" for table in tables]
-        subscriber = f"""
-            @subscriber(destination={destination}, input_tables={inputs}, {options})
-            def move({", ".join(tables)}):
-                frames = tuple(concat(versions) for versions in [{", ".join(tables)}])
-                {body}
-        """
-        self.put(f"{self.collection}_in/publish.py", python_file(publisher))
-        self.put(f"{self.collection}/move.py", python_file(_CONNECTOR_IMPORTS.format(system), subscriber))
-        self.put(f"{self.collection}/connection.yaml", connection)
-        self.applied = self.apply(code)
-
-    def stage(self, *frames):
-        """One for each slot: a DataFrame, a dict of columns or None."""
-        for file, frame in zip(self.files, frames, strict=True):
-            file.unlink(missing_ok=True)
-            if frame is not None:
-                pl.DataFrame(frame).write_parquet(file)
-
-    def send(self, *frames, code=0):
-        self.stage(*frames)
-        self.plan = self.tc.trigger(self.publisher, code=code)
-        return self.plan
-
-    def start(self, *frames):
-        """Sends without waiting."""
-        self.stage(*frames)
-        self.plan = self.tc.json("fn", "trigger", self.publisher, "--no-wait")
-
-    def refuse(self, *frames):
-        """Sends frames that must fail, and returns why. The subscriber then skips them."""
-        plan = self.send(*frames, code=8)
-        self.tc("plan", "cancel", plan["id"])
-        for slot, frame in enumerate(frames):
-            if frame is not None:
-                self.tc("fn", "state", self.function, "--cursor", f"{self.collection}_in/slot{slot}@HEAD")
-        return run_errors(plan)
+    def start(self, number):
+        """Returns the plan's id without waiting for more than the publisher."""
+        self.file.write_text(f"n\n{number}\n")
+        plan = self.tc.json("fn", "trigger", f"{self.collection}/load", "--no-wait")["id"]
+        wait_for_status(self.tc, plan, f"{self.collection}/load", "committed")
+        return plan
 
 
-class Inlet(Pipeline):
-    """A publisher commits what `source`, a Python expression, reads. `body` is one line that sees `frames` and `ctx`."""
+class Gate:
+    """A file that a function waits for, so that a test decides when the function ends."""
 
-    def __init__(self, tc, system, connection, source, slots=1, options="", body="pass", code=0):
-        super().__init__(tc)
-        self.tables = [f"slot{slot}" for slot in range(slots)]
-        publisher = f"""
-            @publisher(source={source}, output_tables={self.tables}, {options})
-            def move({", ".join(f"{table}: TableFrameSpec" for table in self.tables)}, ctx):
-                frames = {", ".join(self.tables)},
-                {body}
-                return frames
-        """
-        self.put(f"{self.collection}/move.py", python_file(_CONNECTOR_IMPORTS.format(system), publisher))
-        self.put(f"{self.collection}/connection.yaml", connection)
-        self.applied = self.apply(code)
+    def __init__(self, tc, name="gate"):
+        self.file = tc.folder / name
+        self.wait = f"import os, time\nwhile not os.path.exists({str(self.file)!r}): time.sleep(0.01)\n"
+        self.fail_if_shut = f"import os\nassert os.path.exists({str(self.file)!r}), 'the gate is shut'\n"
 
-    def read(self):
-        """Runs it, and returns a DataFrame for each slot."""
-        self.plan = self.tc.trigger(self.function)
-        return [self.frame(table) for table in self.tables]
+    def open(self):
+        self.file.touch()
 
-    def frame(self, table):
-        file = self.tc.folder / f"{unique('download')}.parquet"
-        self.tc("table", "download", f"{self.collection}/{table}", "--file", file)
-        return pl.read_parquet(file)
-
-    def refuse(self):
-        self.plan = self.tc.trigger(self.function, code=8)
-        return run_errors(self.plan)
+    def shut(self):
+        self.file.unlink()
 
 
-def _call(name, first, settings):
-    return f"{name}({first!r}, {settings})"
+def wait_for_status(tc, plan, function, status):
+    wait_until(lambda: run_statuses(tc.json("plan", "get", plan))[function] == status)
 
 
-def sql_outlet(tc, database, tables, settings="", connection=None, **options):
-    """`settings` is Python for the destination's other arguments."""
-    tables = [tables] if isinstance(tables, str) else tables
-    destination = _call(f"{database.prefix}Dest", tables, settings)
-    return Outlet(tc, database.system, connection or database.connection(), destination, len(tables), **options)
+def history(tc, table):
+    """The rows of each version, oldest first."""
+    return [tc.data(f"{table}@{version['id']}") for version in tc.versions(table)]
 
 
-def sql_inlet(tc, database, queries, settings="", connection=None, **options):
-    queries = [queries] if isinstance(queries, str) else queries
-    source = _call(f"{database.prefix}Src", queries, settings)
-    return Inlet(tc, database.system, connection or database.connection("Src"), source, len(queries), **options)
+def sqlite_sink(tc, inputs, options="", body="return a", decorator_options=""):
+    """A collection `out` whose subscriber `write` fills the table `sink` of out.db."""
+    return {
+        "out/conn.yaml": connection_file("sqlite:SQLiteDest", path=tc.folder / "out.db"),
+        "out/write.py": python_file(
+            "from tablecast.conn.sqlite import SQLiteDest",
+            f"@subscriber(SQLiteDest(['sink'], {options}), {inputs!r}, {decorator_options})\n"
+            "def write(a: TableFrameSpec):" + "".join(f"\n    {line}" for line in body.splitlines()),
+        ),
+    }
+
+
+def sink_rows(tc, file="out.db"):
+    with closing(sqlite3.connect(tc.folder / file)) as database:
+        return database.execute("SELECT * FROM sink").fetchall()

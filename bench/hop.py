@@ -1,0 +1,105 @@
+"""What a hop costs, beside the least that one could; what a command costs; and what an idle server costs."""
+
+import os
+import sqlite3
+import time
+import uuid
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+import polars as pl
+
+from bench.harness import Result, Server, report, seconds_between, seconds_of, throwaway_server
+
+HOPS = 40
+ROWS = 100
+ROUNDS = 15
+
+# Every run gives new values, so that no hop can share a file with the one before.
+SOURCE = f"""
+import tablecast as tc
+from tablecast.conn.dev import Data, DataGenSrc
+
+@tc.publisher(DataGenSrc([Data({{"n": range({ROWS}), "name": [f"row {{n}}" for n in range({ROWS})]}})]), ["t0"])
+def start(rows, ctx):
+    ctx.set_attr("runs", ctx.get_attr("runs", 0) + 1)
+    return rows.with_columns(tc.col("n") + 1000 * ctx.get_attr("runs"))
+"""
+STEP = """
+@tc.transformer(["t{0}"], ["t{1}"])
+def step{1}(rows):
+    return rows.filter(tc.col("n") >= 0).with_columns(tc.col("n") + 1)
+"""
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    os.fsync(descriptor)
+    os.close(descriptor)
+
+
+def floor_seconds(parent: Path) -> float:
+    """Warm Polars filters the rows Parquet to Parquet, then two fsyncs and one durable SQLite commit."""
+    folder = parent / uuid.uuid4().hex
+    folder.mkdir()
+    pl.DataFrame({"n": range(ROWS), "name": [f"row {n}" for n in range(ROWS)]}).write_parquet(folder / "0")
+    with closing(sqlite3.connect(folder / "catalog.db", isolation_level=None)) as catalog:
+        catalog.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE versions (n)")
+        start = time.perf_counter()
+        for hop in range(HOPS):
+            target = folder / str(hop + 1)
+            pl.scan_parquet(folder / str(hop)).filter(pl.col("n") >= 0).sink_parquet(target)
+            sync(target)
+            sync(folder)
+            catalog.execute("INSERT INTO versions VALUES (?)", (hop,))
+        return (time.perf_counter() - start) / HOPS
+
+
+def hop_seconds(server: Server, publisher: str) -> float:
+    """From the publisher's commit to the last transformer's, by the server's clock."""
+    runs = server.trigger(publisher)["runs"]
+    if [run["rows"] for run in runs] != [ROWS] * (HOPS + 1):
+        raise RuntimeError(f"The chain did not run whole: {runs}")
+    return seconds_between(runs[0]["ended"], runs[-1]["ended"]) / HOPS
+
+
+def hop_beside_floor(server: Server, publisher: str, what: str, most: float) -> list[Result]:
+    """Floor and chain take turns, so that both meet the same disk. The first turn warms them up."""
+    turns = [(floor_seconds(server.folder), hop_seconds(server, publisher)) for _ in range(ROUNDS + 1)][1:]
+    floor, hop = (median(column) for column in zip(*turns, strict=True))
+    return [
+        Result("Floor of a hop", f"{floor * 1000:.2f} ms"),
+        Result(what, f"{hop * 1000:.2f} ms, {hop / floor:.2f} x floor", f"{most} x", hop <= most * floor),
+    ]
+
+
+def processor_seconds(pid: int) -> float:
+    """Of a process's threads and all its descendants."""
+    total = 0.0
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        total += int((task / "schedstat").read_text().split()[0]) / 1e9
+        total += sum(processor_seconds(int(child)) for child in (task / "children").read_text().split())
+    return total
+
+
+def idle_share(pid: int, seconds: float = 5) -> float:
+    time.sleep(seconds)
+    before = processor_seconds(pid)
+    time.sleep(seconds)
+    return max(processor_seconds(pid) - before, 0) / seconds
+
+
+def main() -> None:
+    with throwaway_server() as server:
+        server.apply({"chain/chain.py": SOURCE + "".join(STEP.format(hop, hop + 1) for hop in range(HOPS))})
+        results = hop_beside_floor(server, "chain/start", f"A hop, in a chain of {HOPS}", 2.5)
+        call = median(seconds_of(lambda: server.run("table", "list")) for _ in range(50))
+        results.append(Result("tablecast table list", f"{call * 1000:.1f} ms", "30 ms", call < 0.03))
+        idle = idle_share(server.pid())
+        results.append(Result("Idle server and workers", f"{idle:.3%} of a core", "0.1%", idle < 0.001))
+    report(results)
+
+
+if __name__ == "__main__":
+    main()
