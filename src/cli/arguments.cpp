@@ -68,6 +68,7 @@ Target Arguments::target() const {
     std::string& name = *target.name;
     if (const auto at = name.find('@'); at != std::string::npos) {
       target.version = name.substr(at + 1);
+      if (target.version->empty()) fail_usage("'{}' lacks a version after the @", name);
       name.resize(at);
     }
     if (const auto slash = name.find('/'); slash != std::string::npos) {

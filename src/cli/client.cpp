@@ -19,8 +19,7 @@ std::string accepted_body(HttpReply reply) {
   }
   const JsonObject fields(refusal);
   const Code code = parse_code(fields.text("code"));
-  const auto* advice =
-      "\nGive --token or set TABLECAST_TOKEN. On the server's machine, `tablecast auth token` prints it";
+  const auto* advice = "\nPass it with --token, or in TABLECAST_TOKEN";
   throw Error(code, fields.text("message") + (code == Code::unauthenticated ? advice : ""));
 }
 

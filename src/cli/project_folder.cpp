@@ -61,7 +61,7 @@ std::vector<Path> data_places_in(const Path& folder) {
     for (const Path& file : entries_of_type(folder, fs::file_type::regular)) {
       if (auto place = is_definition_file(file) ? local_place_of(file) : std::nullopt) places.push_back(*place);
     }
-  } catch (const Error&) {
+  } catch (const std::exception&) {
     return places;  // The neighbours of a single function's folder need not be the user's to read.
   }
   return places;

@@ -1,6 +1,9 @@
 """How rows are printed, and how typed values are read."""
 
 import json
+import signal
+import socket
+import subprocess
 
 import pytest
 
@@ -53,6 +56,17 @@ def test_a_cut_off_stream_is_an_error_and_replaces_no_file(tc, stand_in):
     old = tc.put("out/t.csv", "old")
     assert "incomplete" in stand_in("table", "download", "w/t", "--file", old, code=1).stderr
     assert [(file, file.read_text()) for file in old.parent.iterdir()] == [(old, "old")]
+
+
+def test_an_interrupted_download_leaves_nothing(tc):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        command = ["tablecast", "table", "download", "w/t", "--file", "t.csv", "--server", url]
+        with subprocess.Popen(command, cwd=tc.folder) as download, silent.accept()[0]:
+            assert len(list(tc.folder.iterdir())) == 1
+            download.terminate()
+            assert download.wait() == -signal.SIGTERM
+    assert list(tc.folder.iterdir()) == []
 
 
 @pytest.mark.parametrize(

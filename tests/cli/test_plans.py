@@ -72,6 +72,16 @@ def test_no_wait_timeout_and_cancel(tc):
     assert tc.json("plan", "monitor", plan, code=8)["status"] == "canceled"
 
 
+def test_a_held_plan_says_what_holds_it(tc):
+    tc.put("gate", "closed")
+    steps = gated_project(tc)["w/steps.py"].replace('["u"])', '["u"], on_failure="hold")')
+    tc.apply({"w/steps.py": steps})
+    first = tc.trigger("w/load", code=8)["id"]
+    refusal = tc("fn", "trigger", "w/load", code=8).stderr
+    assert "w/step is held" in refusal
+    assert first in refusal
+
+
 def test_the_live_view_fits_a_small_window(tc):
     tc.apply(gated_project(tc, followers=10))
     terminal = Terminal(tc, "fn", "trigger", "w/load", lines=8, columns=48)

@@ -42,6 +42,7 @@ def test_tdk_is_the_same_program(tc):
         ("table data a/b --sql x", "has no flag --sql"),
         ("table data a/b c/d", "Unexpected argument 'c/d'"),
         ("table data a/b --coll c", "'a' contradicts --coll c"),
+        ("table data a/b@", "'a/b@' lacks a version"),
         ("table data b", "Name the table as COLLECTION/NAME"),
         ("table data a/b/c", "'b/c' is not a name"),
         ("table delete a/b@HEAD --confirm delete", "takes no version"),

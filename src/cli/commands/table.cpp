@@ -1,13 +1,11 @@
-#include <fcntl.h>
 #include <nlohmann/json.hpp>
-#include <unistd.h>
 
 #include "base/error.h"
-#include "base/ids.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
 #include "cli/exit.h"
 #include "cli/invocation.h"
+#include "cli/pending_file.h"
 #include "cli/terminal.h"
 
 namespace tablecast::cli {
@@ -69,26 +67,6 @@ void data(Invocation& call) {
     print_note(formatted("Stopped at {} rows. For more, use --len or --offset", rows));
   }
 }
-
-// Takes the place of `target` on `publish`, and otherwise leaves no trace.
-class PendingFile {
- public:
-  explicit PendingFile(const Path& target)
-      : move_{target.parent_path() / ("." + random_id() + ".part"), target},
-        file_(::open(move_.from.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
-    if (!file_) fail_with_errno("Cannot write " + target.string());
-  }
-  PendingFile(const PendingFile&) = delete;
-  PendingFile& operator=(const PendingFile&) = delete;
-  ~PendingFile() { ::unlink(move_.from.c_str()); }
-
-  void append(std::string_view bytes) { write_all(file_, bytes, move_.to); }
-  void publish() { publish_files({&move_, 1}); }
-
- private:
-  Move move_;
-  Descriptor file_;
-};
 
 void download(Invocation& call) {
   const Path target = call.arguments.get(file);
