@@ -1,5 +1,12 @@
 add_executable(unit_tests
   base_test.cpp
+  cron_test.cpp
+  migrations_test.cpp
+  model_test.cpp
+  scheduler_bed.cpp
+  scheduler_test.cpp
+  selector_test.cpp
 )
 target_include_directories(unit_tests PRIVATE .)
-target_link_libraries(unit_tests PRIVATE tablecast_connect Arrow::arrow_shared GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE tablecast_engine Arrow::arrow_shared GTest::gtest_main)
+set_source_files_properties(model_test.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,0 +1,197 @@
+// Random pipelines give the same versions on the real scheduler, with plans overlapping, runs ending in any order and
+// the server restarting, as on a model that does one thing at a time. TABLECAST_SEED=n replays one case.
+#include <cstdlib>
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "scheduler_bed.h"
+#include "serial_model.h"
+
+namespace tablecast {
+namespace {
+
+std::int64_t mix(std::int64_t a, std::int64_t b) {
+  auto x = static_cast<std::uint64_t>(a) * 0x9E3779B97F4A7C15 + static_cast<std::uint64_t>(b) + 1;
+  x = (x ^ (x >> 31)) * 0xBF58476D1CE4E5B9;
+  return static_cast<std::int64_t>((x ^ (x >> 29)) >> 2);
+}
+
+std::string table_name(int table) { return "t" + std::to_string(table); }
+
+class Trial {
+ public:
+  explicit Trial(int seed)
+      : seed_(seed),
+        random_(seed),
+        functions_(random_functions()),
+        model_(functions_, [this](int f, std::int64_t label, const auto& inputs) { return body(f, label, inputs); }),
+        bed_(definitions(), 1 + below(4)) {}
+
+  void run() {
+    for (; round_ < 8 && !testing::Test::HasFailure(); ++round_) {
+      intervene();
+      drain();
+      for (int triggers = 1 + below(4); triggers > 0;) {
+        if (below(3) == 0) {
+          const int f = below(3) == 0 ? below(functions_.size()) : 0;
+          opened(bed_.trigger(std::string("f") + std::to_string(f)), f);
+          --triggers;
+        } else {
+          step();
+        }
+      }
+      drain();
+      for (int table = 0; table < tables_; ++table) {
+        EXPECT_EQ(bed_.versions(table_name(table)), model_.versions(table))
+            << "round " << round_ << ", table " << table;
+      }
+    }
+  }
+
+  std::map<RunStatus, int> statuses() {
+    std::map<RunStatus, int> counts;
+    for (const auto plan : plans_) {
+      for (const auto& run : bed_.catalog().history.runs(plan)) ++counts[run.status];
+    }
+    return counts;
+  }
+
+ private:
+  int below(std::size_t bound) { return static_cast<int>(random_() % bound); }
+
+  // Triggers point backwards, so they form no cycle. Inputs point anywhere.
+  std::vector<serial::Function> random_functions() {
+    const std::vector<std::string> selectors{"HEAD",  "HEAD",           "NEW",          "NEW",
+                                             "HEAD^", "INITIAL~1,HEAD", "HEAD~2..HEAD", "INITIAL..HEAD"};
+    std::vector<serial::Function> functions(2 + below(7));
+    for (auto& function : functions) {
+      for (int n = 1 + below(2); n > 0; --n) function.outputs.push_back(tables_++);
+      function.holds = below(3) == 0;
+    }
+    for (auto& function : functions) {
+      const int earlier_tables = function.outputs.front();
+      if (earlier_tables == 0 || below(6) == 0) continue;
+      for (int n = 1 + below(3); n > 0; --n) {
+        const int table = below(below(4) == 0 ? tables_ : earlier_tables);
+        function.inputs.push_back({table, selectors[below(selectors.size())]});
+        if (table < earlier_tables && below(5) != 0) function.triggers.push_back(table);
+      }
+      if (below(4) == 0) function.triggers.push_back(below(earlier_tables));
+    }
+    return functions;
+  }
+
+  std::vector<TestFunction> definitions() const {
+    std::vector<TestFunction> all;
+    for (const auto& function : functions_) {
+      TestFunction definition{.name = "f" + std::to_string(all.size()),
+                              .trigger_by = std::vector<std::string>{},
+                              .on_failure = function.holds ? "hold" : "continue",
+                              .retries = 100};
+      for (const auto& input : function.inputs)
+        definition.inputs.push_back(table_name(input.table) + "@" + input.selector);
+      for (const int table : function.triggers) definition.trigger_by->push_back(table_name(table));
+      for (const int table : function.outputs) definition.outputs.push_back(table_name(table));
+      all.push_back(definition);
+    }
+    return all;
+  }
+
+  // A version's content is a hash of all that the run saw. Whether a run fails may differ from round to round.
+  std::optional<serial::Outputs> body(int f, std::int64_t label, const std::vector<serial::Contents>& inputs) const {
+    const auto run = mix(mix(seed_, f), label);
+    if (!is_publisher(f) && mix(run, round_) % 6 == 0) return std::nullopt;
+    auto content = run;
+    for (const auto& versions : inputs) {
+      content = mix(content, std::ssize(versions));
+      for (const auto version : versions) content = mix(content, version);
+    }
+    serial::Outputs outputs;
+    for (const int table : functions_[f].outputs) {
+      outputs.push_back(mix(run, -table - 1) % 5 == 0 ? std::nullopt : std::optional(mix(content, table)));
+    }
+    return outputs;
+  }
+
+  bool is_publisher(int f) const { return functions_[f].inputs.empty(); }
+
+  // A publisher's plan takes its place only when it commits.
+  void opened(PlanKey plan, int root) {
+    plans_.push_back(plan);
+    if (!is_publisher(root)) model_.open(root, plan.value);
+  }
+
+  void step() {
+    if (below(60) == 0) bed_.restart();
+    if (below(4) == 0 || bed_.jobs().empty()) bed_.pass_time(std::chrono::minutes(1));
+    if (bed_.jobs().empty()) return;
+    const run::Job job = bed_.take(bed_.jobs()[below(bed_.jobs().size())].facts.function);
+    const int f = std::stoi(job.facts.function.substr(1));
+    const auto label = bed_.scheduler().planner().plan_of(job.run).key.value;
+    if (below(12) == 0) return bed_.fail(job, Code::unavailable);
+    const auto outputs = body(f, label, bed_.inputs(job));
+    if (!outputs || (is_publisher(f) && below(8) == 0)) return bed_.fail(job);
+    bed_.commit(job, *outputs);
+    if (is_publisher(f)) model_.open(f, label);
+  }
+
+  void drain() {
+    while (!bed_.jobs().empty() || bed_.scheduler().next_wake()) step();
+  }
+
+  void intervene() {
+    std::vector<PlanKey> failed;
+    for (const auto plan : plans_) {
+      if (bed_.catalog().history.plan(plan).status == PlanStatus::failed) failed.push_back(plan);
+    }
+    if (failed.empty() || below(4) == 0) return;
+    const PlanKey plan = failed[below(failed.size())];
+    if (below(3) == 0) {
+      bed_.scheduler().cancel(plan);
+      if (model_.has(plan.value)) model_.cancel(plan.value);
+      return;
+    }
+    const auto followed = bed_.scheduler().recover(plan);
+    const auto expected_roots = model_.has(plan.value) ? std::optional(model_.recover(plan.value)) : std::nullopt;
+    std::set<int> roots;
+    for (const auto fresh : followed) {
+      if (fresh == plan) continue;
+      const int root = std::stoi(bed_.catalog().history.plan(fresh).function.substr(3));
+      roots.insert(root);
+      opened(fresh, root);
+    }
+    EXPECT_EQ(roots, expected_roots.value_or(roots));
+  }
+
+  int seed_;
+  std::mt19937 random_;
+  int tables_ = 0;
+  int round_ = 0;
+  std::vector<serial::Function> functions_;
+  serial::Model model_;
+  SchedulerBed bed_;
+  std::vector<PlanKey> plans_;
+};
+
+TEST(Model, OverlappingPlansGiveTheSameVersionsAsSerialOnes) {
+  const char* chosen = std::getenv("TABLECAST_SEED");
+  const int first = chosen != nullptr ? std::stoi(chosen) : 1;
+  const int last = chosen != nullptr ? first : 400;
+  std::map<RunStatus, int> reached;
+  for (int seed = first; seed <= last && !HasFailure(); ++seed) {
+    SCOPED_TRACE("TABLECAST_SEED=" + std::to_string(seed));
+    Trial trial(seed);
+    trial.run();
+    for (const auto& [status, count] : trial.statuses()) reached[status] += count;
+  }
+  EXPECT_EQ(reached[RunStatus::waiting] + reached[RunStatus::running], 0);
+  if (chosen != nullptr) return;
+  for (const auto status : {RunStatus::committed, RunStatus::skipped, RunStatus::failed, RunStatus::blocked,
+                            RunStatus::held, RunStatus::canceled}) {
+    EXPECT_GT(reached[status], 100) << "the trials hardly ever left a run " << to_string(status);
+  }
+}
+
+}  // namespace
+}  // namespace tablecast
