@@ -136,7 +136,7 @@ void PlanView::show_result(const JsonObject& plan) {
 }
 
 std::string failure_of(const JsonObject& run) {
-  const std::string error(trim(run.optional_text("error").value_or("")));
+  std::string error(trim(run.optional_text("error").value_or("")));
   const std::string traceback(trim(run.optional_text("traceback").value_or("")));
   if (traceback.empty()) return error;
   return traceback.contains(error) ? traceback : traceback + "\n" + error;

@@ -39,7 +39,7 @@ JsonObject find_type(const Json& types, const std::string& wanted) {
 
 // A secret's example is a literal, so that the template validates with no variable set.
 std::string example_of(const JsonObject& field) {
-  const auto example = field.optional_text("example").value_or("");
+  auto example = field.optional_text("example").value_or("");
   if (!field.flag("secret")) return example;
   return "secret:" + (example.empty() || example.starts_with('$') ? "change-me" : example);
 }
