@@ -159,6 +159,7 @@ std::string describe_ledger(SqlSession& database, const Connection& connection) 
 }  // namespace
 
 Connector as_destination(Connector connector, const Driver& driver) {
+  connector.family = "sql:SQLDest";
   std::ranges::move(Ledger::fields(), std::back_inserter(connector.fields));
   connector.validate = [validate = connector.validate](const Connection& connection) {
     if (validate) validate(connection);
