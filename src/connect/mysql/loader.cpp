@@ -57,10 +57,13 @@ void append_insert_row(std::string& out, Row row) {
 }
 
 void refuse_warnings(Client& client) {
-  if (mysql_warning_count(client.handle()) == 0) return;
-  for (const auto& warning : client.select("SHOW WARNINGS")) {
+  const auto count = mysql_warning_count(client.handle());
+  if (count == 0) return;
+  const auto warnings = client.select("SHOW WARNINGS");
+  for (const auto& warning : warnings) {
     if (parse_integer(warning[1]) != ER_BINLOG_UNSAFE_STATEMENT) fail(Code::invalid, "{}", warning[2]);
   }
+  if (warnings.size() < count) fail(Code::invalid, "The server gave warnings that its max_error_count hides");
 }
 
 // The server counts from the start of each statement.

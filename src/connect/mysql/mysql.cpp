@@ -27,7 +27,7 @@ constexpr std::string_view session_settings = R"(SET NAMES utf8mb4,
   sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
     IF(FIND_IN_SET('ANSI_QUOTES', @@sql_mode), 'ANSI_QUOTES', NULL),
     IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), 'PIPES_AS_CONCAT', NULL)),
-  time_zone = '+00:00', autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_notes = 1, max_error_count = 64,
+  time_zone = '+00:00', autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_notes = 1,
   sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, default_tmp_storage_engine = InnoDB,
   innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0})";
 
