@@ -41,7 +41,8 @@ def test_only_real_parameters_are_bound(shared_tc, database):
     own_syntax = {
         "sqlite": "'\\' as [:no], 1 as `:nor`",
         "mysql": "'\\\\' as `:no`, # it's :not\n 1 as `:nor`",
-        "postgres": 'E\'\\\\\' as ":no", /* /* */ :not */ (array[length($x$\':not$x$) - 4])[1:1::int] is not null as ":nor"',
+        "postgres": 'E\'\\\\\' as ":no", /* /* */ :not */ cardinality((array[$x$\':not$x$])[1:one::int]) as ":nor" '
+        "from (select 1 as one) as t",
     }
     query = f"select :a as a, ':b''s' as b, -- :c's\n /* :d */ :a as again, {own_syntax[database.system]}; -- done"
     text = "'); drop table t; -- \\ :a"
@@ -79,9 +80,8 @@ def test_a_cursor_keeps_its_microseconds(shared_tc, database):
 
 
 def test_an_empty_result_has_its_types(shared_tc, database):
-    database(
-        f"create table {(table := unique())} (id bigint, name varchar(9), price decimal(10,2), day date, ratio double precision)"
-    )
+    columns = "id bigint, name varchar(9), price decimal(10,2), day date, ratio double precision"
+    database(f"create table {(table := unique())} ({columns})")
     [read] = sql_inlet(shared_tc, database, f"select * from {table}").read()
     assert (read.height, read.dtypes) == (0, [pl.Int64, pl.String, pl.Decimal(10, 2), pl.Date, pl.Float64])
 

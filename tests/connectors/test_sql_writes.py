@@ -170,8 +170,8 @@ def test_update_adds_columns_and_never_drops(shared_tc, database):
 
 def test_update_widens_types_and_keeps_the_rest_of_a_column(shared_tc, server):
     table, stamp = unique(), "datetime" if server.system == "mysql" else "timestamp"
-    server(f"""create table {table} (
-        id smallint primary key, name varchar(2) not null default 'd,', price decimal(4,1), at {stamp}(0), ratio float4)""")
+    server(f"""create table {table} (id smallint primary key,
+        name varchar(2) not null default 'd,', price decimal(4,1), at {stamp}(0), ratio float4)""")
     server(f"insert into {table} values (1, 'a', 999.9, '2026-01-30', 0.5)")
     wide = (2**40, "n" * 50, Decimal("0.125"), datetime(2026, 1, 30, 0, 0, 0, 1), 0.123456789012)
     outlet = sql_outlet(shared_tc, server, table, UPDATE)

@@ -125,8 +125,8 @@ def _running(database, command, log):
 
 
 @contextmanager
-def mysql_server(*settings):
-    with tempfile.TemporaryDirectory(prefix="mysql-") as name:
+def mysql_server(*settings, parent=None):
+    with tempfile.TemporaryDirectory(prefix="mysql-", dir=parent) as name:
         folder, database = Path(name), MySQL(unused_port())
         mysqld = ["mysqld", "--no-defaults", f"--datadir={folder}/data", *settings]
         mysqld += ["--user=root"] if os.geteuid() == 0 else []
@@ -135,17 +135,17 @@ def mysql_server(*settings):
             f"grant all on *.* to {USER} with grant option;\n"
         )
         subprocess.run([*mysqld, "--initialize-insecure"], check=True, capture_output=True)
-        mysqld += [f"--init-file={folder}/setup.sql", f"--socket={folder}/socket", "--mysqlx=OFF"]
+        mysqld += [f"--init-file={folder}/setup.sql", "--socket=socket", "--mysqlx=OFF"]
         mysqld += ["--bind-address=127.0.0.1", f"--port={database.port}", "--local-infile=ON"]
         with _running(database, mysqld, folder / "log"):
             yield database
 
 
 @contextmanager
-def postgres_server(*settings):
+def postgres_server(*settings, parent=None):
     # PostgreSQL refuses to run as root.
     as_user = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
-    with tempfile.TemporaryDirectory(prefix="postgres-") as name:
+    with tempfile.TemporaryDirectory(prefix="postgres-", dir=parent) as name:
         folder, database = Path(name), Postgres(unused_port())
         (folder / "password").write_text(PASSWORD)
         initdb = ["initdb", "-D", folder / "data", "-U", USER, "-E", "UTF8", "--no-locale", "--no-sync"]
