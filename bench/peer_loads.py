@@ -37,7 +37,7 @@ def load_with_sling(system: str, address: str, folder: Path) -> None:
     program = Path(sysconfig.get_path("purelib"), name.replace("-", "_"), "bin", name)
     program.chmod(0o755)
     target, table = {
-        "mysql": ({"url": f"mysql://{address}", "allow_bulk_import": True}, "shop.wide"),
+        "mysql": ({"url": f"mysql://{address}", "allow_bulk_import": "true"}, "shop.wide"),
         "postgres": ({"url": f"postgresql://{address}?sslmode=disable"}, "public.wide"),
     }[system]
     os.environ["TARGET"] = json.dumps({"type": system, **target})

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from support.pipelines import Outlet, unique
+from support.endpoints import Outlet, unique
 from support.product import run_errors, unused_port
 
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from support.pipelines import Inlet, unique
+from support.endpoints import Inlet, unique
 from support.product import unused_port
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from support.databases import PASSWORD, USER
-from support.pipelines import sql_inlet, sql_outlet, unique
+from support.endpoints import sql_inlet, sql_outlet, unique
 from support.product import unused_port
 
 

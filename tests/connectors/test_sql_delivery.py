@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from support.pipelines import sql_outlet, unique
+from support.endpoints import sql_outlet, unique
 from support.product import run_errors, run_statuses, wait_until
 from support.proxy import CommitProxy
 

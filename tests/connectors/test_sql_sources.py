@@ -7,7 +7,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from support.pipelines import sql_inlet, unique
+from support.endpoints import sql_inlet, unique
 from support.product import wait_until
 
 

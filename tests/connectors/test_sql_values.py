@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from support.pipelines import sql_inlet, sql_outlet, unique
+from support.endpoints import sql_inlet, sql_outlet, unique
 
 MOMENTS = [datetime.min, datetime.max, datetime(1969, 12, 31, 23, 59, 59, 500_000)]
 STRUCT = pl.Struct({"n": pl.Int64, "text": pl.String})

@@ -8,7 +8,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from support.pipelines import sql_outlet, unique
+from support.endpoints import sql_outlet, unique
 
 REPLACE = "if_table_exists='replace'"
 MERGE = "if_table_exists='merge', merge_cfg=[MergeCfg(on=['id'])]"
