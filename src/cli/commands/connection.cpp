@@ -44,6 +44,11 @@ std::string example_of(const JsonObject& field) {
   return "secret:" + (example.empty() || example.starts_with('$') ? "change-me" : example);
 }
 
+// Credentials are optional only because some systems have another way to get them.
+bool is_filled_in(const JsonObject& field) {
+  return field.flag("required") || field.text("name").starts_with("credentials.");
+}
+
 std::string template_text(const JsonObject& type) {
   auto text = formatted("kind: connectionDef\napiVersion: '1.0'\ntype: {}\nspec:", to_file_type(type.text("type")));
   std::string open_group;
@@ -58,7 +63,7 @@ std::string template_text(const JsonObject& type) {
       text += formatted("\n{}# {}", indent, help);
     }
     if (field.flag("secret")) text += formatted("\n{}# To keep it out of this file, write $secret:VARIABLE", indent);
-    text += formatted("\n{}{}{}: {}", indent, field.flag("required") ? "" : "# ", name.substr(dot + 1),
+    text += formatted("\n{}{}{}: {}", indent, is_filled_in(field) ? "" : "# ", name.substr(dot + 1),
                       yaml_text(example_of(field)));
   }
   return text;
@@ -71,7 +76,7 @@ void print_template(Invocation& call) {
   if (call.format == Format::table || call.format == Format::yaml) return print_line(template_text(type));
   Json spec = Json::object();
   for (const auto& field : type.objects("fields")) {
-    if (field.flag("required")) spec[field.text("name")] = example_of(field);
+    if (is_filled_in(field)) spec[field.text("name")] = example_of(field);
   }
   print_object(
       call.format,
