@@ -26,6 +26,7 @@ add_subdirectory(src/model)
 add_subdirectory(src/plan)
 add_subdirectory(src/catalog)
 
+add_subdirectory(src/net)
 add_subdirectory(src/store)
 add_subdirectory(src/query)
 

@@ -1,5 +1,5 @@
 tablecast_layer(base
-  SOURCES clock.cpp encoding.cpp error.cpp files.cpp format.cpp ids.cpp json.cpp log.cpp process.cpp text.cpp
-  LIBRARIES spdlog::spdlog PkgConfig::sodium)
+  SOURCES clock.cpp encoding.cpp error.cpp files.cpp format.cpp ids.cpp json.cpp log.cpp process.cpp text.cpp xml.cpp
+  LIBRARIES spdlog::spdlog PkgConfig::sodium PkgConfig::expat)
 target_link_libraries(tablecast_base PUBLIC nlohmann_json::nlohmann_json Threads::Threads)
 target_compile_definitions(tablecast_base PUBLIC TABLECAST_VERSION="${PROJECT_VERSION}")

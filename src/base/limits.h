@@ -48,6 +48,15 @@ constexpr std::size_t cells_in_row = 16'384;
 constexpr std::int64_t freely_unpacked_bytes = 64 * mebibyte;
 constexpr std::int64_t unpacking_ratio = 500;
 constexpr std::size_t file_reading_threads = 8;
+constexpr std::size_t workbook_text_bytes = 256 * mebibyte;
+constexpr std::size_t xml_text_bytes = 16 * mebibyte;
+constexpr int xml_depth = 100;
+
+// Outgoing HTTP
+constexpr long http_connect_seconds = 10;
+constexpr long http_silence_seconds = 60;
+constexpr std::size_t reply_bytes = 16 * mebibyte;
+constexpr int s3_request_tries = 3;
 
 // Connectors
 constexpr int database_connect_seconds = 10;

@@ -7,6 +7,7 @@ tablecast_layer(connect FAST
 add_subdirectory(format)
 add_subdirectory(file)
 add_subdirectory(localfile)
+add_subdirectory(s3)
 add_subdirectory(sql)
 add_subdirectory(sqlite)
 add_subdirectory(mysql)

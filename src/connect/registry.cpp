@@ -6,14 +6,16 @@
 #include "connect/localfile/localfile.h"
 #include "connect/mysql/mysql.h"
 #include "connect/postgres/postgres.h"
+#include "connect/s3/s3.h"
 #include "connect/sqlite/sqlite.h"
 
 namespace tablecast::connect {
 
 std::vector<Connector> all_connectors() {
   return {
-      data_gen_source(),   trash_destination(), local_file_source(),    local_file_destination(), mysql_source(),
-      mysql_destination(), postgres_source(),   postgres_destination(), sqlite_source(),          sqlite_destination(),
+      data_gen_source(), trash_destination(),    local_file_source(), local_file_destination(),
+      s3_source(),       s3_destination(),       mysql_source(),      mysql_destination(),
+      postgres_source(), postgres_destination(), sqlite_source(),     sqlite_destination(),
   };
 }
 

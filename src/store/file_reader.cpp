@@ -39,7 +39,7 @@ struct FileReader::State {
   int next_group = 0;
 };
 
-FileReader::FileReader(const Path& path) : state_(std::make_unique<State>(path.filename().string())) {
+FileReader::FileReader(const Path& path, std::string name) : state_(std::make_unique<State>(std::move(name))) {
   parquet::ReaderProperties properties;
   properties.enable_buffered_stream();
   properties.set_buffer_size(limits::mebibyte / 4);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "base/files.h"
 #include "model/schema.h"
@@ -12,7 +13,8 @@ namespace tablecast::store {
 // One local Parquet file. Its errors name it.
 class FileReader {
  public:
-  explicit FileReader(const Path& path);
+  explicit FileReader(const Path& path) : FileReader(path, path.filename().string()) {}
+  FileReader(const Path& path, std::string name);
   ~FileReader();
 
   Schema schema() const;

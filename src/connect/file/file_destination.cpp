@@ -94,11 +94,12 @@ class FileDestination final : public Destination {
         reports.push_back(formatted("Wrote {} to {}", counted(frame->rows, "row"), storage->describe(path)));
       }
       throw_if_stopped(session.stop);
+      delivery.record_intent(to_notes(staged));
     } catch (...) {
       for (const auto& file : staged) storage->discard(file);
       throw;
     }
-    delivery.record_intent(to_notes(staged));
+
     if (!publish_all(*storage, staged)) fail(Code::unavailable, "A file was removed before it could be published");
     for (const auto& report : reports) session.log(report);
   }

@@ -7,13 +7,14 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "connect/format/text_encoding.h"
 
 namespace tablecast::connect {
 namespace {
 
 std::size_t after_character(std::string_view name, std::size_t at) {
   ++at;
-  while (at < name.size() && (static_cast<unsigned char>(name[at]) & 0xC0U) == 0x80U) ++at;
+  while (at < name.size() && continues_character(name[at])) ++at;
   return at;
 }
 

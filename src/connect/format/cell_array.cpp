@@ -10,6 +10,7 @@
 #include <arrow/util/bit_util.h>
 
 #include "connect/format/number_text.h"
+#include "connect/format/text_encoding.h"
 #include "store/arrow_status.h"
 #include "store/column_types.h"
 
@@ -34,7 +35,6 @@ ArrayPointer assemble(Cells cells, const ColumnType& type, arrow::BufferVector b
 }
 
 [[noreturn]] void refuse(Cells cells, std::size_t index, const Conversion& conversion) {
-  constexpr std::size_t shown_bytes = 60;
   const auto text = cells[index].unpadded();
   const auto time = scan_time(text);
   const bool has_day = conversion.type.kind == TypeKind::date || conversion.type.kind == TypeKind::timestamp;
@@ -43,8 +43,7 @@ ArrayPointer assemble(Cells cells, const ColumnType& type, arrow::BufferVector b
                                      "it as text, and parse it with str.to_date(format)",
                                      text));
   }
-  throw CellError(index, formatted("'{}{}' does not fit the type {}", text.substr(0, shown_bytes),
-                                   text.size() > shown_bytes ? "..." : "", to_string(conversion.type)));
+  throw CellError(index, formatted("'{}' does not fit the type {}", excerpt(text), to_string(conversion.type)));
 }
 
 // `parse` gives an optional value.
@@ -59,7 +58,8 @@ ArrayPointer fixed_width(Cells cells, const Conversion& conversion, const Parse&
   for (std::int64_t row = 0; row < std::ssize(cells); ++row) {
     Value value{};
     if (const auto text = cells[row].unpadded(); !text.empty()) {
-      const auto parsed = parse(text);
+      const auto plain = conversion.has_groups ? without_groups(text, conversion.decimal_mark) : std::nullopt;
+      const auto parsed = parse(plain ? std::string_view(*plain) : text);
       if (!parsed) refuse(cells, row, conversion);
       value = *parsed;
       arrow::bit_util::SetBit(valid, row);
@@ -177,6 +177,13 @@ ArrayPointer timestamps(Cells cells, const Conversion& conversion) {
 }
 
 }  // namespace
+
+std::string excerpt(std::string_view value) {
+  std::size_t size = 60;
+  if (value.size() <= size) return std::string(value);
+  while (size > 0 && continues_character(value[size])) --size;
+  return formatted("{}...", value.substr(0, size));
+}
 
 bool is_spelled_in_text(const ColumnType& type) {
   using enum TypeKind;

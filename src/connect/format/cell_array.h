@@ -16,6 +16,7 @@ namespace tablecast::connect {
 struct Conversion {
   ColumnType type;
   char decimal_mark = '.';
+  bool has_groups = false;  // Of thousands.
   DayOrder day_order = DayOrder::unknown;
 
   bool operator==(const Conversion&) const = default;
@@ -25,6 +26,9 @@ struct CellError : Error {
   CellError(std::size_t cell, const std::string& message) : Error(Code::invalid, message), index(cell) {}
   std::size_t index;
 };
+
+// The start of a value, for a message.
+std::string excerpt(std::string_view value);
 
 bool is_spelled_in_text(const ColumnType& type);
 

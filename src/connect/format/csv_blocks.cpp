@@ -8,6 +8,9 @@
 namespace tablecast::connect {
 namespace {
 
+// Short rows are padded, so bytes alone do not bound the cells.
+constexpr std::size_t cells_per_block = 1 << 20;
+
 // Small enough for a block and its cells to stay in the processor's cache, unless that would leave it few rows.
 std::size_t block_bytes(const CsvLayout& layout) {
   return std::clamp(layout.columns.size() * 4096, limits::mebibyte / 4, 4 * limits::mebibyte);
@@ -33,8 +36,12 @@ CsvBlocks::CsvBlocks(const Path& path, const CsvLayout& layout, const ReadOption
 bool CsvBlocks::next() {
   row_offsets_.clear();
   for (auto& column : columns_) column.clear();
-  if (offset() >= stop_ || !scanner_.next_block()) return false;
-  for (auto start = offset(); start < stop_ && scanner_.next_row(row_); start = offset()) add_row(start);
+  if (offset() >= stop_ || (!is_full_ && !scanner_.next_block())) return false;
+  is_full_ = false;
+  for (auto start = offset(); !is_full_ && start < stop_ && scanner_.next_row(row_); start = offset()) {
+    add_row(start);
+    is_full_ = row_offsets_.size() * columns_.size() >= cells_per_block;
+  }
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     for (const auto& null_value : null_values_[index]) {
       std::ranges::replace(columns_[index], null_value, Cell{}, &Cell::text);

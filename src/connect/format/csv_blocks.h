@@ -40,6 +40,7 @@ class CsvBlocks {
   std::vector<std::vector<Cell>> columns_;
   std::vector<std::int64_t> row_offsets_;
   std::int64_t blank_rows_ = 0;
+  bool is_full_ = false;  // The scanner's block may hold more rows.
 };
 
 }  // namespace tablecast::connect

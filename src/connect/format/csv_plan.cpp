@@ -25,7 +25,8 @@ CsvPlan plan_conversions(std::span<const CsvSurvey> surveys, const ReadOptions& 
       const CsvColumn& column = survey.layout.columns[index];
       ValueProfile profile = survey.profiles[index];
       if (column.is_unnamed && profile.is_empty()) continue;
-      conversions[index] = Conversion{.decimal_mark = profile.settle_mark(decimal_commas)};
+      conversions[index] =
+          Conversion{.decimal_mark = profile.settle_mark(decimal_commas), .has_groups = profile.has_groups()};
       together[column.name].merge(profile);
     }
   }
@@ -33,7 +34,7 @@ CsvPlan plan_conversions(std::span<const CsvSurvey> surveys, const ReadOptions& 
   std::map<std::string, ColumnType> types = options.schema_overrides;
   for (const auto& [name, profile] : together) {
     if (!types.emplace(name, profile.type_following(name, earlier)).second) continue;
-    if (const auto why = profile.ambiguity())
+    if (const auto why = profile.why_text())
       plan.warnings.push_back(formatted("Column '{}' stays text: {}", name, *why));
   }
   for (std::size_t file = 0; file < surveys.size(); ++file) {

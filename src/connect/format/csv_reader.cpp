@@ -56,9 +56,8 @@ void in_file(const CsvFile& file, const Work& work) {
   try {
     work();
   } catch (const RowError& error) {
-    const ByteReader bytes(file.input.path);
-    throw error.at(file.sheet_width ? formatted("{}, row {}", file.input.name, sheet_row_at(bytes, error.offset))
-                                    : formatted("{}, line {}", file.input.name, bytes.line_at(error.offset)));
+    if (!file.sheet_width) throw error.at_line_of(file.input);
+    throw error.at(formatted("{}, row {}", file.input.name, sheet_row_at(ByteReader(file.input.path), error.offset)));
   } catch (const Error& error) {
     throw error.at(file.input.name);
   }
@@ -113,8 +112,8 @@ class SlotReader {
       ValueProfile& profile = profiles[index];
       for (const Cell& cell : blocks.column(index)) {
         if (profile.is_text()) break;
-        if (is_sheet && cell.quoted && !has_type) {
-          profile.add_text();
+        if (is_sheet && cell.quoted && !has_type && !cell.unpadded().empty()) {
+          profile.add_text(cell.text());
         } else {
           profile.add(cell.unpadded(), parse_dates);
         }

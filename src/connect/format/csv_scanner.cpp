@@ -36,12 +36,7 @@ CsvScanner::CsvScanner(const ByteReader& file, CsvSyntax syntax, std::int64_t be
 bool CsvScanner::next_block() {
   if (is_last_block_ || offset() >= end_) return false;
   const std::size_t unfinished = filled_ - used_;
-  if (unfinished >= limits::file_row_bytes) {
-    throw RowError(offset(),
-                   formatted("The row is over the limit of {} MiB. Is a quote left open?",
-                             limits::file_row_bytes / limits::mebibyte),
-                   Code::too_large);
-  }
+  check_row_size(offset(), unfinished);
   buffer_offset_ = offset();
   used_ = 0;
   const auto wanted =

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "base/error.h"
 #include "connect/format/cell.h"
 #include "connect/format/input_file.h"
 
@@ -19,13 +18,6 @@ struct CsvSyntax {
   std::optional<char> quote = '"';
   std::string comment_prefix;
   bool space_follows_separator = false;
-};
-
-// Names a byte of the file. Whoever reports it works out the line.
-struct RowError : Error {
-  RowError(std::int64_t byte, const std::string& message, Code code = Code::invalid)
-      : Error(code, message), offset(byte) {}
-  std::int64_t offset;
 };
 
 class CsvScanner {

@@ -11,6 +11,17 @@
 
 namespace tablecast::connect {
 
+Error RowError::at_line_of(const InputFile& file) const {
+  return at(formatted("{}, line {}", file.name, ByteReader(file.path).line_at(offset)));
+}
+
+void check_row_size(std::int64_t offset, std::size_t bytes) {
+  if (bytes < limits::file_row_bytes) return;
+  const auto mebibytes = limits::file_row_bytes / limits::mebibyte;
+  throw RowError(offset, formatted("The row is over the limit of {} MiB. Is a quote left open?", mebibytes),
+                 Code::too_large);
+}
+
 ByteReader::ByteReader(Path path)
     : path_(std::move(path)), file_(open_file(path_, O_RDONLY)), size_(::lseek(file_.get(), 0, SEEK_END)) {
   if (size_ < 0) fail_with_errno("Cannot read " + path_.string());

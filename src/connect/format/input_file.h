@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 
+#include "base/error.h"
 #include "base/files.h"
 
 namespace tablecast::connect {
@@ -14,6 +16,21 @@ struct InputFile {
   std::string name;  // As the user knows it, for messages.
   Path path;
 };
+
+// How an .xls file starts, and any Office file with a password.
+constexpr std::string_view old_office_magic = "\xD0\xCF\x11\xE0";
+
+// A fault at a byte of a text file. Only when it is reported is the line worked out.
+struct RowError : Error {
+  RowError(std::int64_t byte, const std::string& message, Code code = Code::invalid)
+      : Error(code, message), offset(byte) {}
+  Error at_line_of(const InputFile& file) const;
+
+  std::int64_t offset;
+};
+
+// Throws RowError once the row that starts at `offset` has reached the limit.
+void check_row_size(std::int64_t offset, std::size_t bytes);
 
 // Reads at any offset.
 class ByteReader {

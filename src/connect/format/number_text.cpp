@@ -75,6 +75,24 @@ std::optional<NumberText> scan_number(std::string_view text) {
   return number;
 }
 
+std::optional<std::string> without_groups(std::string_view text, char mark) {
+  std::string plain = take_either(text, '-', '-') != 0 ? "-" : "";
+  const auto first = take_digits(text);
+  if (first.empty() || first.size() > 3 || first.starts_with('0')) return std::nullopt;
+  const auto separators = std::to_array<std::string_view>({mark == '.' ? "," : ".", " ", "'", "\u00A0", "\u202F"});
+  const auto* separator = std::ranges::find_if(separators, [&](std::string_view one) { return text.starts_with(one); });
+  if (separator == separators.end()) return std::nullopt;
+  plain += first;
+  while (text.starts_with(*separator)) {
+    text.remove_prefix(separator->size());
+    const auto group = take_digits(text);
+    if (group.size() != 3) return std::nullopt;
+    plain += group;
+  }
+  if (!text.empty() && !text.starts_with(mark)) return std::nullopt;
+  return plain += text;
+}
+
 template <typename Float>
 std::optional<Float> to_float(const NumberText& number) {
   std::string with_point;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace tablecast::connect {
@@ -25,6 +26,10 @@ struct NumberText {
 };
 
 std::optional<NumberText> scan_number(std::string_view text);
+
+// `text` without the separators between its thousands, if it has some and all are in their places. They may be spaces,
+// apostrophes, or whichever of point and comma is not the decimal `mark`.
+std::optional<std::string> without_groups(std::string_view text, char mark);
 
 // The nearest float or double. Nothing if it is out of range.
 template <typename Float>

@@ -4,6 +4,7 @@
 
 #include <arrow/record_batch.h>
 
+#include "connect/format/parallel.h"
 #include "store/arrow_status.h"
 #include "store/file_reader.h"
 #include "store/file_writer.h"
@@ -12,30 +13,37 @@
 namespace tablecast::connect {
 namespace {
 
-Scan copy_batches(const Session& session, const Schema& schema, const std::function<store::Batch()>& next) {
+Scan copy_batches(const Session& session, const std::string& name, const Schema& schema,
+                  const std::function<store::Batch()>& next) {
   store::FileWriter writer(session.scratch.new_file(".parquet"), schema);
   while (const auto batch = next()) {
     throw_if_stopped(session.stop);
-    writer.write(*batch);
+    at_place(name, [&] { writer.write(*batch); });
   }
   return Scan::of_files(schema, {writer.finish()});
 }
 
 }  // namespace
 
-Scan read_parquet(const Session& session, const Path& path) {
-  store::FileReader file(path);
-  return copy_batches(session, file.schema(), [&] { return file.next(); });
+std::vector<Scan> read_parquet(const Session& session, std::span<const InputFile> files) {
+  std::vector<Scan> frames(files.size());
+  in_parallel(files.size(), [&](std::size_t index) {
+    const auto& name = files[index].name;
+    store::FileReader file(files[index].path, name);
+    frames[index] =
+        copy_batches(session, name, at_place(name, [&] { return file.schema(); }), [&] { return file.next(); });
+  });
+  return frames;
 }
 
-Scan recast(const Session& session, const Scan& frame, const Schema& schema) {
+Scan recast(const Session& session, const std::string& name, const Scan& frame, const Schema& schema) {
   std::vector<int> order;
   for (const auto& column : schema) {
     order.push_back(
         static_cast<int>(std::ranges::find(frame.schema, column.name, &Column::name) - frame.schema.begin()));
   }
   store::ScanReader reader(frame);
-  return copy_batches(session, schema, [&] {
+  return copy_batches(session, name, schema, [&] {
     const auto batch = reader.next();
     return batch ? store::unwrap(batch->SelectColumns(order)) : nullptr;
   });

@@ -1,14 +1,20 @@
 #pragma once
 
+#include <span>
+#include <string>
+#include <vector>
+
 #include "connect/connector.h"
+#include "connect/format/input_file.h"
 #include "model/scan.h"
 
 namespace tablecast::connect {
 
-// Copies an outside Parquet file into the scratch folder, checking each value, in the store's own types.
-Scan read_parquet(const Session& session, const Path& path);
+// Copies outside Parquet files into the scratch folder, checking each value, in the store's own types.
+std::vector<Scan> read_parquet(const Session& session, std::span<const InputFile> files);
 
-// Copies a frame, with the same columns in the order and the types of `schema`. Throws if a value would change.
-Scan recast(const Session& session, const Scan& frame, const Schema& schema);
+// Copies the frame of the file `name`, with the same columns in the order and the types of `schema`. Throws if a value
+// would change.
+Scan recast(const Session& session, const std::string& name, const Scan& frame, const Schema& schema);
 
 }  // namespace tablecast::connect

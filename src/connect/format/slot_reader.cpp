@@ -4,6 +4,8 @@
 #include "connect/format/common_schema.h"
 #include "connect/format/compression.h"
 #include "connect/format/csv_reader.h"
+#include "connect/format/excel_sheet.h"
+#include "connect/format/json_reader.h"
 #include "connect/format/parallel.h"
 #include "connect/format/parquet_reader.h"
 #include "connect/format/text_encoding.h"
@@ -28,15 +30,18 @@ std::vector<Scan> read_as(FileFormat format, const Session& session, std::span<c
   const auto as_text = [&](const InputFile& file) {
     return as_utf8(session, unpacked(session, file), options.encoding);
   };
+  const auto as_csv = [&](const InputFile& file) { return CsvFile{as_text(file)}; };
+  const auto sheet_of = [&](const InputFile& file) {
+    return sheet_as_csv(session, unpacked(session, file), settings.sheet);
+  };
+  const auto as_plain = [&](const InputFile& file) { return unpacked(session, file); };
   switch (format) {
-    case FileFormat::csv:
-      return read_csv(session, for_each_file(files, [&](const InputFile& file) { return CsvFile{as_text(file)}; }),
-                      options, settings.earlier);
-    case FileFormat::parquet:
-      return for_each_file(files,
-                           [&](const InputFile& file) { return read_parquet(session, unpacked(session, file).path); });
-    default: fail(Code::invalid, "{} files cannot be read", to_string(format));
+    case FileFormat::csv: return read_csv(session, for_each_file(files, as_csv), options, settings.earlier);
+    case FileFormat::parquet: return read_parquet(session, for_each_file(files, as_plain));
+    case FileFormat::json: return read_json(session, for_each_file(files, as_text), options, settings.earlier);
+    case FileFormat::excel: return read_csv(session, for_each_file(files, sheet_of), options, settings.earlier);
   }
+  std::unreachable();
 }
 
 }  // namespace
@@ -57,7 +62,7 @@ std::vector<Scan> read_slot(const Session& session, std::span<const SlotFile> fi
   in_parallel(files.size(), [&](std::size_t index) {
     const Schema schema = common.of(frames[index].schema);
     if (schema == frames[index].schema) return;
-    frames[index] = at_place(files[index].input.name, [&] { return recast(session, frames[index], schema); });
+    frames[index] = recast(session, files[index].input.name, frames[index], schema);
   });
   return frames;
 }

@@ -57,11 +57,10 @@ std::optional<std::string> wide_encoding(std::string_view head) {
 
 void refuse_binary(std::string_view head) {
   if (head.starts_with("PK\x03\x04")) fail(Code::invalid, "It is an Excel workbook or a zip archive, not text");
-  if (head.starts_with("\xD0\xCF\x11\xE0")) fail(Code::invalid, "It is an old Excel workbook, not text");
+  if (head.starts_with(old_office_magic)) fail(Code::invalid, "It is an old Excel workbook, not text");
   if (head.starts_with("PAR1\x15")) fail(Code::invalid, "It is a Parquet file, not text");
 }
 
-bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
 bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80U; }
 
 // Calls `visit` on blocks that split no UTF-8 character, until it returns false. Returns whether it never did.

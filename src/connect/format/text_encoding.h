@@ -10,6 +10,9 @@
 
 namespace tablecast::connect {
 
+// Whether a byte of UTF-8 is not the first of its character.
+inline bool continues_character(char c) { return (static_cast<unsigned char>(c) & 0xC0U) == 0x80U; }
+
 // Throws `invalid` for a name that is not an encoding.
 void check_encoding(const std::string& name);
 

@@ -18,22 +18,38 @@ bool fits_int64(const NumberText& number) {
 
 void ValueProfile::add(std::string_view value, bool parse_dates) {
   if (value.empty()) return;
-  if (const auto number = scan_number(value)) {
+  if (const auto number = scan_number(value); number && !number->is_code()) {
     add_number(*number);
   } else if (const auto time = parse_dates ? scan_time(value) : std::nullopt) {
     add_time(*time);
   } else if (scan_boolean(value)) {
     seen_ |= boolean;
-  } else {
-    seen_ |= scan_non_finite(value) ? non_finite : text;
+  } else if (scan_non_finite(value)) {
+    seen_ |= non_finite;
+  } else if (!add_if_grouped(value)) {
+    add_text(value);
   }
 }
 
-void ValueProfile::add_number(const NumberText& number) {
-  if (number.is_code()) {
-    seen_ |= text;
-    return;
+void ValueProfile::add_text(std::string_view value) {
+  if (!is_text()) first_text_ = excerpt(value);
+  seen_ |= text;
+}
+
+bool ValueProfile::add_if_grouped(std::string_view value) {
+  for (const char mark : {'.', ','}) {
+    const auto plain = without_groups(value, mark);
+    const auto number = plain ? scan_number(*plain) : std::nullopt;
+    if (!number) continue;
+    add_number(*number);
+    seen_ |= number->mark != 0 ? sure_groups : unsure_groups;
+    if (value.contains(mark == '.' ? ',' : '.')) seen_ |= mark == '.' ? comma : point;
+    return true;
   }
+  return false;
+}
+
+void ValueProfile::add_number(const NumberText& number) {
   const bool is_whole = number.mark == 0 && !number.has_exponent && (number.sign == 0 || number.whole != "0");
   if (!is_whole) {
     seen_ |= other_number;
@@ -66,16 +82,24 @@ void ValueProfile::add_time(const TimeText& time) {
 }
 
 void ValueProfile::merge(const ValueProfile& other) {
+  if (!is_text()) first_text_ = other.first_text_;
   seen_ |= other.seen_;
   whole_digits_ = std::max(whole_digits_, other.whole_digits_);
   fraction_digits_ = std::max(fraction_digits_, other.fraction_digits_);
 }
 
-bool ValueProfile::proves_decimal_comma() const { return is_numeric() && saw(sure_comma) && !saw(point); }
+bool ValueProfile::proves_decimal_comma() const {
+  return is_numeric() && saw(sure_comma) && !saw(has_groups() ? sure_point : point);
+}
 
 char ValueProfile::settle_mark(bool file_has_decimal_commas) {
+  if (has_groups()) {
+    // One number with both kinds of separator settles the rest, such as 1,234.
+    if (saw(sure_point) && saw(sure_comma)) seen_ |= foreign_mark;
+    return saw(sure_comma) ? ',' : '.';
+  }
   const bool uses_comma = file_has_decimal_commas && (saw(comma) || !saw(sure_point));
-  if (saw(uses_comma ? point : comma)) seen_ |= foreign_mark;
+  if (saw(unsure_groups | (uses_comma ? point : comma))) seen_ |= foreign_mark;
   return uses_comma ? ',' : '.';
 }
 
@@ -96,7 +120,7 @@ ColumnType ValueProfile::type_following(std::string_view column, const Schema& e
 }
 
 ColumnType ValueProfile::number_type() const {
-  if (saw_only(integer)) return {TypeKind::int64};
+  if (saw_only(integer) && !saw(foreign_mark)) return {TypeKind::int64};
   if (fits_double()) return {TypeKind::float64};
   if (saw(non_finite | foreign_mark) || whole_digits_ + fraction_digits_ > decimal_digits) return {TypeKind::string};
   return {.kind = TypeKind::decimal, .precision = decimal_digits, .scale = static_cast<int>(fraction_digits_)};
@@ -114,9 +138,13 @@ ColumnType ValueProfile::time_type() const {
   return {saw_only(time_of_day) ? TypeKind::time : TypeKind::string};
 }
 
-std::optional<std::string_view> ValueProfile::ambiguity() const {
+std::optional<std::string> ValueProfile::why_text() const {
+  if (is_text() && saw(integer | other_number | date | wall_clock | instant)) {
+    return formatted("it holds '{}'. If that stands for no value, add it to null_values", first_text_);
+  }
   if (is_numeric() && saw(foreign_mark)) {
-    return "a comma or point in it may mark decimals, thousands or a list. If commas mark decimals, set decimal_comma";
+    return "a separator in its numbers may mark decimals, thousands or a list. If commas mark decimals, set "
+           "decimal_comma";
   }
   if (saw_only(date | wall_clock | instant) && lacks_day_order()) {
     return "its dates do not show whether the day or the month comes first. Parse it with str.to_date(format)";

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "connect/format/number_text.h"
@@ -17,7 +18,8 @@ class ValueProfile {
  public:
   // Takes whatever `text` looks like. Empty text says nothing.
   void add(std::string_view text, bool parse_dates);
-  void add_text() { seen_ |= text; }
+  // Takes `value` as text, whatever it looks like.
+  void add_text(std::string_view value);
   void merge(const ValueProfile& other);
 
   bool is_empty() const { return seen_ == 0; }
@@ -28,14 +30,15 @@ class ValueProfile {
   bool proves_decimal_comma() const;
   // Fixes the column's decimal mark, given its file's, and returns it. Numbers with the other mark make it text.
   char settle_mark(bool file_has_decimal_commas);
+  bool has_groups() const { return saw(sure_groups); }
   DayOrder day_order() const;
 
   // Text if there are no values.
   ColumnType type() const;
   // The same, but a batch of no values, or of whole numbers after fractions, keeps the type that the column had before.
   ColumnType type_following(std::string_view column, const Schema& earlier) const;
-  // Why values that look like numbers or dates stay text, if they can be read in two ways.
-  std::optional<std::string_view> ambiguity() const;
+  // Why values that look like numbers or dates stay text, if they do.
+  std::optional<std::string> why_text() const;
 
  private:
   enum Trait : std::uint32_t {
@@ -58,12 +61,14 @@ class ValueProfile {
     comma = 1U << 13,
     sure_comma = 1U << 14,
     foreign_mark = 1U << 15,
+    sure_groups = 1U << 16,    // 1,234.5
+    unsure_groups = 1U << 17,  // 1,234,567 may be a list, and 1.234.567 a code.
     // Of dates and times.
-    either_order = 1U << 16,
-    day_first = 1U << 17,
-    month_first = 1U << 18,
-    nanoseconds = 1U << 19,
-    far_date = 1U << 20,  // Out of the range of a timestamp in nanoseconds.
+    either_order = 1U << 18,
+    day_first = 1U << 19,
+    month_first = 1U << 20,
+    nanoseconds = 1U << 21,
+    far_date = 1U << 22,  // Out of the range of a timestamp in nanoseconds.
   };
 
   bool saw(std::uint32_t traits) const { return (seen_ & traits) != 0; }
@@ -72,6 +77,7 @@ class ValueProfile {
   bool lacks_day_order() const { return saw(either_order | day_first) && day_order() == DayOrder::unknown; }
   bool fits_double() const { return is_numeric() && !saw(lost_in_double | long_integer | foreign_mark); }
   void add_number(const NumberText& number);
+  bool add_if_grouped(std::string_view value);
   void add_time(const TimeText& time);
   ColumnType number_type() const;
   ColumnType time_type() const;
@@ -79,6 +85,7 @@ class ValueProfile {
   std::uint32_t seen_ = 0;
   std::int64_t whole_digits_ = 0;
   std::int64_t fraction_digits_ = 0;
+  std::string first_text_;
 };
 
 }  // namespace tablecast::connect

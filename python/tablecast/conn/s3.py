@@ -1,0 +1,30 @@
+"""Objects in a bucket on S3, or on a server that speaks its protocol."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tablecast.conn.common.file._declaration import FileDestination, FileSource
+from tablecast.conn.common.file.typing_ import DestFileFormat, SrcFileFormat
+
+__all__ = ["DestFileFormat", "S3Dest", "S3Src", "SrcFileFormat"]
+
+
+@dataclass(frozen=True)
+class S3Src(FileSource):
+    """Reads objects below the connection's `base_path`.
+
+    Each path is a slot, may hold `*` and `?`, and gives one frame per file, oldest first. With
+    `initial_last_modified`, a run takes only the files that are new or changed.
+    """
+
+    connector: ClassVar[str] = "s3:S3Src"
+
+
+@dataclass(frozen=True)
+class S3Dest(FileDestination):
+    """Writes each result as one object below the connection's `base_path`. An object appears whole or not at all.
+
+    A path may hold `${EXEC_PLAN_ID}`, `${TRX_ID}`, `${EXEC_PLAN_TS}` and `${TRIGGERED_ON}`.
+    """
+
+    connector: ClassVar[str] = "s3:S3Dest"

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "connect/connector.h"
+#include "connect/format/csv_layout.h"
+
+namespace tablecast::connect {
+
+// Copies a worksheet into the scratch folder as CSV, row for row, so that both formats share their handling of titles,
+// headers and types. `sheet` is a name, a number from 1, or empty for the first.
+CsvFile sheet_as_csv(const Session& session, const InputFile& workbook, const std::string& sheet);
+
+}  // namespace tablecast::connect

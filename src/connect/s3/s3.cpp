@@ -1,0 +1,61 @@
+#include "connect/s3/s3.h"
+
+#include "base/format.h"
+#include "base/ids.h"
+#include "connect/file/file_destination.h"
+#include "connect/file/file_source.h"
+#include "connect/s3/s3_storage.h"
+
+namespace tablecast::connect {
+namespace {
+
+std::vector<ConnectionField> fields() {
+  using enum ConnectionField::Kind;
+  return {
+      {"bucket", text, true, "my-data", "The bucket's name."},
+      {"region", text, false, "eu-west-1", "The bucket's region. The default is us-east-1."},
+      {"base_path", text, false, "exports/sales", "The folder in the bucket that paths start from."},
+      {"endpoint", text, false, "https://s3.example.com:9000", "The address of a server other than AWS."},
+      {"credentials.access_key_id", secret, true, "$secret:AWS_ACCESS_KEY_ID", "The id of an access key."},
+      {"credentials.secret_access_key", secret, true, "$secret:AWS_SECRET_ACCESS_KEY", "Its secret."},
+      {"credentials.session_token", secret, false, "$secret:AWS_SESSION_TOKEN", "Only for a temporary key."},
+  };
+}
+
+void validate(const Connection& connection) { s3_location(connection); }
+
+std::string check_source(const Session& session) {
+  const auto [bucket, prefix] = s3_location(session.connection);
+  const auto page = net::S3Client(bucket, session.stop).list(prefix);
+  const bool is_empty = page.objects.empty() && page.folders.empty();
+  return formatted("s3://{}/{} can be listed{}", bucket.name, prefix, is_empty ? ", and is empty" : "");
+}
+
+// An upload that is begun and aborted proves the right to write, and leaves nothing.
+std::string check_destination(const Session& session) {
+  const auto [bucket, prefix] = s3_location(session.connection);
+  const net::S3Client client(bucket, session.stop);
+  client.abort(client.begin_upload(prefix + ".tablecast-check", random_id()));
+  return formatted("s3://{}/{} can be written", bucket.name, prefix);
+}
+
+}  // namespace
+
+Connector s3_source() {
+  return {.type = "s3:S3Src",
+          .fields = fields(),
+          .validate = validate,
+          .check = check_source,
+          .make_source = [](const JsonObject& options) { return make_file_source(options, open_s3_storage); }};
+}
+
+Connector s3_destination() {
+  return {
+      .type = "s3:S3Dest",
+      .fields = fields(),
+      .validate = validate,
+      .check = check_destination,
+      .make_destination = [](const JsonObject& options) { return make_file_destination(options, open_s3_storage); }};
+}
+
+}  // namespace tablecast::connect

@@ -1,0 +1,65 @@
+// Outgoing HTTP, optionally signed for AWS. It follows no redirect, so a request goes only where it was sent.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tablecast::net {
+
+// Always given explicitly: nothing is taken from the environment, a profile or a metadata service.
+struct AwsCredentials {
+  std::string access_key_id;
+  std::string secret_access_key;
+  std::string session_token;  // Empty unless the key is temporary.
+};
+
+struct AwsSigning {
+  AwsCredentials credentials;
+  std::string region;
+  std::string service;
+};
+
+// Names are in lower case.
+using Headers = std::map<std::string, std::string, std::less<>>;
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string url;  // Already percent-encoded.
+  Headers headers;
+  std::string_view body;  // For PUT and POST.
+  std::optional<AwsSigning> signing;
+  // If set, it gets the body of a 2xx reply, piece by piece and of any size. It may throw.
+  std::function<void(std::string_view)> receive;
+};
+
+struct HttpReply {
+  long status = 0;
+  Headers headers;
+  std::string body;
+
+  bool is_success() const { return status / 100 == 2; }
+};
+
+// Keeps its connections open between requests. Safe from any thread.
+class HttpClient {
+ public:
+  // Returns a reply of any status. Throws `unavailable` if none came, `invalid` if the address or the certificate is
+  // bad, and `canceled` within about a second of `stop`.
+  HttpReply send(const HttpRequest& request, const std::stop_token& stop) const;
+
+ private:
+  using Handle = std::unique_ptr<void, void (*)(void*)>;
+  Handle take_handle() const;
+
+  mutable std::mutex mutex_;
+  mutable std::vector<Handle> idle_;
+};
+
+}  // namespace tablecast::net

@@ -1,0 +1,76 @@
+// One bucket on S3, or on a server that speaks its protocol.
+//
+// A lost connection, a 5xx and throttling throw `unavailable`. A refusal throws `invalid`, with the server's reason.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "net/http_client.h"
+
+namespace tablecast::net {
+
+struct S3Bucket {
+  std::string name;
+  std::string region;
+  std::string endpoint;  // Such as "http://127.0.0.1:9000". Empty for AWS.
+  AwsCredentials credentials;
+};
+
+// Throws `invalid` for a name, region or endpoint that cannot be part of an address.
+void check_address(const S3Bucket& bucket);
+
+struct S3Object {
+  std::string key;
+  Timestamp modified;
+  std::string etag;
+  std::string label;  // What its upload was given. Listings lack it.
+};
+
+struct S3Page {
+  std::vector<S3Object> objects;
+  std::vector<std::string> folders;  // Each ends in "/".
+  std::string next;                  // Empty on the last page.
+};
+
+// A multipart upload. Nobody sees its object until it is completed.
+struct S3Upload {
+  std::string key;
+  std::string id;
+  std::vector<std::string> part_etags;
+};
+
+// Safe from any thread.
+class S3Client {
+ public:
+  S3Client(S3Bucket bucket, std::stop_token stop);
+
+  // The objects and folders whose keys start with `prefix`, and have no "/" after it.
+  S3Page list(const std::string& prefix, const std::string& page = "") const;
+  std::optional<S3Object> find(const std::string& key) const;
+  // Throws `unavailable` if the object has changed or gone since it was found.
+  void download(const S3Object& object, const Path& target) const;
+
+  S3Upload begin_upload(const std::string& key, const std::string& label) const;
+  void send_parts(S3Upload& upload, const Path& file) const;
+  // False if the server does not know the upload: it was completed or aborted before.
+  bool complete(const S3Upload& upload) const;
+  // Does its best, even after `stop`, and does not throw.
+  void abort(const S3Upload& upload) const;
+
+ private:
+  HttpRequest addressed(HttpRequest request, const std::string& key, const std::string& query) const;
+  HttpReply send(HttpRequest request, const std::string& key, const std::string& query = "") const;
+  [[noreturn]] void refuse(const HttpReply& reply, std::string_view action, const std::string& key) const;
+
+  S3Bucket bucket_;
+  std::stop_token stop_;
+  HttpClient http_;
+};
+
+}  // namespace tablecast::net

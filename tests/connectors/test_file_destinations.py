@@ -1,0 +1,133 @@
+"""What file destinations write, and what a failure leaves."""
+
+import io
+import json
+import re
+
+import polars as pl
+import pyarrow as pa
+import pytest
+
+CSV = 'id,text,x\n1,"a,""b""\nc",1.5\n2,"",\n3,,-0.25\n'
+RECORDS = [
+    {"id": 1, "text": 'a,"b"\nc', "x": 1.5},
+    {"id": 2, "text": "", "x": None},
+    {"id": 3, "text": None, "x": -0.25},
+]
+
+
+def save(files, arguments, result="t", content=CSV):
+    files.read("in.csv", content)
+    files.store.remove("in.csv")
+    files.destination(arguments, result)
+    return files.tc.trigger(files.subscriber)
+
+
+def unpack(content, codec):
+    return pa.CompressedInputStream(pa.BufferReader(content), codec).read()
+
+
+def test_every_format_holds_the_same_rows(files):
+    names = ["a.csv", "a.csv.gz", "a.json", "a.jsonl", "a.jsonl.zst", "new/folder é/a.parquet"]
+    save(files, names, f"(t,) * {len(names)}")
+    get = files.store.get
+    assert files.store.names() == names
+    assert get("a.csv").decode() == CSV
+    assert unpack(get("a.csv.gz"), "gzip") == get("a.csv")
+    assert json.loads(get("a.json")) == RECORDS
+    assert [json.loads(line) for line in get("a.jsonl").splitlines()] == RECORDS
+    assert unpack(get("a.jsonl.zst"), "zstd") == get("a.jsonl")
+    assert pl.read_parquet(io.BytesIO(get(names[-1]))).to_dicts() == RECORDS
+
+
+def test_an_empty_frame_is_written_and_none_is_not(files):
+    save(files, ["a.csv", "a.json", "a.jsonl", "a.parquet", "none.csv"], "(t.head(0),) * 4 + (None,)")
+    assert files.store.names() == ["a.csv", "a.json", "a.jsonl", "a.parquet"]
+    assert [files.store.get(name) for name in ["a.csv", "a.json", "a.jsonl"]] == [b"id,text,x\n", b"[\n]\n", b""]
+    assert pl.read_parquet(io.BytesIO(files.store.get("a.parquet"))).shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "options", "written"),
+    [
+        ("a.csv", "CSV", {}, "n,text\n-1,=1+1\n2,\n"),
+        ("a.tsv", "CSV", {}, "n\ttext\n-1\t=1+1\n2\t\n"),
+        ("a.csv", "CSV", {"escape_formulas": True}, "n,text\n-1,'=1+1\n2,\n"),
+        ("a.out", "CSV", {"separator": "+", "quote_char": "'", "include_header": False}, "-1+'=1+1'\n2+\n"),
+        (
+            "a.csv",
+            "CSV",
+            {"include_bom": True, "line_terminator": "\r\n", "null_value": "NULL"},
+            "\ufeffn,text\r\n-1,=1+1\r\n2,NULL\r\n",
+        ),
+        ("a.json", "JSON", {"lines": True}, '{"n":-1,"text":"=1+1"}\n{"n":2,"text":null}\n'),
+    ],
+)
+def test_format_options(local_files, name, kind, options, written):
+    arguments = f"[{name!r}], DestFileFormat.{kind}, {{DestFileFormat.{kind}: {options}}}"
+    save(local_files, arguments, content="n,text\n-1,=1+1\n2,\n")
+    assert local_files.store.get(name).decode() == written
+
+
+def test_tokens_give_each_run_its_own_file(files):
+    first = save(files, "['${EXEC_PLAN_ID}/${TRX_ID}_${EXEC_PLAN_TS}_${TRIGGERED_ON}.csv']")
+    second = files.tc.trigger(files.subscriber)
+    pattern = r"(\w{26})/\w{26}_\d{13}_\d{8}T\d{12}Z\.csv"
+    assert {re.fullmatch(pattern, name)[1] for name in files.store.names()} == {first["id"], second["id"]}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("['../a.csv']", "cannot hold '..'"),
+        ("['*.csv']", "cannot hold a wildcard"),
+        ("['${PLAN}.csv']", "'${PLAN}' is not a token"),
+        ("['a.csv', './a.csv']", "'paths' holds 'a.csv' twice"),
+        ("['a.xlsx']", "Excel files cannot be written"),
+        ("['a.parquet.gz']", "Parquet is compressed inside"),
+        ("['a.csv'], format_cfg={DestFileFormat.CSV: {'float_precision': 2}}", "'float_precision' is not supported"),
+        ("['a.csv'], format_cfg={DestFileFormat.CSV: {'null_value': 'a,b'}}", "cannot hold the separator"),
+    ],
+)
+def test_bad_options_are_refused_at_registration(local_files, arguments, message):
+    local_files.source("['in.csv']")
+    assert message in local_files.destination(arguments, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("blocked", "message"),
+    [
+        ("folder.csv", "is not a regular file"),
+        ("old.csv/b.csv", "Not a directory"),
+        ("link/b.csv", "leads out of base_path"),
+        ("new/" + "n" * 300 + ".csv", "is too long"),
+    ],
+    ids=["folder", "below a file", "link", "long name"],
+)
+def test_a_slot_that_cannot_be_written_leaves_everything_as_it_was(local_files, tmp_path, blocked, message):
+    folder = local_files.store.folder
+    local_files.read("old.csv", "n\n1\n")
+    (folder / "folder.csv").mkdir()
+    (folder / "link").symlink_to(tmp_path)
+    local_files.destination(["old.csv", "new/a.csv", blocked], "(t.head(0), t, t)")
+    assert message in local_files.failure(local_files.subscriber)
+    assert sorted(path.name for path in folder.iterdir()) == ["folder.csv", "link", "old.csv"]
+    assert local_files.store.get("old.csv") == b"n\n1\n"
+
+
+def test_a_replaced_file_keeps_its_mode_and_its_readers(local_files):
+    local_files.put("a.csv", "old")
+    target = local_files.store.folder / "a.csv"
+    target.chmod(0o640)
+    with target.open() as reader:
+        save(local_files, ["a.csv"])
+        assert reader.read() == "old"
+    assert target.read_text() == CSV
+    assert target.stat().st_mode & 0o777 == 0o640
+
+
+def test_the_data_folder_is_out_of_reach(local_files):
+    local_files.read("in.csv", CSV)
+    local_files.store.spec["base_path"] = local_files.tc.folder
+    local_files.destination(["home/a.csv"])
+    assert "leads into the server's data folder" in local_files.failure(local_files.subscriber)

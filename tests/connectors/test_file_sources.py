@@ -1,0 +1,202 @@
+"""Which files a run reads, in a folder and in a bucket."""
+
+import gzip
+import os
+import threading
+
+import pyarrow as pa
+import pytest
+
+SINCE_2020 = "['*.csv'], initial_last_modified='2020-01-01T00:00:00Z'"
+FRAME_SIZES = "pl.DataFrame({'rows': [[frame.collect().height for frame in files]]}, {'rows': pl.List(pl.Int64)})"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "matches"),
+    [
+        ("*.csv", ["a.csv", "a b+c&%[1]#.csv", "é.csv"]),
+        ("?.csv", ["a.csv", "é.csv"]),
+        ("a b+c&%[1]#.csv", ["a b+c&%[1]#.csv"]),
+        ("a b+*", ["a b+c&%[1]#.csv"]),
+        ("./20*/x.csv", ["2025/x.csv", "2026/x.csv"]),
+        ("*/*/*.csv", ["2026/deep/y.csv"]),
+    ],
+)
+def test_patterns(files, pattern, matches):
+    others = [".hidden.csv", "~$lock.csv", "a.csv.tmp", "folder.csv/z.txt"]
+    for name in ["a.csv", "a b+c&%[1]#.csv", "é.csv", "2025/x.csv", "2026/x.csv", "2026/deep/y.csv", *others]:
+        files.put(name, f"name\n{name}\n")
+    files.source(f"[{pattern!r}]")
+    assert sorted(name for (name,) in files.load()) == sorted(matches)
+
+
+def test_a_pattern_may_match_nothing_but_a_plain_path_may_not(files):
+    files.source("['none/*.csv']", FRAME_SIZES)
+    assert files.load() == [([],)]
+    files.source("['none.csv']")
+    error = files.failure()
+    assert "There is no file" in error
+    assert "/none.csv" in error
+
+
+def test_files_come_oldest_first(local_files):
+    for name, time in [("a", 3), ("b", 1), ("c", 2)]:
+        local_files.put(f"{name}.csv", f"name\n{name}\n")
+        os.utime(local_files.store.folder / f"{name}.csv", (time, time))
+    local_files.source("['*.csv']")
+    assert local_files.load() == [("b",), ("c",), ("a",)]
+
+
+def test_files_are_inferred_together(files):
+    files.put("1.csv", "n,code,late\n1,7,\n")
+    files.put("2.csv", "code;late;n\n007;2;1,5\n")
+    files.put("3.csv", "n,code,late\n")
+    files.source("['*.csv']")
+    assert files.load() == [(1.0, "7", None), (1.5, "007", 2)]
+
+
+def test_a_format_can_be_named(files):
+    files.put("export", "a\n1\n")
+    files.source("['export'], format=SrcFileFormat.CSV, src_cfg={'tabsdata.src_metadata.drop': True}")
+    assert files.load() == [(1,)]
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("gz", "gzip"), ("zst", "zstd")])
+def test_compressed_files(files, suffix, codec):
+    members = b"".join(pa.compress(part, codec, asbytes=True) for part in [b"a\n1\n", b"2\n"])
+    assert files.read(f"t.csv.{suffix}", members) == [(1,), (2,)]
+    assert f"t.csv.{suffix}: Cannot unpack it" in files.refusal(f"t.csv.{suffix}", members[:-2])
+
+
+def test_a_compression_bomb_is_refused(local_files):
+    assert "unpacks to over 500 times its size" in local_files.refusal("t.csv.gz", gzip.compress(bytes(2**20)) * 1000)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("[]", "'paths' must hold at least one path"),
+        ("'t.csv'", "'paths' must be a list"),
+        ("['/data/t.csv']", "must be relative to the connection's base_path"),
+        ("['a/../../t.csv']", "cannot hold '..'"),
+        ("['folder/']", "names no file"),
+        ("['**/t.csv']", "'**' is not supported"),
+        ("['t.dat']", "does not show the file's format"),
+        ("['t.csv'], initial_last_modified='yesterday'", "'initial_last_modified' must be a time"),
+        ("['t.csv'], src_cfg={'other': 1}", "'other' is not supported"),
+        ("['t.csv'], format_cfg={SrcFileFormat.CSV: {'seperator': ';'}}", "Did you mean 'separator'?"),
+        ("['t.csv'], format_cfg={SrcFileFormat.CSV: {'ignore_errors': True}}", "'ignore_errors' is not supported"),
+        ("['t.csv'], format_cfg={SrcFileFormat.CSV: {'separator': '||'}}", "'separator' must be one ASCII character"),
+        ("['t.csv'], format_cfg={SrcFileFormat.CSV: {'encoding': 'klingon'}}", "'klingon' is not a known encoding"),
+        (
+            "['t.csv'], format_cfg={SrcFileFormat.CSV: {'schema_overrides': {'a': pl.Binary}}}",
+            "cannot be read as binary",
+        ),
+        ("['t.json'], format_cfg={SrcFileFormat.JSON: {'separator': ','}}", "'separator' is not supported"),
+    ],
+)
+def test_bad_options_are_refused_at_registration(local_files, arguments, message):
+    assert message in local_files.source(arguments, code=1).stderr
+
+
+def test_each_new_or_changed_file_is_read_once(files):
+    files.source(SINCE_2020)
+    files.put("b.csv", "n\n1.5\n")
+    assert files.load() == [(1.5,)]
+    files.put("a.csv", "n\n2\n")
+    assert files.load() == [(2.0,)]
+    files.put("b.csv", "n\n3.5\n")
+    assert files.load() == [(3.5,)]
+    files.tc.kill()
+    files.put("b.csv", "n\n3.5\n")
+    assert files.load() == []
+    assert files.schema() == {"n": "float64"}
+
+
+def test_a_file_that_arrives_with_an_old_time_is_read_once(local_files):
+    local_files.source(SINCE_2020)
+    time = 1_700_000_000
+    for name, value, modified, rows in [
+        ("a.csv", 1, time, [(1,)]),
+        ("b.csv", 2, time, [(2,)]),
+        ("c.csv", 3, time - 1000, [(3,)]),
+        ("a.csv", 4, time, [(4,)]),
+        ("before_the_start.csv", 5, 1_000_000_000, []),
+    ]:
+        local_files.put(name, f"n\n{value}\n")
+        os.utime(local_files.store.folder / name, (modified, modified))
+        assert local_files.load() == rows
+
+
+def test_a_failed_run_leaves_its_files_for_the_next(files):
+    files.source(SINCE_2020)
+    files.put("a.csv", "n,m\n1,2\n")
+    files.put("b.csv", "n,m\n3\n")
+    assert "b.csv, line 2" in files.failure()
+    files.put("b.csv", "n,m\n3,4\n")
+    assert files.load() == [(1, 2), (3, 4)]
+
+
+def test_neither_a_wider_pattern_nor_a_return_reads_a_file_again(files):
+    files.put("a.csv", "n\n1\n")
+    files.put("b.csv", "n\n2\n")
+    files.source(SINCE_2020.replace("*", "a*"))
+    assert files.load() == [(1,)]
+    files.store.remove("a.csv")
+    files.source(SINCE_2020)
+    assert files.load() == [(2,)]
+    files.put("a.csv", "n\n1\n")
+    assert files.load() == []
+
+
+@pytest.mark.parametrize(("incremental", "nothing_new"), [(True, [0]), (False, [])])
+def test_what_a_run_with_nothing_new_gets(files, incremental, nothing_new):
+    files.source(f"{SINCE_2020}, incremental={incremental}", FRAME_SIZES)
+    assert files.load() == [([],)]
+    files.put("a.csv", "n\n1\n")
+    assert files.load() == [([1],)]
+    assert files.load() == [(nothing_new,)]
+
+
+def test_links_are_followed_only_inside_the_base_path(local_files, tmp_path):
+    folder = local_files.store.folder
+    (tmp_path / "outside.csv").write_text("n\n0\n")
+    local_files.put("real/a.csv", "n\n1\n")
+    (folder / "a.csv").symlink_to("real/a.csv")
+    local_files.source("['*.csv']")
+    assert local_files.load() == [(1,)]
+    (folder / "b.csv").symlink_to(tmp_path / "outside.csv")
+    assert "The path 'b.csv' leads out of base_path" in local_files.failure()
+
+
+def test_the_data_folder_is_out_of_reach(local_files):
+    local_files.store.spec["base_path"] = local_files.tc.folder
+    local_files.source("['home/tablecastd.log'], format=SrcFileFormat.CSV")
+    assert "leads into the server's data folder" in local_files.failure()
+    local_files.source("['*/*.log'], format=SrcFileFormat.CSV", FRAME_SIZES)
+    assert local_files.load() == [([],)]
+
+
+def test_a_pipe_is_refused_and_not_waited_on(local_files):
+    os.mkfifo(local_files.store.folder / "t.csv")
+    local_files.source("['t.csv']")
+    assert "is not a regular file" in local_files.failure()
+
+
+def test_a_file_that_keeps_changing_is_tried_again_and_never_published(local_files):
+    local_files.prepare("t.csv", "n\n" + "1\n" * 3_000_000)
+    done = threading.Event()
+
+    def grow():
+        with (local_files.store.folder / "t.csv").open("ab", buffering=0) as file:
+            while not done.wait(0.001):
+                file.write(b"2\n")
+
+    writer = threading.Thread(target=grow)
+    writer.start()
+    try:
+        assert "t.csv changed while it was being read" in local_files.failure()
+    finally:
+        done.set()
+        writer.join()
+    assert local_files.log().count("changed while it was being read") > 1

@@ -1,0 +1,80 @@
+"""JSON and JSON Lines."""
+
+import json
+
+import pytest
+
+RECORDS = [{"id": 1, "tags": ["a", '}"{\\'], "at": {"x": 1}}, {"at": {"x": 1.5, "y": "é"}, "id": 2, "late": True}]
+ROWS = [(1, ["a", '}"{\\'], {"x": 1.0, "y": None}, None), (2, None, {"x": 1.5, "y": "é"}, True)]
+LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
+FORMS = {
+    "lines": LINES,
+    "array": json.dumps(RECORDS, indent=2),
+    "indented objects": "".join(json.dumps(record, indent=2) for record in RECORDS),
+    "from windows": LINES.replace("\n", "\r\n\r\n").encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_same_rows(files, form):
+    assert files.read("t.json", FORMS[form]) == ROWS
+    assert files.schema() == {
+        "id": "int64",
+        "tags": "list<string>",
+        "at": "struct<x: float64, y: string>",
+        "late": "boolean",
+    }
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "expected"),
+    [
+        (['"1"', '""', "null"], "string", ["1", "", None]),
+        (["1", "12345678901234567890123"], "decimal(38,0)", ["1", "12345678901234567890123"]),
+        (["0.12345678901234567890"], "decimal(38,20)", ["0.12345678901234567890"]),
+        (["1.10", '"x"', "true", '{"a": [1.0, null]}'], "string", ["1.10", "x", "true", '{"a":[1.0,null]}']),
+        (["{}"], "string", ["{}"]),
+        (["[]", "[[1], null, [null]]"], "list<list<int64>>", [[], [[1], None, [None]]]),
+        (["1"] * 30_000 + ["1.5"], "float64", [1.0] * 30_000 + [1.5]),
+    ],
+)
+def test_types_change_no_value(local_files, values, kind, expected):
+    rows = local_files.read("t.jsonl", "".join(f'{{"v": {value}}}\n' for value in values))
+    assert rows == [(value,) for value in expected]
+    assert local_files.schema() == {"v": kind}
+
+
+def test_options(local_files):
+    content = '{"day": "2026-01-30", "price": "1.5", "extra": {"k": 1}}'
+    overrides = "{'price': pl.Decimal(4, 2), 'extra': pl.String}"
+    rows = local_files.read("t.json", content, try_parse_dates=True, schema_overrides=overrides)
+    assert rows == [("2026-01-30", "1.50", '{"k":1}')]
+    assert local_files.schema() == {"day": "date", "price": "decimal(4,2)", "extra": "string"}
+
+
+def test_files_share_their_keys(local_files):
+    for name, content in {"a.json": '{"x": 1}', "b.json": "[]", "c.json": '{"y": 2}'}.items():
+        local_files.put(name, content)
+    local_files.source("['*.json']")
+    assert local_files.load() == [(1, None), (None, 2)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"a": 1}\n{"a": 01}\n', "t.json, line 2: Malformed JSON"),
+        ('{"a": 1}\n{"a" 1}\n', "line 2: Malformed JSON"),
+        ('{"a": [1 2]}', "line 1: Malformed JSON"),
+        ('{"a": "\\ud800"}', "line 1: Malformed JSON"),
+        ('{"a": 1}\n{"a": ', "line 2: Malformed JSON: the object that starts here never ends"),
+        ('[{"a": 1}', "the file ends before its array does"),
+        ('[{"a": 1},\n]', "line 2: Malformed JSON: a comma follows the last object"),
+        ('[{"a": 1}] x', "text follows the array"),
+        ("[1, 2]", "line 1: Expected an object"),
+        ('{"a": 1, "a": 2}', "line 1: An object has the key 'a' twice"),
+        ('{"id": 1, "ID": 2}', "differ only in case"),
+        pytest.param('{"a": ' + "[" * 50_000 + "]" * 50_000 + "}", "nested over 100 levels deep", id="deep"),
+    ],
+)
+def test_a_bad_file_fails_with_its_place(local_files, content, message):
+    assert message in local_files.refusal("t.json", content)

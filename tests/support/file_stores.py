@@ -1,0 +1,201 @@
+"""A local folder and a real S3 server behind one interface, and the functions that read and write them."""
+
+import itertools
+import os
+import subprocess
+import urllib.request
+
+import boto3
+import pytest
+from botocore.config import Config
+
+from support.product import connection_file, python_file, run_errors, unused_port, wait_until
+
+ACCESS_KEY, SECRET_KEY = "tablecast-tests", "not/a+real secret"
+numbers = itertools.count()
+
+
+class Minio:
+    def __init__(self, folder):
+        self.folder = folder
+        self.port = unused_port()
+        self.endpoint = f"http://127.0.0.1:{self.port}"
+        self.client = boto3.client(
+            "s3",
+            endpoint_url=self.endpoint,
+            region_name="us-east-1",
+            aws_access_key_id=ACCESS_KEY,
+            aws_secret_access_key=SECRET_KEY,
+            config=Config(proxies={}),
+        )
+
+    def start(self):
+        settings = {"ROOT_USER": ACCESS_KEY, "ROOT_PASSWORD": SECRET_KEY, "UPDATE": "off", "BROWSER": "off"}
+        self.process = subprocess.Popen(
+            ["minio", "server", "--quiet", "--address", f"127.0.0.1:{self.port}", self.folder / "data"],
+            env={"PATH": os.environ["PATH"], "HOME": str(self.folder)}
+            | {f"MINIO_{name}": value for name, value in settings.items()},
+            stdout=subprocess.DEVNULL,
+        )
+        wait_until(self.is_ready, 60)
+
+    def is_ready(self):
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            return direct.open(f"{self.endpoint}/minio/health/cluster", timeout=5).status == 200
+        except OSError:
+            return False
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
+
+
+class LocalStore:
+    module, prefix = "localfile", "LocalFile"
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.spec = {"base_path": folder}
+        folder.mkdir()
+
+    def write(self, name, content):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_bytes(content)
+
+    def get(self, name):
+        return (self.folder / name).read_bytes()
+
+    def remove(self, name):
+        (self.folder / name).unlink()
+
+    def names(self):
+        """Unfinished files too."""
+        return sorted(str(path.relative_to(self.folder)) for path in self.folder.rglob("*") if path.is_file())
+
+
+class S3Store:
+    module, prefix = "s3", "S3"
+    base = "base folder/"
+
+    def __init__(self, minio):
+        self.client = minio.client
+        self.bucket = f"bucket-{next(numbers)}"
+        self.client.create_bucket(Bucket=self.bucket)
+        self.spec = {
+            "bucket": self.bucket,
+            "base_path": "/" + self.base,
+            "endpoint": minio.endpoint,
+            "credentials": {"access_key_id": ACCESS_KEY, "secret_access_key": f"secret:{SECRET_KEY}"},
+        }
+
+    def write(self, name, content):
+        self.client.put_object(Bucket=self.bucket, Key=self.base + name, Body=content)
+
+    def get(self, name):
+        return self.client.get_object(Bucket=self.bucket, Key=self.base + name)["Body"].read()
+
+    def remove(self, name):
+        self.client.delete_object(Bucket=self.bucket, Key=self.base + name)
+
+    def uploads(self):
+        return self.client.list_multipart_uploads(Bucket=self.bucket).get("Uploads", [])
+
+    def names(self):
+        """Unfinished uploads too."""
+        objects = self.client.list_objects_v2(Bucket=self.bucket).get("Contents", [])
+        keys = [item["Key"] for item in objects] + [upload["Key"] + " (unfinished)" for upload in self.uploads()]
+        return sorted(key.removeprefix(self.base) for key in keys)
+
+
+class Files:
+    """One test's files, with a collection that reads them and one that writes them."""
+
+    def __init__(self, tc, store):
+        self.tc = tc
+        self.store = store
+        self.name = f"files{next(numbers)}"
+        self.table = f"{self.name}/t"
+        self.publisher = f"{self.name}/load"
+        self.subscriber = f"{self.name}_out/save"
+
+    def put(self, name, content):
+        self.store.write(name, content.encode() if isinstance(content, str) else content)
+
+    def apply(self, collection, kind, function, code):
+        module, connector = self.store.module, self.store.prefix + kind
+        imports = f"from tablecast.conn.{module} import {connector} as {kind}, SrcFileFormat, DestFileFormat"
+        self.tc.put(f"{self.name}/{collection}/conn.yaml", connection_file(f"{module}:{connector}", **self.store.spec))
+        self.tc.put(f"{self.name}/{collection}/f.py", python_file(imports, function))
+        return self.tc("apply", self.name, code=code)
+
+    def source(self, arguments, result="concat(files)", code=0):
+        function = f"""
+            @publisher(Src({arguments}), ["t"])
+            def load(files):
+                return {result}
+        """
+        return self.apply(self.name, "Src", function, code)
+
+    def destination(self, arguments, result="t", code=0):
+        """A subscriber, triggered by hand, whose input is the publisher's table."""
+        function = f"""
+            import datetime, decimal
+            @subscriber(Dest({arguments}), ["{self.table}"], trigger_by=[])
+            def save(t):
+                return {result}
+        """
+        return self.apply(f"{self.name}_out", "Dest", function, code)
+
+    def load(self):
+        self.tc.trigger(self.publisher)
+        return self.tc.data(self.table)
+
+    def failure(self, function=None):
+        return run_errors(self.tc.trigger(function or self.publisher, code=8))
+
+    def prepare(self, name, content, **options):
+        """Stores one file, and a publisher of it whose `format_cfg` holds `options`, each as Python source."""
+        kind = next((kind for part, kind in [(".json", "JSON"), (".xls", "EXCEL")] if part in name), "CSV")
+        settings = ", ".join(f"{option!r}: {value}" for option, value in options.items())
+        self.put(name.partition("#")[0], content)
+        self.source(f"[{name!r}], format_cfg={{SrcFileFormat.{kind}: {{{settings}}}}}")
+
+    def read(self, name, content, **options):
+        self.prepare(name, content, **options)
+        return self.load()
+
+    def refusal(self, name, content, **options):
+        self.prepare(name, content, **options)
+        return self.failure()
+
+    def schema(self):
+        return self.tc.schema(self.table)
+
+    def log(self):
+        return self.tc("plan", "logs", "--plan", self.tc.json("plan", "list")[0]["id"]).stdout
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    server = Minio(tmp_path_factory.mktemp("minio"))
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+
+
+@pytest.fixture
+def local_files(shared_tc, tmp_path):
+    return Files(shared_tc, LocalStore(tmp_path / "data"))
+
+
+@pytest.fixture
+def s3_files(shared_tc, minio):
+    return Files(shared_tc, S3Store(minio))
+
+
+@pytest.fixture(params=["local_files", "s3_files"])
+def files(request):
+    return request.getfixturevalue(request.param)
