@@ -8,6 +8,8 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+from support.product import wait_until
+
 CSV = 'id,text,x\n1,"a,""b""\nc",1.5\n2,"",\n3,,-0.25\n'
 RECORDS = [
     {"id": 1, "text": 'a,"b"\nc', "x": 1.5},
@@ -131,3 +133,39 @@ def test_the_data_folder_is_out_of_reach(local_files):
     local_files.store.spec["base_path"] = local_files.tc.folder
     local_files.destination(["home/a.csv"])
     assert "leads into the server's data folder" in local_files.failure(local_files.subscriber)
+
+
+def start_slow_delivery(files):
+    """Returns the plan once a.csv is staged, and while a large second file still is being."""
+    files.read("in.csv", "n\n1\n")
+    files.store.remove("in.csv")
+    files.destination(["a.csv", "new/b.csv.gz"], "t, pl.select(n=pl.int_range(600_000).hash())")
+    pid = files.tc.pid()
+    plan = files.tc.json("fn", "trigger", files.subscriber, "--no-wait")["id"]
+    wait_until(lambda: len(files.store.names()) == 2)
+    return plan, pid
+
+
+def test_a_kill_while_staging_shows_nothing_and_leaves_nothing(local_files):
+    plan, pid = start_slow_delivery(local_files)
+    local_files.tc.kill(pid)
+    assert all(name.startswith(".") for name in local_files.store.names())
+    assert local_files.tc.json("plan", "monitor", plan)["status"] == "succeeded"
+    assert local_files.store.names() == ["a.csv", "new/b.csv.gz"]
+
+
+def test_a_cancel_while_staging_leaves_nothing(local_files):
+    plan, _ = start_slow_delivery(local_files)
+    local_files.tc("plan", "cancel", plan)
+    wait_until(lambda: not any(local_files.store.folder.iterdir()))
+
+
+def test_a_delivery_stopped_between_renames_is_finished_and_not_repeated(local_files):
+    plan, pid = start_slow_delivery(local_files)
+    local_files.put("new", "A file where the folder must go")
+    assert local_files.tc.json("plan", "monitor", plan, code=8)["status"] == "failed"
+    local_files.tc.kill(pid)
+    local_files.store.remove("a.csv")  # As its reader would.
+    local_files.store.remove("new")
+    assert local_files.tc.json("plan", "recover", plan)["status"] == "succeeded"
+    assert local_files.store.names() == ["new/b.csv.gz"]

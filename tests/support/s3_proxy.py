@@ -1,0 +1,57 @@
+"""An HTTP proxy on loopback, in front of the tests' S3 server, that makes chosen requests go wrong."""
+
+import http.client
+import re
+import threading
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class S3Proxy(ThreadingHTTPServer):
+    def __init__(self, s3_port):
+        super().__init__(("127.0.0.1", 0), Exchange)
+        self.s3_port = s3_port
+        self.endpoint = f"http://127.0.0.1:{self.server_port}"
+        self.requests = []
+        self.faults = []
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def at(self, pattern, action, times=1):
+        """Calls `action(forward)` in the place of the next requests whose "METHOD /path?query" matches `pattern`.
+
+        `forward()` passes the request on. The action returns a reply, (status, headers, body), or None to hang up.
+        """
+        self.faults += [(pattern, action)] * times
+
+    def count(self, pattern):
+        return sum(bool(re.search(pattern, request)) for request in self.requests)
+
+
+class Exchange(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def relay(self):
+        request = f"{self.command} {self.path}"
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.requests.append(request)
+        self.close_connection = True
+
+        def forward():
+            with closing(http.client.HTTPConnection("127.0.0.1", self.server.s3_port)) as s3:
+                s3.request(self.command, self.path, body, dict(self.headers))
+                reply = s3.getresponse()
+                return reply.status, reply.getheaders(), reply.read()
+
+        fault = next((fault for fault in self.server.faults if re.search(fault[0], request)), None)
+        if fault:
+            self.server.faults.remove(fault)
+        if reply := fault[1](forward) if fault else forward():
+            status, headers, content = reply
+            self.send_response_only(status)
+            for name, value in [*headers, ("Connection", "close")]:
+                if name.lower() != "transfer-encoding":
+                    self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content)
+
+    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay
