@@ -1,3 +1,5 @@
+pkg_check_modules(expat REQUIRED IMPORTED_TARGET GLOBAL expat)
+
 tablecast_layer(base
   SOURCES clock.cpp encoding.cpp error.cpp files.cpp format.cpp ids.cpp json.cpp log.cpp process.cpp text.cpp xml.cpp
   LIBRARIES spdlog::spdlog PkgConfig::sodium PkgConfig::expat)
