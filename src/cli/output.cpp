@@ -146,6 +146,7 @@ void print_outcome(Format format, const Json& object, std::string_view sentence)
 }
 
 RowPrinter::RowPrinter(Format format, Columns columns) : format_(format), columns_(std::move(columns)) {
+  for (const auto& column : columns_) json_keys_.push_back(to_text(column) + ": ");
   if (format_ == Format::csv) text_ = csv_line(columns_);
   if (format_ != Format::table) return;
   auto& heading = cells_.emplace_back();
@@ -168,7 +169,7 @@ void RowPrinter::add(const Json& values) {
     case Format::csv: text_ += csv_line(values); break;
     case Format::json:
       for (std::size_t i = 0; i < columns_.size(); ++i) {
-        fields.push_back(to_text(columns_[i]) + ": " + to_text(values[i]));
+        fields.push_back(json_keys_[i] + to_text(values[i]));
       }
       text_ += (has_rows_ ? ",\n  {" : "[\n  {") + join(fields, ", ") + "}";
       break;

@@ -43,6 +43,7 @@ class RowPrinter {
 
   Format format_;
   Columns columns_;
+  std::vector<std::string> json_keys_;
   bool has_rows_ = false;
   std::string text_;                      // Not printed yet.
   std::vector<std::vector<Cell>> cells_;  // Not laid out yet. The first row ever is the heading.

@@ -139,7 +139,8 @@ std::string failure_of(const JsonObject& run) {
   std::string error(trim(run.optional_text("error").value_or("")));
   const std::string traceback(trim(run.optional_text("traceback").value_or("")));
   if (traceback.empty()) return error;
-  return traceback.contains(error) ? traceback : traceback + "\n" + error;
+  // The error usually repeats the traceback's last line, after a "file:line: ".
+  return traceback.contains(error.substr(error.find(' ') + 1)) ? traceback : traceback + "\n" + error;
 }
 
 }  // namespace tablecast::cli

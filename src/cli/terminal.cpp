@@ -30,9 +30,18 @@ std::string spelled_out(char32_t control) {
   }
 }
 
+// Most text is nothing else, and needs no decoding.
+std::string_view take_plain_ascii(std::string_view& text) {
+  const std::string_view plain(text.begin(), std::ranges::find_if(text, [](char c) { return c < ' ' || c > '~'; }));
+  text.remove_prefix(plain.size());
+  return plain;
+}
+
 std::string neutralised(std::string_view text, std::u32string_view kept) {
   std::string shown;
-  while (!text.empty()) {
+  while (true) {
+    shown += take_plain_ascii(text);
+    if (text.empty()) return shown;
     const auto from = text;
     const auto character = take_character(text);
     if (!character) {
@@ -43,7 +52,6 @@ std::string neutralised(std::string_view text, std::u32string_view kept) {
       shown += from.substr(0, from.size() - text.size());
     }
   }
-  return shown;
 }
 
 std::size_t take_width(std::string_view& text) {
@@ -64,7 +72,7 @@ std::string printable(std::string_view text) { return neutralised(text, U""); }
 std::string printable_lines(std::string_view text) { return neutralised(replace_all(text, "\r\n", "\n"), U"\n\t"); }
 
 std::size_t display_width(std::string_view text) {
-  std::size_t width = 0;
+  std::size_t width = take_plain_ascii(text).size();
   while (!text.empty()) width += take_width(text);
   return width;
 }

@@ -47,7 +47,7 @@ def test_a_failure_shows_the_traceback_and_a_command_that_goes_on(tc):
     result = tc("run", "project", "--proj", "other", code=8)
     assert re.search(r"w/load +committed +3 ", result.stdout)
     assert re.search(r'steps\.py", line \d+, in step', result.stderr)
-    assert "ValueError: no \\u001b[2J way" in result.stderr
+    assert result.stderr.count("ValueError: no \\u001b[2J way") == 1
     assert "\x1b" not in result.stdout + result.stderr
 
     plan = tc.json("-P", "other", "plan", "list")[0]["id"]
