@@ -45,6 +45,7 @@ constexpr std::size_t columns = 10'000;
 constexpr std::size_t files_in_slot = 100'000;
 constexpr std::size_t file_row_bytes = 64 * mebibyte;
 constexpr std::size_t cells_in_row = 16'384;
+constexpr std::size_t json_cells_in_block = 1 << 25;
 constexpr std::int64_t freely_unpacked_bytes = 64 * mebibyte;
 constexpr std::int64_t unpacking_ratio = 500;
 constexpr std::size_t file_reading_threads = 8;

@@ -16,6 +16,9 @@ namespace {
 
 constexpr std::int64_t rows_per_group = 1 << 18;
 constexpr std::int64_t bytes_per_group = 64 * limits::mebibyte;
+// A column gives up its dictionary at this size. At Parquet's own 1 MiB, hashing values that never repeat takes longer
+// than all the rest of the writing.
+constexpr std::int64_t dictionary_bytes = limits::mebibyte / 16;
 
 // Outside files may hold text that is not UTF-8, or decimals past their precision, which Polars would not survive.
 void check_content(const arrow::RecordBatch& batch, std::int64_t rows_before) {
@@ -45,6 +48,7 @@ FileWriter::FileWriter(const Path& path, Schema schema) : state_(std::make_uniqu
   const auto properties = parquet::WriterProperties::Builder()
                               .compression(arrow::Compression::SNAPPY)
                               ->max_row_group_length(rows_per_group)
+                              ->dictionary_pagesize_limit(dictionary_bytes)
                               ->enable_store_decimal_as_integer()
                               ->build();
   // Parquet alone cannot say a time zone or a duration.

@@ -24,6 +24,9 @@ def check(files, values, kind, expected, **options):
         (["1", "0.30000000000000004", "-.5", "1e-300"], "float64", [1.0, 0.30000000000000004, -0.5, 1e-300]),
         (["2418474.1033662776123", "1.5"], "decimal(38,13)", ["2418474.1033662776123", "1.5000000000000"]),
         (["9007199254740993", "0.5"], "decimal(38,1)", ["9007199254740993.0", "0.5"]),
+        (["1.2345678901234568e+20", "0,5"], "string", None),
+        (["1.2345678901234568e+20", "5e-324"], "float64", [1.2345678901234568e20, 5e-324]),
+        (["0.10000000000000001"], "decimal(38,17)", None),
         (["1.5", "1e999"], "string", None),
         (["true", "FALSE"], "boolean", [True, False]),
         (["true", "1"], "string", None),
@@ -121,6 +124,6 @@ def test_a_given_type_refuses_a_value_that_it_would_change(local_files, value, g
     assert f"t.csv, line 3: Column 'v': {message}" in error
 
 
-def test_a_mistyped_override_is_not_ignored(local_files):
-    error = local_files.refusal("t.csv", "amount\n1\n", schema_overrides="{'amuont': pl.String}")
-    assert "there is no such column. Did you mean 'amount'?" in error
+@pytest.mark.parametrize("option", [{"schema_overrides": "{'amuont': pl.String}"}, {"null_values": {"amuont": "-"}}])
+def test_a_mistyped_column_is_not_ignored(local_files, option):
+    assert "there is no such column. Did you mean 'amount'?" in local_files.refusal("t.csv", "amount\n1\n", **option)

@@ -76,7 +76,7 @@ class SlotReader {
     join_pieces();
 
     const CsvPlan guess = std::exchange(plan_, plan_conversions(surveys_, options_, earlier));
-    check_overrides();
+    check_named_columns();
     for_each_piece([&](Piece& piece) {
       if (!piece.written || guess.files[piece.file] != plan_.files[piece.file]) rewrite(piece);
     });
@@ -200,12 +200,12 @@ class SlotReader {
     }
   }
 
-  void check_overrides() const {
+  void check_named_columns() const {
     std::vector<std::string> names;
     for (const auto& survey : surveys_) {
       for (const auto& column : survey.layout.columns) names.push_back(column.name);
     }
-    at_place(files_.front().input.name, [&] { options_.check_overrides(names); });
+    at_place(files_.front().input.name, [&] { options_.check_named_columns(names); });
   }
 
   void rewrite(Piece& piece) const {

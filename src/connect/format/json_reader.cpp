@@ -40,7 +40,7 @@ std::vector<Scan> read_json(const Session& session, std::span<const InputFile> f
   at_place(files.front().name, [&] {
     std::vector<std::string> names;
     for (const auto& column : schema) names.push_back(column.name);
-    options.check_overrides(names);
+    options.check_named_columns(names);
     check_column_names(schema);
   });
 

@@ -86,6 +86,11 @@ std::vector<ArrayPointer> JsonShape::to_columns(std::span<const JsonNode> record
 }
 
 std::vector<ArrayPointer> JsonShape::field_arrays(const Nodes& objects) const {
+  if (objects.size() * fields_.size() > limits::json_cells_in_block) {
+    fail(Code::too_large,
+         "Its arrays hold too many objects with too many different keys. To keep a column as JSON text, make it "
+         "pl.String in schema_overrides");
+  }
   std::vector<Nodes> by_field(fields_.size(), Nodes(objects.size()));
   for (std::size_t row = 0; row < objects.size(); ++row) {
     if (objects[row] == nullptr) continue;

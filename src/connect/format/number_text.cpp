@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <cstdlib>
 #include <limits>
@@ -57,21 +58,22 @@ struct Significand {
 
 std::optional<NumberText> scan_number(std::string_view text) {
   constexpr std::size_t exponent_digits = 4;
-  NumberText number;
-  number.sign = take_either(text, '-', '+');
-  number.magnitude = text;
-  number.whole = take_digits(text);
-  number.mark = take_either(text, '.', ',');
-  if (number.mark != 0) number.fraction = take_digits(text);
-  if (number.mark != 0 ? number.fraction.empty() : number.whole.empty()) return std::nullopt;
+  // Filled in place: copying it out would take as long as the scan.
+  std::optional<NumberText> number(std::in_place);
+  number->sign = take_either(text, '-', '+');
+  number->magnitude = text;
+  number->whole = take_digits(text);
+  number->mark = take_either(text, '.', ',');
+  if (number->mark != 0) number->fraction = take_digits(text);
+  bool is_valid = !(number->mark != 0 ? number->fraction : number->whole).empty();
   if (take_either(text, 'e', 'E') != 0) {
-    const bool is_negative = take_either(text, '-', '+') == '-';
+    const int sign = take_either(text, '-', '+') == '-' ? -1 : 1;
     const auto digits = take_digits(text);
-    if (digits.empty() || digits.size() > exponent_digits) return std::nullopt;
-    number.has_exponent = true;
-    number.exponent = static_cast<int>(*parse_integer(digits)) * (is_negative ? -1 : 1);
+    is_valid = is_valid && !digits.empty() && digits.size() <= exponent_digits;
+    number->has_exponent = true;
+    if (is_valid) number->exponent = sign * static_cast<int>(*parse_integer(digits));
   }
-  if (!text.empty()) return std::nullopt;
+  if (!is_valid || !text.empty()) number.reset();
   return number;
 }
 
@@ -121,9 +123,14 @@ bool survives_double(const NumberText& number) {
   const auto value = to_float<double>(number);
   if (!value) return false;
   std::array<char, 32> buffer;
-  const auto end = std::to_chars(buffer.begin(), buffer.end(), *value, std::chars_format::scientific).ptr;
-  const Significand printed(*scan_number({buffer.data(), end}));
-  return printed.value<std::uint64_t>() == given.value<std::uint64_t>();
+  const auto print = [&](std::chars_format format) {
+    const auto [end, error] = std::to_chars(buffer.begin(), buffer.end(), std::abs(*value), format);
+    return error == std::errc{} ? std::string_view(buffer.data(), end) : std::string_view();
+  };
+  // The usual case: the text was printed from a double. A long integer would be printed in full, and prove nothing.
+  if (number.mark == '.' && !number.has_exponent && print(std::chars_format::fixed) == number.magnitude) return true;
+  return Significand(*scan_number(print(std::chars_format::scientific))).value<std::uint64_t>() ==
+         given.value<std::uint64_t>();
 }
 
 std::optional<__int128> to_scaled(const NumberText& number, int scale, int digits) {

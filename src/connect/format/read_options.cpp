@@ -34,11 +34,13 @@ ColumnType parse_override(const JsonObject& overrides, const std::string& column
 
 }  // namespace
 
-void ReadOptions::check_overrides(const std::vector<std::string>& columns) const {
-  for (const auto& [name, type] : schema_overrides) {
-    if (std::ranges::contains(columns, name)) continue;
-    fail(Code::invalid, "schema_overrides names '{}', but there is no such column{}", name, suggestion(name, columns));
-  }
+void ReadOptions::check_named_columns(const std::vector<std::string>& columns) const {
+  const auto check = [&](std::string_view option, const std::string& name) {
+    if (std::ranges::contains(columns, name)) return;
+    fail(Code::invalid, "{} names '{}', but there is no such column{}", option, name, suggestion(name, columns));
+  };
+  for (const auto& [name, type] : schema_overrides) check("schema_overrides", name);
+  for (const auto& [name, value] : null_value_by_column) check("null_values", name);
 }
 
 std::optional<char> optional_character(const JsonObject& json, std::string_view name) {

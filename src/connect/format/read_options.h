@@ -26,8 +26,8 @@ struct ReadOptions {
   std::optional<bool> decimal_comma;
   std::map<std::string, ColumnType> schema_overrides;
 
-  // Throws `invalid` if an override names none of `columns`, since it is probably mistyped.
-  void check_overrides(const std::vector<std::string>& columns) const;
+  // Throws `invalid` if an option names a column that is none of `columns`, since it is probably mistyped.
+  void check_named_columns(const std::vector<std::string>& columns) const;
 };
 
 // Refuses by name what `format` does not take.

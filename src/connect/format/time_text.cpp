@@ -7,80 +7,88 @@ namespace {
 
 using namespace std::chrono;
 
-bool take(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
+// Reads left to right, and only remembers that something was amiss.
+class Reader {
+ public:
+  explicit Reader(std::string_view text) : rest_(text) {}
 
-std::optional<int> take_number(std::string_view& text, std::size_t fewest_digits, std::size_t most_digits) {
-  int value = 0;
-  std::size_t count = 0;
-  for (; count < most_digits && count < text.size() && text[count] >= '0' && text[count] <= '9'; ++count) {
-    value = value * 10 + (text[count] - '0');
+  bool at_end() const { return rest_.empty(); }
+  bool has_failed() const { return has_failed_; }
+
+  bool take(std::string_view prefix) {
+    if (!rest_.starts_with(prefix)) return false;
+    rest_.remove_prefix(prefix.size());
+    return true;
   }
-  if (count < fewest_digits) return std::nullopt;
-  text.remove_prefix(count);
-  return value;
-}
 
-std::optional<sys_days> real_date(int y, int m, int d) {
-  const year_month_day date = year(y) / m / d;
-  return y > 0 && date.ok() ? std::optional<sys_days>(date) : std::nullopt;
-}
-
-std::optional<TimeText> take_date(std::string_view& text) {
-  const auto leading_year = take_number(text, 4, 4);
-  const auto first = leading_year ? leading_year : take_number(text, 1, 2);
-  if (!first || text.empty() || (text[0] != '-' && text[0] != '/' && text[0] != '.')) return std::nullopt;
-  const auto separator = text.substr(0, 1);
-  text.remove_prefix(1);
-  const auto second = take_number(text, 1, 2);
-  if (!second || !take(text, separator)) return std::nullopt;
-  const auto third = leading_year ? take_number(text, 1, 2) : take_number(text, 4, 4);
-  if (!third) return std::nullopt;
-  TimeText date;
-  date.day_first = leading_year ? real_date(*first, *second, *third) : real_date(*third, *second, *first);
-  date.month_first = leading_year ? date.day_first : real_date(*third, *first, *second);
-  return date.has_date() ? std::optional(date) : std::nullopt;
-}
-
-std::optional<nanoseconds> take_fraction(std::string_view& text) {
-  constexpr std::size_t most_digits = 9;
-  if (!take(text, ".") && !take(text, ",")) return nanoseconds(0);
-  const auto size = text.size();
-  auto value = take_number(text, 1, most_digits);
-  if (!value) return std::nullopt;
-  for (auto digits = size - text.size(); digits < most_digits; ++digits) *value *= 10;
-  return nanoseconds(*value);
-}
-
-std::optional<nanoseconds> take_time(std::string_view& text) {
-  auto hour = take_number(text, 1, 2);
-  if (!hour || !take(text, ":")) return std::nullopt;
-  const auto minute = take_number(text, 2, 2);
-  const bool has_seconds = take(text, ":");
-  const auto second = has_seconds ? take_number(text, 2, 2) : 0;
-  const auto fraction = has_seconds ? take_fraction(text) : nanoseconds(0);
-  if (!minute || !second || !fraction || *hour > 23 || *minute > 59 || *second > 59) return std::nullopt;
-  const bool is_afternoon = take(text, " PM") || take(text, " pm");
-  if (is_afternoon || take(text, " AM") || take(text, " am")) {
-    if (*hour < 1 || *hour > 12) return std::nullopt;
-    hour = *hour % 12 + (is_afternoon ? 12 : 0);
+  void date(TimeText& out) {
+    const bool year_leads = rest_.size() > 4 && is_digit(rest_[1]) && is_digit(rest_[2]);
+    const int first = year_leads ? number(4, 4) : number(1, 2);
+    const auto separator = rest_.substr(0, 1);
+    require(take("-") || take("/") || take("."));
+    const int second = number(1, 2);
+    require(take(separator));
+    const int third = year_leads ? number(1, 2) : number(4, 4);
+    const year_month_day day_first = year_leads ? year(first) / second / third : year(third) / second / first;
+    const year_month_day month_first = year_leads ? day_first : year(third) / first / second;
+    if (day_first.ok()) out.day_first = day_first;
+    if (month_first.ok()) out.month_first = month_first;
+    require(out.has_date() && day_first.year() > 0y);
   }
-  return hours(*hour) + minutes(*minute) + seconds(*second) + *fraction;
-}
 
-std::optional<minutes> take_offset(std::string_view& text) {
-  take(text, " ");
-  if (take(text, "Z") || take(text, "UTC")) return minutes(0);
-  const bool is_behind = take(text, "-");
-  if (!is_behind && !take(text, "+")) return std::nullopt;
-  const auto hour = take_number(text, 2, 2);
-  const auto minute = take(text, ":") || !text.empty() ? take_number(text, 2, 2) : 0;
-  if (!hour || !minute || *hour > 23 || *minute > 59) return std::nullopt;
-  return (hours(*hour) + minutes(*minute)) * (is_behind ? -1 : 1);
-}
+  nanoseconds time() {
+    int hour = number(1, 2);
+    require(take(":"));
+    const int minute = number(2, 2);
+    const bool has_seconds = take(":");
+    const int second = has_seconds ? number(2, 2) : 0;
+    const auto part = has_seconds && (take(".") || take(",")) ? fraction() : 0ns;
+    require(hour < 24 && minute < 60 && second < 60);
+    const bool is_afternoon = take(" PM") || take(" pm");
+    if (is_afternoon || take(" AM") || take(" am")) {
+      require(hour >= 1 && hour <= 12);
+      hour = hour % 12 + (is_afternoon ? 12 : 0);
+    }
+    return hours(hour) + minutes(minute) + seconds(second) + part;
+  }
+
+  minutes offset() {
+    take(" ");
+    if (take("Z") || take("UTC")) return 0min;
+    const bool is_behind = take("-");
+    require(is_behind || take("+"));
+    const int hour = number(2, 2);
+    const int minute = take(":") || !at_end() ? number(2, 2) : 0;
+    require(hour < 24 && minute < 60);
+    return (hours(hour) + minutes(minute)) * (is_behind ? -1 : 1);
+  }
+
+ private:
+  static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+  void require(bool condition) { has_failed_ = has_failed_ || !condition; }
+
+  int number(std::size_t fewest_digits, std::size_t most_digits) {
+    int value = 0;
+    std::size_t count = 0;
+    for (; count < most_digits && count < rest_.size() && is_digit(rest_[count]); ++count) {
+      value = value * 10 + (rest_[count] - '0');
+    }
+    require(count >= fewest_digits);
+    rest_.remove_prefix(count);
+    return value;
+  }
+
+  nanoseconds fraction() {
+    constexpr std::size_t most_digits = 9;
+    const auto size = rest_.size();
+    int value = number(1, most_digits);
+    for (auto digits = size - rest_.size(); digits < most_digits; ++digits) value *= 10;
+    return nanoseconds(value);
+  }
+
+  std::string_view rest_;
+  bool has_failed_ = false;
+};
 
 }  // namespace
 
@@ -89,19 +97,18 @@ std::optional<sys_days> TimeText::date(DayOrder order) const {
   return order == DayOrder::month_first || day_first == month_first ? month_first : std::nullopt;
 }
 
-std::optional<TimeText> scan_time(std::string_view text) {
-  if (text.substr(0, 3).contains(':')) {
-    const auto time = take_time(text);
-    return time && text.empty() ? std::optional(TimeText{.time = time}) : std::nullopt;
+[[gnu::flatten]] std::optional<TimeText> scan_time(std::string_view text) {
+  std::optional<TimeText> scanned(std::in_place);
+  Reader reader(text);
+  if (text.size() > 2 && (text[1] == ':' || text[2] == ':')) {
+    scanned->time = reader.time();
+  } else {
+    reader.date(*scanned);
+    if (reader.take("T") || reader.take(" ")) scanned->time = reader.time();
+    if (scanned->time && !reader.at_end()) scanned->offset = reader.offset();
   }
-  auto scanned = take_date(text);
-  if (!scanned || text.empty()) return scanned;
-  if (!take(text, "T") && !take(text, " ")) return std::nullopt;
-  scanned->time = take_time(text);
-  if (!scanned->time) return std::nullopt;
-  if (text.empty()) return scanned;
-  scanned->offset = take_offset(text);
-  return scanned->offset && text.empty() ? scanned : std::nullopt;
+  if (reader.has_failed() || !reader.at_end()) scanned.reset();
+  return scanned;
 }
 
 }  // namespace tablecast::connect
