@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from bench.harness import Result, Server, connection_file, report, seconds_of, throwaway_server
+from bench.ingest_postgres import ingest_postgres
 from bench.wide import wide_rows
 
 DUCKDB = "duckdb==1.5.1"
@@ -70,18 +71,19 @@ def measure_csv(server: Server, rows: int) -> list[Result]:
     memory = server.peak_memory_mb()
     return [
         Result(f"CSV, {rows:,} rows: DuckDB to Parquet", f"{theirs:.2f} s"),
-        Result("CSV to a table", f"{ours:.2f} s, {ours / theirs:.2f} times", "1.2 times", ours <= 1.2 * theirs),
-        Result("CSV: the server's peak memory", f"{memory:.0f} MB", "512 MB", memory < 512),
+        Result("CSV to a table", f"{ours:.2f} s, {ours / theirs:.2f} x", "1.2 x", ours <= 1.2 * theirs),
+        Result("Server memory", f"{memory:.0f} MB", "512 MB", memory < 512),
     ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--csv-only", action="store_true")
     arguments = parser.parse_args()
     with throwaway_server() as server:
         results = measure_csv(server, arguments.rows)
-    report(results)
+    report(results if arguments.csv_only else results + ingest_postgres(arguments.rows))
 
 
 if __name__ == "__main__":

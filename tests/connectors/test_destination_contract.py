@@ -34,8 +34,38 @@ class SqlAdapter:
         return self.database(f"select id, name from {name} order by id") if self.database.has_table(name) else None
 
 
+class FileAdapter:
+    """Each slot is a folder of CSV files."""
+
+    def __init__(self, store, folder):
+        self.store = store
+        self.system = store.system
+
+    def connection(self):
+        return self.store.connection("Dest")
+
+    def broken_connection(self):
+        return self.store.broken_connection("Dest")
+
+    def declare(self, names, accumulates):
+        file = "${TRX_ID}.csv" if accumulates else "all.csv"
+        return f"{self.store.prefix}Dest({[f'{name}/{file}' for name in names]})"
+
+    def rows(self, name):
+        files = [self.store.get(path) for path in self.store.names() if path.startswith(f"{name}/")]
+        return (
+            pl.concat(pl.read_csv(file, schema=frame().schema) for file in files).sort("id").rows() if files else None
+        )
+
+
 # The name of a fixture, and the adapter that is made from it and a temporary folder.
-ADAPTERS = {"sqlite": SqlAdapter, "mysql": SqlAdapter, "postgres": SqlAdapter}
+ADAPTERS = {
+    "sqlite": SqlAdapter,
+    "mysql": SqlAdapter,
+    "postgres": SqlAdapter,
+    "local_store": FileAdapter,
+    "s3_store": FileAdapter,
+}
 
 
 @pytest.fixture(params=ADAPTERS)

@@ -1,6 +1,5 @@
 """Which files a run reads, in a folder and in a bucket."""
 
-import gzip
 import os
 import threading
 
@@ -69,7 +68,9 @@ def test_compressed_files(files, suffix, codec):
 
 
 def test_a_compression_bomb_is_refused(local_files):
-    assert "unpacks to over 500 times its size" in local_files.refusal("t.csv.gz", gzip.compress(bytes(2**20)) * 1000)
+    assert "unpacks to over 500 times its size" in local_files.refusal(
+        "t.csv.zst", pa.compress(bytes(2**20), "zstd", asbytes=True) * 1000
+    )
 
 
 @pytest.mark.parametrize(

@@ -50,8 +50,39 @@ class SqlAdapter:
             cursor.execute("commit")
 
 
+class FileAdapter:
+    """Each slot is a folder of CSV files."""
+
+    keep_place = "pass"
+
+    def __init__(self, store, folder):
+        self.store = store
+        self.system = store.system
+
+    def connection(self):
+        return self.store.connection("Src")
+
+    def broken_connection(self):
+        return self.store.broken_connection("Src")
+
+    def declare(self, names):
+        return f"{self.store.prefix}Src({[f'{name}/*.csv' for name in names]})"
+
+    def declare_incremental(self, name):
+        return f"{self.store.prefix}Src(['{name}/*.csv'], initial_last_modified=date(2020, 1, 1))"
+
+    def add(self, name, frame):
+        self.store.write(f"{name}/{frame['id'][0]:05}.csv", frame.write_csv().encode())
+
+
 # The name of a fixture, and the adapter that is made from it and a temporary folder.
-ADAPTERS = {"sqlite": SqlAdapter, "mysql": SqlAdapter, "postgres": SqlAdapter}
+ADAPTERS = {
+    "sqlite": SqlAdapter,
+    "mysql": SqlAdapter,
+    "postgres": SqlAdapter,
+    "local_store": FileAdapter,
+    "s3_store": FileAdapter,
+}
 
 
 @pytest.fixture(params=ADAPTERS)

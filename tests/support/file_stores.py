@@ -1,6 +1,5 @@
 """A local folder and a real S3 server behind one interface, and the functions that read and write them."""
 
-import itertools
 import os
 import subprocess
 import urllib.request
@@ -9,10 +8,10 @@ import boto3
 import pytest
 from botocore.config import Config
 
+from support.endpoints import unique
 from support.product import connection_file, python_file, run_errors, unused_port, wait_until
 
 ACCESS_KEY, SECRET_KEY = "tablecast-tests", "not/a+real secret"
-numbers = itertools.count()
 
 
 class Minio:
@@ -51,13 +50,24 @@ class Minio:
         self.process.wait()
 
 
-class LocalStore:
-    module, prefix = "localfile", "LocalFile"
+class Store:
+    def connection(self, kind, **changes):
+        """`kind` is "Src" or "Dest"."""
+        return connection_file(f"{self.system}:{self.prefix}{kind}", **(self.spec | changes))
+
+
+class LocalStore(Store):
+    system, prefix = "localfile", "LocalFile"
 
     def __init__(self, folder):
         self.folder = folder
         self.spec = {"base_path": folder}
         folder.mkdir()
+
+    def broken_connection(self, kind):
+        """One that is well formed, but leads nowhere."""
+        (file := self.folder.with_name("not a folder")).touch()
+        return self.connection(kind, base_path=file)
 
     def write(self, name, content):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -74,13 +84,13 @@ class LocalStore:
         return sorted(str(path.relative_to(self.folder)) for path in self.folder.rglob("*") if path.is_file())
 
 
-class S3Store:
-    module, prefix = "s3", "S3"
+class S3Store(Store):
+    system, prefix = "s3", "S3"
     base = "base folder/"
 
     def __init__(self, minio):
         self.client = minio.client
-        self.bucket = f"bucket-{next(numbers)}"
+        self.bucket = unique("bucket")
         self.client.create_bucket(Bucket=self.bucket)
         self.spec = {
             "bucket": self.bucket,
@@ -88,6 +98,9 @@ class S3Store:
             "endpoint": minio.endpoint,
             "credentials": {"access_key_id": ACCESS_KEY, "secret_access_key": f"secret:{SECRET_KEY}"},
         }
+
+    def broken_connection(self, kind):
+        return self.connection(kind, endpoint=f"http://127.0.0.1:{unused_port()}")
 
     def write(self, name, content):
         self.client.put_object(Bucket=self.bucket, Key=self.base + name, Body=content)
@@ -99,6 +112,7 @@ class S3Store:
         self.client.delete_object(Bucket=self.bucket, Key=self.base + name)
 
     def uploads(self):
+        """MinIO lists those of every bucket."""
         return self.client.list_multipart_uploads(Bucket=self.bucket).get("Uploads", [])
 
     def names(self):
@@ -114,7 +128,7 @@ class Files:
     def __init__(self, tc, store):
         self.tc = tc
         self.store = store
-        self.name = f"files{next(numbers)}"
+        self.name = unique("files")
         self.table = f"{self.name}/t"
         self.publisher = f"{self.name}/load"
         self.subscriber = f"{self.name}_out/save"
@@ -123,9 +137,9 @@ class Files:
         self.store.write(name, content.encode() if isinstance(content, str) else content)
 
     def apply(self, collection, kind, function, code):
-        module, connector = self.store.module, self.store.prefix + kind
-        imports = f"from tablecast.conn.{module} import {connector} as {kind}, SrcFileFormat, DestFileFormat"
-        self.tc.put(f"{self.name}/{collection}/conn.yaml", connection_file(f"{module}:{connector}", **self.store.spec))
+        module, connector = f"tablecast.conn.{self.store.system}", self.store.prefix + kind
+        imports = f"from {module} import {connector} as {kind}, SrcFileFormat, DestFileFormat"
+        self.tc.put(f"{self.name}/{collection}/conn.yaml", self.store.connection(kind))
         self.tc.put(f"{self.name}/{collection}/f.py", python_file(imports, function))
         return self.tc("apply", self.name, code=code)
 
@@ -187,13 +201,23 @@ def minio(tmp_path_factory):
 
 
 @pytest.fixture
-def local_files(shared_tc, tmp_path):
-    return Files(shared_tc, LocalStore(tmp_path / "data"))
+def local_store(tmp_path):
+    return LocalStore(tmp_path / "data")
 
 
 @pytest.fixture
-def s3_files(shared_tc, minio):
-    return Files(shared_tc, S3Store(minio))
+def s3_store(minio):
+    return S3Store(minio)
+
+
+@pytest.fixture
+def local_files(shared_tc, local_store):
+    return Files(shared_tc, local_store)
+
+
+@pytest.fixture
+def s3_files(shared_tc, s3_store):
+    return Files(shared_tc, s3_store)
 
 
 @pytest.fixture(params=["local_files", "s3_files"])

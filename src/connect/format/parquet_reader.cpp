@@ -20,7 +20,7 @@ Scan copy_batches(const Session& session, const std::string& name, const Schema&
     throw_if_stopped(session.stop);
     at_place(name, [&] { writer.write(*batch); });
   }
-  return Scan::of_files(schema, {writer.finish()});
+  return Scan::of_files(schema, std::vector(1, writer.finish()));
 }
 
 }  // namespace
