@@ -4,8 +4,6 @@ It runs in the peers' own environment: python peer_loads.py TOOL SYSTEM ADDRESS 
 user:password@host:port/database, and FOLDER holds wide.parquet and wide.csv.
 """
 
-import json
-import os
 import platform
 import subprocess
 import sys
@@ -31,17 +29,17 @@ def load_with_dlt(system: str, address: str, folder: Path, file_format: str) -> 
     pipeline.run(pl.read_parquet(folder / "wide.parquet").to_arrow(), table_name="wide", loader_file_format=file_format)
 
 
-# From CSV, as it would download DuckDB to read Parquet.
+# From CSV, as it would download DuckDB to read Parquet. Without allow_bulk_import, with which it loses a row on
+# MySQL, and fails its own count.
 def load_with_sling(system: str, address: str, folder: Path) -> None:
     name = "sling-linux-" + {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
     program = Path(sysconfig.get_path("purelib"), name.replace("-", "_"), "bin", name)
     program.chmod(0o755)
     target, table = {
-        "mysql": ({"url": f"mysql://{address}", "allow_bulk_import": "true"}, "shop.wide"),
-        "postgres": ({"url": f"postgresql://{address}?sslmode=disable"}, "public.wide"),
+        "mysql": (f"mysql://{address}", "shop.wide"),
+        "postgres": (f"postgresql://{address}?sslmode=disable", "public.wide"),
     }[system]
-    os.environ["TARGET"] = json.dumps({"type": system, **target})
-    arguments = ["--src-stream", f"file://{folder}/wide.csv", "--tgt-conn", "TARGET", "--tgt-object", table]
+    arguments = ["--src-stream", f"file://{folder}/wide.csv", "--tgt-conn", target, "--tgt-object", table]
     subprocess.run([program, "run", *arguments, "--mode", "full-refresh"], check=True, stdout=sys.stderr)
 
 

@@ -105,7 +105,7 @@ class Outlet(Pipeline):
 
 
 class Inlet(Pipeline):
-    """A publisher commits what `source`, a Python expression, reads. `body` is one line that sees `frames` and `ctx`."""
+    """A publisher commits what `source`, a Python expression, reads. `body` is a line that sees `frames` and `ctx`."""
 
     def __init__(self, tc, system, connection, source, slots=1, options="", body="pass", code=0):
         super().__init__(tc)
