@@ -36,10 +36,10 @@ def test_killing_the_server_around_the_commit(shared_tc, server, proxy, proxied,
     outlet.send({"id": [1]})
     pid, started, killed = shared_tc.pid(), threading.Event(), threading.Event()
 
-    def kill(commit, hang_up):
+    def kill(commit):
         started.wait()
         if commits:
-            commit()
+            commit.pass_on()
         shared_tc.kill(pid)
         killed.set()
 
@@ -57,7 +57,7 @@ def test_killing_the_server_around_the_commit(shared_tc, server, proxy, proxied,
 @pytest.mark.parametrize("commits", [False, True], ids=["before", "after"])
 def test_losing_the_connection_around_the_commit(shared_tc, server, proxy, proxied, commits):
     outlet = sql_outlet(shared_tc, server, table := unique(), connection=proxied)
-    proxy.at_next_commit(lambda commit, hang_up: commits and commit())
+    proxy.at_next_commit(lambda commit: commits and commit.pass_on())
     outlet.send({"id": [1]})
     assert ("had landed" if commits else "did not land") in outlet.log()
     outlet.send({"id": [2]})
@@ -69,10 +69,10 @@ def test_settling_waits_for_a_commit_that_is_still_on_its_way(shared_tc, server,
         "information_schema.processlist where info" if server.system == "mysql" else "pg_stat_activity where query"
     )
 
-    def commit_late(commit, hang_up):
-        hang_up()
+    def commit_late(commit):
+        commit.drop_client()
         wait_until(lambda: server(f"select 1 from {sessions} like 'INSERT INTO%aborted%'"))
-        commit()
+        commit.pass_on()
 
     outlet = sql_outlet(shared_tc, server, table := unique(), connection=proxied)
     proxy.at_next_commit(commit_late)
@@ -182,3 +182,14 @@ def test_a_deadlock_is_retried(shared_tc, postgres):
         create trigger deadlock before insert on {table} for each row execute function {table}()""")
     sql_outlet(shared_tc, postgres, table).send({"id": [1]})
     assert (ids(postgres, table), postgres(f"select last_value from {tries}")) == ([1], [(2,)])
+
+
+def test_mysql_is_not_given_a_file_that_it_asks_for(shared_tc, mysql, tmp_path):
+    (file := tmp_path / "private").write_text("for nobody else")
+    request, replies = b"\xfb" + bytes(file), []
+    with closing(CommitProxy(mysql.port)) as proxy:
+        connection = mysql.connection(uri=mysql.uri(proxy.port) + "?sslmode=disable")
+        packet = len(request).to_bytes(3, "little") + b"\1" + request
+        proxy.at_next_commit(lambda commit: replies.append(commit.answer(packet)))
+        sql_outlet(shared_tc, mysql, unique(), connection=connection).send({"id": [1]}, code=8)
+    assert [reply[:3] for reply in replies] == [bytes(3)]  # An empty packet.

@@ -102,6 +102,11 @@ def test_overrides_convert_exactly_or_fail(shared_tc, database):
     )
 
 
+def test_a_mysql_sum_is_a_number(shared_tc, mysql):
+    mysql(f"create table {(table := unique())} (n bigint)", f"insert into {table} values ({2**63 - 1}), ({2**63 - 1})")
+    assert sql_inlet(shared_tc, mysql, f"select sum(n) as total from {table}").read()[0].item() == 2**64 - 2
+
+
 def test_mysql_dates_that_do_not_exist_are_null_with_one_warning(shared_tc, mysql):
     table = unique()
     rows = "('0000-00-00', '2025-00-15 01:02:03'), ('2025-02-30', '2025-01-15')"

@@ -144,6 +144,12 @@ def test_merge_into_a_table_with_constraints(shared_tc, database):
     assert database(f"select * from {table} order by id") == [(1, "x", 1), (3, "b", 7)]
 
 
+def test_merge_of_large_values(shared_tc, database):
+    outlet, long = sql_outlet(shared_tc, database, table := unique(), MERGE), "x" * 2_000_000
+    outlet.send({"op": ["i", "u"], "id": [1, 1], "name": ["a", long], "record": [{"text": "a"}, {"text": long}]})
+    assert database(f"select id, length(name) from {table}") == [(1, len(long))]
+
+
 def test_merge_needs_a_unique_index(shared_tc, database):
     database(f"create table {(table := unique())} (id bigint, name text)")
     assert "needs a unique index on id" in sql_outlet(shared_tc, database, table, MERGE).refuse(changes(("i", 1, "a")))

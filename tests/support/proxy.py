@@ -4,7 +4,24 @@ import select
 import socket
 import threading
 from contextlib import suppress
-from functools import partial
+
+
+class HeldCommit:
+    def __init__(self, client, server, request):
+        self.client, self.server, self.request = client, server, request
+
+    def pass_on(self):
+        """Lets the database commit, and swallows its reply."""
+        self.server.sendall(self.request)
+        self.server.recv(65536)
+
+    def drop_client(self):
+        self.client.shutdown(socket.SHUT_RDWR)
+
+    def answer(self, reply):
+        """Replies in the database's place, and returns what the client sends next."""
+        self.client.sendall(reply)
+        return self.client.recv(65536)
 
 
 class CommitProxy:
@@ -21,10 +38,7 @@ class CommitProxy:
         self.listener.close()
 
     def at_next_commit(self, action):
-        """Calls `action(commit, hang_up)` in the place of passing the COMMIT on, then drops both connections.
-
-        `commit()` passes it on and swallows the reply. `hang_up()` drops only the client.
-        """
+        """Calls `action` with the held COMMIT, then drops both connections."""
         self._on_commit = action
 
     def _accept(self):
@@ -44,11 +58,6 @@ class CommitProxy:
                     return
                 if ready[0] is client and self._on_commit and data.rstrip(b"\0").endswith(b"COMMIT"):
                     action, self._on_commit = self._on_commit, None
-                    action(partial(_exchange, server, data), partial(client.shutdown, socket.SHUT_RDWR))
+                    action(HeldCommit(client, server, data))
                     return
                 (server if ready[0] is client else client).sendall(data)
-
-
-def _exchange(server, request):
-    server.sendall(request)
-    server.recv(65536)

@@ -17,8 +17,10 @@ constexpr unsigned binary_charset = 63;
 ColumnType decimal_type(const MYSQL_FIELD& field) {
   const auto scale = static_cast<int>(field.decimals);
   const int precision = static_cast<int>(field.length) - (scale > 0 ? 1 : 0) - ((field.flags & UNSIGNED_FLAG) ? 0 : 1);
-  if (precision > 38 || scale > 38) return {TypeKind::string};
-  return {TypeKind::decimal, std::max({precision, scale, 1}), scale};
+  // A computed column, such as the SUM of a BIGINT, claims far more digits than its values have.
+  const bool is_likely_to_fit = field.org_name_length == 0 && scale <= 18;
+  if ((precision > 38 && !is_likely_to_fit) || scale > 38) return {TypeKind::string};
+  return {TypeKind::decimal, std::clamp(precision, std::max(scale, 1), 38), scale};
 }
 
 ColumnType frame_type(const MYSQL_FIELD& field) {

@@ -99,7 +99,7 @@ class Writer {
     const auto& table = slot.target.table;
     TargetRows rows(slot.frame, slot.plan.map, session_.stop);
     if (slot.target.mode == WriteMode::merge) {
-      merge_rows(*database_, table, slot.plan.map, rows, [&] { empty_table(table, {}); });
+      merge_rows(*database_, table, slot.plan.map, rows, [&] { empty_table(table, {&slot, 1}); });
     } else {
       database_->load(table, slot.plan.map.columns, [&] { return rows.next(); });
     }

@@ -8,119 +8,129 @@
 namespace tablecast::connect::sql {
 namespace {
 
-struct Staged {
-  std::int64_t last_truncate = 0;
-  bool has_removals = false;
-};
-
-// Each row, with its number and whether it removes its key.
-Staged stage(SqlSession& database, const ColumnMap& map, TargetRows& rows) {
-  auto columns = map.columns;
-  columns.push_back(database.new_column("tablecast_row", integer_type(64, true), 0));
-  columns.push_back(database.new_column("tablecast_removes", integer_type(16, true), 0));
-  std::vector<std::string> definitions;
-  definitions.reserve(columns.size());
-  for (const auto& column : columns) definitions.push_back(column_definition(database, column));
-  database.execute(formatted("CREATE TEMPORARY TABLE tablecast_staged ({})", join(definitions, ", ")));
-
-  Staged staged;
-  std::vector<Value> values;
-  database.load({.name = "tablecast_staged"}, columns, [&]() -> Row {
-    const Row row = rows.next();
-    if (row.empty()) return {};
-    if (rows.op() == RowOp::truncate) staged.last_truncate = rows.number();
-    staged.has_removals |= rows.op() == RowOp::remove;
-    values.assign(row.begin(), row.end());
-    values.emplace_back(Integer{rows.number()});
-    values.emplace_back(Integer{rows.op() == RowOp::remove ? 1 : 0});
-    return values;
-  });
-  return staged;
-}
-
-// In these statements the table is `t`, and the last row for each key is `s`.
-class Statements {
+// In the statements, the table is `t` and the staged rows are `s`.
+class Merge {
  public:
-  Statements(const SqlSession& database, const TableName& table, const ColumnMap& map)
-      : is_mysql_(database.dialect().syntax == Dialect::Syntax::mysql),
-        table_(database.quoted(table)),
-        columns_(database.quoted_list(map.columns)) {
+  Merge(SqlSession& database, const TableName& table, const ColumnMap& map)
+      : database_(database), syntax_(database.dialect().syntax), map_(map), table_(database.quoted(table)) {
+    std::vector<std::string> matches;
     for (std::size_t i = 0; i < map.columns.size(); ++i) {
       const auto name = database.quoted(map.columns[i].name);
       values_.push_back("s." + name);
       if (std::ranges::contains(map.keys, i)) {
         keys_.push_back(name);
-        matches_.push_back(formatted("t.{0} = s.{0}", name));
+        matches.push_back(formatted("t.{0} = s.{0}", name));
       } else {
-        assignments_.push_back(formatted("{1}{0} = s.{0}", name, is_mysql_ ? "t." : ""));
+        assignments_.push_back(formatted("{1}{0} = s.{0}", name, is_mysql() ? "t." : ""));
       }
     }
+    match_ = join(matches, " AND ");
   }
 
-  std::string keep_last(std::int64_t after_row) const {
-    return formatted(
-        "CREATE TEMPORARY TABLE tablecast_last AS SELECT * FROM (SELECT s.*, ROW_NUMBER() OVER (PARTITION BY {} ORDER "
-        "BY "
-        "tablecast_row DESC) AS tablecast_rank FROM tablecast_staged AS s WHERE tablecast_row > {}) AS s "
-        "WHERE tablecast_rank = 1",
-        join(keys_, ", "), after_row);
-  }
-
-  std::string remove() const {
-    if (is_mysql_) return formatted("DELETE t FROM {} WHERE s.tablecast_removes = 1", joined());
-    return formatted("DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM tablecast_last WHERE tablecast_removes = 1)",
-                     table_, join(keys_, ", "));
-  }
-
-  std::optional<std::string> update() const {
-    if (assignments_.empty()) return std::nullopt;
-    const auto assignments = join(assignments_, ", ");
-    if (is_mysql_) return formatted("UPDATE {} SET {} WHERE s.tablecast_removes = 0", joined(), assignments);
-    return formatted("UPDATE {} AS t SET {} FROM tablecast_last AS s WHERE {} AND s.tablecast_removes = 0", table_,
-                     assignments, join(matches_, " AND "));
-  }
-
-  std::string insert(std::string_view override_identity) const {
-    return formatted(
-        "INSERT INTO {0} ({1}){2} SELECT {3} FROM tablecast_last AS s LEFT JOIN {0} AS t ON {4} "
-        "WHERE t.{5} IS NULL AND s.tablecast_removes = 0 ORDER BY s.tablecast_row",
-        table_, columns_, override_identity, join(values_, ", "), join(matches_, " AND "), keys_.front());
-  }
-
-  // Without TEMPORARY, MySQL would commit.
-  std::string drop(std::string_view name) const {
-    return formatted("DROP {}TABLE {}", is_mysql_ ? "TEMPORARY " : "", name);
+  void apply(TargetRows& rows, const std::function<void()>& empty_table) {
+    stage(rows);
+    drop_superseded(rows.number());
+    if (last_truncate_ > 0) empty_table();
+    if (has_removals_) remove();
+    if (!assignments_.empty()) update();
+    insert();
+    drop("tablecast_staged");
   }
 
  private:
-  std::string joined() const {
-    return formatted("tablecast_last AS s JOIN {} AS t ON {}", table_, join(matches_, " AND "));
+  bool is_mysql() const { return syntax_ == Dialect::Syntax::mysql; }
+  bool is_postgres() const { return syntax_ == Dialect::Syntax::postgres; }
+
+  // Each row, with its number and whether it removes its key.
+  void stage(TargetRows& rows) {
+    auto columns = map_.columns;
+    std::vector<std::string> definitions;
+    definitions.reserve(columns.size());
+    // Unless told, older servers put the current time in the place of a null TIMESTAMP.
+    for (const auto& column : columns) definitions.push_back(column_definition(database_, column) + " NULL");
+    database_.execute(formatted(
+        "CREATE TEMPORARY TABLE tablecast_staged ({}, tablecast_row BIGINT PRIMARY KEY, tablecast_removes BIGINT)",
+        join(definitions, ", ")));
+    for (const auto* name : {"tablecast_row", "tablecast_removes"}) {
+      columns.push_back(database_.new_column(name, integer_type(64, true), 0));
+    }
+    std::vector<Value> values;
+    database_.load({.name = "tablecast_staged"}, columns, [&]() -> Row {
+      const Row row = rows.next();
+      if (row.empty()) return {};
+      if (rows.op() == RowOp::truncate) last_truncate_ = rows.number();
+      has_removals_ |= rows.op() == RowOp::remove;
+      values.assign(row.begin(), row.end());
+      values.emplace_back(Integer{rows.number()});
+      values.emplace_back(Integer{rows.op() == RowOp::remove ? 1 : 0});
+      return values;
+    });
+    if (is_postgres()) database_.execute("ANALYZE tablecast_staged");
   }
 
-  bool is_mysql_;
+  // Only keys and numbers are grouped: MySQL runs out of sort memory on whole rows that hold large values.
+  void drop_superseded(std::int64_t staged) {
+    database_.execute("CREATE TEMPORARY TABLE tablecast_last (tablecast_row BIGINT PRIMARY KEY)");
+    const auto kept =
+        database_.execute(formatted("INSERT INTO tablecast_last SELECT MAX(tablecast_row) FROM tablecast_staged WHERE "
+                                    "tablecast_row > {} GROUP BY {}",
+                                    last_truncate_, join(keys_, ", ")));
+    if (kept < staged) {
+      database_.execute(
+          "DELETE FROM tablecast_staged WHERE NOT EXISTS "
+          "(SELECT 1 FROM tablecast_last AS l WHERE l.tablecast_row = tablecast_staged.tablecast_row)");
+    }
+    drop("tablecast_last");
+  }
+
+  std::string joined() const { return formatted("tablecast_staged AS s JOIN {} AS t ON {}", table_, match_); }
+
+  void remove() {
+    database_.execute(
+        is_mysql()
+            ? formatted("DELETE t FROM {} WHERE s.tablecast_removes = 1", joined())
+            : formatted("DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM tablecast_staged WHERE tablecast_removes = 1)",
+                        table_, join(keys_, ", ")));
+  }
+
+  void update() {
+    const auto assignments = join(assignments_, ", ");
+    database_.execute(
+        is_mysql() ? formatted("UPDATE {} SET {} WHERE s.tablecast_removes = 0", joined(), assignments)
+                   : formatted("UPDATE {} AS t SET {} FROM tablecast_staged AS s WHERE {} AND s.tablecast_removes = 0",
+                               table_, assignments, match_));
+  }
+
+  void insert() {
+    database_.execute(
+        formatted("INSERT INTO {0} ({1}){2} SELECT {3} FROM tablecast_staged AS s LEFT JOIN {0} AS t ON {4} "
+                  "WHERE t.{5} IS NULL AND s.tablecast_removes = 0",
+                  table_, database_.quoted_list(map_.columns), is_postgres() ? " OVERRIDING SYSTEM VALUE" : "",
+                  join(values_, ", "), match_, keys_.front()));
+  }
+
+  // Without TEMPORARY, MySQL would commit.
+  void drop(std::string_view name) {
+    database_.execute(formatted("DROP {}TABLE {}", is_mysql() ? "TEMPORARY " : "", name));
+  }
+
+  SqlSession& database_;
+  Dialect::Syntax syntax_;
+  const ColumnMap& map_;
   std::string table_;
-  std::string columns_;
+  std::string match_;
   std::vector<std::string> keys_;
-  std::vector<std::string> matches_;
   std::vector<std::string> assignments_;
   std::vector<std::string> values_;
+  std::int64_t last_truncate_ = 0;
+  bool has_removals_ = false;
 };
 
 }  // namespace
 
 void merge_rows(SqlSession& database, const TableName& table, const ColumnMap& map, TargetRows& rows,
                 const std::function<void()>& empty_table) {
-  const bool is_postgres = database.dialect().syntax == Dialect::Syntax::postgres;
-  const Statements statements(database, table, map);
-  const auto staged = stage(database, map, rows);
-  database.execute(statements.keep_last(staged.last_truncate));
-  if (is_postgres) database.execute("ANALYZE tablecast_last");
-  if (staged.last_truncate > 0) empty_table();
-  if (staged.has_removals) database.execute(statements.remove());
-  if (const auto update = statements.update()) database.execute(*update);
-  database.execute(statements.insert(is_postgres ? " OVERRIDING SYSTEM VALUE" : ""));
-  database.execute(statements.drop("tablecast_last"));
-  database.execute(statements.drop("tablecast_staged"));
+  Merge(database, table, map).apply(rows, empty_table);
 }
 
 }  // namespace tablecast::connect::sql

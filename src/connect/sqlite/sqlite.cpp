@@ -109,15 +109,9 @@ class SqliteSession final : public SqlSession {
   Database database_;
 };
 
-Path path_of(const Session& session) {
-  Path path = session.connection.get("path");
-  if (is_within(path, session.home)) fail(Code::invalid, "{} is inside the server's data folder", path.string());
-  return path;
-}
-
 Driver driver(bool writable) {
   return {sqlite_dialect, [writable](const Session& session) -> std::unique_ptr<SqlSession> {
-            const auto path = path_of(session);
+            const Path path = session.connection.get("path");
             if (writable) create_folders(path.parent_path());
             if (!writable && !exists(path)) fail(Code::invalid, "There is no file {}", path.string());
             return at_place(path.string(),
@@ -138,7 +132,7 @@ Connector sqlite_source() { return sql::as_source(sqlite::connector("sqlite:SQLi
 Connector sqlite_destination() {
   auto connector = sql::as_destination(sqlite::connector("sqlite:SQLiteDest"), sqlite::driver(true));
   connector.check = [check_file = connector.check](const Session& session) {
-    const auto path = sqlite::path_of(session);
+    const Path path = session.connection.get("path");
     return exists(path) ? check_file(session) : formatted("The first delivery will create {}", path.string());
   };
   return connector;
