@@ -191,5 +191,5 @@ def test_mysql_is_not_given_a_file_that_it_asks_for(shared_tc, mysql, tmp_path):
         connection = mysql.connection(uri=mysql.uri(proxy.port) + "?sslmode=disable")
         packet = len(request).to_bytes(3, "little") + b"\1" + request
         proxy.at_next_commit(lambda commit: replies.append(commit.answer(packet)))
-        sql_outlet(shared_tc, mysql, unique(), connection=connection).send({"id": [1]}, code=8)
+        sql_outlet(shared_tc, mysql, unique(), connection=connection).send({"id": [1]})
     assert [reply[:3] for reply in replies] == [bytes(3)]  # An empty packet.
