@@ -1,0 +1,35 @@
+// How rows get out of DuckDB: as Arrow, checked for each value that its export would change without a word.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "model/schema.h"
+#include "query/duckdb_api.h"
+#include "store/batch.h"
+
+namespace tablecast::query::duckdb {
+
+class ResultReader {
+ public:
+  // Starts `select`. Throws Refusal, as does next(), or `invalid`, naming the column that the store cannot hold.
+  ResultReader(Connection connection, const std::string& select);
+
+  const Schema& schema() const { return schema_; }
+  // In the canonical types of the schema. Null at the end.
+  store::Batch next();
+
+ private:
+  void describe();
+
+  Owned<Statement> statement_{api().destroy_prepare};
+  Owned<Result> result_{api().destroy_result};
+  Owned<ArrowOptions> options_{api().destroy_arrow_options};
+  std::shared_ptr<arrow::Schema> exported_;
+  Schema schema_;
+  std::int64_t rows_ = 0;
+  bool has_ended_ = false;
+};
+
+}  // namespace tablecast::query::duckdb
