@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/unicode.h"
 #include "cli/exit.h"
-#include "cli/unicode.h"
 
 namespace tablecast::cli {
 namespace {

@@ -9,8 +9,8 @@
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/unicode.h"
 #include "cli/connection_file.h"
-#include "cli/unicode.h"
 #include "model/home.h"
 
 namespace tablecast::cli {

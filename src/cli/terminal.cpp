@@ -11,7 +11,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/unicode.h"
+#include "base/unicode.h"
 
 namespace tablecast::cli {
 namespace {

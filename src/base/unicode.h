@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace tablecast::cli {
+namespace tablecast {
 
 // Removes the first character of `text`, which must not be empty. Bad UTF-8 gives nothing, and loses one byte.
 std::optional<char32_t> take_character(std::string_view& text);
@@ -16,4 +16,4 @@ std::string decode_text_file(std::string_view bytes);
 // Replaces JSON's escaped surrogate pairs, which YAML lacks, with the characters that they stand for.
 std::string join_escaped_surrogates(std::string_view json);
 
-}  // namespace tablecast::cli
+}  // namespace tablecast

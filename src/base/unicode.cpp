@@ -1,10 +1,10 @@
-#include "cli/unicode.h"
+#include "base/unicode.h"
 
 #include <array>
 #include <bit>
 #include <charconv>
 
-namespace tablecast::cli {
+namespace tablecast {
 namespace {
 
 // The least character that takes each number of bytes.
@@ -102,4 +102,4 @@ std::string join_escaped_surrogates(std::string_view json) {
   return text;
 }
 
-}  // namespace tablecast::cli
+}  // namespace tablecast
