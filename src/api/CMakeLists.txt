@@ -1,4 +1,5 @@
 tablecast_layer(api
-  SOURCES function_routes.cpp listener.cpp namespace_routes.cpp plan_routes.cpp router.cpp routes.cpp table_routes.cpp
+  SOURCES function_routes.cpp listener.cpp namespace_routes.cpp plan_routes.cpp router.cpp routes.cpp sql_routes.cpp
+          table_routes.cpp
   USES engine
   LIBRARIES PkgConfig::sodium)

@@ -53,7 +53,10 @@ Error body_too_large() {
 }
 
 Request translate(const httplib::Request& request) {
-  return {request.method, request.path, {request.params.begin(), request.params.end()}};
+  return {.method = request.method,
+          .path = request.path,
+          .query = {request.params.begin(), request.params.end()},
+          .is_abandoned = request.is_connection_closed};
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ struct Request {
   std::map<std::string, std::string, std::less<>> query;
   std::string body;
   std::map<std::string, std::string, std::less<>> segments;  // What the route's {names} matched.
+  std::function<bool()> is_abandoned;  // Whether the client has gone. Valid until the response has been sent.
 
   const std::string& segment(std::string_view name) const { return segments.find(name)->second; }
   std::optional<std::string> parameter(std::string_view name) const;

@@ -22,6 +22,7 @@ void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts
 void add_namespace_routes(Router& router, engine::Engine& engine);
 void add_function_routes(Router& router, engine::Engine& engine);
 void add_table_routes(Router& router, engine::Engine& engine);
+void add_sql_routes(Router& router, engine::Engine& engine);
 void add_plan_routes(Router& router, engine::Engine& engine);
 
 // A request to a route under one project, with the definitions as they stood when it came.
@@ -44,6 +45,8 @@ void add_project_route(Router& router, engine::Engine& engine, std::string_view 
                        Response (*handler)(const Scope&));
 
 engine::ConnectionSpec parse_connection(const JsonObject& json);
+Timestamp parse_moment(const std::string& text);
+Json schema_json(const Schema& schema);
 Json plan_json(engine::Engine& engine, const engine::PlanReport& report);
 Json plan_ids(engine::Engine& engine, const std::vector<PlanKey>& plans);
 

@@ -12,13 +12,8 @@ namespace {
 const engine::Table& table_of(const Scope& scope) { return scope.topology->table(scope.project, scope.name()); }
 
 Scan scan_of(const Scope& scope) {
-  return engine::scan_version(scope.engine, table_of(scope), scope.request.parameter("version").value_or("HEAD"));
-}
-
-Json schema_json(const Schema& schema) {
-  Json columns = Json::array();
-  for (const auto& column : schema) columns.push_back({{"name", column.name}, {"type", to_string(column.type)}});
-  return columns;
+  return engine::scan_version(scope.engine, table_of(scope), scope.request.parameter("version").value_or("HEAD"),
+                              scope.request.parameter("at").transform(parse_moment));
 }
 
 Response list_tables(const Scope& scope) {
@@ -79,6 +74,12 @@ Response delete_table(const Scope& scope) {
 
 }  // namespace
 
+Json schema_json(const Schema& schema) {
+  Json columns = Json::array();
+  for (const auto& column : schema) columns.push_back({{"name", column.name}, {"type", to_string(column.type)}});
+  return columns;
+}
+
 void add_table_routes(Router& router, engine::Engine& engine) {
   const auto add = [&](std::string_view method, std::string_view suffix, Response (*handler)(const Scope&)) {
     add_project_route(router, engine, formatted("{} /collections/{{collection}}/tables/{{name}}{}", method, suffix),
@@ -86,9 +87,9 @@ void add_table_routes(Router& router, engine::Engine& engine) {
   };
   add_project_route(router, engine, "GET /tables?collection", list_tables);
   add("GET", "/versions", list_versions);
-  add("GET", "/schema?version", get_schema);
-  add("GET", "/data?version&offset&len", get_data);
-  add("GET", "/download?version&format", download);
+  add("GET", "/schema?version&at", get_schema);
+  add("GET", "/data?version&at&offset&len", get_data);
+  add("GET", "/download?version&at&format", download);
   add("DELETE", "", delete_table);
 }
 

@@ -41,6 +41,12 @@ constexpr int unfinished_plans_per_source = 1'000;
 constexpr int column_nesting = 16;
 constexpr std::size_t columns = 10'000;
 
+// SQL
+constexpr std::size_t sql_bytes = mebibyte / 4;
+constexpr int sql_depth = 1'000;
+constexpr std::size_t open_queries = 32;
+constexpr std::size_t warm_sql_databases = 4;
+
 // Files
 constexpr std::size_t files_in_slot = 100'000;
 constexpr std::size_t file_row_bytes = 64 * mebibyte;

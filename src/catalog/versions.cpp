@@ -58,6 +58,15 @@ std::int64_t Versions::head(TableKey table, std::int64_t position) {
       .value_or(0);
 }
 
+std::int64_t Versions::position_at(TableKey table, Timestamp time) {
+  return database_
+      .value<std::int64_t>(R"(SELECT position FROM versions v
+                              WHERE table_key = ? AND (SELECT min(created) FROM versions WHERE run = v.run) <= ?
+                              ORDER BY number DESC LIMIT 1)",
+                           table, time)
+      .value_or(0);
+}
+
 std::optional<Version> Versions::find(TableKey table, std::int64_t number) {
   return first_of(database_.rows(read_version, select_versions("v.table_key = ? AND v.number = ?"), table, number));
 }

@@ -39,6 +39,8 @@ class Versions {
 
   // The number of the newest version that plans up to `position` made, or 0.
   std::int64_t head(TableKey table, std::int64_t position = latest);
+  // The position of the last plan that had written the table by `time`, or 0. A run's versions appear together.
+  std::int64_t position_at(TableKey table, Timestamp time);
   std::optional<Version> find(TableKey table, std::int64_t number);
   std::optional<Version> find(TableKey table, const VersionId& id);
   std::vector<Version> of_table(TableKey table);  // Oldest first.

@@ -7,9 +7,10 @@ tablecast_layer(cli
   SOURCES
     arguments.cpp attribute_value.cpp client.cpp code_bundle.cpp command_line.cpp connection_file.cpp http.cpp
     invocation.cpp local_server.cpp output.cpp pending_file.cpp plan_view.cpp plan_watch.cpp project_folder.cpp
-    terminal.cpp yaml_file.cpp
+    row_stream.cpp terminal.cpp yaml_file.cpp
     commands/all.cpp commands/apply.cpp commands/collection.cpp commands/connection.cpp commands/function.cpp
-    commands/init.cpp commands/plan.cpp commands/project.cpp commands/server.cpp commands/table.cpp
+    commands/init.cpp commands/plan.cpp commands/project.cpp commands/server.cpp commands/sql.cpp
+    commands/table.cpp
   USES base model
   LIBRARIES yaml-cpp::yaml-cpp CLI11::CLI11)
 target_include_directories(tablecast_cli SYSTEM PRIVATE ${httplib_headers})

@@ -56,7 +56,9 @@ Json Client::send(std::string_view method, const Route& route, const Json& body)
   return parse_reply(call(request));
 }
 
-void Client::stream(const Route& route, const ByteSink& sink) { call({"GET", route.target(), "", sink}); }
+void Client::stream(const Route& route, const ByteSink& sink, const std::string& json) {
+  call({json.empty() ? "GET" : "POST", route.target(), json, sink});
+}
 
 std::optional<Json> Client::get_if_running(const Route& route) {
   auto reply = send_request(endpoint(), {"GET", route.target()});

@@ -37,7 +37,8 @@ class Client {
   Json get(const Route& route);
   Json send(std::string_view method, const Route& route);
   Json send(std::string_view method, const Route& route, const Json& body);
-  void stream(const Route& route, const ByteSink& sink);
+  // A GET, or a POST if there is `json` to send.
+  void stream(const Route& route, const ByteSink& sink, const std::string& json = "");
   // Never starts a server, and gives nothing if none listens.
   std::optional<Json> get_if_running(const Route& route);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/registration.h"
+#include "engine/sql_names.h"
 
 namespace tablecast::engine {
 namespace {
@@ -38,6 +39,18 @@ std::vector<WantedCollection> inspect_folders(Engine& engine, const std::vector<
     wanted.push_back(std::move(collection));
   }
   return wanted;
+}
+
+// `tables` are those that stay, besides the wanted ones.
+void match_sql_names(std::vector<WantedCollection>& wanted, std::vector<QualifiedName> tables) {
+  for (const auto& collection : wanted) {
+    for (const auto& function : collection.code.functions) {
+      tables.append_range(parse_declaration(function, collection.name).outputs);
+    }
+  }
+  for (auto& collection : wanted) {
+    for (auto& function : collection.code.functions) match_sql_inputs(function, collection.name, tables);
+  }
 }
 
 // One pass of the edit.
@@ -115,7 +128,8 @@ class Reconciliation {
 }  // namespace
 
 ApplyResult apply_folder(Engine& engine, ProjectKey project, const ApplyRequest& request) {
-  const auto wanted = inspect_folders(engine, request.collections);
+  auto wanted = inspect_folders(engine, request.collections);
+  match_sql_names(wanted, request.prune ? std::vector<QualifiedName>{} : table_names(*engine.topology(), project));
   ApplyResult result;
   const Edit edit = [&](const Topology& topology) {
     Reconciliation pass(engine.catalog(), topology, project);

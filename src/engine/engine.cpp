@@ -11,11 +11,11 @@ bool can_move(const OpenPlan* plan) { return plan != nullptr && plan->progress.s
 
 }  // namespace
 
-Engine::Engine(const Home& home, const run::WorkerSettings& workers)
+Engine::Engine(const Home& home, const run::WorkerSettings& workers, const query::SqlSettings& sql)
     : home_(home),
       catalog_(home_),
       store_(home_.store()),
-      runner_(catalog_, store_, home_, workers),
+      runner_(catalog_, store_, home_, workers, sql),
       scheduler_(catalog_, workers.most) {
   dispatch();
   for (int i = 0; i < workers.most; ++i) threads_.emplace_back([this] { carry_out_jobs(); });

@@ -25,11 +25,12 @@ struct PlanReport {
 class Engine {
  public:
   // The caller holds the data folder's lock, and has emptied its scratch folder. Unfinished plans resume at once.
-  Engine(const Home& home, const run::WorkerSettings& workers);
+  Engine(const Home& home, const run::WorkerSettings& workers, const query::SqlSettings& sql);
   ~Engine();
 
   // Stops every attempt, for the next start to resume, and ends all waits.
   void shut_down();
+  std::stop_token shutdown_token() const { return shutdown_.get_token(); }
 
   std::shared_ptr<const Topology> topology() const;
   std::optional<std::string> why_paused(FunctionKey function) const;

@@ -6,12 +6,15 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "engine/sql_names.h"
+#include "run/sql_file.h"
 
 namespace tablecast::engine {
 namespace {
 
 // Narrowed to the one function that was asked for.
-InspectedCode inspect_source(Engine& engine, const FunctionSource& source) {
+InspectedCode inspect_source(Engine& engine, ProjectKey project, const std::string& collection,
+                             const FunctionSource& source) {
   auto code = inspect_code(engine, source.bundle, {source.file});
   std::vector<std::string> names;
   names.reserve(code.functions.size());
@@ -21,6 +24,7 @@ InspectedCode inspect_source(Engine& engine, const FunctionSource& source) {
     fail(Code::invalid, "{}/{} has no publisher, transformer or subscriber named '{}'{}", source.bundle.folder,
          source.file, source.entry, suggestion(source.entry, names));
   }
+  match_sql_inputs(code.functions.front(), collection, table_names(*engine.topology(), project));
   return code;
 }
 
@@ -35,14 +39,23 @@ void check_free_name(const Topology& topology, ProjectKey project, const Qualifi
 
 InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::vector<std::string>& files) {
   check_bundle(bundle);
+  std::vector<std::string> python_files;
+  std::vector<run::Declaration> sql_functions;
   for (const auto& file : files) {
     const auto path = bundle.folder + "/" + file;
     if (!bundle.files.contains(path)) fail(Code::invalid, "{} is not among the files sent", path);
-    if (file.ends_with(".sql")) fail(Code::invalid, "{}: SQL transformers are not supported", path);
+    if (run::is_sql_file(file)) {
+      sql_functions.push_back(run::declare_sql_file(engine.runner().sql(), bundle.folder, file, bundle.files.at(path)));
+    } else {
+      python_files.push_back(file);
+    }
   }
   InspectedCode code{.archive = to_archive(bundle)};
   code.hash = content_hash(code.archive);
-  if (!files.empty()) code.functions = engine.runner().inspect(code.hash, code.archive, bundle.folder, files);
+  if (!python_files.empty()) {
+    code.functions = engine.runner().inspect(code.hash, code.archive, bundle.folder, python_files);
+  }
+  code.functions.append_range(sql_functions);
   return code;
 }
 
@@ -60,7 +73,7 @@ void write_function(catalog::Catalog& catalog, const Collection& collection, Fun
 }
 
 void register_function(Engine& engine, ProjectKey project, const QualifiedName& name, const FunctionSource& source) {
-  const auto code = inspect_source(engine, source);
+  const auto code = inspect_source(engine, project, name.collection, source);
   engine.edit([&](const Topology& topology) {
     const Collection& collection = topology.collection(project, name.collection);
     check_free_name(topology, project, name);
@@ -73,8 +86,8 @@ std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const Q
                                      const FunctionUpdate& update) {
   std::set<FunctionKey> to_stop;
   if (const auto key = engine.topology()->function(project, name).key; update.reset_state) to_stop.insert(key);
-  const auto code =
-      update.source.transform([&](const FunctionSource& source) { return inspect_source(engine, source); });
+  const auto code = update.source.transform(
+      [&](const FunctionSource& source) { return inspect_source(engine, project, name.collection, source); });
   auto& catalog = engine.catalog();
   const Edit edit = [&](const Topology& topology) {
     const FunctionKey function = topology.function(project, name).key;

@@ -17,7 +17,7 @@ struct InspectedCode {
   std::vector<run::Declaration> functions;
 };
 
-// Imports `files` of the bundle's folder in a worker.
+// Reads `files` of the bundle's folder: Python in a worker, and SQL with DuckDB's parser.
 InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::vector<std::string>& files);
 
 Definition parse_declaration(const run::Declaration& declaration, std::string_view collection);

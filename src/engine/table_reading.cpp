@@ -25,26 +25,40 @@ Chunks file_chunks(const Path& path) {
 
 }  // namespace
 
-catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector) {
+run::TableView view_at(catalog::Versions& versions, const Table& table, std::optional<Timestamp> at) {
+  return {table.key, at ? versions.position_at(table.key, *at) : catalog::Versions::latest};
+}
+
+catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector,
+                             std::optional<Timestamp> at) {
   const auto name = table.name.text();
   const Selector parsed = parse_selector(selector);
   if (parsed.gives_list()) fail(Code::invalid, "'{}@{}' is a list of versions. Name one", name, selector);
-  const auto picked =
-      at_place(name, [&] { return run::pick_versions(versions, {table.key, catalog::Versions::latest}, parsed); });
+  const auto view = view_at(versions, table, at);
+  const auto picked = at_place(name, [&] { return run::pick_versions(versions, view, parsed); });
   if (picked.front()) return *picked.front();
-  const auto count = versions.head(table.key);
+  const auto count = versions.head(table.key, view.position);
+  if (at) {
+    fail(Code::not_found, "There was no version '{}@{}' at {}: the table had {}", name, selector, format_timestamp(*at),
+         counted(count, "version"));
+  }
   if (count == 0) fail(Code::not_found, "The table '{}' has no version yet", name);
   fail(Code::not_found, "There is no version '{}@{}': the table has {}", name, selector, counted(count, "version"));
 }
 
-Scan scan_version(Engine& engine, const Table& table, std::string_view selector) {
+Scan scan_version(Engine& engine, const Table& table, std::string_view selector, std::optional<Timestamp> at) {
   auto& versions = engine.catalog().versions;
-  return engine.store().locate(versions.scan(one_version(versions, table, selector).key));
+  return engine.store().locate(versions.scan(one_version(versions, table, selector, at).key));
 }
 
 Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count) {
-  return [reader = std::make_shared<store::ScanReader>(scan, offset), count]() mutable -> std::optional<std::string> {
-    const auto batch = count > 0 ? reader->next() : nullptr;
+  const auto reader = std::make_shared<store::ScanReader>(scan, offset);
+  return batches_as_json_lines([reader] { return reader->next(); }, count);
+}
+
+Chunks batches_as_json_lines(std::function<store::Batch()> next, std::int64_t count) {
+  return [next = std::move(next), count]() mutable -> std::optional<std::string> {
+    const auto batch = count > 0 ? next() : nullptr;
     if (!batch) return std::nullopt;
     std::string lines;
     const auto& columns = batch->columns();

@@ -8,17 +8,23 @@
 #include <string_view>
 
 #include "engine/engine.h"
+#include "store/batch.h"
 
 namespace tablecast::engine {
 
+// The table as it stood at a time, or as it stands.
+run::TableView view_at(catalog::Versions& versions, const Table& table, std::optional<Timestamp> at);
+
 // Throws `not_found` if there is no such version, and `invalid` for a selector that gives a list.
-catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector);
-Scan scan_version(Engine& engine, const Table& table, std::string_view selector);
+catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector,
+                             std::optional<Timestamp> at = {});
+Scan scan_version(Engine& engine, const Table& table, std::string_view selector, std::optional<Timestamp> at = {});
 
 // Each call gives the next piece of a stream, or nothing at its end.
 using Chunks = std::function<std::optional<std::string>()>;
 
 // A line per row, each a JSON list.
+Chunks batches_as_json_lines(std::function<store::Batch()> next, std::int64_t count);
 Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count);
 Chunks rows_as_csv(const Scan& scan);
 Chunks rows_as_parquet(const Scan& scan, const Home& home);

@@ -1,4 +1,7 @@
 tablecast_layer(query FAST
-  SOURCES sql_quoting.cpp
+  SOURCES duckdb_api.cpp duckdb_feed.cpp duckdb_pool.cpp duckdb_result.cpp sql_engine.cpp sql_quoting.cpp
+          sql_syntax.cpp sql_watchdog.cpp
   USES store
-  LIBRARIES Arrow::arrow_shared)
+  LIBRARIES Arrow::arrow_shared ${CMAKE_DL_LIBS})
+# It touches no rows, and optimising its JSON parser would only lengthen the build.
+set_source_files_properties(sql_syntax.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -201,7 +201,8 @@ void Feed::continue_scan(FunctionInfo info, Chunk output) {
   try {
     static_cast<Pass*>(api().function_get_init_data(info))->fill(output);
   } catch (const std::exception&) {
-    api().function_set_error(info, static_cast<Feed*>(api().function_get_extra_info(info))->keep_current_error().c_str());
+    api().function_set_error(info,
+                             static_cast<Feed*>(api().function_get_extra_info(info))->keep_current_error().c_str());
   }
 }
 

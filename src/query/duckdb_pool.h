@@ -1,9 +1,10 @@
 // Warm, empty DuckDB databases that can open no file, each lent to one query at a time.
 //
 // The other design is a new database per query, allowed to read that query's Parquet files. Opening one takes longer
-// than a whole hop may, and DuckDB's own reader changes values: it casts differing files to the first one's types, takes
-// columns from folder names, trusts a stale cache and reads durations as integers. Here the store does all reading, so
-// there is one meaning of a version, and no path to guard. A database of its own gives each query its own memory limit.
+// than a whole hop may, and DuckDB's own reader changes values: it casts differing files to the first one's types,
+// takes columns from folder names, trusts a stale cache and reads durations as integers. Here the store does all
+// reading, so there is one meaning of a version, and no path to guard. A database of its own gives each query its own
+// memory limit.
 #pragma once
 
 #include <memory>

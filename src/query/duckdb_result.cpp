@@ -37,7 +37,8 @@ void check_type(Type type) {
 // The values of one vector that need a look before they are exported.
 class ValueGuard {
  public:
-  explicit ValueGuard(Vector vector) : data_(api().vector_get_data(vector)), validity_(api().vector_get_validity(vector)) {
+  explicit ValueGuard(Vector vector)
+      : data_(api().vector_get_data(vector)), validity_(api().vector_get_validity(vector)) {
     const auto type = own(api().vector_get_column_type(vector));
     id_ = api().get_type_id(type.get());
     if (id_ == TypeId::list || id_ == TypeId::map) add_child(api().list_vector_get_child(vector));
@@ -151,8 +152,8 @@ void pack_intervals_as_durations(ArrowArray& array, const arrow::FieldVector& fi
       Exported interval{};
       std::memcpy(&interval, bytes + row * sizeof interval, sizeof interval);
       // Wide, as the slot of a null may hold anything.
-      const auto duration = static_cast<std::int64_t>(__int128{interval.days} * microseconds_per_day +
-                                                      interval.nanoseconds / 1000);
+      const auto duration =
+          static_cast<std::int64_t>(__int128{interval.days} * microseconds_per_day + interval.nanoseconds / 1000);
       std::memcpy(bytes + row * sizeof duration, &duration, sizeof duration);
     }
   }

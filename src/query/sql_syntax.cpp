@@ -23,10 +23,21 @@ constexpr std::array allowed_table_functions{"generate_series"sv, "json_each"sv,
                                              "repeat"sv,          "repeat_row"sv, "unnest"sv};
 
 // Scalar functions and macros that read or change settings, the catalog or the process. So do some named pg_*.
-constexpr std::array forbidden_functions{
-    "current_connection_id"sv, "current_query_id"sv, "current_setting"sv, "current_transaction_id"sv, "currval"sv,
-    "format_type"sv, "get_block_size"sv, "getenv"sv, "getvariable"sv, "in_search_path"sv, "json_serialize_plan"sv,
-    "nextval"sv, "sleep_ms"sv, "txid_current"sv, "write_log"sv};
+constexpr std::array forbidden_functions{"current_connection_id"sv,
+                                         "current_query_id"sv,
+                                         "current_setting"sv,
+                                         "current_transaction_id"sv,
+                                         "currval"sv,
+                                         "format_type"sv,
+                                         "get_block_size"sv,
+                                         "getenv"sv,
+                                         "getvariable"sv,
+                                         "in_search_path"sv,
+                                         "json_serialize_plan"sv,
+                                         "nextval"sv,
+                                         "sleep_ms"sv,
+                                         "txid_current"sv,
+                                         "write_log"sv};
 
 constexpr std::array own_namespaces{"information_schema"sv, "memory"sv, "pg_catalog"sv, "system"sv, "temp"sv};
 
@@ -85,7 +96,8 @@ class TreeWalk {
 
   std::vector<TableUse> tables() const {
     std::vector<std::pair<std::size_t, TableUse>> found;
-    for (const auto& [name, byte] : first_uses_) found.push_back({byte, {name.first, name.second, line_at(query_.text, byte)}});
+    for (const auto& [name, byte] : first_uses_)
+      found.push_back({byte, {name.first, name.second, line_at(query_.text, byte)}});
     std::ranges::stable_sort(found, {}, &std::pair<std::size_t, TableUse>::first);
     std::vector<TableUse> uses;
     for (auto& [byte, use] : found) uses.push_back(std::move(use));

@@ -1,4 +1,6 @@
+find_package(yaml-cpp REQUIRED)
 tablecast_layer(run
   SOURCES code_cache.cpp courier.cpp frames.cpp inputs.cpp outside.cpp protocol.cpp run_log.cpp runner.cpp
-          time_limit.cpp worker.cpp worker_pool.cpp
-  USES catalog connect)
+          sql_file.cpp sql_function.cpp sql_inputs.cpp sql_options.cpp time_limit.cpp worker.cpp worker_pool.cpp
+  USES catalog connect
+  LIBRARIES yaml-cpp::yaml-cpp)

@@ -8,6 +8,8 @@
 #include "connect/registry.h"
 #include "connect/source.h"
 #include "run/inputs.h"
+#include "run/sql_file.h"
+#include "run/sql_function.h"
 
 namespace tablecast::run {
 
@@ -80,7 +82,9 @@ class Runner::Attempt {
   Results call_function(const Arguments& arguments, std::size_t slots) {
     const Path root = runner_.code_.root(job_.code, [this] { return catalog_.definitions.archive(job_.code); });
     const Call call{root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
-    Reply reply = parse_run_reply(runner_.workers_.exchange(run_request(call), outside_.log, time_), call);
+    Reply reply = is_sql_file(definition_.file)
+                      ? call_sql(call)
+                      : parse_run_reply(runner_.workers_.exchange(run_request(call), outside_.log, time_), call);
     if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
     Results results(slots);
     for (std::size_t slot = 0; slot < slots; ++slot) {
@@ -89,6 +93,13 @@ class Runner::Attempt {
       effects_.advance.rows += results[slot]->scan.rows;
     }
     return results;
+  }
+
+  Reply call_sql(const Call& call) {
+    auto reply = run_sql_function(runner_.sql_, catalog_.versions, job_, call, outside_.log, time_.stop());
+    if (reply) return std::move(*reply);
+    effects_.advance = {};
+    return {.results = {std::nullopt}, .attributes = state_.attributes};
   }
 
   std::string slot_name(std::size_t slot) const {
@@ -138,13 +149,15 @@ class Runner::Attempt {
   Effects effects_;
 };
 
-Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, WorkerSettings workers)
+Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, WorkerSettings workers,
+               const query::SqlSettings& sql)
     : catalog_(catalog),
       store_(store),
       home_(home),
       code_(home.scratch()),
       courier_(catalog, home),
-      workers_(std::move(workers), home.scratch()) {}
+      workers_(std::move(workers), home.scratch()),
+      sql_(sql, home.scratch()) {}
 
 Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop) {
   try {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "query/sql_engine.h"
 #include "run/code_cache.h"
 #include "run/courier.h"
 #include "run/job.h"
@@ -20,7 +21,8 @@ namespace tablecast::run {
 // Thread-safe, for jobs of different functions.
 class Runner {
  public:
-  Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, WorkerSettings workers);
+  Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, WorkerSettings workers,
+         const query::SqlSettings& sql);
 
   // A stopped attempt fails with `canceled`.
   Outcome run(const Job& job, RunLog& log, const std::stop_token& stop);
@@ -30,6 +32,7 @@ class Runner {
                                    const std::vector<std::string>& files);
 
   Courier& courier() { return courier_; }
+  query::SqlEngine& sql() { return sql_; }
   int workers() const { return workers_.size(); }
 
  private:
@@ -41,6 +44,7 @@ class Runner {
   CodeCache code_;
   Courier courier_;
   WorkerPool workers_;
+  query::SqlEngine sql_;
 };
 
 }  // namespace tablecast::run

@@ -101,7 +101,7 @@ void serve(const Options& options) {
   api::Listener local(std::nullopt);
   api::Listener loopback(facts.token);
   facts.url = formatted("http://127.0.0.1:{}", bind_port(loopback, options.port ? options.port : settings.port));
-  engine.emplace(home, settings.workers);
+  engine.emplace(home, settings.workers, settings.sql);
   local.bind_socket(home.socket());
 
   const auto router = std::make_shared<api::Router>();
@@ -109,6 +109,7 @@ void serve(const Options& options) {
   api::add_namespace_routes(*router, *engine);
   api::add_function_routes(*router, *engine);
   api::add_table_routes(*router, *engine);
+  api::add_sql_routes(*router, *engine);
   api::add_plan_routes(*router, *engine);
   local.serve(router);
   loopback.serve(router);

@@ -16,11 +16,13 @@ namespace {
 Settings defaults() {
   const Path installed = own_executable().parent_path().parent_path() / "lib" / "tablecast";
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
+  const std::int64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
   return {.workers = {.python = installed / "python3",
                       .package_folder = installed / "python",
-                      .memory_bytes = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE) / 2,
+                      .memory_bytes = memory / 2,
                       .warm = std::clamp(cores, 2, 4),
-                      .most = std::max(16, cores)}};
+                      .most = std::max(16, cores)},
+          .sql = {.memory_bytes = memory / 4, .spill_bytes = std::int64_t{64} << 30, .seconds = 600}};
 }
 
 int number(const std::string& name, const YAML::Node& value, int least, int most) {
@@ -44,9 +46,16 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.workers.warm = number(name, value, 1, most_workers);
   } else if (name == "worker_memory_mb") {
     settings.workers.memory_bytes = number(name, value, 256, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
+  } else if (name == "sql_memory_mb") {
+    settings.sql.memory_bytes = number(name, value, 64, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
+  } else if (name == "sql_spill_mb") {
+    settings.sql.spill_bytes = number(name, value, 0, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
+  } else if (name == "sql_timeout_seconds") {
+    settings.sql.seconds = number(name, value, 1, 366 * 86'400);
   } else {
     fail(Code::invalid, "'{}' is not a setting{}", name,
-         suggestion(name, {"port", "python", "max_runs", "warm_workers", "worker_memory_mb"}));
+         suggestion(name, {"port", "python", "max_runs", "warm_workers", "worker_memory_mb", "sql_memory_mb",
+                           "sql_spill_mb", "sql_timeout_seconds"}));
   }
 }
 

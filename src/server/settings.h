@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "model/home.h"
+#include "query/sql_settings.h"
 #include "run/worker.h"
 
 namespace tablecast::server {
@@ -11,6 +12,7 @@ namespace tablecast::server {
 struct Settings {
   std::optional<int> port;  // If absent, the usual port or else any free one.
   run::WorkerSettings workers;
+  query::SqlSettings sql;
 };
 
 // The defaults if there is no file. Refuses an unknown or mistyped setting, naming its line.

@@ -18,6 +18,7 @@ Group collection_commands();
 Group connection_commands();
 Group function_commands();
 Group table_commands();
+Group sql_command();
 Group plan_commands();
 Group transaction_commands();
 Group auth_commands();

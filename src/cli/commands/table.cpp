@@ -6,6 +6,7 @@
 #include "cli/exit.h"
 #include "cli/invocation.h"
 #include "cli/pending_file.h"
+#include "cli/row_stream.h"
 #include "cli/terminal.h"
 
 namespace tablecast::cli {
@@ -14,12 +15,13 @@ namespace {
 constexpr std::int64_t default_length = 100;
 constexpr Flag length{"--len", "N", "How many rows to show (default: 100)"};
 constexpr Flag offset{"--offset", "N", "How many rows to skip"};
+constexpr Flag sql{"--sql", "QUERY", "Show this SELECT instead, in which the table's name means that version"};
 constexpr Flag file{"--file", "FILE", "Where to write it: a .parquet or .csv file"};
 
 Route version_route(const Invocation& call, std::string_view part) {
   Target target = call.arguments.target();
   const auto version = std::exchange(target.version, std::nullopt);
-  return (call.member("table", target) / part).with("version", version);
+  return (call.member("table", target) / part).with("version", version).with("at", call.arguments.find(flags::at));
 }
 
 void list(Invocation& call) {
@@ -36,33 +38,22 @@ void versions(Invocation& call) {
   print_list(call.format, call.server.get(route), {"number", "id", "rows", "created", "plan"});
 }
 
+Json query_request(const Invocation& call, std::int64_t skipped, std::int64_t rows) {
+  const Target target = call.arguments.target();
+  return {{"query", call.arguments.get(sql)},
+          {"collection", *target.collection},
+          {"table", *target.name + "@" + target.version.value_or("HEAD")},
+          {"offset", skipped},
+          {"len", rows}};
+}
+
 void data(Invocation& call) {
   const auto wanted_rows = call.arguments.count(length).value_or(default_length);
-  const Route route = version_route(call, "data")
-                          .with("offset", std::to_string(call.arguments.count(offset).value_or(0)))
-                          .with("len", std::to_string(wanted_rows));
-  std::optional<RowPrinter> printer;
-  std::int64_t rows = 0;
-  const auto take_line = [&](const Json& items) {
-    if (printer) {
-      ++rows;
-      return printer->add(items);
-    }
-    Columns columns;
-    for (const Json& column : items) columns.push_back(JsonObject(column).text("name"));
-    printer.emplace(call.format, std::move(columns));
-  };
-  std::string line;
-  call.server.stream(route, [&](std::string_view bytes) {
-    for (auto end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
-      take_line(parse_json(line.append(bytes.substr(0, end))));
-      line.clear();
-      bytes.remove_prefix(end + 1);
-    }
-    line += bytes;
-  });
-  if (!printer || !line.empty()) fail(Code::unavailable, "The server's answer is incomplete");
-  printer->finish();
+  const auto skipped = call.arguments.count(offset).value_or(0);
+  const Route route =
+      version_route(call, "data").with("offset", std::to_string(skipped)).with("len", std::to_string(wanted_rows));
+  const auto rows =
+      call.arguments.has(sql) ? print_query(call, query_request(call, skipped, wanted_rows)) : print_rows(call, route);
   if (rows == wanted_rows && !call.arguments.has(length)) {
     print_note(formatted("Stopped at {} rows. For more, use --len or --offset", rows));
   }
@@ -95,36 +86,37 @@ Group table_commands() {
   using namespace flags;
   constexpr auto table = "COLLECTION/NAME";
   constexpr auto version = "COLLECTION/NAME[@VERSION]";
-  return {"table",
-          "Read tables and their versions",
-          {
-              {"list", "[COLLECTION]", "List the tables", "table list shop", {collection}, list},
-              {"schema", version, "Show a version's columns", "table schema shop/orders", {collection, name}, schema},
-              {"versions",
-               table,
-               "List a table's versions, oldest first",
-               "table versions shop/orders",
-               {collection, name},
-               versions},
-              {"data",
-               version,
-               "Show a version's rows",
-               "table data shop/orders@HEAD~1 --len 10",
-               {collection, name, length, offset},
-               data},
-              {"download",
-               version,
-               "Write a version to a file",
-               "table download shop/orders --file orders.parquet",
-               {collection, name, file},
-               download},
-              {"delete",
-               table,
-               "Delete a table and all its versions",
-               "table delete shop/orders --confirm delete",
-               {collection, name, confirm},
-               erase},
-          }};
+  return {
+      "table",
+      "Read tables and their versions",
+      {
+          {"list", "[COLLECTION]", "List the tables", "table list shop", {collection}, list},
+          {"schema", version, "Show a version's columns", "table schema shop/orders", {collection, name, at}, schema},
+          {"versions",
+           table,
+           "List a table's versions, oldest first",
+           "table versions shop/orders",
+           {collection, name},
+           versions},
+          {"data",
+           version,
+           "Show a version's rows",
+           "table data shop/orders@HEAD~1 --len 10",
+           {collection, name, length, offset, sql, at},
+           data},
+          {"download",
+           version,
+           "Write a version to a file",
+           "table download shop/orders --file orders.parquet",
+           {collection, name, file, at},
+           download},
+          {"delete",
+           table,
+           "Delete a table and all its versions",
+           "table delete shop/orders --confirm delete",
+           {collection, name, confirm},
+           erase},
+      }};
 }
 
 }  // namespace tablecast::cli

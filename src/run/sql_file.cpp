@@ -1,0 +1,37 @@
+#include "run/sql_file.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/text.h"
+#include "base/unicode.h"
+#include "run/sql_options.h"
+
+namespace tablecast::run {
+
+query::SqlQuery parse_sql_file(query::SqlEngine& sql, const std::string& folder, const std::string& file,
+                               std::string_view bytes) {
+  auto text = replace_all(decode_text_file(bytes), "\r\n", "\n");
+  if (!text.contains('\n')) text = replace_all(text, "\r", "\n");
+  return sql.parse(std::move(text), folder + "/" + file);
+}
+
+Declaration declare_sql_file(query::SqlEngine& sql, const std::string& folder, const std::string& file,
+                             std::string_view bytes) {
+  const auto query = parse_sql_file(sql, folder, file, bytes);
+  const auto name = Path(file).stem().string();
+  at_place(query.origin + ": The file names its table", [&] { check_name("table", name); });
+  if (query.tables.empty()) fail(Code::invalid, "{}: A transformer must read at least one table", query.origin);
+  std::vector<std::string> inputs;
+  for (const auto& use : query.tables) {
+    // The collection is not known yet, and any valid name will do for checking the rest.
+    at_place(query.place(use.line), [&] { parse_reference(use.reference(), name); });
+    inputs.push_back(use.reference());
+  }
+  Json definition{{"name", name},          {"folder", folder}, {"file", file},
+                  {"kind", "transformer"}, {"inputs", inputs}, {"outputs", Json::array({name})}};
+  const int line = read_sql_options(query, name, definition);
+  definition["line"] = line;
+  return {name, file, query.place(line), to_text(definition)};
+}
+
+}  // namespace tablecast::run

@@ -1,0 +1,19 @@
+// Runs a SQL transformer, in place of the worker that a Python one would get.
+#pragma once
+
+#include <optional>
+#include <stop_token>
+
+#include "query/sql_engine.h"
+#include "run/job.h"
+#include "run/protocol.h"
+#include "run/run_log.h"
+
+namespace tablecast::run {
+
+// Gives nothing, and says so in `log`, while an input has no version, as its columns are then unknown. The run has
+// then read nothing, so its cursors must not move.
+std::optional<Reply> run_sql_function(query::SqlEngine& sql, catalog::Versions& versions, const Job& job,
+                                      const Call& call, RunLog& log, const std::stop_token& stop);
+
+}  // namespace tablecast::run
