@@ -17,7 +17,8 @@ constexpr std::array universal_flags{flags::project, flags::output, flags::serve
 constexpr std::array leading_flags{flags::project,    flags::output, flags::server, flags::token,
                                    flags::collection, flags::name,   flags::confirm};
 
-bool is_flag(std::string_view word) { return word.size() > 1 && word.starts_with('-'); }
+// A query may start with a comment.
+bool is_flag(std::string_view word) { return word.size() > 1 && word.starts_with('-') && !word.starts_with("-- "); }
 
 bool names_any(std::string_view word, std::span<const Flag> flags) {
   return is_flag(word) &&
