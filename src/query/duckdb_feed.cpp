@@ -148,7 +148,7 @@ void Feed::offer(Connection connection, std::vector<SqlInput> inputs) {
   error_.reset();
 }
 
-std::string Feed::select(std::size_t input) { return formatted("SELECT * FROM {}({})", function_name, input); }
+std::string Feed::select(std::size_t input) { return formatted("SELECT * FROM {}({}::UBIGINT)", function_name, input); }
 
 void Feed::rethrow() {
   const std::lock_guard lock(mutex_);

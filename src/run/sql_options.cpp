@@ -73,7 +73,7 @@ Json trigger(const YAML::Node& value) {
 void set(const Option& option, const std::string& output, Json& definition) {
   const auto& name = option.name;
   if (!std::ranges::contains(option_names, name)) {
-    const auto nearest = suggestion(to_lower(name), option_names);
+    const auto nearest = suggestion(name, option_names);
     fail(Code::invalid, "'{}' is not an option{}", name,
          nearest.empty() ? formatted(". There are {}. To make this line a comment, start it with a capital",
                                      join(option_names, ", "))
