@@ -150,13 +150,11 @@ void Feed::offer(Connection connection, std::vector<SqlInput> inputs) {
 
 std::string Feed::select(std::size_t input) { return formatted("SELECT * FROM {}({}::UBIGINT)", function_name, input); }
 
-void Feed::rethrow() {
-  const std::lock_guard lock(mutex_);
+void Feed::rethrow() const {
   if (error_) throw Error(*error_);
 }
 
 std::string Feed::keep_current_error() {
-  const std::lock_guard lock(mutex_);
   if (!error_) error_ = current_error();
   return error_->what();
 }

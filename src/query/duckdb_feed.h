@@ -1,7 +1,6 @@
 // How rows get into DuckDB: the table function tablecast_input(n), which streams a query's nth input from the store.
 #pragma once
 
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,7 +22,7 @@ class Feed {
   static std::string select(std::size_t input);
 
   // Throws what reading an input threw, if anything. DuckDB itself carries only the text.
-  void rethrow();
+  void rethrow() const;
 
  private:
   static void bind(BindInfo info);
@@ -33,7 +32,6 @@ class Feed {
 
   Connection connection_ = nullptr;
   std::vector<SqlInput> inputs_;
-  std::mutex mutex_;
   std::optional<Error> error_;
 };
 

@@ -15,7 +15,7 @@ Owned<Result> run(Connection connection, const std::string& sql) {
   return result;
 }
 
-Owned<Database> open_sealed(const SqlSettings& settings, const Path& spill_folder) {
+Owned<Database> open_database(const SqlSettings& settings, const Path& spill_folder) {
   Owned config(api().destroy_config);
   api().create_config(config.address());
   const auto set = [&](const char* name, const std::string& value) {
@@ -23,12 +23,13 @@ Owned<Database> open_sealed(const SqlSettings& settings, const Path& spill_folde
       fail(Code::internal, "DuckDB refused the setting {}", name);
     }
   };
+  set("threads", "1");
   set("memory_limit", formatted("{}B", settings.memory_bytes));
   set("temp_directory", spill_folder.string());
   set("max_temp_directory_size", formatted("{}B", settings.spill_bytes));
   set("max_expression_depth", std::to_string(limits::sql_depth));
   for (const char* name : {"autoinstall_known_extensions", "autoload_known_extensions", "allow_community_extensions",
-                           "allow_persistent_secrets", "enable_external_access"}) {
+                           "allow_persistent_secrets"}) {
     set(name, "false");
   }
   Owned database(api().close);
@@ -43,11 +44,13 @@ Owned<Database> open_sealed(const SqlSettings& settings, const Path& spill_folde
 
 struct Pool::Instance {
   Instance(const SqlSettings& settings, const Path& scratch)
-      : spill(scratch), database(open_sealed(settings, spill.path())) {
+      : spill(scratch), database(open_database(settings, spill.path())) {
     const auto setup = connect();
     feed.install(setup.get());
     // The zone and calendar would otherwise come from the server's environment.
-    run(setup.get(), "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'; SET lock_configuration = true");
+    run(setup.get(), "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+    // Only when set this late does it spare the spill folder.
+    run(setup.get(), "SET enable_external_access = false; SET lock_configuration = true");
   }
 
   Owned<Connection> connect() const {
@@ -104,8 +107,7 @@ Session::Session(Pool& pool) : pool_(pool), connection_(api().disconnect), insta
 }
 
 Session::~Session() {
-  // A result that was not read to its end may still have threads at work. The next statement waits for them.
-  api().interrupt(connection());
+  // After a fault of its own, a database refuses every statement.
   Owned rollback(api().destroy_result);
   const bool is_sound = api().query(connection(), "ROLLBACK", rollback.address()) == State::success;
   api().disconnect(connection_.address());

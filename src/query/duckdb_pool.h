@@ -1,10 +1,13 @@
-// Warm, empty DuckDB databases that can open no file, each lent to one query at a time.
+// Warm, empty DuckDB databases that can open no file but to spill, each lent to one query at a time.
 //
 // The other design is a new database per query, allowed to read that query's Parquet files. Opening one takes longer
 // than a whole hop may, and DuckDB's own reader changes values: it casts differing files to the first one's types,
 // takes columns from folder names, trusts a stale cache and reads durations as integers. Here the store does all
 // reading, so there is one meaning of a version, and no path to guard. A database of its own gives each query its own
 // memory limit.
+//
+// A query runs on its caller's thread alone. Its inputs are serial streams anyway, the same rows then give the same
+// order and the same float sums, and DuckDB reports an error on another thread of a streaming query as "Interrupted".
 #pragma once
 
 #include <memory>

@@ -1,5 +1,5 @@
 // Users' SQL. Two walls hold a query to its inputs: sql_syntax.h refuses whatever else it names, and the database
-// that runs it (duckdb_pool.h) holds nothing else and can open nothing.
+// that runs it (duckdb_pool.h) holds nothing else and can open nothing else.
 #pragma once
 
 #include <memory>
