@@ -25,7 +25,8 @@ std::vector<std::string> texts_of(const std::vector<QualifiedName>& names) {
 
 std::string trigger_text(const Definition& definition) {
   if (definition.cron) return formatted("{} ({})", definition.cron->mask(), definition.cron->timezone());
-  return definition.triggers.empty() ? "manual" : join(texts_of(definition.triggers), ", ");
+  if (definition.triggers.empty()) return "manual";
+  return join(texts_of(definition.triggers), ", ") + (definition.fires_only_on_change ? " (on change)" : "");
 }
 
 Json function_json(engine::Engine& engine, const engine::Function& function) {
@@ -114,8 +115,8 @@ Response set_enabled(const Scope& scope) {
 }
 
 Response trigger_function(const Scope& scope) {
-  scope.request.json({});
-  return plan_json(scope.engine, scope.engine.watch(scope.engine.trigger(function_of(scope).key)));
+  const bool full = JsonObject(scope.request.json({"full"})).flag("full");
+  return plan_json(scope.engine, scope.engine.watch(scope.engine.trigger(function_of(scope).key, full)));
 }
 
 Response get_state(const Scope& scope) {

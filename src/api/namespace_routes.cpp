@@ -8,7 +8,7 @@ namespace tablecast::api {
 namespace {
 
 engine::Naming parse_naming(const JsonObject& body) {
-  return {body.optional_text("name"), body.optional_text("description")};
+  return {body.optional_text("name"), body.optional_text("description"), body.optional_text("keep")};
 }
 
 Json project_json(const engine::Project& project) {
@@ -27,6 +27,7 @@ Json collection_json(engine::Engine& engine, const engine::Collection& collectio
   return {{"name", collection.name},
           {"description", collection.description},
           {"created", format_timestamp(collection.created)},
+          {"keep", collection.keep},
           {"connection", std::move(connection)}};
 }
 
@@ -49,7 +50,7 @@ Response list_collections(const Scope& scope) {
 }
 
 Response create_collection(const Scope& scope) {
-  const Json json = scope.request.json({"name", "description", "connection"});
+  const Json json = scope.request.json({"name", "description", "connection", "keep"});
   const JsonObject body(json);
   const auto name = body.text("name");
   engine::create_collection(scope.engine, scope.project, parse_naming(body),
@@ -58,7 +59,7 @@ Response create_collection(const Scope& scope) {
 }
 
 Response update_collection(const Scope& scope) {
-  const Json json = scope.request.json({"name", "description", "connection"});
+  const Json json = scope.request.json({"name", "description", "connection", "keep"});
   const JsonObject body(json);
   const auto& name = scope.request.segment("collection");
   engine::update_collection(scope.engine, scope.project, name, parse_naming(body),

@@ -24,12 +24,6 @@ Json summary_json(const catalog::PlanRecord& plan) {
 }
 
 Json run_json(engine::Engine& engine, const catalog::RunRecord& run) {
-  Json outputs = Json::array();
-  if (run.status == RunStatus::committed) {
-    for (const auto& output : engine.catalog().history.outputs(run.key)) {
-      outputs.push_back({{"table", output.table}, {"version", output.version.text}, {"rows", output.rows}});
-    }
-  }
   return {{"id", run.id.text},
           {"plan", run.plan.text},
           {"function", run.function},
@@ -41,7 +35,7 @@ Json run_json(engine::Engine& engine, const catalog::RunRecord& run) {
           {"started", run.started.transform(format_timestamp)},
           {"ended", run.ended.transform(format_timestamp)},
           {"rows", run.rows},
-          {"outputs", std::move(outputs)}};
+          {"outputs", versions_json(engine.catalog().lineage.outputs(run.key))}};
 }
 
 Json runs_json(engine::Engine& engine, const std::vector<catalog::RunRecord>& runs) {

@@ -43,6 +43,12 @@ std::optional<std::int64_t> Request::count(std::string_view name) const {
   return number;
 }
 
+bool Request::flag(std::string_view name) const {
+  const auto text = parameter(name).value_or("false");
+  if (text != "true" && text != "false") fail(Code::invalid, "'{}' must be true or false, not '{}'", name, text);
+  return text == "true";
+}
+
 Json Request::json(std::initializer_list<std::string_view> fields) const {
   Json object = body.empty() ? Json::object() : parse_json(body);
   JsonObject(object).allow_only(fields);

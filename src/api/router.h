@@ -27,6 +27,8 @@ struct Request {
   std::optional<std::string> parameter(std::string_view name) const;
   // Throws `invalid` unless it is a whole number, 0 or more.
   std::optional<std::int64_t> count(std::string_view name) const;
+  // "true" or "false"; false if absent.
+  bool flag(std::string_view name) const;
   // The body: an object with only these fields. An empty body is an empty object.
   Json json(std::initializer_list<std::string_view> fields) const;
 };

@@ -23,6 +23,7 @@ void add_namespace_routes(Router& router, engine::Engine& engine);
 void add_function_routes(Router& router, engine::Engine& engine);
 void add_table_routes(Router& router, engine::Engine& engine);
 void add_sql_routes(Router& router, engine::Engine& engine);
+void add_version_routes(Router& router, engine::Engine& engine);
 void add_plan_routes(Router& router, engine::Engine& engine);
 
 // A request to a route under one project, with the definitions as they stood when it came.
@@ -31,6 +32,7 @@ struct Scope {
 
   // What the route's {collection} and {name} say.
   QualifiedName name() const { return {request.segment("collection"), request.segment("name")}; }
+  const engine::Table& table() const { return topology->table(project, name()); }
   // Whether a listing's `collection` parameter, if there is one, takes this.
   bool lists(ProjectKey owner, const QualifiedName& item) const;
 
@@ -47,6 +49,7 @@ void add_project_route(Router& router, engine::Engine& engine, std::string_view 
 engine::ConnectionSpec parse_connection(const JsonObject& json);
 Timestamp parse_moment(const std::string& text);
 Json schema_json(const Schema& schema);
+Json versions_json(const std::vector<catalog::VersionName>& versions);
 Json plan_json(engine::Engine& engine, const engine::PlanReport& report);
 Json plan_ids(engine::Engine& engine, const std::vector<PlanKey>& plans);
 

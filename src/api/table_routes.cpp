@@ -9,11 +9,21 @@
 namespace tablecast::api {
 namespace {
 
-const engine::Table& table_of(const Scope& scope) { return scope.topology->table(scope.project, scope.name()); }
-
 Scan scan_of(const Scope& scope) {
-  return engine::scan_version(scope.engine, table_of(scope), scope.request.parameter("version").value_or("HEAD"),
+  return engine::scan_version(scope.engine, scope.table(), scope.request.parameter("version").value_or("HEAD"),
                               scope.request.parameter("at").transform(parse_moment));
+}
+
+Json table_json(engine::Engine& engine, const engine::Topology& topology, const engine::Table& table) {
+  auto& versions = engine.catalog().versions;
+  const auto head = versions.find(table.key, versions.head(table.key));
+  return {{"collection", table.name.collection},
+          {"name", table.name.name},
+          {"writer", table.writer ? Json(topology.functions().at(*table.writer).name.text()) : Json()},
+          {"versions", versions.count(table.key)},
+          {"rows", head ? Json(head->rows) : Json()},
+          {"updated", head ? Json(format_timestamp(head->created)) : Json()},
+          {"keep", table.keep}};
 }
 
 Response list_tables(const Scope& scope) {
@@ -22,32 +32,16 @@ Response list_tables(const Scope& scope) {
     if (scope.lists(table.project, table.name)) tables.push_back(&table);
   }
   std::ranges::sort(tables, {}, &engine::Table::name);
-  auto& versions = scope.engine.catalog().versions;
   Json list = Json::array();
-  for (const auto* table : tables) {
-    const auto head = versions.find(table->key, versions.head(table->key));
-    list.push_back(
-        {{"collection", table->name.collection},
-         {"name", table->name.name},
-         {"writer", table->writer ? Json(scope.topology->functions().at(*table->writer).name.text()) : Json()},
-         {"versions", head ? head->number : 0},
-         {"rows", head ? Json(head->rows) : Json()},
-         {"updated", head ? Json(format_timestamp(head->created)) : Json()}});
-  }
+  for (const auto* table : tables) list.push_back(table_json(scope.engine, *scope.topology, *table));
   return list;
 }
 
-Response list_versions(const Scope& scope) {
-  Json list = Json::array();
-  for (const auto& version : scope.engine.catalog().versions.of_table(table_of(scope).key)) {
-    list.push_back({{"id", version.id.text},
-                    {"number", version.number},
-                    {"rows", version.rows},
-                    {"plan", version.plan.text},
-                    {"trx", version.run.text},
-                    {"created", format_timestamp(version.created)}});
-  }
-  return list;
+Response update_table(const Scope& scope) {
+  engine::set_retention(scope.engine, scope.project, scope.name(),
+                        JsonObject(scope.request.json({"keep"})).text("keep"));
+  const auto topology = scope.engine.topology();
+  return table_json(scope.engine, *topology, topology->table(scope.project, scope.name()));
 }
 
 Response get_schema(const Scope& scope) { return schema_json(scan_of(scope).schema); }
@@ -86,10 +80,10 @@ void add_table_routes(Router& router, engine::Engine& engine) {
                       handler);
   };
   add_project_route(router, engine, "GET /tables?collection", list_tables);
-  add("GET", "/versions", list_versions);
   add("GET", "/schema?version&at", get_schema);
   add("GET", "/data?version&at&offset&len", get_data);
   add("GET", "/download?version&at&format", download);
+  add("PATCH", "", update_table);
   add("DELETE", "", delete_table);
 }
 

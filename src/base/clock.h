@@ -22,4 +22,7 @@ std::string format_timestamp(Timestamp time);
 // Reads ISO 8601: a date, optionally a time, optionally Z or an offset. With no offset the time is UTC.
 std::optional<Timestamp> parse_timestamp(std::string_view text);
 
+// "30s", "1h30m", "7d": from a second to a hundred years.
+std::optional<std::chrono::seconds> parse_duration(std::string_view text);
+
 }  // namespace tablecast

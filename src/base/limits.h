@@ -40,6 +40,8 @@ constexpr int unfinished_plans_per_source = 1'000;
 // Tables
 constexpr int column_nesting = 16;
 constexpr std::size_t columns = 10'000;
+constexpr std::size_t row_hash_bytes = 64 * mebibyte;
+constexpr std::int64_t sample_rows = 1'000;
 
 // SQL
 constexpr std::size_t sql_bytes = mebibyte / 4;

@@ -1,5 +1,6 @@
 tablecast_layer(catalog
-  SOURCES catalog.cpp connections.cpp database.cpp definitions.cpp history.cpp migrations.cpp runs.cpp states.cpp
+  SOURCES catalog.cpp connections.cpp database.cpp definitions.cpp history.cpp lineage.cpp
+          reclaim.cpp migrations.cpp runs.cpp states.cpp
           vault.cpp versions.cpp
   USES model
   LIBRARIES PkgConfig::sqlite PkgConfig::sodium)

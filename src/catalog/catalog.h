@@ -5,6 +5,7 @@
 #include "catalog/database.h"
 #include "catalog/definitions.h"
 #include "catalog/history.h"
+#include "catalog/lineage.h"
 #include "catalog/runs.h"
 #include "catalog/states.h"
 #include "catalog/versions.h"
@@ -20,11 +21,13 @@ struct Catalog {
 
   Database database;
   Connections connections;
+  FilePins pins;
   Definitions definitions{database};
-  Versions versions{database};
+  Versions versions{database, pins};
   States states{database};
   Runs runs{database};
   History history{database};
+  Lineage lineage{database};
   FolderId folder;
 };
 

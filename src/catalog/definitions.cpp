@@ -34,9 +34,9 @@ std::vector<Collection> Definitions::collections() {
       [](Query& row) {
         return Collection{row.read<CollectionKey>(), row.read<ProjectKey>(), row.read<Text>(),
                           row.read<Text>(),          row.read<Timestamp>(),  row.read<std::optional<ConnectionKey>>(),
-                          row.read<Text>()};
+                          row.read<Text>(),          row.read<Text>()};
       },
-      R"(SELECT c.key, c.project, c.name, c.description, c.created, n.key, n.type
+      R"(SELECT c.key, c.project, c.name, c.description, c.created, n.key, n.type, c.keep
          FROM collections c LEFT JOIN connections n ON n.key = (SELECT max(key) FROM connections WHERE collection = c.key)
          WHERE NOT c.deleted ORDER BY c.name)");
 }
@@ -50,6 +50,10 @@ CollectionKey Definitions::add_collection(ProjectKey project, const Text& name, 
 void Definitions::update(const Collection& collection) {
   database_.execute("UPDATE collections SET name = ?, description = ? WHERE key = ?", collection.name,
                     collection.description, collection.key);
+}
+
+void Definitions::set_keep(CollectionKey collection, const Text& keep) {
+  database_.execute("UPDATE collections SET keep = ? WHERE key = ?", keep, collection);
 }
 
 void Definitions::remove(CollectionKey collection) {
@@ -110,12 +114,18 @@ Text Definitions::archive(const Text& hash) {
 
 std::vector<TableRow> Definitions::tables() {
   return database_.rows<TableRow>(
-      [](Query& row) { return TableRow{row.read<TableKey>(), row.read<CollectionKey>(), row.read<Text>()}; },
-      "SELECT key, collection, name FROM tables WHERE NOT deleted");
+      [](Query& row) {
+        return TableRow{row.read<TableKey>(), row.read<CollectionKey>(), row.read<Text>(), row.read<Text>()};
+      },
+      "SELECT key, collection, name, keep FROM tables WHERE NOT deleted");
 }
 
 void Definitions::add_table_if_missing(CollectionKey collection, const Text& name) {
   database_.execute("INSERT INTO tables (collection, name) VALUES (?, ?) ON CONFLICT DO NOTHING", collection, name);
+}
+
+void Definitions::set_keep(TableKey table, const Text& keep) {
+  database_.execute("UPDATE tables SET keep = ? WHERE key = ?", keep, table);
 }
 
 void Definitions::remove(TableKey table) { database_.execute("UPDATE tables SET deleted = 1 WHERE key = ?", table); }

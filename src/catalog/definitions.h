@@ -24,6 +24,7 @@ struct Collection {
   Timestamp created;
   std::optional<ConnectionKey> connection;
   std::string connection_type;
+  std::string keep;  // For parse_retention, as is a table's.
 };
 
 struct FunctionRow {
@@ -40,6 +41,7 @@ struct TableRow {
   TableKey key;
   CollectionKey collection;
   std::string name;
+  std::string keep;
 };
 
 struct CodeVersion {
@@ -59,6 +61,7 @@ class Definitions {
   std::vector<Collection> collections();
   CollectionKey add_collection(ProjectKey project, const std::string& name, const std::string& description);
   void update(const Collection& collection);
+  void set_keep(CollectionKey collection, const std::string& keep);
   void remove(CollectionKey collection);  // With its functions and tables.
 
   std::vector<FunctionRow> functions();
@@ -74,6 +77,7 @@ class Definitions {
 
   std::vector<TableRow> tables();
   void add_table_if_missing(CollectionKey collection, const std::string& name);
+  void set_keep(TableKey table, const std::string& keep);
   void remove(TableKey table);
 
  private:

@@ -81,15 +81,6 @@ std::vector<RunRecord> History::newest_runs(ProjectKey project, std::int64_t lim
   return database_.rows(read_run, select_runs("p.project = ? ORDER BY p.key DESC, r.key DESC LIMIT ?"), project, limit);
 }
 
-std::vector<OutputRecord> History::outputs(RunKey run) {
-  return database_.rows<OutputRecord>(
-      [](Query& row) { return OutputRecord{row.read<Text>(), row.read<VersionId>(), row.read<std::int64_t>()}; },
-      R"(SELECT c.name || '/' || t.name, v.id, v.row_count
-         FROM versions v JOIN tables t ON t.key = v.table_key JOIN collections c ON c.key = t.collection
-         WHERE v.run = ? ORDER BY v.key)",
-      run);
-}
-
 std::vector<LogRecord> History::logs(RunKey run) {
   return database_.rows<LogRecord>([](Query& row) { return LogRecord{row.read<int>(), row.read<Text>()}; },
                                    "SELECT attempt, text FROM logs WHERE run = ? ORDER BY attempt", run);

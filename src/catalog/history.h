@@ -20,12 +20,6 @@ struct PlanRecord {
   Timestamp opened;
 };
 
-struct OutputRecord {
-  std::string table;
-  VersionId version;
-  std::int64_t rows = 0;
-};
-
 struct RunRecord {
   RunKey key;
   RunId id;
@@ -60,7 +54,6 @@ class History {
   std::vector<RunRecord> runs(PlanKey plan);  // Each after those that it waits for.
   std::vector<RunRecord> newest_runs(ProjectKey project, std::int64_t limit);
 
-  std::vector<OutputRecord> outputs(RunKey run);
   std::vector<LogRecord> logs(RunKey run);
 
  private:

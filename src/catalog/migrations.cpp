@@ -28,6 +28,7 @@ CREATE TABLE collections (
   name TEXT NOT NULL,
   description TEXT NOT NULL,
   created INTEGER NOT NULL,
+  keep TEXT NOT NULL DEFAULT 'all',
   deleted INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE UNIQUE INDEX collection_names ON collections (project, name) WHERE NOT deleted;
@@ -75,6 +76,7 @@ CREATE TABLE tables (
   key INTEGER PRIMARY KEY,
   collection INTEGER NOT NULL REFERENCES collections,
   name TEXT NOT NULL,
+  keep TEXT NOT NULL DEFAULT 'inherit',
   deleted INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 CREATE UNIQUE INDEX table_names ON tables (collection, name) WHERE NOT deleted;
@@ -101,6 +103,7 @@ CREATE TABLE plans (
   project INTEGER NOT NULL REFERENCES projects,
   cause TEXT NOT NULL,
   opened INTEGER NOT NULL,
+  full_load INTEGER NOT NULL,
   status TEXT NOT NULL DEFAULT 'running',
   closed INTEGER NOT NULL DEFAULT 0,
   position INTEGER NOT NULL DEFAULT 0,
@@ -144,21 +147,25 @@ CREATE TABLE logs (
   UNIQUE (run, attempt)
 ) STRICT;
 
+-- One with no table is a snapshot: a frame that a subscriber delivered, kept to compare its next one with.
 CREATE TABLE versions (
   key INTEGER PRIMARY KEY,
   id TEXT NOT NULL UNIQUE,
-  table_key INTEGER NOT NULL REFERENCES tables,
+  table_key INTEGER REFERENCES tables,
   number INTEGER NOT NULL,
   position INTEGER NOT NULL,  -- Of the plan that made it.
   run INTEGER NOT NULL REFERENCES runs,
   created INTEGER NOT NULL,
   row_count INTEGER NOT NULL,
   parent INTEGER REFERENCES versions,
-  key_columns TEXT NOT NULL,  -- Of its deleted-key files.
+  key_columns TEXT NOT NULL,  -- Unique in it, and the columns of its deleted-key files.
+  expired INTEGER NOT NULL DEFAULT 0,
+  sum_of_rows TEXT,
   schema TEXT NOT NULL,
   UNIQUE (table_key, number)
 ) STRICT;
 CREATE INDEX version_positions ON versions (table_key, position, number);
+CREATE INDEX kept_versions ON versions (table_key) WHERE NOT expired;
 CREATE INDEX versions_of_run ON versions (run);
 
 CREATE TABLE files (
@@ -177,11 +184,22 @@ CREATE TABLE version_files (
   file INTEGER NOT NULL REFERENCES files,
   PRIMARY KEY (version, deletes, ordinal)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX versions_of_file ON version_files (file);
 
 CREATE TABLE run_inputs (
   run INTEGER NOT NULL REFERENCES runs,
   version INTEGER NOT NULL REFERENCES versions,
   PRIMARY KEY (run, version)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX readers_of_version ON run_inputs (version);
+
+CREATE TABLE sync_bases (
+  function INTEGER NOT NULL REFERENCES functions,
+  slot INTEGER NOT NULL,
+  snapshot INTEGER NOT NULL REFERENCES versions,
+  delivery TEXT NOT NULL,
+  target TEXT NOT NULL,
+  PRIMARY KEY (function, slot)
 ) STRICT, WITHOUT ROWID;
 
 -- A delivery that may or may not have landed.

@@ -39,10 +39,12 @@ OpenPlan read_plan(Query& row) {
 
 }  // namespace
 
-PlanKey Runs::add_plan(ProjectKey project, std::string_view cause, Timestamp opened) {
-  return database_.insert<PlanKey>("INSERT INTO plans (id, project, cause, opened) VALUES (?, ?, ?, ?)",
-                                   PlanId::random(), project, cause, opened);
+PlanKey Runs::add_plan(ProjectKey project, std::string_view cause, Timestamp opened, bool full) {
+  return database_.insert<PlanKey>("INSERT INTO plans (id, project, cause, opened, full_load) VALUES (?, ?, ?, ?, ?)",
+                                   PlanId::random(), project, cause, opened, full);
 }
+
+bool Runs::is_full(PlanKey plan) { return *database_.value<bool>("SELECT full_load FROM plans WHERE key = ?", plan); }
 
 RunKey Runs::add_run(PlanKey plan, const PlannedRun& run) {
   return database_.insert<RunKey>("INSERT INTO runs (id, plan, function, after, stale) VALUES (?, ?, ?, ?, ?)",
@@ -91,6 +93,12 @@ void Runs::record_success(RunKey run, std::int64_t rows, const std::vector<Versi
       "UPDATE runs SET ended = ?, row_count = ?, error_code = NULL, error = NULL, traceback = NULL WHERE key = ?",
       now(), rows, run);
   for (const auto version : read) database_.execute("INSERT OR IGNORE INTO run_inputs VALUES (?, ?)", run, version);
+}
+
+void Runs::record_skip(RunKey run, std::string_view reason) {
+  database_.execute(
+      "UPDATE runs SET ended = ?, reason = ?, error_code = NULL, error = NULL, traceback = NULL WHERE key = ?", now(),
+      reason, run);
 }
 
 void Runs::record_failure(RunKey run, const Failure& failure) {

@@ -23,7 +23,9 @@ class Runs {
  public:
   explicit Runs(Database& database) : database_(database) {}
 
-  PlanKey add_plan(ProjectKey project, std::string_view cause, Timestamp opened);
+  PlanKey add_plan(ProjectKey project, std::string_view cause, Timestamp opened, bool full);
+  // Whether its subscribers must load in full.
+  bool is_full(PlanKey plan);
   RunKey add_run(PlanKey plan, const PlannedRun& run);
   // Only for runs that have never started.
   void remove(RunKey run);
@@ -37,6 +39,7 @@ class Runs {
   bool is_current(RunKey run, int attempt);
   void add_log(RunKey run, int attempt, std::string_view text);
   void record_success(RunKey run, std::int64_t rows, const std::vector<VersionKey>& read);
+  void record_skip(RunKey run, std::string_view reason);
   void record_failure(RunKey run, const Failure& failure);
   // Counts one more time that the server died under this run, and returns the total.
   int count_interruption(RunKey run);

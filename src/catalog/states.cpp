@@ -9,10 +9,13 @@ using Text = std::string;
 
 // Only subscribers have intents, so there is no source position to keep.
 Text advance_to_text(const Advance& advance) {
-  Json json{{"rows", advance.rows}, {"cursors", Json::array()}, {"read", Json::array()}};
+  Json json{{"rows", advance.rows}, {"cursors", Json::array()}, {"read", Json::array()}, {"bases", Json::array()}};
   if (advance.attributes) json["attributes"] = to_json(*advance.attributes);
   for (const auto& [table, number] : advance.cursors) json["cursors"].push_back(Json::array({table.value, number}));
   for (const auto version : advance.read) json["read"].push_back(version.value);
+  for (const auto& [slot, base] : advance.sync_bases) {
+    json["bases"].push_back(Json::array({slot, base.snapshot.value, base.delivery.text, base.target}));
+  }
   return to_text(json);
 }
 
@@ -22,6 +25,10 @@ Advance advance_from_text(const Text& text) {
   if (json.contains("attributes")) advance.attributes = attributes_from_json(json.at("attributes"));
   for (const Json& cursor : json.at("cursors")) advance.cursors[TableKey{cursor.at(0)}] = cursor.at(1);
   for (const Json& version : json.at("read")) advance.read.push_back(VersionKey{version});
+  for (const Json& base : json.at("bases")) {
+    advance.sync_bases[base.at(0)] = {VersionKey{base.at(1)}, DeliveryId{base.at(2).get<Text>()},
+                                      base.at(3).get<Text>()};
+  }
   return advance;
 }
 
@@ -44,7 +51,22 @@ FunctionState States::get(FunctionKey function) {
           row.read<HistoryId>(), row.read<std::int64_t>()};
 }
 
+SyncBases States::sync_bases(FunctionKey function) {
+  SyncBases bases;
+  Query row(database_, "SELECT slot, snapshot, delivery, target FROM sync_bases WHERE function = ?", function);
+  while (row.next())
+    bases.insert({row.read<std::size_t>(), {row.read<VersionKey>(), row.read<DeliveryId>(), row.read<Text>()}});
+  return bases;
+}
+
 void States::advance(FunctionKey function, const Advance& advance) {
+  // A delivery in another mode may have written the same tables.
+  if (advance.delivered && advance.sync_bases.empty())
+    database_.execute("DELETE FROM sync_bases WHERE function = ?", function);
+  for (const auto& [slot, base] : advance.sync_bases) {
+    database_.execute("REPLACE INTO sync_bases VALUES (?, ?, ?, ?, ?)", function, slot, base.snapshot, base.delivery,
+                      base.target);
+  }
   if (advance.attributes) set_attributes(function, *advance.attributes);
   for (const auto& [table, number] : advance.cursors) set_cursor(function, table, number);
   if (advance.source_position) {
@@ -75,6 +97,7 @@ void States::start_new_history(FunctionKey function) {
 void States::reset(FunctionKey function) {
   database_.execute("UPDATE function_states SET attributes = '{}', source_position = x'' WHERE function = ?", function);
   database_.execute("DELETE FROM cursors WHERE function = ?", function);
+  database_.execute("DELETE FROM sync_bases WHERE function = ?", function);
 }
 
 void States::watch(FunctionKey function, const Cursors& heads) {

@@ -23,12 +23,21 @@ struct FunctionState {
   std::int64_t deliveries = 0;
 };
 
+// What a subscriber last made one of its destination's tables equal to.
+struct SyncBase {
+  VersionKey snapshot;
+  DeliveryId delivery;
+  std::string target;  // A hash of all that says where it went.
+};
+using SyncBases = std::map<std::size_t, SyncBase>;  // By slot.
+
 // How a successful run moves its function on.
 struct Advance {
   std::optional<Attributes> attributes;  // Absent where nothing changed, like the position.
   std::optional<std::string> source_position;
   Cursors cursors;
   std::vector<VersionKey> read;
+  SyncBases sync_bases;
   std::int64_t rows = 0;
   bool delivered = false;  // Under an intent.
 };
@@ -51,11 +60,12 @@ class States {
   explicit States(Database& database) : database_(database) {}
 
   FunctionState get(FunctionKey function);
+  SyncBases sync_bases(FunctionKey function);
   void advance(FunctionKey function, const Advance& advance);
   void set_attributes(FunctionKey function, const Attributes& attributes);
   void set_cursor(FunctionKey function, TableKey table, std::int64_t number);
   void start_new_history(FunctionKey function);
-  // Forgets the attributes, cursors and source position.
+  // Forgets the attributes, cursors, source position and sync bases.
   void reset(FunctionKey function);
 
   // Makes `heads` its trigger tables. One that it did not watch before counts as seen up to the given version.

@@ -4,18 +4,26 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/error.h"
+
 namespace tablecast::catalog {
 namespace {
 
 std::string select_versions(std::string_view condition) {
-  return std::string(R"(SELECT v.key, v.id, v.table_key, v.number, v.row_count, v.created, p.id, r.id
-                        FROM versions v JOIN runs r ON r.key = v.run JOIN plans p ON p.key = r.plan WHERE )")
+  return std::string(R"(SELECT v.key, v.id, v.table_key, v.number, v.row_count, v.created, p.id, r.id, v.key_columns
+                        FROM versions v JOIN runs r ON r.key = v.run JOIN plans p ON p.key = r.plan
+                        WHERE NOT v.expired AND )")
       .append(condition);
 }
 
+std::vector<std::string> parse_keys(const std::string& json) {
+  return parse_json(json).get<std::vector<std::string>>();
+}
+
 Version read_version(Query& row) {
-  return {row.read<VersionKey>(),   row.read<VersionId>(), row.read<TableKey>(), row.read<std::int64_t>(),
-          row.read<std::int64_t>(), row.read<Timestamp>(), row.read<PlanId>(),   row.read<RunId>()};
+  return {row.read<VersionKey>(),   row.read<VersionId>(),    row.read<TableKey>(),
+          row.read<std::int64_t>(), row.read<std::int64_t>(), row.read<Timestamp>(),
+          row.read<PlanId>(),       row.read<RunId>(),        parse_keys(row.read<std::string>())};
 }
 
 std::optional<Version> first_of(std::vector<Version> versions) {
@@ -25,6 +33,15 @@ std::optional<Version> first_of(std::vector<Version> versions) {
 }  // namespace
 
 void Versions::add(TableKey table, const NewVersion& version, RunKey run, std::int64_t position) {
+  insert(table, version, run, position);
+}
+
+VersionKey Versions::add_snapshot(const NewVersion& version, RunKey run) {
+  return insert(std::nullopt, version, run, 0);
+}
+
+VersionKey Versions::insert(std::optional<TableKey> table, const NewVersion& version, RunKey run,
+                            std::int64_t position) {
   auto parent = version.parent;
   // A parent that adds nothing stands for its own parent, so passing a frame along never lengthens a chain.
   if (parent && !database_.value<int>("SELECT 1 FROM version_files WHERE version = ?", *parent)) {
@@ -33,10 +50,11 @@ void Versions::add(TableKey table, const NewVersion& version, RunKey run, std::i
   const auto key = database_.insert<VersionKey>(
       R"(INSERT INTO versions (id, table_key, number, position, run, created, row_count, parent, key_columns, schema)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))",
-      VersionId::random(), table, head(table) + 1, position, run, now(), version.rows, parent,
+      VersionId::random(), table, table ? head(*table) + 1 : 0, position, run, now(), version.rows, parent,
       to_text(version.layer.keys), to_text(to_json(version.schema)));
   add_files(key, version.layer.added, false);
   add_files(key, version.layer.deleted, true);
+  return key;
 }
 
 void Versions::add_files(VersionKey version, const std::vector<DataFile>& files, bool deletes) {
@@ -90,24 +108,49 @@ Layer Versions::layer(VersionKey version) {
     list.push_back(
         {files.read<std::string>(), files.read<std::int64_t>(), files.read<std::int64_t>(), files.read<std::string>()});
   }
-  if (!layer.deleted.empty()) {
-    const auto keys = database_.value<std::string>("SELECT key_columns FROM versions WHERE key = ?", version);
-    layer.keys = parse_json(*keys).get<std::vector<std::string>>();
-  }
+  if (!layer.deleted.empty()) layer.keys = keys(version);
   return layer;
 }
 
 Scan Versions::scan(VersionKey version) {
   // Holding this query keeps the chain from changing while it is followed.
-  Query top(database_, "SELECT schema, row_count FROM versions WHERE key = ?", version);
-  top.next();
+  Query top(database_, "SELECT schema, row_count FROM versions WHERE key = ? AND NOT expired", version);
+  if (!top.next()) fail(Code::not_found, "That version was just removed by gc");
   Scan scan{.schema = schema_from_json(parse_json(top.read<std::string>())), .rows = top.read<std::int64_t>()};
   for (std::optional link = version; link;
        link = database_.value<VersionKey>("SELECT parent FROM versions WHERE key = ?", *link)) {
     if (auto own = layer(*link); !own.added.empty() || !own.deleted.empty()) scan.layers.push_back(std::move(own));
   }
   std::ranges::reverse(scan.layers);
+  std::vector<std::string> names;
+  for (const auto& layer : scan.layers) {
+    for (const auto& file : layer.added) names.push_back(file.uri);
+    for (const auto& file : layer.deleted) names.push_back(file.uri);
+  }
+  scan.pin = pins_.pin(std::move(names));
   return scan;
+}
+
+std::int64_t Versions::count(TableKey table) {
+  return *database_.value<std::int64_t>("SELECT count(*) FROM versions WHERE table_key = ? AND NOT expired", table);
+}
+
+std::int64_t Versions::rows(VersionKey version) {
+  return *database_.value<std::int64_t>("SELECT row_count FROM versions WHERE key = ?", version);
+}
+
+std::vector<std::string> Versions::keys(VersionKey version) {
+  return parse_keys(*database_.value<std::string>("SELECT key_columns FROM versions WHERE key = ?", version));
+}
+
+std::string Versions::sum_of_rows(VersionKey version) {
+  return database_.value<std::string>("SELECT sum_of_rows FROM versions WHERE key = ?", version).value_or("");
+}
+
+void Versions::set_sum_of_rows(VersionKey version, const std::string& sum) {
+  Transaction transaction(database_, Transaction::Durability::deferred);
+  database_.execute("UPDATE versions SET sum_of_rows = ? WHERE key = ?", sum, version);
+  transaction.commit();
 }
 
 }  // namespace tablecast::catalog

@@ -1,4 +1,5 @@
 // Table versions. Each is a schema, an optional parent, and one layer of files on top of the parent's rows.
+// Those that gc has expired keep their numbers, but are not found.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +15,7 @@ namespace tablecast::catalog {
 struct NewVersion {
   Schema schema;
   std::optional<VersionKey> parent;  // Of any table, with the same schema.
-  Layer layer;                       // Of files in the store.
+  Layer layer;                       // Of files in the store. Its keys are the version's.
   std::int64_t rows = 0;
 };
 
@@ -27,15 +28,18 @@ struct Version {
   Timestamp created;
   PlanId plan;
   RunId run;
+  std::vector<std::string> keys;  // Checked unique and not null when it was committed.
 };
 
 class Versions {
  public:
   static constexpr std::int64_t latest = std::numeric_limits<std::int64_t>::max();
 
-  explicit Versions(Database& database) : database_(database) {}
+  Versions(Database& database, FilePins& pins) : database_(database), pins_(pins) {}
 
   void add(TableKey table, const NewVersion& version, RunKey run, std::int64_t position);
+  // A version of no table.
+  VersionKey add_snapshot(const NewVersion& version, RunKey run);
 
   // The number of the newest version that plans up to `position` made, or 0.
   std::int64_t head(TableKey table, std::int64_t position = latest);
@@ -45,14 +49,24 @@ class Versions {
   std::optional<Version> find(TableKey table, const VersionId& id);
   std::vector<Version> of_table(TableKey table);  // Oldest first.
 
-  // With file names relative to the store.
+  std::int64_t count(TableKey table);
+
+  // Pinned, with file names relative to the store.
   Scan scan(VersionKey version);
+  std::int64_t rows(VersionKey version);
+  std::vector<std::string> keys(VersionKey version);
+
+  // A cache; empty until it is set. Setting it is a transaction of its own.
+  std::string sum_of_rows(VersionKey version);
+  void set_sum_of_rows(VersionKey version, const std::string& sum);
 
  private:
+  VersionKey insert(std::optional<TableKey> table, const NewVersion& version, RunKey run, std::int64_t position);
   void add_files(VersionKey version, const std::vector<DataFile>& files, bool deletes);
   Layer layer(VersionKey version);
 
   Database& database_;
+  FilePins& pins_;
 };
 
 }  // namespace tablecast::catalog

@@ -27,10 +27,19 @@ struct DeliveryMark {
   std::int64_t number = 0;
 };
 
+// How a slot's frame differs from the one that an earlier delivery left there.
+struct Changes {
+  DeliveryId since;
+  std::int64_t rows_before = 0;
+  Scan rows;  // The frame's columns, then one of ops: "d", "i" or "u". A key comes once.
+};
+
 struct Delivery {
   DeliveryMark mark;
   RunFacts facts;
   std::vector<std::optional<Scan>> slots;  // An absent one is not written. At least one is present.
+  // For a slot with sync keys. It compares when called, and gives nothing if the slot must be loaded in full.
+  std::function<std::optional<Changes>(std::size_t slot)> changes;
   // Call at most once; not at all to deliver at least once. `notes` is UTF-8 text that comes back to settle().
   std::function<void(const std::string& notes)> record_intent;
 };
@@ -42,6 +51,9 @@ class Destination {
   virtual std::size_t slots() const = 0;
   // Whether each run adds to what is there, so that a dropped run is lost data.
   virtual bool accumulates() const = 0;
+
+  // The key columns of a slot that it keeps equal to the frame, by sending changes. The caller checks them unique.
+  virtual std::vector<std::string> sync_keys(std::size_t /*slot*/) const { return {}; }
 
   virtual void deliver(const Session& session, const Delivery& delivery) const = 0;
 

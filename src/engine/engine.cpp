@@ -14,7 +14,7 @@ bool can_move(const OpenPlan* plan) { return plan != nullptr && plan->progress.s
 Engine::Engine(const Home& home, const run::WorkerSettings& workers, const query::SqlSettings& sql)
     : home_(home),
       catalog_(home_),
-      store_(home_.store()),
+      store_(home_.store(), catalog_.pins),
       runner_(catalog_, store_, home_, workers, sql),
       scheduler_(catalog_, workers.most) {
   dispatch();
@@ -93,9 +93,9 @@ std::optional<std::string> Engine::why_paused(FunctionKey function) const {
   return scheduler_.timetable().why_paused(function);
 }
 
-PlanKey Engine::trigger(FunctionKey function) {
+PlanKey Engine::trigger(FunctionKey function, bool full) {
   const Lock lock(mutex_);
-  const PlanKey plan = scheduler_.trigger(function);
+  const PlanKey plan = scheduler_.trigger(function, full);
   dispatch();
   return plan;
 }
@@ -193,6 +193,11 @@ void Engine::cancel(PlanKey plan) {
     settle(lock, functions, in_plan);
     scheduler_.cancel(plan);
   });
+}
+
+void Engine::with_scheduler_still(const std::function<void(const Scheduler&)>& work) {
+  const Lock lock(mutex_);
+  work(scheduler_);
 }
 
 void Engine::check(const Edit& edit) {

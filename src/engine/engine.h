@@ -39,7 +39,8 @@ class Engine {
   const store::Store& store() const { return store_; }
   run::Runner& runner() { return runner_; }
 
-  PlanKey trigger(FunctionKey function);
+  // With `full`, the plan's subscribers that sync load in full.
+  PlanKey trigger(FunctionKey function, bool full);
   std::vector<PlanKey> recover(PlanKey plan);
   // Returns once its attempts have stopped. A delivery that turns out to have landed commits instead.
   void cancel(PlanKey plan);
@@ -48,6 +49,9 @@ class Engine {
   PlanReport watch(PlanKey plan, std::chrono::milliseconds patience = {}, std::optional<std::uint64_t> known = {});
   // Each attempt's log, including one that is still running.
   std::vector<catalog::LogRecord> logs(RunKey run);
+
+  // Nothing commits or starts meanwhile.
+  void with_scheduler_still(const std::function<void(const Scheduler&)>& work);
 
   // Throws what edit() would, and changes nothing.
   void check(const Edit& edit);

@@ -22,7 +22,7 @@ void move_cursor(catalog::Catalog& catalog, const Topology& topology, const Func
   if (at == std::string_view::npos) fail(Code::invalid, "A cursor is TABLE@VERSION or TABLE@NONE, not '{}'", text);
   const Table& table = topology.table(function.project, parse_table_name(text.substr(0, at), function.name.collection));
   if (!tables_with_cursors(topology, function).contains(table.key)) {
-    fail(Code::invalid, "{} has no cursor on '{}': it does not read it with @NEW", function.name.text(),
+    fail(Code::invalid, "{} has no cursor on '{}': it does not read it with @NEW or @CHANGES", function.name.text(),
          table.name.text());
   }
   const auto version = text.substr(at + 1);

@@ -1,5 +1,7 @@
 #include "engine/namespaces.h"
 
+#include "model/retention.h"
+
 namespace tablecast::engine {
 namespace {
 
@@ -20,6 +22,12 @@ void refuse_default(const std::string& project, std::string_view action) {
 
 std::optional<Connection> prepared(const std::optional<ConnectionSpec>& spec, const Home& home) {
   return spec.transform([&](const ConnectionSpec& given) { return prepare_connection(given, home); });
+}
+
+void set_keep(Engine& engine, CollectionKey collection, const std::optional<std::string>& keep) {
+  if (!keep) return;
+  parse_retention(*keep);
+  engine.catalog().definitions.set_keep(collection, *keep);
 }
 
 }  // namespace
@@ -56,6 +64,7 @@ void create_collection(Engine& engine, ProjectKey project, const Naming& naming,
   engine.edit([&](const Topology& topology) {
     check_free_collection_name(topology, project, name);
     const auto key = engine.catalog().definitions.add_collection(project, name, naming.description.value_or(""));
+    set_keep(engine, key, naming.keep);
     if (fields) engine.catalog().connections.set(key, *fields);
   });
 }
@@ -69,6 +78,7 @@ void update_collection(Engine& engine, ProjectKey project, const std::string& co
       check_free_collection_name(topology, project, row.name = *naming.name);
     row.description = naming.description.value_or(row.description);
     engine.catalog().definitions.update(row);
+    set_keep(engine, row.key, naming.keep);
     if (fields) engine.catalog().connections.set(row.key, *fields);
   });
 }
@@ -76,6 +86,13 @@ void update_collection(Engine& engine, ProjectKey project, const std::string& co
 void delete_collection(Engine& engine, ProjectKey project, const std::string& collection) {
   engine.edit([&](const Topology& topology) {
     engine.catalog().definitions.remove(topology.collection(project, collection).key);
+  });
+}
+
+void set_retention(Engine& engine, ProjectKey project, const QualifiedName& table, const std::string& keep) {
+  if (keep != keep_as_collection) parse_retention(keep);
+  engine.edit([&](const Topology& topology) {
+    engine.catalog().definitions.set_keep(topology.table(project, table).key, keep);
   });
 }
 

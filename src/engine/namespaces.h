@@ -13,6 +13,7 @@ namespace tablecast::engine {
 struct Naming {
   std::optional<std::string> name;
   std::optional<std::string> description;
+  std::optional<std::string> keep;  // Of a collection.
 };
 
 void create_project(Engine& engine, const Naming& naming);
@@ -25,6 +26,7 @@ void update_collection(Engine& engine, ProjectKey project, const std::string& co
                        const std::optional<ConnectionSpec>& connection);
 void delete_collection(Engine& engine, ProjectKey project, const std::string& collection);
 
+void set_retention(Engine& engine, ProjectKey project, const QualifiedName& table, const std::string& keep);
 void delete_table(Engine& engine, ProjectKey project, const QualifiedName& table);
 
 }  // namespace tablecast::engine

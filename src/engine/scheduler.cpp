@@ -86,38 +86,48 @@ std::vector<PlannedRun> Scheduler::write_runs(PlanKey plan, FunctionKey root, st
   return runs;
 }
 
-PlanKey Scheduler::open_plan(FunctionKey root, Cause cause) {
+PlanKey Scheduler::open_plan(FunctionKey root, Cause cause, bool full) {
   constexpr EnumNames<Cause, 4> causes{"cause", {"manual", "cron", "recover", "update"}};
   constexpr EnumNames<Cause, 4> reasons{
       "cause",
       {"triggered by hand", "its schedule ticked", "recovering its failure", "its tables or triggers changed"}};
   const Function& starter = function(root);
-  const PlanKey key = catalog_.runs.add_plan(starter.project, causes.name(cause), clock_());
+  const PlanKey key = catalog_.runs.add_plan(starter.project, causes.name(cause), clock_(), full);
   OpenPlan plan{key, {.placed = starter.definition->kind != FunctionKind::publisher}, write_runs(key, root, 0)};
   catalog_.runs.set_reason(plan.runs.front().key, reasons.name(cause));
   planner_.add(std::move(plan));
   return key;
 }
 
-bool Scheduler::is_triggered(const OpenPlan& plan, const PlannedRun& run) {
-  const auto position = plan.progress.position;
-  const auto seen_position = catalog_.runs.last_position_seen(run.function, position);
-  for (const auto table : topology_->graph().node(run.function).triggers) {
+std::int64_t Scheduler::version_seen(FunctionKey key, TableKey table, std::int64_t position) const {
+  return std::max(catalog_.versions.head(table, catalog_.runs.last_position_seen(key, position)),
+                  catalog_.states.watched_since(key, table));
+}
+
+std::vector<run::News> Scheduler::news_for(FunctionKey key, std::int64_t position) const {
+  std::vector<run::News> news;
+  for (const auto table : topology_->graph().node(key).triggers) {
     const auto head = catalog_.versions.head(table, position);
-    if (head > catalog_.versions.head(table, seen_position) &&
-        head > catalog_.states.watched_since(run.function, table)) {
-      catalog_.runs.set_reason(run.key,
-                               formatted("{} committed version {}", topology_->tables().at(table).name.text(), head));
-      return true;
-    }
+    const auto seen = version_seen(key, table, position);
+    if (head <= seen) continue;
+    news.push_back({topology_->tables().at(table).name.text(), catalog_.versions.find(table, head).value(),
+                    catalog_.versions.find(table, seen)});
   }
-  catalog_.runs.set_reason(run.key, "none of its trigger tables has a new version");
-  return false;
+  return news;
+}
+
+bool Scheduler::is_triggered(const OpenPlan& plan, const PlannedRun& run) {
+  const auto news = news_for(run.function, plan.progress.position);
+  catalog_.runs.set_reason(
+      run.key, news.empty() ? "none of its trigger tables has a new version"
+                            : formatted("{} committed version {}", news.front().table, news.front().current.number));
+  return !news.empty();
 }
 
 void Scheduler::start(RunKey run) {
   const PlannedRun& planned = planner_.run(run);
-  const PlanProgress& plan = planner_.plan_of(run).progress;
+  const OpenPlan& plan = planner_.plan_of(run);
+  const auto position = plan.progress.position;
   const Function& started = function(planned.function);
   run::Job job{.run = run,
                .attempt = catalog_.runs.start_attempt(run, started.code),
@@ -126,9 +136,19 @@ void Scheduler::start(RunKey run) {
                .definition = started.definition,
                .code = started.code,
                .connector_type = started.connector.type,
-               .connection = started.connection};
+               .connection = started.connection,
+               .full = catalog_.runs.is_full(plan.key)};
   for (const auto table : topology_->graph().node(started.key).inputs) {
-    job.inputs.push_back({table, plan.position - (std::ranges::contains(planned.stale, table) ? 1 : 0)});
+    job.inputs.push_back({table, position - (std::ranges::contains(planned.stale, table) ? 1 : 0)});
+  }
+  for (const auto table : topology_->graph().node(started.key).outputs) {
+    job.previous_outputs.push_back(
+        catalog_.versions.find(table, catalog_.versions.head(table)).transform([](const auto& version) {
+          return version.key;
+        }));
+  }
+  if (started.definition->fires_only_on_change && run != plan.runs.front().key && !job.full) {
+    job.must_differ = news_for(started.key, position);
   }
   planner_.start(run);
   running_.insert(run);
@@ -142,6 +162,9 @@ void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, std::st
     catalog_.runs.add_log(job.run, job.attempt, log);
     if (const auto* effects = std::get_if<run::Effects>(&outcome)) {
       commit(job.run, *effects);
+    } else if (const auto* skip = std::get_if<run::Skip>(&outcome)) {
+      catalog_.runs.record_skip(job.run, skip->reason);
+      planner_.skip(job.run);
     } else {
       handle_failure(job, std::get<catalog::Failure>(outcome));
     }
@@ -188,13 +211,13 @@ void Scheduler::resume(RunKey run) {
   planner_.resume(run);
 }
 
-PlanKey Scheduler::trigger(FunctionKey key) {
+PlanKey Scheduler::trigger(FunctionKey key, bool full) {
   if (!topology_->functions().contains(key)) fail(Code::not_found, "The function was just deleted");
   if (const auto name = function(key).name.text(); !function(key).enabled) {
     fail(Code::conflict, "{} is disabled. Enable it with: tablecast fn enable {}", name, name);
   }
   PlanKey plan;
-  transition(Durability::synced, [&] { plan = open_plan(key, Cause::manual); });
+  transition(Durability::synced, [&] { plan = open_plan(key, Cause::manual, full); });
   return plan;
 }
 
@@ -214,7 +237,7 @@ std::vector<PlanKey> Scheduler::recover(PlanKey plan) {
     for (std::size_t i = 0; open != nullptr && i < open->runs.size(); ++i) {
       for (const auto failure : planner_.failures_in_way(open->runs[i].key)) resume(failure);
     }
-    for (const auto key : final_failures) plans.push_back(open_plan(key, Cause::recover));
+    for (const auto key : final_failures) plans.push_back(open_plan(key, Cause::recover, catalog_.runs.is_full(plan)));
   });
   return plans;
 }

@@ -34,7 +34,7 @@ class Scheduler {
   // Commits a run that is not running, whose delivery turned out to have landed.
   void commit_delivered(const catalog::Intent& intent);
 
-  PlanKey trigger(FunctionKey function);
+  PlanKey trigger(FunctionKey function, bool full = false);
   // Returns the plans to follow.
   std::vector<PlanKey> recover(PlanKey plan);
   // None of its runs may be running, or have an intent.
@@ -53,6 +53,9 @@ class Scheduler {
   void tick();
   std::optional<Timestamp> next_wake() const { return earlier(retries_.next_wake(), timetable_.next_wake()); }
 
+  // The number of the newest version of a trigger table that the function has seen before the plan at `position`.
+  std::int64_t version_seen(FunctionKey function, TableKey table, std::int64_t position) const;
+
   const std::shared_ptr<const Topology>& topology() const { return topology_; }
   const plan::Planner& planner() const { return planner_; }
   const Timetable& timetable() const { return timetable_; }
@@ -67,7 +70,8 @@ class Scheduler {
   void restore(const OpenPlan& plan);
 
   std::vector<PlannedRun> write_runs(PlanKey plan, FunctionKey root, std::size_t first_step);
-  PlanKey open_plan(FunctionKey root, Cause cause);
+  PlanKey open_plan(FunctionKey root, Cause cause, bool full = false);
+  std::vector<run::News> news_for(FunctionKey function, std::int64_t position) const;
   bool is_triggered(const OpenPlan& plan, const PlannedRun& run);
   void start(RunKey run);
   void commit(RunKey run, const run::Effects& effects);

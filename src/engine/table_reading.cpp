@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "run/inputs.h"
 #include "store/cell_text.h"
+#include "store/column_types.h"
 #include "store/csv_text.h"
 #include "store/file_writer.h"
 #include "store/scan_reader.h"
@@ -23,6 +24,15 @@ Chunks file_chunks(const Path& path) {
   };
 }
 
+Path write_one_file(const Scan& scan, const ScratchFolder& scratch) {
+  Path path = scratch.new_file(".parquet");
+  store::FileWriter writer(path, scan.schema);
+  store::ScanReader reader(scan);
+  while (const auto batch = reader.next()) writer.write(*batch);
+  writer.finish();
+  return path;
+}
+
 }  // namespace
 
 run::TableView view_at(catalog::Versions& versions, const Table& table, std::optional<Timestamp> at) {
@@ -33,11 +43,15 @@ catalog::Version one_version(catalog::Versions& versions, const Table& table, st
                              std::optional<Timestamp> at) {
   const auto name = table.name.text();
   const Selector parsed = parse_selector(selector);
+  if (parsed.has_cursor()) fail(Code::invalid, "@{} counts from a function's last run. Name a version", selector);
   if (parsed.gives_list()) fail(Code::invalid, "'{}@{}' is a list of versions. Name one", name, selector);
   const auto view = view_at(versions, table, at);
   const auto picked = at_place(name, [&] { return run::pick_versions(versions, view, parsed); });
   if (picked.front()) return *picked.front();
   const auto count = versions.head(table.key, view.position);
+  if (select_versions(parsed, run::history_of(versions, table.key, count)).front()) {
+    fail(Code::not_found, "The version '{}@{}' was past the table's retention, and gc removed it", name, selector);
+  }
   if (at) {
     fail(Code::not_found, "There was no version '{}@{}' at {}: the table had {}", name, selector, format_timestamp(*at),
          counted(count, "version"));
@@ -49,6 +63,23 @@ catalog::Version one_version(catalog::Versions& versions, const Table& table, st
 Scan scan_version(Engine& engine, const Table& table, std::string_view selector, std::optional<Timestamp> at) {
   auto& versions = engine.catalog().versions;
   return engine.store().locate(versions.scan(one_version(versions, table, selector, at).key));
+}
+
+std::vector<std::string> plain_files(Engine& engine, const catalog::Version& version) {
+  const Scan scan = engine.store().locate(engine.catalog().versions.scan(version.key));
+  std::vector<std::string> paths;
+  for (const auto& file : scan.files()) paths.push_back(from_file_uri(file.uri));
+  // Polars writes times in nanoseconds and we in microseconds, and other tools would not read the two as one column.
+  if (!paths.empty() && !scan.has_deletions() &&
+      !std::ranges::any_of(scan.schema, store::has_refused_values, &Column::type))
+    return paths;
+  const Path path = engine.home().exports() / (version.id.text + ".parquet");
+  if (!exists(path)) {
+    const ScratchFolder scratch(engine.home().scratch());
+    const Move move{write_one_file(scan, scratch), path};
+    publish_files({&move, 1});
+  }
+  return {path};
 }
 
 Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count) {
@@ -89,12 +120,7 @@ Chunks rows_as_parquet(const Scan& scan, const Home& home) {
     return file_chunks(from_file_uri(scan.layers[0].added[0].uri));
   }
   const ScratchFolder scratch(home.scratch());
-  const Path path = scratch.new_file(".parquet");
-  store::FileWriter writer(path, scan.schema);
-  store::ScanReader reader(scan);
-  while (const auto batch = reader.next()) writer.write(*batch);
-  writer.finish();
-  return file_chunks(path);
+  return file_chunks(write_one_file(scan, scratch));
 }
 
 }  // namespace tablecast::engine

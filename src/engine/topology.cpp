@@ -63,7 +63,7 @@ Topology::Topology(catalog::Catalog& catalog, const Topology& previous)
   for (const auto& collection : collections_) by_key[collection.key] = &collection;
   for (const auto& row : catalog.definitions.tables()) {
     const Collection& collection = *by_key.at(row.collection);
-    const Table& table = tables_[row.key] = {row.key, collection.project, {collection.name, row.name}};
+    const Table& table = tables_[row.key] = {row.key, collection.project, {collection.name, row.name}, row.keep};
     table_names_[{table.project, table.name}] = row.key;
   }
   for (const auto& row : catalog.definitions.functions()) add_function(row, *by_key.at(row.collection), previous);

@@ -24,6 +24,7 @@ struct Table {
   TableKey key;
   ProjectKey project;
   QualifiedName name;
+  std::string keep;
   std::optional<FunctionKey> writer;  // None once its function is deleted, or no longer names it.
 };
 

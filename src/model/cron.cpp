@@ -59,25 +59,6 @@ std::bitset<60> parse_field(std::string_view text, const FieldKind& kind) {
   return values;
 }
 
-// "30s", "1h30m"
-milliseconds parse_interval(std::string_view text) {
-  const std::map<std::string_view, milliseconds> units{{"s", 1s}, {"m", 1min}, {"h", 1h}, {"d", 24h}};
-  constexpr std::int64_t largest_count = 1'000'000;
-  milliseconds interval{};
-  while (!text.empty()) {
-    const auto digits = std::min(text.find_first_not_of("0123456789"), text.size());
-    const auto count = parse_integer(text.substr(0, digits));
-    const auto unit = units.find(text.substr(digits, 1));
-    if (!count || *count > largest_count || unit == units.end()) break;
-    interval += *count * unit->second;
-    text.remove_prefix(digits + 1);
-  }
-  if (!text.empty() || interval < 1s || interval > years(10)) {
-    fail(Code::invalid, "@every takes a time from one second to ten years, such as 30s, 5m, 1h30m or 1d");
-  }
-  return interval;
-}
-
 std::string_view expand_shorthand(std::string_view mask) {
   const std::map<std::string_view, std::string_view> shorthands{
       {"@hourly", "0 * * * *"},  {"@daily", "0 0 * * *"},  {"@midnight", "0 0 * * *"}, {"@weekly", "0 0 * * 0"},
@@ -100,7 +81,8 @@ CronSchedule::CronSchedule(std::string_view mask, std::string_view timezone) : m
     constexpr std::string_view every = "@every";
     const auto lower = to_lower(replace_all(trim(mask), "\t", " "));
     if (lower.starts_with(every)) {
-      interval_ = parse_interval(trim(std::string_view(lower).substr(every.size())));
+      interval_ = parse_duration(trim(std::string_view(lower).substr(every.size())));
+      if (!interval_) fail(Code::invalid, "@every takes a time such as 30s, 5m, 1h30m or 1d");
     } else {
       parse_fields(expand_shorthand(lower));
       next_after(Timestamp{});

@@ -35,7 +35,7 @@ class CronSchedule {
   std::string mask_;
   std::string timezone_;
   const std::chrono::time_zone* zone_ = nullptr;
-  std::optional<std::chrono::milliseconds> interval_;
+  std::optional<std::chrono::seconds> interval_;
   Field minutes_, hours_, days_, months_, weekdays_;
   bool either_day_matches_ = false;
 };

@@ -1,6 +1,7 @@
 #include "model/definition.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
 #include "base/limits.h"
@@ -52,9 +53,9 @@ void parse_trigger(const std::optional<JsonObject>& trigger, std::string_view co
     definition.cron.emplace(trigger->text("mask"), trigger->optional_text("timezone").value_or("UTC"));
     return;
   }
-  if (const auto on = trigger ? trigger->optional_text("on") : std::nullopt; on && *on != "commit") {
-    fail(Code::invalid, "on=\"{}\" is not supported", *on);
-  }
+  const std::string on = trigger ? trigger->optional_text("on").value_or("commit") : "commit";
+  if (on != "commit" && on != "change") fail(Code::invalid, R"(on must be "commit" or "change", not "{}")", on);
+  definition.fires_only_on_change = on == "change";
   if (type == "inputs") {
     for (const auto& input : definition.inputs) {
       if (!std::ranges::contains(definition.outputs, input.table)) watch(definition, input.table);
@@ -82,8 +83,18 @@ void parse_run_options(const JsonObject& json, Definition& definition) {
     fail(Code::invalid, "timeout must be a number of seconds above 0, and at most a year");
   }
   definition.on_failure = json.optional_text("on_failure").transform(parse_policy);
-  if (const auto keys = json.optional_object("keys"); keys && !keys->names().empty()) {
-    fail(Code::invalid, "keys is not supported");
+}
+
+void parse_keys(const std::optional<JsonObject>& keys, Definition& definition) {
+  definition.keys.resize(definition.outputs.size());
+  for (const auto& table : keys ? keys->names() : std::vector<std::string>{}) {
+    const auto output = std::ranges::find_if(
+        definition.outputs, [&](const QualifiedName& name) { return name.name == table || name.text() == table; });
+    if (output == definition.outputs.end()) fail(Code::invalid, "keys names '{}', which is not an output table", table);
+    const auto& columns = definition.keys[output - definition.outputs.begin()] = keys->texts(table);
+    if (columns.empty() || std::set(columns.begin(), columns.end()).size() != columns.size()) {
+      fail(Code::invalid, "The keys of '{}' must be one or more different columns", table);
+    }
   }
 }
 
@@ -131,6 +142,7 @@ Definition parse_definition(const JsonObject& json, std::string_view collection)
   definition.parameters = json.optional_integer("parameters").value_or(definition.inputs.size());
   definition.results = json.optional_integer("results");
   parse_run_options(json, definition);
+  parse_keys(json.optional_object("keys"), definition);
   return definition;
 }
 

@@ -46,7 +46,9 @@ struct Definition {
   std::vector<std::string> written_inputs;  // As the user wrote them.
   std::vector<TableReference> inputs;
   std::vector<QualifiedName> outputs;
-  std::vector<QualifiedName> triggers;  // The tables watched, with the default worked out.
+  std::vector<std::vector<std::string>> keys;  // Of each output; empty if it has none.
+  std::vector<QualifiedName> triggers;         // The tables watched, with the default worked out.
+  bool fires_only_on_change = false;
   std::optional<CronSchedule> cron;
   std::map<QualifiedName, std::string> spellings;  // Of input and trigger tables, for error messages.
 

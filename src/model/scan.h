@@ -1,10 +1,12 @@
 // How to read one frame: a table version, a source's result or a function's output.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "model/file_pins.h"
 #include "model/schema.h"
 
 namespace tablecast {
@@ -24,12 +26,26 @@ struct Layer {
   std::vector<DataFile> added;
   std::vector<DataFile> deleted;  // These hold only the key columns.
   std::vector<std::string> keys;
+
+  bool operator==(const Layer&) const = default;
 };
 
 struct Scan {
   Schema schema;
   std::vector<Layer> layers;  // Oldest first. None for a frame with no rows.
   std::int64_t rows = 0;
+  Pin pin;  // Keeps gc from a version's files.
+
+  bool has_deletions() const {
+    return std::ranges::any_of(layers, [](const Layer& layer) { return !layer.deleted.empty(); });
+  }
+
+  // Its rows are exactly theirs unless it has deletions.
+  std::vector<DataFile> files() const {
+    std::vector<DataFile> all;
+    for (const auto& layer : layers) all.insert(all.end(), layer.added.begin(), layer.added.end());
+    return all;
+  }
 
   static Scan of_files(Schema schema, std::vector<DataFile> files) {
     Scan scan{.schema = std::move(schema)};

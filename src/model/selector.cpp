@@ -30,14 +30,8 @@ VersionPoint parse_point(std::string_view text) {
   }
   fail(Code::invalid,
        "'{}' is not a version. Use HEAD, HEAD^, HEAD~n, INITIAL, INITIAL^, INITIAL~n or a version id; a list a,b or a "
-       "range a..b of those; or NEW alone",
+       "range a..b of those; or NEW or CHANGES alone",
        text);
-}
-
-std::int64_t number_of(const VersionPoint& point, const History& history) {
-  if (const auto* head = std::get_if<FromHead>(&point)) return history.head - head->back;
-  if (const auto* initial = std::get_if<FromInitial>(&point)) return 1 + initial->forward;
-  return history.number_of(std::get<VersionId>(point));
 }
 
 // The ends may be written in either order. One counted from HEAD is the newer, even while the table is too short for
@@ -59,9 +53,15 @@ void check_count(std::int64_t count) {
 
 }  // namespace
 
+std::int64_t number_of(const VersionPoint& point, const History& history) {
+  if (const auto* head = std::get_if<FromHead>(&point)) return history.head - head->back;
+  if (const auto* initial = std::get_if<FromInitial>(&point)) return 1 + initial->forward;
+  return history.number_of(std::get<VersionId>(point));
+}
+
 Selector parse_selector(std::string_view text) {
   if (text == "NEW") return {Selector::Form::unseen, {}};
-  if (text == "CHANGES") fail(Code::invalid, "CHANGES is not supported");
+  if (text == "CHANGES") return {Selector::Form::changes, {}};
   const bool is_range = text.contains("..");
   const auto parts = split(text, is_range ? ".." : ",");
   if (is_range && parts.size() != 2) fail(Code::invalid, "A range has two ends, as in HEAD~3..HEAD");
@@ -80,6 +80,9 @@ std::vector<std::optional<std::int64_t>> select_versions(const Selector& selecto
   if (selector.form == Selector::Form::unseen) {
     // Not limited: refusing a backlog would leave no way to work it off.
     for (auto number = history.cursor + 1; number <= history.head; ++number) add(number);
+  } else if (selector.form == Selector::Form::changes) {
+    add(std::min(history.cursor, history.head));
+    add(history.head);
   } else if (selector.form == Selector::Form::range) {
     const auto [oldest, newest] = range_ends(selector, history);
     check_count(newest - oldest + 1);

@@ -25,13 +25,13 @@ struct FromInitial {
 using VersionPoint = std::variant<FromHead, FromInitial, VersionId>;
 
 struct Selector {
-  enum class Form { one, list, range, unseen };
+  enum class Form { one, list, range, unseen, changes };
 
   Form form = Form::one;
-  std::vector<VersionPoint> points{FromHead{}};  // Two for a range; none for `unseen`, which is NEW.
+  std::vector<VersionPoint> points{FromHead{}};  // Two for a range; none for `unseen`, which is NEW, and `changes`.
 
-  bool gives_list() const { return form != Form::one; }
-  bool has_cursor() const { return form == Form::unseen; }
+  bool gives_list() const { return form != Form::one && form != Form::changes; }
+  bool has_cursor() const { return form == Form::unseen || form == Form::changes; }
   bool operator==(const Selector&) const = default;
 };
 
@@ -45,7 +45,10 @@ struct History {
   std::function<std::int64_t(const VersionId&)> number_of;
 };
 
-// The numbers of the selected versions, with nothing for each that is absent.
+// It may lie outside the table.
+std::int64_t number_of(const VersionPoint& point, const History& history);
+
+// The numbers of the selected versions, with nothing for each that is absent. For `changes`, the two to compare.
 std::vector<std::optional<std::int64_t>> select_versions(const Selector& selector, const History& history);
 
 }  // namespace tablecast

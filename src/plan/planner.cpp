@@ -101,6 +101,8 @@ void Planner::start(RunKey run) {
 
 void Planner::commit(RunKey run) { close(mutable_run(run).progress, RunStatus::committed); }
 
+void Planner::skip(RunKey run) { close(mutable_run(run).progress, RunStatus::skipped); }
+
 void Planner::fail(RunKey run, bool holds) {
   auto& progress = mutable_run(run).progress;
   progress.status = RunStatus::failed;

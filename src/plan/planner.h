@@ -43,6 +43,7 @@ class Planner {
 
   void start(RunKey run);
   void commit(RunKey run);
+  void skip(RunKey run);
   void fail(RunKey run, bool holds);
   // Makes a running or failed run wait again.
   void resume(RunKey run);

@@ -6,16 +6,22 @@
 
 namespace tablecast::run {
 
+History history_of(catalog::Versions& versions, TableKey table, std::int64_t head, std::int64_t cursor) {
+  return {head, cursor, [&versions, table](const VersionId& id) {
+            const auto version = versions.find(table, id);
+            if (!version) fail(Code::not_found, "The table has no version {}", id.text);
+            return version->number;
+          }};
+}
+
 std::vector<std::optional<catalog::Version>> pick_versions(catalog::Versions& versions, TableView view,
                                                            const Selector& selector, std::int64_t cursor) {
-  const auto number_of = [&](const VersionId& id) {
-    const auto version = versions.find(view.table, id);
-    if (!version) fail(Code::not_found, "The table has no version {}", id.text);
-    return version->number;
-  };
+  const History history = history_of(versions, view.table, versions.head(view.table, view.position), cursor);
   std::vector<std::optional<catalog::Version>> picked;
-  for (const auto number : select_versions(selector, {versions.head(view.table, view.position), cursor, number_of})) {
-    picked.push_back(number ? versions.find(view.table, *number) : std::nullopt);
+  for (const auto number : select_versions(selector, history)) {
+    auto version = number ? versions.find(view.table, *number) : std::nullopt;
+    // A new reader's NEW is all the versions that gc has left.
+    if (version || selector.form != Selector::Form::unseen) picked.push_back(std::move(version));
   }
   return picked;
 }

@@ -8,6 +8,8 @@
 
 namespace tablecast::run {
 
+History history_of(catalog::Versions& versions, TableKey table, std::int64_t head, std::int64_t cursor = 0);
+
 // The versions that `selector` picks in `view`, with nothing for each that is absent. An unknown id is `not_found`.
 std::vector<std::optional<catalog::Version>> pick_versions(catalog::Versions& versions, TableView view,
                                                            const Selector& selector, std::int64_t cursor = 0);

@@ -20,6 +20,13 @@ struct TableView {
   std::int64_t position = 0;
 };
 
+// A trigger table's version as of the run's plan, and the one that the function last saw, if any.
+struct News {
+  std::string table;
+  catalog::Version current;
+  std::optional<catalog::Version> seen;
+};
+
 struct Job {
   RunKey run;
   int attempt = 0;
@@ -29,15 +36,23 @@ struct Job {
   std::string code;
   std::string connector_type;
   std::optional<ConnectionKey> connection;
-  std::vector<TableView> inputs;  // One per input of the definition.
+  std::vector<TableView> inputs;                            // One per input of the definition.
+  std::vector<std::optional<VersionKey>> previous_outputs;  // The newest version of each output.
+  std::vector<News> must_differ;  // If there are any, the run is skipped unless one is a change.
+  bool full = false;              // Synced slots are loaded in full.
 };
 
 // All that a successful attempt commits. Its files are already durable.
 struct Effects {
   std::vector<std::optional<catalog::NewVersion>> outputs;
   catalog::Advance advance;
+  Pin files;
 };
 
-using Outcome = std::variant<Effects, catalog::Failure>;
+struct Skip {
+  std::string reason;
+};
+
+using Outcome = std::variant<Effects, Skip, catalog::Failure>;
 
 }  // namespace tablecast::run

@@ -5,11 +5,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
+#include "base/text.h"
 #include "connect/registry.h"
 #include "connect/source.h"
 #include "run/inputs.h"
 #include "run/sql_file.h"
 #include "run/sql_function.h"
+#include "run/sync.h"
 
 namespace tablecast::run {
 
@@ -24,9 +26,12 @@ class Runner::Attempt {
         connection_(job.connection ? catalog_.connections.get(*job.connection) : Connection{}),
         scratch_(runner.home_.scratch()),
         outside_{connection_, scratch_, runner.home_, log},
-        time_(definition_.timeout_seconds, stop) {}
+        time_(definition_.timeout_seconds, stop),
+        versions_(catalog_.versions, runner.store_),
+        workspace_{scratch_, stop} {}
 
-  Effects carry_out() {
+  Outcome carry_out() {
+    if (auto skip = skip_if_unchanged()) return std::move(*skip);
     const Arguments arguments = definition_.kind == FunctionKind::publisher ? read_source() : read_tables();
     if (definition_.kind == FunctionKind::subscriber) {
       const Json options = parse_json(definition_.connector->options);
@@ -40,6 +45,16 @@ class Runner::Attempt {
 
  private:
   using Results = std::vector<std::optional<ResultFrame>>;
+
+  std::optional<Skip> skip_if_unchanged() const {
+    std::vector<std::string> unchanged;
+    for (const auto& [table, current, seen] : job_.must_differ) {
+      if (!seen || versions_.differ(*seen, current, workspace_)) return std::nullopt;
+      unchanged.push_back(
+          formatted("version {} of {} has the same rows as version {}", current.number, table, seen->number));
+    }
+    return unchanged.empty() ? std::nullopt : std::optional(Skip{"no change: " + join(unchanged, "; ")});
+  }
 
   Arguments read_source() {
     const Json options = parse_json(definition_.connector->options);
@@ -67,14 +82,24 @@ class Runner::Attempt {
     effects_.advance.cursors = std::move(selected.cursors);
     Arguments arguments;
     for (std::size_t i = 0; i < selected.versions.size(); ++i) {
-      Argument& argument =
-          arguments.values.emplace_back(Argument{.is_list = definition_.inputs[i].selector.gives_list()});
-      for (const auto& version : selected.versions[i]) {
-        argument.frames.push_back(version ? std::optional(arguments.frames.size()) : std::nullopt);
-        if (!version) continue;
-        arguments.frames.push_back({runner_.store_.locate(catalog_.versions.scan(version->key)), version->key});
-        effects_.advance.read.push_back(version->key);
+      const Selector& selector = definition_.inputs[i].selector;
+      const auto& versions = selected.versions[i];
+      Argument& argument = arguments.values.emplace_back(Argument{.is_list = selector.gives_list()});
+      const auto add = [&](std::optional<Frame> frame) {
+        argument.frames.push_back(frame ? std::optional(arguments.frames.size()) : std::nullopt);
+        if (frame) arguments.frames.push_back(std::move(*frame));
+      };
+      const bool wants_changes = selector.form == Selector::Form::changes;
+      for (const auto& version : versions) {
+        if (version) effects_.advance.read.push_back(version->key);
+        if (!wants_changes)
+          add(version.transform([&](const auto& whole) { return Frame{versions_.open(whole.key), whole.key}; }));
       }
+      if (!wants_changes) continue;
+      at_place(formatted("Input '{}'", definition_.written_inputs[i]), [&] {
+        add(versions.back().transform(
+            [&](const auto& to) { return Frame{versions_.changes(versions.front(), to, workspace_)}; }));
+      });
     }
     return arguments;
   }
@@ -107,27 +132,37 @@ class Runner::Attempt {
     return formatted("Table '{}'", definition_.outputs[slot].text());
   }
 
-  void store_outputs(Results results) {
+  void store_outputs(const Results& results) {
     effects_.outputs.resize(results.size());
-    std::vector<DataFile*> files;
+    std::vector<catalog::NewVersion*> shaped;
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       if (!results[slot]) continue;
-      auto& [scan, parent, added] = *results[slot];
-      auto& version =
-          effects_.outputs[slot].emplace(std::move(scan.schema), parent, Layer{std::move(added)}, scan.rows);
-      for (auto& file : version.layer.added) files.push_back(&file);
+      const Keys& keys = definition_.keys[slot];
+      at_place(slot_name(slot), [&] { versions_.check_keys(*results[slot], keys, workspace_); });
+      shaped.push_back(&effects_.outputs[slot].emplace(
+          versions_.shape(*results[slot], keys, job_.previous_outputs[slot], workspace_)));
     }
-    runner_.store_.adopt(files);
+    effects_.files = versions_.adopt(shaped);
   }
 
-  void deliver(const connect::Destination& destination, Results results) {
+  void deliver(const connect::Destination& destination, const Results& results) {
     if (std::ranges::none_of(results, &std::optional<ResultFrame>::has_value)) return;
     connect::Delivery delivery{.facts = job_.facts};
-    for (auto& result : results)
-      delivery.slots.push_back(result ? std::optional(std::move(result->scan)) : std::nullopt);
+    SyncedSlots synced(catalog_, versions_, job_, state_.history);
+    delivery.slots.resize(results.size());
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      if (!results[slot]) continue;
+      const Keys keys = destination.sync_keys(slot);
+      delivery.slots[slot] =
+          keys.empty() ? results[slot]->scan
+                       : at_place(slot_name(slot), [&] { return synced.add(slot, *results[slot], keys, workspace_); });
+    }
+    delivery.changes = [&](std::size_t slot) { return synced.changes(slot, workspace_); };
+    const auto id = DeliveryId::random();
+    effects_.advance.sync_bases = synced.new_bases(id);
     catalog::Intent intent{.function = job_.function,
                            .run = job_.run,
-                           .delivery = DeliveryId::random(),
+                           .delivery = id,
                            .history = state_.history,
                            .number = state_.deliveries + 1,
                            .connection = job_.connection,
@@ -146,6 +181,8 @@ class Runner::Attempt {
   const ScratchFolder scratch_;
   const Outside outside_;
   TimeLimit time_;
+  const VersionStore versions_;
+  const query::Workspace workspace_;
   Effects effects_;
 };
 

@@ -46,14 +46,14 @@ Descriptor claim(const Home& home) {
   auto lock = open_file(home.lock(), O_RDWR | O_CREAT, 0600);
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
     fail(Code::conflict, "Another server is using {}", home.root.string());
-  if (!exists(home.catalog()) && (exists(home.store()) || exists(home.scratch()))) {
-    fail(Code::invalid, "{} has a store or scratch folder but no catalog. Restore {}, or use another folder",
+  if (!exists(home.catalog()) && (exists(home.store()) || exists(home.scratch()) || exists(home.exports()))) {
+    fail(Code::invalid, "{} has a store, scratch or exports folder but no catalog. Restore {}, or use another folder",
          home.root.string(), home.catalog().filename().string());
   }
   open_file(home.catalog(), O_RDWR | O_CREAT, 0600);
   // What scratch holds belongs to attempts that can no longer commit.
   std::filesystem::remove_all(home.scratch());
-  for (const auto& folder : {home.store(), home.scratch()}) {
+  for (const auto& folder : {home.store(), home.scratch(), home.exports()}) {
     create_folders(folder);
     ::chmod(folder.c_str(), 0700);
   }
@@ -109,6 +109,7 @@ void serve(const Options& options) {
   api::add_namespace_routes(*router, *engine);
   api::add_function_routes(*router, *engine);
   api::add_table_routes(*router, *engine);
+  api::add_version_routes(*router, *engine);
   api::add_sql_routes(*router, *engine);
   api::add_plan_routes(*router, *engine);
   local.serve(router);

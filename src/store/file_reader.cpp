@@ -5,6 +5,7 @@
 #include <arrow/record_batch.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/metadata.h>
+#include <parquet/schema.h>
 #include <parquet/size_statistics.h>
 
 #include "base/error.h"
@@ -37,6 +38,7 @@ struct FileReader::State {
   std::shared_ptr<parquet::FileMetaData> footer;
   std::unique_ptr<arrow::RecordBatchReader> group;
   int next_group = 0;
+  std::optional<std::vector<int>> leaves;
 };
 
 FileReader::FileReader(const Path& path, std::string name) : state_(std::make_unique<State>(std::move(name))) {
@@ -79,6 +81,15 @@ std::int64_t FileReader::skip_row_groups(std::int64_t rows) {
   return skipped;
 }
 
+void FileReader::select(const Schema& columns) {
+  const auto* stored = state_->footer->schema();
+  state_->leaves.emplace();
+  for (int leaf = 0; leaf < stored->num_columns(); ++leaf) {
+    if (std::ranges::contains(columns, stored->GetColumnRoot(leaf)->name(), &Column::name))
+      state_->leaves->push_back(leaf);
+  }
+}
+
 Batch FileReader::next() {
   return at_place(state_->name, [&]() -> Batch {
     while (true) {
@@ -87,7 +98,9 @@ Batch FileReader::next() {
       }
       if (state_->next_group == state_->footer->num_row_groups()) return nullptr;
       state_->file->set_batch_size(rows_per_batch(*state_->footer->RowGroup(state_->next_group)));
-      state_->group = unwrap(state_->file->GetRecordBatchReader({state_->next_group++}));
+      const std::vector group{state_->next_group++};
+      state_->group = unwrap(state_->leaves ? state_->file->GetRecordBatchReader(group, *state_->leaves)
+                                            : state_->file->GetRecordBatchReader(group));
     }
   });
 }

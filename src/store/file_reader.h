@@ -22,6 +22,8 @@ class FileReader {
 
   // Before the first next(): passes over whole row groups that hold at most `rows`, and returns how many they held.
   std::int64_t skip_row_groups(std::int64_t rows);
+  // Before the first next(): reads only these columns, in the file's order.
+  void select(const Schema& columns);
   // In the file's own Arrow types. Null at the end.
   Batch next();
 

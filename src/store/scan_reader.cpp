@@ -6,8 +6,10 @@
 #include <unordered_map>
 
 #include <arrow/record_batch.h>
+#include <arrow/type.h>
 
 #include "base/error.h"
+#include "store/arrow_status.h"
 #include "store/cell_text.h"
 #include "store/column_types.h"
 #include "store/file_reader.h"
@@ -88,6 +90,8 @@ struct ScanReader::State {
           continue;
         }
         file.emplace(from_file_uri(data.uri));
+        stored = file->schema();
+        if (rows_are_known && stored.size() > scan.schema.size()) file->select(scan.schema);
         if (rows_are_known) pass(file->skip_row_groups(to_skip));
         return true;
       }
@@ -100,12 +104,20 @@ struct ScanReader::State {
     rows_before += rows;
   }
 
+  Batch wanted_columns(const Batch& batch) const {
+    if (stored.size() <= scan.schema.size()) return batch;
+    std::vector<int> positions;
+    for (const auto& column : scan.schema) positions.push_back(batch->schema()->GetFieldIndex(column.name));
+    return unwrap(batch->SelectColumns(positions));
+  }
+
   // Leaves `pending` with the next stretches, last first. False at the end of the scan.
   bool refill() {
     while (pending.empty()) {
       if (!file && !open_next_file()) return false;
       if (const auto batch = file->next()) {
-        pending = deletions.survivors(conform(*batch, scan.schema, rows_before), layer);
+        pending = deletions.survivors(deletions.affect(layer) ? conform(*batch, stored, rows_before) : batch, layer);
+        for (auto& stretch : pending) stretch = conform(*wanted_columns(stretch), scan.schema, rows_before);
         std::ranges::reverse(pending);
       } else {
         file.reset();
@@ -121,6 +133,7 @@ struct ScanReader::State {
   std::size_t layer = 0;
   std::size_t next_file = 0;
   std::optional<FileReader> file;
+  Schema stored;  // That file's.
   std::vector<Batch> pending;
 };
 

@@ -32,9 +32,11 @@ void measure(const Path& path, DataFile& file) {
 
 }  // namespace
 
-Store::Store(const Path& folder) : folder_(folder), base_uri_(to_file_uri(folder) + "/") { create_folders(folder_); }
+Store::Store(const Path& folder, FilePins& pins) : pins_(pins), folder_(folder), base_uri_(to_file_uri(folder) + "/") {
+  create_folders(folder_);
+}
 
-void Store::adopt(std::span<DataFile* const> files) const {
+Pin Store::adopt(std::span<DataFile* const> files) const {
   std::map<std::string, const DataFile*> adopted;
   std::vector<Move> moves;
   for (DataFile* file : files) {
@@ -52,7 +54,20 @@ void Store::adopt(std::span<DataFile* const> files) const {
     file->uri = random_id() + ".parquet";
     moves.push_back({path, folder_ / file->uri});
   }
+  std::vector<std::string> names;
+  for (const DataFile* file : files) names.push_back(file->uri);
+  Pin pin = pins_.pin(std::move(names));
   publish_files(moves);
+  return pin;
+}
+
+std::vector<std::string> Store::names() const {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
+    const Path& path = entry.path();
+    if (path.extension() == ".parquet" && is_random_id(path.stem().string())) names.push_back(path.filename());
+  }
+  return names;
 }
 
 Scan Store::locate(Scan scan) const {
@@ -61,6 +76,15 @@ Scan Store::locate(Scan scan) const {
     for (auto& file : layer.deleted) file.uri.insert(0, base_uri_);
   }
   return scan;
+}
+
+bool has_same_bytes(const Scan& stored, const Scan& fresh) {
+  if (stored.schema != fresh.schema || stored.has_deletions() || fresh.has_deletions()) return false;
+  return std::ranges::equal(stored.files(), fresh.files(), [](const DataFile& known, DataFile other) {
+    const Path path = from_file_uri(other.uri);
+    if (other.checksum.empty() && std::cmp_equal(file_size(path), known.bytes)) measure(path, other);
+    return other.checksum == known.checksum;
+  });
 }
 
 void check_values(const Scan& scan) {

@@ -10,20 +10,27 @@ namespace tablecast::store {
 
 class Store {
  public:
-  explicit Store(const Path& folder);
+  Store(const Path& folder, FilePins& pins);
 
   // Moves finished local files in under new names, durably, and fills in each one's name, size and checksum.
   // A file listed twice is moved once, and one from locate() only gets its name back. Until the catalog names them,
-  // nothing reads them.
-  void adopt(std::span<DataFile* const> files) const;
+  // only the pin keeps gc from them.
+  Pin adopt(std::span<DataFile* const> files) const;
 
   // A scan from the catalog, with its file names turned into URIs.
   Scan locate(Scan scan) const;
 
+  // Of every file in the folder.
+  std::vector<std::string> names() const;
+
  private:
+  FilePins& pins_;
   Path folder_;
   std::string base_uri_;
 };
+
+// Whether `fresh`, of files not yet adopted, is byte for byte what `stored` is.
+bool has_same_bytes(const Scan& stored, const Scan& fresh);
 
 // Reads the columns in which some values are refused, and throws for the first such value.
 void check_values(const Scan& scan);

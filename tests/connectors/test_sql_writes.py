@@ -217,8 +217,9 @@ def test_myisam_is_refused(shared_tc, mysql):
     ("tables", "settings", "message"),
     [
         (["t"], "if_table_exists='upsert'", "'if_table_exists' must be append, replace or merge, not 'upsert'"),
-        (["t"], "if_table_exists='sync'", '"sync" is not supported'),
-        (["t"], "keys={'t': ['id']}", "'keys' is not supported"),
+        (["t"], "if_table_exists='sync'", "To sync 't': 'keys' must name at least one key column"),
+        (["t"], "if_table_exists='sync', keys={'u': ['id']}", "'keys' names 'u', which is not in 'tables'"),
+        (["t"], "keys={'t': ['id']}", "'keys' needs if_table_exists=\"sync\""),
         (["t"], "if_table_exists='merge'", "one MergeCfg for each table"),
         (["t"], "merge_cfg=[MergeCfg(on=['id'])]", "'merge_cfg' needs"),
         (["t"], "if_table_exists='merge', merge_cfg=[MergeCfg(on=[])]", "at least one key column"),

@@ -16,6 +16,7 @@ Json given_fields(const Arguments& arguments) {
   Json fields = Json::object();
   if (const auto name = arguments.find(flags::new_name)) fields["name"] = *name;
   if (const auto description = arguments.find(flags::description)) fields["description"] = *description;
+  if (const auto keep = arguments.find(flags::keep)) fields["keep"] = *keep;
   if (const auto file = arguments.find(flags::connection_file)) {
     fields["connection"] = to_request(read_connection_file(*file));
   }
@@ -33,7 +34,7 @@ void create(Invocation& call) {
 void update(Invocation& call) {
   const auto name = name_of(call);
   const Json request = given_fields(call.arguments);
-  if (request.empty()) fail_usage("Say what to change, with --conn-file, --new-name or --description");
+  if (request.empty()) fail_usage("Say what to change, with --conn-file, --new-name, --description or --keep");
   print_outcome(call.format, call.server.send("PATCH", call.collection(name), request), "Updated collection " + name);
 }
 
@@ -65,13 +66,13 @@ Group collection_commands() {
                "NAME",
                "Create a collection",
                "collection create warehouse --conn-file mysql.yaml",
-               {name, collection, connection_file, description},
+               {name, collection, connection_file, description, keep},
                create},
               {"update",
                "NAME",
-               "Change a collection's connection, name or description",
+               "Change a collection's connection, name, description or retention",
                "collection update warehouse --conn-file mysql.yaml",
-               {name, collection, connection_file, new_name, description},
+               {name, collection, connection_file, new_name, description, keep},
                update},
               {"delete",
                "NAME",

@@ -8,6 +8,7 @@
 namespace tablecast::cli {
 namespace {
 
+constexpr Flag full{"--full", "", "Have the plan's subscribers that sync load in full"};
 constexpr Flag path{"--path", "FILE.py::FUNC", "The function's file, and its name there"};
 constexpr Flag reset_state{"--reset-state", "", "Forget its ctx values and cursors"};
 constexpr Flag set{
@@ -74,7 +75,7 @@ void erase(Invocation& call) {
 
 void trigger(Invocation& call) {
   PlanWatch watch(call);
-  watch.follow_opened(call.server.send("POST", function_route(call) / "trigger"));
+  watch.follow_opened(call.server.send("POST", function_route(call) / "trigger", {{"full", call.arguments.has(full)}}));
   watch.conclude();
 }
 
@@ -160,7 +161,7 @@ Group function_commands() {
            function,
            "Run a function, and all that it sets off",
            "fn trigger shop/load --timeout 60",
-           {collection, name, no_wait, timeout},
+           {collection, name, no_wait, timeout, full},
            trigger},
           {"enable", function, "Let a disabled function run again", "fn enable shop/load", {collection, name}, enable},
           {"disable", function, "Stop triggering a function", "fn disable shop/load", {collection, name}, disable},

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "cli/commands/all.h"
 #include "cli/exit.h"
 #include "cli/invocation.h"
@@ -52,6 +53,13 @@ void status(Invocation& call) {
 
 void run(Invocation& call) { become_local_server(local_home(), server_options(call)); }
 
+void gc(Invocation& call) {
+  const Json reply = call.server.send("POST", Route("/server/gc"));
+  print_outcome(call.format, reply,
+                formatted("Removed {} and {}, which frees {}", counted(reply.at("versions"), "version"),
+                          counted(reply.at("files"), "file"), counted(reply.at("bytes"), "byte")));
+}
+
 void token(Invocation& call) {
   const Json reply = call.server.get(Route("/token"));
   print_outcome(call.format, reply, JsonObject(reply).text("token"));
@@ -67,6 +75,7 @@ Group server_commands() {
               {"stop", "", "Stop the server. Unfinished plans go on at its next start", "server stop", {}, stop},
               {"status", "", "Show the running server's address and process", "server status -o json", {}, status},
               {"run", "", "Run the server in the foreground", "server run --port 2457", {port}, run},
+              {"gc", "", "Free the space of deleted tables, and of versions past their retention", "server gc", {}, gc},
           }};
 }
 

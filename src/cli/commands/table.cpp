@@ -33,11 +33,6 @@ void schema(Invocation& call) {
   print_list(call.format, call.server.get(version_route(call, "schema")), {"name", "type"});
 }
 
-void versions(Invocation& call) {
-  const Route route = call.member("table", call.arguments.target()) / "versions";
-  print_list(call.format, call.server.get(route), {"number", "id", "rows", "created", "plan"});
-}
-
 Json query_request(const Invocation& call, std::int64_t skipped, std::int64_t rows) {
   const Target target = call.arguments.target();
   return {{"query", call.arguments.get(sql)},
@@ -86,18 +81,12 @@ Group table_commands() {
   using namespace flags;
   constexpr auto table = "COLLECTION/NAME";
   constexpr auto version = "COLLECTION/NAME[@VERSION]";
-  return {
+  Group group{
       "table",
       "Read tables and their versions",
       {
           {"list", "[COLLECTION]", "List the tables", "table list shop", {collection}, list},
           {"schema", version, "Show a version's columns", "table schema shop/orders", {collection, name, at}, schema},
-          {"versions",
-           table,
-           "List a table's versions, oldest first",
-           "table versions shop/orders",
-           {collection, name},
-           versions},
           {"data",
            version,
            "Show a version's rows",
@@ -117,6 +106,8 @@ Group table_commands() {
            {collection, name, confirm},
            erase},
       }};
+  group.actions.insert_range(group.actions.end() - 1, table_history_actions());
+  return group;
 }
 
 }  // namespace tablecast::cli

@@ -14,9 +14,22 @@ namespace tablecast::connect::sql {
 namespace {
 
 struct Slot {
-  const Target& target;
-  const Scan& frame;
+  Target target;
+  const Scan& whole;
+  std::size_t index;
+  std::optional<DeliveryId> last_sync;
+  std::optional<Changes> changes;  // If a sync can send only these.
   TablePlan plan;
+
+  const Scan& frame() const { return changes ? changes->rows : whole; }
+  bool empties_table() const {
+    return target.mode == WriteMode::replace || (target.mode == WriteMode::sync && !changes);
+  }
+
+  void send(std::optional<Changes> only) {
+    changes = std::move(only);
+    target.op_column = changes ? std::optional(changes->rows.schema.back().name) : std::nullopt;
+  }
 };
 
 // One attempt at one delivery. If it throws, closing the connection rolls back what is not committed.
@@ -29,6 +42,15 @@ class Writer {
       ledger_->create_if_missing();
       ledger_->refuse_if_ahead(delivery.mark);
     }
+  }
+
+  // Before any transaction, as comparing may take a while.
+  void choose_how_to_sync(Slot& slot) {
+    if (slot.target.mode != WriteMode::sync || !ledger_) return;
+    slot.last_sync = ledger_->last_sync(slot.target.table);
+    if (!slot.last_sync || !database_->describe(slot.target.table)) return;
+    if (auto changes = delivery_.changes(slot.index); changes && changes->since == slot.last_sync)
+      slot.send(std::move(changes));
   }
 
   void write_together(std::span<Slot> slots, bool completes_delivery) {
@@ -45,26 +67,37 @@ class Writer {
 
     // Tables are listed parents first, so foreign keys hold if they are emptied in reverse.
     for_each(slots | std::views::reverse, [&](const Slot& slot) {
-      if (slot.target.mode == WriteMode::replace && slot.plan.exists) empty_table(slot.target.table, slots);
+      if (slot.empties_table() && slot.plan.exists) empty_table(slot.target.table, slots);
     });
-    for_each(slots, [&](const Slot& slot) { write_rows(slot); });
+    bool has_drifted = false;
+    for_each(slots, [&](const Slot& slot) { has_drifted |= !write_rows(slot); });
+    if (has_drifted) {
+      session_.log("A table did not hold what was last synced, so all is loaded in full");
+      database_->execute("ROLLBACK");
+      for (auto& slot : slots) slot.send(std::nullopt);
+      return write_together(slots, completes_delivery);
+    }
     commit();
     for (const auto& slot : slots) {
-      session_.log(formatted("Wrote {} to '{}'", counted(slot.frame.rows, "row"), slot.target.table.shown()));
+      session_.log(formatted("Wrote {} to '{}'", counted(slot.frame().rows, slot.changes ? "changed row" : "row"),
+                             slot.target.table.shown()));
     }
   }
 
  private:
   static void for_each(auto&& slots, const std::function<void(Slot&)>& work) {
-    for (Slot& slot : slots) at_place(formatted("Table '{}'", slot.target.table.shown()), [&] { work(slot); });
+    for (Slot& slot : slots) {
+      at_place(formatted("Table '{}'{}", slot.target.table.shown(), slot.changes ? ", among the changed rows" : ""),
+               [&] { work(slot); });
+    }
   }
 
   void prepare_tables(std::span<Slot> slots) {
-    for_each(slots, [&](Slot& slot) { slot.plan = plan_table(*database_, slot.target, slot.frame, session_.stop); });
+    for_each(slots, [&](Slot& slot) { slot.plan = plan_table(*database_, slot.target, slot.frame(), session_.stop); });
     const auto has_changes = [](const Slot& slot) { return !slot.plan.changes.empty(); };
     // DDL that cannot be rolled back waits until every value is known to fit.
     if (!database_->dialect().transactional_ddl && std::ranges::any_of(slots, has_changes)) {
-      for_each(slots, [&](const Slot& slot) { TargetRows(slot.frame, slot.plan.map, session_.stop).drain(); });
+      for_each(slots, [&](const Slot& slot) { TargetRows(slot.frame(), slot.plan.map, session_.stop).drain(); });
     }
     for_each(slots, [&](const Slot& slot) {
       for (const auto& statement : slot.plan.changes) {
@@ -79,7 +112,7 @@ class Writer {
     for (const auto& child : database_->cascades_from(table)) {
       const auto is_child = [&](const Slot& slot) {
         const auto& name = slot.target.table;
-        return name.name == child.name && (name.schema.empty() || name.schema == child.schema);
+        return !slot.changes && name.name == child.name && (name.schema.empty() || name.schema == child.schema);
       };
       if (std::ranges::any_of(also_replaced, is_child)) continue;
       fail(Code::invalid,
@@ -94,15 +127,18 @@ class Writer {
     database_->execute("DELETE FROM " + name);
   }
 
-  void write_rows(const Slot& slot) {
-    if (slot.frame.rows == 0 || slot.plan.map.columns.empty()) return;
+  // False if changes did not add up to the frame's row count, as when someone else has deleted rows.
+  bool write_rows(const Slot& slot) {
     const auto& table = slot.target.table;
-    TargetRows rows(slot.frame, slot.plan.map, session_.stop);
-    if (slot.target.mode == WriteMode::merge) {
-      merge_rows(*database_, table, slot.plan.map, rows, [&] { empty_table(table, {&slot, 1}); });
-    } else {
+    if (slot.target.mode == WriteMode::sync && ledger_) ledger_->record_sync(table, slot.last_sync, delivery_.mark);
+    if (slot.frame().rows == 0 || slot.plan.map.columns.empty()) return true;
+    TargetRows rows(slot.frame(), slot.plan.map, session_.stop);
+    if (slot.target.mode != WriteMode::merge && !slot.changes) {
       database_->load(table, slot.plan.map.columns, [&] { return rows.next(); });
+      return true;
     }
+    const auto growth = merge_rows(*database_, table, slot.plan.map, rows, [&] { empty_table(table, {&slot, 1}); });
+    return !slot.changes || growth == slot.whole.rows - slot.changes->rows_before;
   }
 
   // The intent waits until here, so that a failure while loading leaves nothing to settle.
@@ -125,14 +161,23 @@ class SqlDestination final : public Destination {
       : driver_(std::move(driver)), options_(DestinationOptions::parse(options)) {}
 
   std::size_t slots() const override { return options_.targets.size(); }
-  bool accumulates() const override { return options_.targets.front().mode != WriteMode::replace; }
+  bool accumulates() const override {
+    const auto mode = options_.targets.front().mode;
+    return mode == WriteMode::append || mode == WriteMode::merge;
+  }
+
+  std::vector<std::string> sync_keys(std::size_t slot) const override {
+    const Target& target = options_.targets[slot];
+    return target.mode == WriteMode::sync ? target.keys : std::vector<std::string>{};
+  }
 
   void deliver(const Session& session, const Delivery& delivery) const override {
     std::vector<Slot> present;
     for (std::size_t i = 0; i < slots(); ++i) {
-      if (const auto& frame = delivery.slots[i]) present.push_back({options_.targets[i], *frame});
+      if (const auto& frame = delivery.slots[i]) present.push_back({options_.targets[i], *frame, i});
     }
     Writer writer(driver_, session, delivery);
+    for (auto& slot : present) writer.choose_how_to_sync(slot);
     if (options_.transactional) return writer.write_together(present, true);
     for (auto& slot : present) writer.write_together({&slot, 1}, &slot == &present.back());
   }

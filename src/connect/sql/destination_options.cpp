@@ -12,25 +12,45 @@ WriteMode parse_mode(const std::string& mode) {
   if (mode == "append") return WriteMode::append;
   if (mode == "replace") return WriteMode::replace;
   if (mode == "merge") return WriteMode::merge;
-  if (mode == "sync") fail(Code::invalid, "if_table_exists=\"sync\" is not supported. Use \"replace\" or \"merge\"");
-  fail(Code::invalid, "'if_table_exists' must be append, replace or merge, not '{}'", mode);
+  if (mode == "sync") return WriteMode::sync;
+  fail(Code::invalid, "'if_table_exists' must be append, replace, merge or sync, not '{}'", mode);
+}
+
+void check_keys(const Target& target, std::string_view option) {
+  if (target.keys.empty()) fail(Code::invalid, "'{}' must name at least one key column", option);
+  for (const auto& key : target.keys) {
+    if (std::ranges::count(target.keys, key) > 1) fail(Code::invalid, "'{}' names '{}' twice", option, key);
+    if (key == target.op_column) fail(Code::invalid, "'{}' cannot be both a key and the op column", key);
+  }
 }
 
 void read_merge(const JsonObject& merge, Target& target) {
   merge.allow_only({"on", "op_column"});
   target.keys = merge.texts("on");
   target.op_column = merge.optional_text("op_column");
-  if (target.keys.empty()) fail(Code::invalid, "'on' must name at least one key column");
-  for (const auto& key : target.keys) {
-    if (std::ranges::count(target.keys, key) > 1) fail(Code::invalid, "'on' names '{}' twice", key);
-    if (key == target.op_column) fail(Code::invalid, "'{}' cannot be both a key and the op column", key);
+  check_keys(target, "on");
+}
+
+void read_sync_keys(const JsonObject& options, std::vector<Target>& targets) {
+  const auto keys = options.optional_object("keys");
+  if (targets.front().mode != WriteMode::sync) {
+    if (keys) fail(Code::invalid, "'keys' needs if_table_exists=\"sync\"");
+    return;
+  }
+  for (const auto& name : keys ? keys->names() : std::vector<std::string>{}) {
+    const auto target = std::ranges::find(targets, TableName::parse(name), &Target::table);
+    if (target == targets.end()) fail(Code::invalid, "'keys' names '{}', which is not in 'tables'", name);
+    target->keys = keys->texts(name);
+  }
+  for (const auto& target : targets) {
+    at_place(formatted("To sync '{}'", target.table.shown()), [&] { check_keys(target, "keys"); });
   }
 }
 
 }  // namespace
 
 DestinationOptions DestinationOptions::parse(const JsonObject& options) {
-  options.allow_only({"tables", "if_table_exists", "transactional", "schema_evolution", "merge_cfg"});
+  options.allow_only({"tables", "if_table_exists", "transactional", "schema_evolution", "merge_cfg", "keys"});
   const auto mode = parse_mode(options.optional_text("if_table_exists").value_or("append"));
   const auto evolution = options.optional_text("schema_evolution").value_or("strict");
   if (evolution != "strict" && evolution != "update") {
@@ -56,6 +76,7 @@ DestinationOptions DestinationOptions::parse(const JsonObject& options) {
     auto& target = parsed.targets[i];
     at_place(formatted("'merge_cfg' of '{}'", target.table.shown()), [&] { read_merge(merges[i], target); });
   }
+  read_sync_keys(options, parsed.targets);
   return parsed;
 }
 

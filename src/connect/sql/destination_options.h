@@ -9,14 +9,14 @@
 
 namespace tablecast::connect::sql {
 
-enum class WriteMode { append, replace, merge };
+enum class WriteMode { append, replace, merge, sync };
 
 // How one slot is written.
 struct Target {
   TableName table;
   WriteMode mode = WriteMode::append;
   bool may_evolve = false;
-  std::vector<std::string> keys;         // merge
+  std::vector<std::string> keys;         // merge, sync
   std::optional<std::string> op_column;  // merge: with none, every row is an upsert.
 };
 

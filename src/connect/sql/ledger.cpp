@@ -76,6 +76,28 @@ bool Ledger::claim_slot(const Delivery& delivery, const TableName& slot) {
   return insert(id, delivery.mark, "partial", writer_of(delivery));
 }
 
+std::string Ledger::sync_row_id(const TableName& table) const {
+  return content_hash("sync " + database_.quoted(table));
+}
+
+std::optional<DeliveryId> Ledger::last_sync(const TableName& table) {
+  const auto rows = database_.select(formatted("SELECT writer FROM {} WHERE id = {}", database_.quoted(table_),
+                                               database_.literal(sync_row_id(table))));
+  return rows.empty() ? std::nullopt : std::optional(DeliveryId{rows[0][0]});
+}
+
+// The row belongs to no history, so that it outlives the rows of later deliveries that leave this table alone.
+void Ledger::record_sync(const TableName& table, const std::optional<DeliveryId>& before, const DeliveryMark& mark) {
+  const auto id = sync_row_id(table);
+  if (before) {
+    database_.execute(formatted("DELETE FROM {} WHERE id = {} AND writer = {}", database_.quoted(table_),
+                                database_.literal(id), database_.literal(before->text)));
+  }
+  if (!insert(id, {.folder = mark.folder, .number = mark.number}, "synced", mark.id.text)) {
+    fail(Code::unavailable, "Another subscriber is syncing the same table");
+  }
+}
+
 bool Ledger::settle(const DeliveryMark& mark) {
   if (insert(mark.id.text, mark, "aborted", "")) return false;
   return !database_

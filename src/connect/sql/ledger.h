@@ -35,12 +35,18 @@ class Ledger {
   // In the transaction of a slot that commits before the last one. False if an earlier attempt of the run wrote it.
   bool claim_slot(const Delivery& delivery, const TableName& slot);
 
+  // The delivery that last synced a table, from any server.
+  std::optional<DeliveryId> last_sync(const TableName& table);
+  // In the transaction that syncs it. A passing fault if `before` is no longer the last.
+  void record_sync(const TableName& table, const std::optional<DeliveryId>& before, const DeliveryMark& mark);
+
   // Outside a transaction. Whether the delivery landed; if not, it now never can.
   bool settle(const DeliveryMark& mark);
 
  private:
   // False if the id is taken. In PostgreSQL the transaction can then only be rolled back.
   bool insert(const std::string& id, const DeliveryMark& mark, std::string_view state, const std::string& writer);
+  std::string sync_row_id(const TableName& table) const;
   void remove_earlier_rows(const DeliveryMark& mark);
 
   SqlSession& database_;

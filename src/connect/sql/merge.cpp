@@ -27,14 +27,15 @@ class Merge {
     match_ = join(matches, " AND ");
   }
 
-  void apply(TargetRows& rows, const std::function<void()>& empty_table) {
+  std::int64_t apply(TargetRows& rows, const std::function<void()>& empty_table) {
     stage(rows);
     drop_superseded(rows.number());
     if (last_truncate_ > 0) empty_table();
-    if (has_removals_) remove();
+    const auto removed = has_removals_ ? remove() : 0;
     if (!assignments_.empty()) update();
-    insert();
+    const auto inserted = insert();
     drop("tablecast_staged");
+    return inserted - removed;
   }
 
  private:
@@ -85,8 +86,8 @@ class Merge {
 
   std::string joined() const { return formatted("tablecast_staged AS s JOIN {} AS t ON {}", table_, match_); }
 
-  void remove() {
-    database_.execute(
+  std::int64_t remove() {
+    return database_.execute(
         is_mysql()
             ? formatted("DELETE t FROM {} WHERE s.tablecast_removes = 1", joined())
             : formatted("DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM tablecast_staged WHERE tablecast_removes = 1)",
@@ -101,8 +102,8 @@ class Merge {
                                table_, assignments, match_));
   }
 
-  void insert() {
-    database_.execute(
+  std::int64_t insert() {
+    return database_.execute(
         formatted("INSERT INTO {0} ({1}){2} SELECT {3} FROM tablecast_staged AS s LEFT JOIN {0} AS t ON {4} "
                   "WHERE t.{5} IS NULL AND s.tablecast_removes = 0",
                   table_, database_.quoted_list(map_.columns), is_postgres() ? " OVERRIDING SYSTEM VALUE" : "",
@@ -128,9 +129,9 @@ class Merge {
 
 }  // namespace
 
-void merge_rows(SqlSession& database, const TableName& table, const ColumnMap& map, TargetRows& rows,
+std::int64_t merge_rows(SqlSession& database, const TableName& table, const ColumnMap& map, TargetRows& rows,
                 const std::function<void()>& empty_table) {
-  Merge(database, table, map).apply(rows, empty_table);
+  return Merge(database, table, map).apply(rows, empty_table);
 }
 
 }  // namespace tablecast::connect::sql

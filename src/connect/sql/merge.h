@@ -10,8 +10,9 @@
 
 namespace tablecast::connect::sql {
 
-// Inside a transaction. `empty_table` is called if an op asks for that.
-void merge_rows(SqlSession& database, const TableName& table, const ColumnMap& map, TargetRows& rows,
-                const std::function<void()>& empty_table);
+// Inside a transaction. `empty_table` is called if an op asks for that. Returns the rows inserted, less those deleted
+// by key.
+std::int64_t merge_rows(SqlSession& database, const TableName& table, const ColumnMap& map, TargetRows& rows,
+                        const std::function<void()>& empty_table);
 
 }  // namespace tablecast::connect::sql

@@ -182,8 +182,8 @@ class Planner {
     auto statement = formatted("CREATE UNIQUE INDEX tablecast_key_{} ON {} ({})",
                                content_hash(table_ + columns).substr(0, 12), table_, columns);
     if (!target_.may_evolve) {
-      fail(Code::invalid, "A merge needs a unique index on {}. Set {}, or run: {}", join(keys, ", "), evolution_hint,
-           statement);
+      fail(Code::invalid, "A merge or sync needs a unique index on {}. Set {}, or run: {}", join(keys, ", "),
+           evolution_hint, statement);
     }
     plan_.changes.push_back(std::move(statement));
   }

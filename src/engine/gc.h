@@ -1,0 +1,25 @@
+// Frees the disk space of versions past their retention, of deleted tables, and of attempts that never committed.
+//
+// One catalog transaction decides what goes, and marks its files dead; only then are they deleted. So a crash leaves at
+// worst some dead files for the next time.
+#pragma once
+
+#include <cstdint>
+
+#include "engine/engine.h"
+
+namespace tablecast::engine {
+
+struct Reclaimed {
+  std::int64_t versions = 0;
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+};
+
+Reclaimed collect_garbage(Engine& engine);
+
+// That transaction's first half. Whatever the retention, it keeps each table's newest version, and all that a
+// registered function would read in an unfinished plan or in the next one. Returns how many versions it expired.
+std::int64_t expire_unneeded_versions(catalog::Catalog& catalog, const Scheduler& scheduler, Timestamp now);
+
+}  // namespace tablecast::engine

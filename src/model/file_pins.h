@@ -1,0 +1,26 @@
+// The store's files that something in this process is using, and that gc must therefore spare.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace tablecast {
+
+// Holds its files for as long as any copy of it lives.
+using Pin = std::shared_ptr<const std::vector<std::string>>;
+
+// Thread-safe.
+class FilePins {
+ public:
+  Pin pin(std::vector<std::string> names);
+  std::set<std::string> pinned() const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::vector<Pin::weak_type> pins_;
+};
+
+}  // namespace tablecast

@@ -1,0 +1,23 @@
+// Which of a table's versions gc keeps, besides those that something needs.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace tablecast {
+
+// With neither set, all of them.
+struct Retention {
+  std::optional<std::int64_t> count;
+  std::optional<std::chrono::seconds> age;
+};
+
+constexpr std::string_view keep_all = "all";
+constexpr std::string_view keep_as_collection = "inherit";  // For a table only.
+
+// "all", a count such as "10", or an age such as "30d".
+Retention parse_retention(std::string_view text);
+
+}  // namespace tablecast

@@ -1,0 +1,187 @@
+#include "query/diff.h"
+
+#include <algorithm>
+#include <future>
+#include <map>
+#include <mutex>
+
+#include <arrow/array/builder_binary.h>
+#include <arrow/array/builder_primitive.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/record_batch.h>
+
+#include "base/text.h"
+#include "query/keys.h"
+#include "store/arrow_status.h"
+#include "store/file_writer.h"
+#include "store/scan_reader.h"
+
+namespace tablecast::query {
+namespace {
+
+using store::check;
+using store::unwrap;
+
+void drop_shared_files(Scan& a, Scan& b) {
+  if (a.schema != b.schema || a.has_deletions() || b.has_deletions()) return;
+  const auto without_shared = [](const Scan& scan, const Scan& other) {
+    std::map<std::string, int> in_other;
+    for (const auto& file : other.files()) ++in_other[file.uri];
+    auto files = scan.files();
+    std::erase_if(files, [&](const DataFile& file) { return in_other[file.uri]-- > 0; });
+    Scan rest = Scan::of_files(scan.schema, std::move(files));
+    rest.pin = scan.pin;
+    return rest;
+  };
+  Scan rest_of_a = without_shared(a, b);
+  b = without_shared(b, a);
+  a = std::move(rest_of_a);
+}
+
+// A thread is not worth starting for a small frame.
+template <typename Work>
+auto in_background(std::int64_t rows, Work work) {
+  constexpr std::int64_t small = 20'000;
+  return std::async(rows < small ? std::launch::deferred : std::launch::async, std::move(work));
+}
+
+}  // namespace
+
+Diff::Diff(Scan old, Scan current, const std::vector<std::string>& keys, const Workspace& workspace)
+    : workspace_(workspace),
+      old_(std::move(old)),
+      current_(std::move(current)),
+      projection_(old_, current_.schema, workspace) {
+  drop_shared_files(old_, current_);
+  deleted_.assign(old_.rows, current_.rows == 0);
+  inserted_.assign(current_.rows, old_.rows == 0);
+  updated_.assign(current_.rows, false);
+  if (old_.rows == 0 || current_.rows == 0) {
+    counts_ = {.inserted = current_.rows, .deleted = old_.rows};
+    return;
+  }
+  const bool has_lost_a_key = std::ranges::find_first_of(keys, lost_columns()) != keys.end();
+  const auto positions = has_lost_a_key ? std::vector<int>{} : key_positions(current_.schema, keys);
+  const auto rows = std::max(old_.rows, current_.rows);
+  Partitions old_hashes(rows, workspace);
+  Partitions current_hashes(rows, workspace);
+  auto hashing = in_background(rows, [&] { hash(Side::old, positions, old_hashes); });
+  hash(Side::current, positions, current_hashes);
+  hashing.get();
+  match(old_hashes, current_hashes);
+}
+
+void Diff::hash(Side side, const std::vector<int>& keys, Partitions& partitions) const {
+  store::ScanReader reader(side == Side::old ? old_ : current_);
+  std::int64_t row = 0;
+  while (auto batch = reader.next()) {
+    workspace_.check_not_stopped();
+    if (side == Side::old) batch = projection_.apply(batch);
+    const auto contents = hash_rows(*batch);
+    const auto key_hashes = keys.empty() ? contents : hash_rows(*batch, keys);
+    for (std::size_t i = 0; i < contents.size(); ++i) partitions.add({key_hashes[i], contents[i].low, row++});
+  }
+}
+
+void Diff::match(const Partitions& old, const Partitions& current) {
+  std::mutex marking;
+  const auto match_every_other = [&](std::size_t first) {
+    std::vector<HashedRow> old_rows, current_rows;
+    KeyIndex index;
+    for (auto part = first; part < old.count(); part += 2) {
+      workspace_.check_not_stopped();
+      old.load(part, old_rows);
+      current.load(part, current_rows);
+      index.build(old_rows);
+      std::vector<bool> is_matched(old_rows.size());
+      std::vector<std::int64_t> inserted, updated;
+      for (const auto& row : current_rows) {
+        const HashedRow* before = index.take(row.key);
+        if (before == nullptr) {
+          inserted.push_back(row.row);
+          continue;
+        }
+        is_matched[before - old_rows.data()] = true;
+        if (before->content != row.content) updated.push_back(row.row);
+      }
+
+      const std::lock_guard lock(marking);
+      for (const auto row : inserted) inserted_[row] = true;
+      for (const auto row : updated) updated_[row] = true;
+      for (std::size_t i = 0; i < old_rows.size(); ++i) {
+        if (!is_matched[i]) deleted_[old_rows[i].row] = true;
+      }
+      counts_.inserted += std::ssize(inserted);
+      counts_.updated += std::ssize(updated);
+    }
+  };
+  auto odd_parts = in_background(old_.rows, [&] { match_every_other(1); });
+  match_every_other(0);
+  odd_parts.get();
+  counts_.deleted = old_.rows + counts_.inserted - current_.rows;
+}
+
+Scan Diff::write(std::string_view op, std::int64_t limit) const {
+  Schema schema = current_.schema;
+  schema.push_back({std::string(op), {TypeKind::string}});
+  check_column_names(schema);
+  auto deletions = in_background(old_.rows, [&] { return write(Side::old, schema, limit); });
+  auto rest = write(Side::current, schema, limit);
+  auto files = deletions.get();
+  files.append_range(std::move(rest));
+  return Scan::of_files(std::move(schema), std::move(files));
+}
+
+std::vector<DataFile> Diff::write(Side side, const Schema& schema, std::int64_t limit) const {
+  struct Kind {
+    std::string_view op;
+    const std::vector<bool>* rows;
+    std::int64_t wanted;
+  };
+  auto kinds = side == Side::old ? std::vector<Kind>{{"d", &deleted_, std::min(limit, counts_.deleted)}}
+                                 : std::vector<Kind>{{"i", &inserted_, std::min(limit, counts_.inserted)},
+                                                     {"u", &updated_, std::min(limit, counts_.updated)}};
+  const Scan& scan = side == Side::old ? old_ : current_;
+  const auto next_wanted = [&](std::int64_t row) -> std::pair<std::int64_t, Kind*> {
+    std::erase_if(kinds, [](const Kind& kind) { return kind.wanted == 0; });
+    for (; !kinds.empty() && row < scan.rows; ++row) {
+      for (auto& kind : kinds) {
+        if ((*kind.rows)[row]) return {row, &kind};
+      }
+    }
+    return {scan.rows, nullptr};
+  };
+  auto [row, kind] = next_wanted(0);
+  if (kind == nullptr) return {};
+
+  store::FileWriter writer(workspace_.scratch.new_file(".parquet"), schema);
+  std::optional<store::ScanReader> reader;
+  for (std::int64_t first = 0; kind != nullptr;) {
+    workspace_.check_not_stopped();
+    // Opening anew passes over whole row groups unread.
+    if (constexpr std::int64_t far = 1 << 19; !reader || row - first > far) reader.emplace(scan, first = row);
+    auto batch = reader->next();
+    if (!batch) fail(Code::internal, "A version has fewer rows than the catalog says");
+    arrow::Int64Builder picks;
+    arrow::LargeStringBuilder ops;
+    for (; kind != nullptr && row < first + batch->num_rows(); std::tie(row, kind) = next_wanted(row + 1)) {
+      check(picks.Append(row - first));
+      check(ops.Append(kind->op));
+      --kind->wanted;
+    }
+    first += batch->num_rows();
+    if (picks.length() == 0) continue;
+    batch = unwrap(arrow::compute::Take(batch, unwrap(picks.Finish()))).record_batch();
+    if (side == Side::old) batch = projection_.apply(batch);
+    writer.write(*unwrap(batch->AddColumn(batch->num_columns(), schema.back().name, unwrap(ops.Finish()))));
+  }
+  return {writer.finish()};
+}
+
+std::string unused_op_column(const Schema& schema) {
+  std::string name(op_column);
+  while (std::ranges::contains(schema, name, [](const Column& column) { return to_lower(column.name); })) name += '_';
+  return name;
+}
+
+}  // namespace tablecast::query

@@ -1,0 +1,75 @@
+#include "query/keys.h"
+
+#include <algorithm>
+
+#include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
+
+#include "base/text.h"
+#include "query/partitions.h"
+#include "store/cell_text.h"
+#include "store/scan_reader.h"
+
+namespace tablecast::query {
+namespace {
+
+void refuse_nulls(const arrow::RecordBatch& keys, std::int64_t rows_before) {
+  for (int i = 0; i < keys.num_columns(); ++i) {
+    const auto column = keys.column(i);
+    for (std::int64_t row = 0; column->null_count() > 0 && row < column->length(); ++row) {
+      if (!column->IsNull(row)) continue;
+      fail(Code::invalid, "Column '{}', row {}: a key cannot be null", keys.column_name(i), rows_before + row + 1);
+    }
+  }
+}
+
+std::string describe_key(const Scan& keys, std::int64_t row) {
+  constexpr std::size_t longest = 200;
+  const auto batch = store::ScanReader(keys, row).next();
+  std::string text;
+  for (int i = 0; i < batch->num_columns(); ++i) {
+    text += (i == 0 ? "" : ", ") + batch->column_name(i) + " = ";
+    store::append_json(text, *batch->column(i), 0);
+  }
+  return text.substr(0, longest);
+}
+
+}  // namespace
+
+std::vector<int> key_positions(const Schema& schema, const std::vector<std::string>& keys) {
+  std::vector<std::string> names;
+  for (const auto& column : schema) names.push_back(column.name);
+  std::vector<int> positions;
+  for (const auto& key : keys) {
+    const auto found = std::ranges::find(names, key);
+    if (found == names.end()) fail(Code::invalid, "There is no key column '{}'{}", key, suggestion(key, names));
+    positions.push_back(static_cast<int>(found - names.begin()));
+  }
+  return positions;
+}
+
+void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace) {
+  if (scan.schema.empty()) return;
+  Scan only_keys = scan;
+  only_keys.schema.clear();
+  for (const int position : key_positions(scan.schema, keys)) only_keys.schema.push_back(scan.schema[position]);
+
+  Partitions partitions(scan.rows, workspace);
+  store::ScanReader reader(only_keys);
+  std::int64_t row = 0;
+  while (const auto batch = reader.next()) {
+    workspace.check_not_stopped();
+    refuse_nulls(*batch, row);
+    for (const auto& hash : hash_rows(*batch)) partitions.add({.key = hash, .row = row++});
+  }
+  std::vector<HashedRow> rows;
+  KeyIndex index;
+  for (std::size_t part = 0; part < partitions.count(); ++part) {
+    partitions.load(part, rows);
+    const auto [later, earlier] = index.build(rows);
+    if (later == KeyIndex::none) continue;
+    fail(Code::invalid, "Rows {} and {} have the same key, {}", earlier + 1, later + 1, describe_key(only_keys, later));
+  }
+}
+
+}  // namespace tablecast::query

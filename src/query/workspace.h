@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <stop_token>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/limits.h"
+
+namespace tablecast::query {
+
+// What a pass over whole frames may use.
+struct Workspace {
+  const ScratchFolder& scratch;
+  std::stop_token stop;
+  std::size_t memory_bytes = limits::row_hash_bytes;  // For one frame's row hashes. The rest spill to `scratch`.
+
+  void check_not_stopped() const {
+    if (stop.stop_requested()) fail(Code::canceled, "Stopped");
+  }
+};
+
+}  // namespace tablecast::query

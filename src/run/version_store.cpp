@@ -1,0 +1,83 @@
+#include "run/version_store.h"
+
+#include <algorithm>
+
+#include "query/fingerprint.h"
+#include "query/keys.h"
+#include "store/compaction.h"
+
+namespace tablecast::run {
+
+Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Version& to) {
+  return !from || std::ranges::is_permutation(from->keys, to.keys) ? to.keys : Keys{};
+}
+
+std::string VersionStore::sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const {
+  auto sum = versions_.sum_of_rows(version);
+  if (!sum.starts_with(formatted("{}:", query::row_hash_algorithm))) {
+    sum = query::sum_of_rows(scan, workspace);
+    versions_.set_sum_of_rows(version, sum);
+  }
+  return sum;
+}
+
+bool VersionStore::differ(const catalog::Version& a, const catalog::Version& b,
+                          const query::Workspace& workspace) const {
+  if (a.rows != b.rows) return true;
+  const Scan first = open(a.key);
+  const Scan second = open(b.key);
+  if (first.schema != second.schema) return true;
+  return first.layers != second.layers && sum_of_rows(a.key, first, workspace) != sum_of_rows(b.key, second, workspace);
+}
+
+query::Diff VersionStore::diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
+                               const query::Workspace& workspace) const {
+  return {from ? open(from->key) : Scan{}, open(to.key), shared_keys(from, to), workspace};
+}
+
+Scan VersionStore::changes(const std::optional<catalog::Version>& from, const catalog::Version& to,
+                           const query::Workspace& workspace) const {
+  const auto difference = diff(from, to, workspace);
+  const Keys keys = shared_keys(from, to);
+  if (const auto lost = std::ranges::find_first_of(keys, difference.lost_columns()); lost != keys.end()) {
+    fail(Code::invalid,
+         "The key column '{}' changed to a type that cannot hold its old values, so deleted rows cannot be named. To "
+         "get every row as an insert, set this function's cursor to NONE with: tablecast fn state",
+         *lost);
+  }
+  return difference.write();
+}
+
+void VersionStore::check_keys(const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace) const {
+  const bool was_checked = frame.parent && frame.added.empty() && versions_.keys(*frame.parent) == keys;
+  if (!keys.empty() && !was_checked) query::check_keys(frame.scan, keys, workspace);
+}
+
+catalog::NewVersion VersionStore::shape(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
+                                        const query::Workspace& workspace) const {
+  catalog::NewVersion version{frame.scan.schema, frame.parent, {.added = frame.added, .keys = keys}, frame.scan.rows};
+  if (frame.added.empty()) return version;
+  if (previous && versions_.rows(*previous) == frame.scan.rows) {
+    const Scan before = open(*previous);
+    if (store::has_same_bytes(before, frame.scan) || query::is_identical(before, frame.scan, workspace)) {
+      version.parent = previous;
+      version.layer.added.clear();
+      return version;
+    }
+  }
+  if (auto fewer = store::compact(frame.scan, workspace.scratch, workspace.stop)) {
+    version.parent.reset();
+    version.layer.added = std::move(*fewer);
+  }
+  return version;
+}
+
+Pin VersionStore::adopt(const std::vector<catalog::NewVersion*>& versions) const {
+  std::vector<DataFile*> files;
+  for (auto* version : versions) {
+    for (auto& file : version->layer.added) files.push_back(&file);
+  }
+  return store_.adopt(files);
+}
+
+}  // namespace tablecast::run

@@ -1,0 +1,50 @@
+// The catalog and the store together: versions as frames, and frames as versions.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/versions.h"
+#include "query/diff.h"
+#include "run/frames.h"
+#include "store/store.h"
+
+namespace tablecast::run {
+
+using Keys = std::vector<std::string>;
+
+class VersionStore {
+ public:
+  VersionStore(catalog::Versions& versions, const store::Store& store) : versions_(versions), store_(store) {}
+
+  Scan open(VersionKey version) const { return store_.locate(versions_.scan(version)); }
+
+  // Whether their schemas or rows differ, in any order. Each fingerprint is computed once, and only if it must be.
+  bool differ(const catalog::Version& a, const catalog::Version& b, const query::Workspace& workspace) const;
+
+  // From no rows if there is no `from`. By key if both versions were committed with the same keys.
+  query::Diff diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
+                   const query::Workspace& workspace) const;
+  // The frame that @CHANGES gives.
+  Scan changes(const std::optional<catalog::Version>& from, const catalog::Version& to,
+               const query::Workspace& workspace) const;
+
+  // Throws unless `keys` are unique and not null in the frame.
+  void check_keys(const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace) const;
+  // A version that adds as little as it can to `previous`. Its new files are still in the scratch folder.
+  catalog::NewVersion shape(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
+                            const query::Workspace& workspace) const;
+  // Moves their new files into the store. Keep the pin until they are in the catalog.
+  Pin adopt(const std::vector<catalog::NewVersion*>& versions) const;
+
+ private:
+  std::string sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const;
+
+  catalog::Versions& versions_;
+  const store::Store& store_;
+};
+
+Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Version& to);
+
+}  // namespace tablecast::run
