@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/table_reading.h"
+#include "run/version_store.h"
 
 namespace tablecast::engine {
 namespace {

@@ -63,7 +63,7 @@ def test_what_others_read_cannot_be_deleted(tc):
 
 def test_state_outlives_an_update_unless_it_is_reset(tc):
     feed = Feed(tc)
-    body = "ctx.set_attr('runs', ctx.get_attr('runs', 0) + 1)\nreturn pl.DataFrame({'r': [ctx.get_attr('runs')], 'v': len(a)})"
+    body = "ctx.set_attr('runs', runs := ctx.get_attr('runs', 0) + 1)\nreturn pl.DataFrame({'r': runs, 'v': len(a)})"
     tc.apply(feed.files | {"w/f.py": python_file(transformer("f", ["src/t@NEW"], body))})
     feed.publish(1)
     for flags, expected in (([], (2, 1)), (["--reset-state"], (1, 3))):

@@ -1,6 +1,7 @@
 add_executable(unit_tests
   base_test.cpp
   cron_test.cpp
+  frames_test.cpp
   migrations_test.cpp
   model_test.cpp
   scheduler_bed.cpp

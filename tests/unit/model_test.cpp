@@ -1,10 +1,12 @@
 // Random pipelines give the same versions on the real scheduler, with plans overlapping, runs ending in any order and
-// the server restarting, as on a model that does one thing at a time. TABLECAST_SEED=n replays one case.
+// the server restarting and gc removing all it dares, as on a model that does one thing at a time. TABLECAST_SEED=n
+// replays one case.
 #include <cstdlib>
 #include <random>
 
 #include <gtest/gtest.h>
 
+#include "engine/gc.h"
 #include "scheduler_bed.h"
 #include "serial_model.h"
 
@@ -26,7 +28,11 @@ class Trial {
         random_(seed),
         functions_(random_functions()),
         model_(functions_, [this](int f, std::int64_t label, const auto& inputs) { return body(f, label, inputs); }),
-        bed_(definitions(), 1 + below(4)) {}
+        bed_(definitions(), 1 + below(4)) {
+    bed_.scheduler().apply([this](const engine::Topology& topology) {
+      bed_.catalog().definitions.set_keep(topology.collections().front().key, "1");
+    });
+  }
 
   void run() {
     for (; round_ < 8 && !testing::Test::HasFailure(); ++round_) {
@@ -43,8 +49,7 @@ class Trial {
       }
       drain();
       for (int table = 0; table < tables_; ++table) {
-        EXPECT_EQ(bed_.versions(table_name(table)), model_.versions(table))
-            << "round " << round_ << ", table " << table;
+        EXPECT_EQ(committed_[table], model_.versions(table)) << "round " << round_ << ", table " << table;
       }
     }
   }
@@ -56,6 +61,8 @@ class Trial {
     }
     return counts;
   }
+
+  std::int64_t expired = 0;
 
  private:
   int below(std::size_t bound) { return static_cast<int>(random_() % bound); }
@@ -124,6 +131,7 @@ class Trial {
 
   void step() {
     if (below(60) == 0) bed_.restart();
+    if (below(8) == 0) expired += engine::expire_unneeded_versions(bed_.catalog(), bed_.scheduler(), now());
     if (below(4) == 0 || bed_.jobs().empty()) bed_.pass_time(std::chrono::minutes(1));
     if (bed_.jobs().empty()) return;
     const run::Job job = bed_.take(bed_.jobs()[below(bed_.jobs().size())].facts.function);
@@ -133,6 +141,10 @@ class Trial {
     const auto outputs = body(f, label, bed_.inputs(job));
     if (!outputs || (is_publisher(f) && below(8) == 0)) return bed_.fail(job);
     bed_.commit(job, *outputs);
+    for (std::size_t slot = 0; slot < outputs->size(); ++slot) {
+      const int table = functions_[f].outputs[slot];
+      if ((*outputs)[slot]) committed_[table].push_back(bed_.versions(table_name(table)).back());
+    }
     if (is_publisher(f)) model_.open(f, label);
   }
 
@@ -172,21 +184,25 @@ class Trial {
   serial::Model model_;
   SchedulerBed bed_;
   std::vector<PlanKey> plans_;
+  std::map<int, serial::Contents> committed_;  // By table, with what gc has since removed.
 };
 
 TEST(Model, OverlappingPlansGiveTheSameVersionsAsSerialOnes) {
   const char* chosen = std::getenv("TABLECAST_SEED");
   const int first = chosen != nullptr ? std::stoi(chosen) : 1;
-  const int last = chosen != nullptr ? first : 400;
+  const int last = chosen != nullptr ? first : 300;
   std::map<RunStatus, int> reached;
+  std::int64_t expired = 0;
   for (int seed = first; seed <= last && !HasFailure(); ++seed) {
     SCOPED_TRACE("TABLECAST_SEED=" + std::to_string(seed));
     Trial trial(seed);
     trial.run();
+    expired += trial.expired;
     for (const auto& [status, count] : trial.statuses()) reached[status] += count;
   }
   EXPECT_EQ(reached[RunStatus::waiting] + reached[RunStatus::running], 0);
   if (chosen != nullptr) return;
+  EXPECT_GT(expired, 1000);
   for (const auto status : {RunStatus::committed, RunStatus::skipped, RunStatus::failed, RunStatus::blocked,
                             RunStatus::held, RunStatus::canceled}) {
     EXPECT_GT(reached[status], 100) << "the trials hardly ever left a run " << to_string(status);

@@ -52,7 +52,7 @@ class Model {
       if (run.state == State::final_failure) final_failures.insert(f);
       open_failures.merge(failures_behind({index_of(label), f}));
     }
-    for (const auto at : open_failures) run(at).state = State::pending;
+    for (const auto& at : open_failures) run(at).state = State::pending;
     settle();
     return final_failures;
   }
@@ -152,7 +152,7 @@ class Model {
     if (!is_open(run(at))) return failures;
     if (!behind_.contains(at)) {
       const auto own = open_in_own_plan(at);
-      for (const auto other : own.empty() ? open_in_earlier_plans(at) : own) failures.merge(failures_behind(other));
+      for (const auto& other : own.empty() ? open_in_earlier_plans(at) : own) failures.merge(failures_behind(other));
       behind_[at] = failures;
     }
     return behind_[at];
@@ -222,7 +222,7 @@ class Model {
       return true;
     }
     bool moved = false;
-    for (const auto failure : failures_behind(at)) moved |= press(failure, at.first);
+    for (const auto& failure : failures_behind(at)) moved |= press(failure, at.first);
     return moved;
   }
 
