@@ -130,7 +130,7 @@ class Merge {
 }  // namespace
 
 std::int64_t merge_rows(SqlSession& database, const TableName& table, const ColumnMap& map, TargetRows& rows,
-                const std::function<void()>& empty_table) {
+                        const std::function<void()>& empty_table) {
   return Merge(database, table, map).apply(rows, empty_table);
 }
 
