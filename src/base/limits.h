@@ -46,6 +46,7 @@ constexpr std::int64_t sample_rows = 1'000;
 // SQL
 constexpr std::size_t sql_bytes = mebibyte / 4;
 constexpr int sql_depth = 1'000;
+constexpr int sql_range_items = 1'000'000;
 constexpr std::size_t open_queries = 32;
 constexpr std::size_t warm_sql_databases = 4;
 

@@ -69,6 +69,21 @@ int line_at(std::string_view text, std::size_t byte) {
   fail(Code::invalid, "{}: {}", place, message);
 }
 
+// Of range(stop) or range(start, stop[, step]) with literal numbers, and otherwise 0. DuckDB builds such a list while
+// it plans, at 90 bytes an item, where neither the memory limit nor an interrupt reaches.
+double literal_range_size(const Node& call) {
+  const Node::json_pointer literal("/value/value");
+  if (!call.contains("children")) return 0;
+  std::vector<double> numbers;
+  for (const Node& argument : call["children"]) {
+    if (!argument.contains(literal) || !argument[literal].is_number()) return 0;
+    numbers.push_back(argument[literal].get<double>());
+  }
+  if (numbers.size() == 1) return numbers[0];
+  const double step = numbers.size() > 2 ? numbers[2] : 1;
+  return numbers.empty() || step == 0 ? 0 : (numbers[1] - numbers[0]) / step;
+}
+
 class TreeWalk {
  public:
   explicit TreeWalk(const SqlQuery& query) : query_(query) {}
@@ -123,12 +138,19 @@ class TreeWalk {
     if (type == "SHOW_REF" && !node.contains("query")) refuse(node, "SHOW is not allowed. Use: tablecast table list");
     if (type == "VALUE_PARAMETER") refuse(node, "A query takes no parameters, such as ? or $1");
     if (type == "TABLE_FUNCTION") {
-      const auto name = to_lower(text_of(node.at("function"), "function_name"));
+      table_call_ = &node.at("function");
+      const auto name = to_lower(text_of(*table_call_, "function_name"));
       if (!std::ranges::contains(allowed_table_functions, name)) refuse_function(node, name);
     }
     const auto name = to_lower(text_of(node, "function_name"));
     if (std::ranges::contains(forbidden_functions, name) || (name.starts_with("pg_") && name != "pg_typeof")) {
       refuse_function(node, name);
+    }
+    if ((name == "range" || name == "generate_series") && &node != table_call_ &&
+        literal_range_size(node) > limits::sql_range_items) {
+      refuse(node,
+             formatted("Outside FROM, {0} makes one list, which may hold {1} items. For rows, write FROM {0}(...)",
+                       name, limits::sql_range_items));
     }
   }
 
@@ -163,6 +185,7 @@ class TreeWalk {
   const SqlQuery& query_;
   std::vector<std::string> ctes_;  // Those in scope, in lower case.
   int cte_count_ = 0;
+  const Node* table_call_ = nullptr;
   std::map<std::pair<std::string, std::string>, std::size_t> first_uses_;
 };
 

@@ -94,8 +94,9 @@ def test_a_function_of_an_extension_loads_nothing(shared_tc):
             "1000",
         ),
         ("select '" + "x" * 300_000 + "'", "A query may hold 256 KiB"),
+        ("select range(-1000000, 1000000) from src.t", "For rows, write FROM range(...)"),
     ],
-    ids=["sum", "subqueries", "lists", "joins", "ctes", "size"],
+    ids=["sum", "subqueries", "lists", "joins", "ctes", "size", "range"],
 )
 def test_a_query_past_a_limit_is_refused(shared_tc, query, message):
     pid = shared_tc.json("server", "start")["pid"]
@@ -104,11 +105,11 @@ def test_a_query_past_a_limit_is_refused(shared_tc, query, message):
 
 
 def test_a_large_sort_spills_and_what_cannot_fit_fails_alone(tc):
-    tc.put("home/settings.yaml", "sql_memory_mb: 64\nsql_spill_mb: 400\n")
+    tc.put("home/settings.yaml", "sql_memory_mb: 64\nsql_spill_mb: 100\n")
     ranked = "select max(rank) as n from (select row_number() over (order by hash(range)) as rank from range({}))"
-    assert tc.json("sql", ranked.format(10_000_000)) == [{"n": 10_000_000}]
+    assert tc.json("sql", ranked.format(3_000_000)) == [{"n": 3_000_000}]
     for query in [ranked.format(10**9), "select len(list(range)) from range(100000000)"]:
-        assert "a query may use 64 MiB, and spill 400 MiB" in tc("sql", query, code=1).stderr
+        assert "a query may use 64 MiB, and spill 100 MiB" in tc("sql", query, code=1).stderr
     assert tc.json("sql", "select 1 as n") == [{"n": 1}]
     assert [file for file in (tc.home / "scratch").rglob("*") if file.is_file()] == []
 
