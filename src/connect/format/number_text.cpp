@@ -17,7 +17,7 @@ namespace {
 std::string_view take_digits(std::string_view& text) {
   std::size_t count = 0;
   while (count < text.size() && text[count] >= '0' && text[count] <= '9') ++count;
-  const std::string_view digits(text.data(), count);
+  const std::string_view digits(text.begin(), text.begin() + count);
   text.remove_prefix(count);
   return digits;
 }

@@ -1,7 +1,7 @@
 #include "connect/format/text_encoding.h"
 
 #include <algorithm>
-#include <cerrno>
+#include <array>
 #include <memory>
 
 #include <arrow/util/utf8.h>
@@ -17,7 +17,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::string_view utf8 = "UTF-8";
+constexpr const char* utf8 = "UTF-8";
 constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 constexpr std::string_view lossy_utf8 = "utf8-lossy";
 constexpr std::size_t block_bytes = limits::mebibyte / 4;
@@ -25,7 +25,7 @@ constexpr std::size_t block_bytes = limits::mebibyte / 4;
 // Takes Polars' and Python's spellings too.
 std::string iconv_name(const std::string& name) {
   const auto bare = replace_all(replace_all(to_lower(name), "-", ""), "_", "");
-  if (bare == "utf8" || bare == "utf8sig" || bare == "utf8lossy") return std::string(utf8);
+  if (bare == "utf8" || bare == "utf8sig" || bare == "utf8lossy") return utf8;
   if (bare.starts_with("utf16") || bare.starts_with("utf32")) return "utf-" + bare.substr(3);
   return bare.starts_with("latin") ? bare : replace_all(name, "_", "-");
 }
@@ -35,7 +35,7 @@ using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
 Converter open_converter(const std::string& encoding) {
   // An empty name means the locale's encoding, and a suffix such as //IGNORE would drop characters.
   if (!encoding.empty() && !encoding.contains('/')) {
-    iconv_t converter = iconv_open(utf8.data(), encoding.c_str());
+    iconv_t converter = iconv_open(utf8, encoding.c_str());
     if (reinterpret_cast<std::intptr_t>(converter) != -1) return {converter, iconv_close};
   }
   fail(Code::invalid, "'{}' is not a known encoding", encoding);
@@ -134,7 +134,7 @@ InputFile as_utf8(const Session& session, const InputFile& file, const std::opti
   refuse_binary(head);
 
   const auto wide = wide_encoding(head);
-  std::string name = encoding ? iconv_name(*encoding) : wide.value_or(std::string(utf8));
+  std::string name = encoding ? iconv_name(*encoding) : wide.value_or(utf8);
   if (wide && to_lower(*wide).starts_with(name)) name = *wide;  // "utf-16" leaves the byte order open.
   if (head.starts_with(utf8_mark)) name = utf8;
   if (name == utf8) {
