@@ -45,7 +45,8 @@ def unused_port():
 
 def has_ended(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+        is_zombie = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+        return is_zombie and len(os.listdir(f"/proc/{pid}/task")) == 1  # Its sockets close with its last thread.
     except (FileNotFoundError, ProcessLookupError):
         return True
 
