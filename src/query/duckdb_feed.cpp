@@ -69,6 +69,16 @@ Batch project(const arrow::RecordBatch& batch, const Schema& schema, std::int64_
   return store::conform(*picked, schema, rows_before);
 }
 
+// One that has none of `columns` keeps its first, so that its rows are still counted.
+Scan cut_down(Scan part, const Schema& columns) {
+  Schema kept;
+  for (const auto& column : part.schema) {
+    if (std::ranges::contains(columns, column.name, &Column::name)) kept.push_back(column);
+  }
+  part.schema = kept.empty() ? Schema{part.schema.at(0)} : std::move(kept);
+  return part;
+}
+
 // Nested columns are copied, so that DuckDB need not add up the offsets of slices within slices.
 Batch slice(const arrow::RecordBatch& batch, std::int64_t first, std::int64_t most_rows) {
   const auto piece = batch.Slice(first, most_rows);
@@ -106,7 +116,7 @@ class Pass {
         rows_read_ += stored->num_rows();
         taken_ = 0;
       } else if (next_part_ < input_.parts.size()) {
-        reader_.emplace(input_.parts[next_part_++]);
+        reader_.emplace(cut_down(input_.parts[next_part_++], columns_));
       } else {
         return false;
       }

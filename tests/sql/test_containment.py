@@ -104,11 +104,11 @@ def test_a_query_past_a_limit_is_refused(shared_tc, query, message):
     assert shared_tc.pid() == pid
 
 
-def test_a_large_sort_spills_and_what_cannot_fit_fails_alone(tc):
+def test_a_large_query_spills_and_what_cannot_fit_fails_alone(tc):
     tc.put("home/settings.yaml", "sql_memory_mb: 64\nsql_spill_mb: 100\n")
-    ranked = "select max(rank) as n from (select row_number() over (order by hash(range)) as rank from range({}))"
-    assert tc.json("sql", ranked.format(3_000_000)) == [{"n": 3_000_000}]
-    for query in [ranked.format(10**9), "select len(list(range)) from range(100000000)"]:
+    held = "with big as materialized (select hash(range) as h from range({})) select count(h) as n from big"
+    assert tc.json("sql", held.format(12_000_000)) == [{"n": 12_000_000}]
+    for query in [held.format(10**9), "select len(list(range)) from range(100000000)"]:
         assert "a query may use 64 MiB, and spill 100 MiB" in tc("sql", query, code=1).stderr
     assert tc.json("sql", "select 1 as n") == [{"n": 1}]
     assert [file for file in (tc.home / "scratch").rglob("*") if file.is_file()] == []

@@ -1,6 +1,6 @@
 import pytest
 
-from support.pipelines import Feed, history
+from support.pipelines import Feed, history, transformer
 from support.product import python_file, run_errors, run_statuses
 
 
@@ -66,6 +66,33 @@ def test_a_query_can_build_on_its_own_table_from_the_first_run(tc):
     feed.publish_csv("day,n\nb,3\na,4\n")
     assert tc.data("w/log") == [("a", 1), ("a", 2), ("b", 3), ("a", 4)]
     assert history(tc, "w/counts") == [[("a", 2)], [("a", 3), ("b", 1)]]
+
+
+def test_keys_changes_and_change_triggers_work_as_in_python(tc):
+    feed = Feed(tc)
+    tc.apply(
+        feed.files
+        | {
+            "w/keyed.sql": "-- keys: [id]\nfrom src.t",
+            "w/delta.sql": 'select id, name, _op from "keyed@CHANGES" where id < 10 order by id',
+            "w/names.sql": "-- trigger_by: {on: change}\nselect name from keyed where name <> 'same' order by 1",
+        }
+    )
+    steady = "".join(f"{n},same\n" for n in range(10, 5000))
+    for rows in ["1,a\n2,b\n", "2,b\n1,a\n", "1,A\n3,c\n"]:
+        feed.publish_csv("id,name\n" + rows + steady)
+    assert tc.data("w/delta") == [(1, "A", "u"), (2, "b", "d"), (3, "c", "i")]
+    assert history(tc, "w/names") == [[("a",), ("b",)], [("A",), ("c",)]]
+    assert run_statuses(feed.publish_csv("id,name\n1,a\n1,b\n", code=8))["w/keyed"] == "failed"
+
+
+def test_a_version_whose_files_differ_in_physical_type_reads_as_one(tc):
+    feed = Feed(tc)
+    mixed = transformer("mixed", ["clock"], "return concat([a, a.with_columns(at=pl.time(0, 0, 0, 2))])")
+    clock = "select time '00:00:00.000001' as \"at\" from src.t"
+    tc.apply(feed.files | {"w/clock.sql": clock, "w/mixed.py": python_file(mixed), "w/copy.sql": "from mixed"})
+    feed.publish(1)
+    assert tc.data("w/copy") == [("00:00:00.000001",), ("00:00:00.000002",)]
 
 
 def test_an_error_names_the_line_and_an_update_resumes_the_run(tc):

@@ -195,6 +195,7 @@ def test_versions_with_differing_schemas_are_matched_by_name_and_widened(db):
         {"n": 1.0, "old": "a", "new": None},
         {"n": 1.5, "old": None, "new": True},
     ]
+    assert values(db, 'select old from src."t@HEAD~2..HEAD"') == [("a",), (None,)]
 
 
 @pytest.mark.parametrize(
