@@ -55,7 +55,7 @@ def write(rows):
 
 def install_peers() -> Path:
     """Beside the development environment. Returns their Python."""
-    folder = Path(sys.prefix).parent / "delivery-peers"
+    folder = Path(sys.prefix).parent / "peers" / "delivery"
     if not folder.exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
     python = folder / "bin" / "python"

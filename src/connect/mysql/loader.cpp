@@ -95,10 +95,13 @@ std::string load_statement(const Load& load) {
 
 void load_as_data(Client& client, const Load& load) {
   ChunkStream chunks(load.feed, append_data_row, limits::mebibyte / 4);
-  std::optional<Chunk> chunk;
+  Chunk chunk;
   std::string_view unsent;
   client.load_data(load_statement(load), [&](std::span<char> buffer) {
-    if (unsent.empty() && (chunk = chunks.next())) unsent = chunk->bytes;
+    if (unsent.empty()) {
+      chunk = chunks.next().value_or(Chunk());
+      unsent = chunk.bytes;
+    }
     const auto size = unsent.copy(buffer.data(), buffer.size());
     unsent.remove_prefix(size);
     return size;

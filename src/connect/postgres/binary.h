@@ -28,7 +28,7 @@ void put(std::string& out, T number) {
 
 inline std::string_view take_bytes(std::string_view& in, std::size_t size) {
   if (in.size() < size) fail(Code::internal, "The server sent a value that is cut short");
-  const std::string_view bytes(in.data(), size);
+  const auto bytes = in.substr(0, size);
   in.remove_prefix(size);
   return bytes;
 }
@@ -36,7 +36,7 @@ inline std::string_view take_bytes(std::string_view& in, std::size_t size) {
 template <std::integral T>
 T take(std::string_view& in) {
   T number;
-  std::memcpy(&number, take_bytes(in, sizeof number).data(), sizeof number);
+  std::memcpy(&number, &take_bytes(in, sizeof number).front(), sizeof number);
   return in_network_order(number);
 }
 

@@ -63,14 +63,14 @@ std::string connection_options(const ServerAddress& address) {
   fail(is_setting ? Code::invalid : Code::unavailable, "{}", line);
 }
 
-std::string_view field_of(const PGresult* result, int field) {
+std::string_view field_of(const PGresult* result, char field) {
   const char* text = PQresultErrorField(result, field);
   return text ? text : "";
 }
 
 std::string message_of(const PGresult* result) {
   std::string message(field_of(result, PG_DIAG_MESSAGE_PRIMARY));
-  for (const int field : {PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
+  for (const char field : {PG_DIAG_MESSAGE_DETAIL, PG_DIAG_MESSAGE_HINT}) {
     if (const auto more = field_of(result, field); !more.empty()) message += formatted(". {}", more);
   }
   // "COPY orders, line 3, column total". Each row is one line.

@@ -4,6 +4,16 @@
 #include "connect/sql/value_text.h"
 
 namespace tablecast::connect::sql {
+namespace {
+
+Error placed(const Error& error, const Column& column, std::int64_t row, std::string_view value) {
+  if (error.code() != Code::invalid) return error;
+  return {Code::invalid,
+          formatted("Column '{}', row {}: {} does not fit {}: {}. Choose another type in schema_overrides", column.name,
+                    row, value, to_string(column.type), error.what())};
+}
+
+}  // namespace
 
 std::optional<ColumnType> FrameSink::override_for(std::string_view column) const {
   const auto found = overrides_.find(column);
@@ -24,15 +34,18 @@ void FrameSink::add(const std::function<Value(std::size_t, Arena&)>& cell) {
   ++rows_;
   arena_.clear();
   for (std::size_t i = 0; i < columns_.size(); ++i) {
-    Value value;
+    // Made in place: copying a value that was just written stalls the processor.
+    const Value value = [&] {
+      try {
+        return cell(i, arena_);
+      } catch (const Error& error) {
+        throw placed(error, schema_[i], rows_, "the value");
+      }
+    }();
     try {
-      value = cell(i, arena_);
       bytes_in_batch_ += columns_[i].append(value, arena_);
     } catch (const Error& error) {
-      if (error.code() != Code::invalid) throw;
-      fail(Code::invalid, "Column '{}', row {}: {} does not fit {}: {}. Choose another type in schema_overrides",
-           schema_[i].name, rows_, value.is_null() ? "the value" : shown(value), to_string(schema_[i].type),
-           error.what());
+      throw placed(error, schema_[i], rows_, shown(value));
     }
   }
   if (bytes_in_batch_ >= bytes_per_batch) flush();

@@ -51,8 +51,8 @@ class Lexer {
  private:
   static std::size_t quote(std::string_view rest, char closing, bool backslash_escapes) {
     for (std::size_t at = 1; at < rest.size(); ++at) {
-      if (rest[at] == closing && !rest.substr(++at).starts_with(closing)) return at;
-      if (rest[at] == '\\' && backslash_escapes) ++at;
+      if (rest[at] == closing && !rest.substr(at + 1).starts_with(closing)) return at + 1;
+      if (rest[at] == closing || (rest[at] == '\\' && backslash_escapes)) ++at;
     }
     fail(Code::invalid, "A {} is not closed", rest[0]);
   }

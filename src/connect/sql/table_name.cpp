@@ -39,11 +39,12 @@ std::string take_enclosed(std::string_view& rest) {
   const char quote = rest.front();
   std::string text;
   for (std::size_t at = 1; at < rest.size(); ++at) {
-    if (rest[at] == quote && !rest.substr(++at).starts_with(quote)) {
-      rest.remove_prefix(at);
+    if (rest[at] == quote && !rest.substr(at + 1).starts_with(quote)) {
+      rest.remove_prefix(at + 1);
       return text;
     }
     text += rest[at];
+    if (rest[at] == quote) ++at;
   }
   fail(Code::invalid, "The quote in {} is not closed", rest);
 }

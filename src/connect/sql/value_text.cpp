@@ -81,7 +81,8 @@ void append_tab_escaped(std::string& out, std::string_view text) {
   for (auto rest = text.begin();; ++rest) {
     const auto special = std::find_if(rest, text.end(), is_special);
     out.append(rest, special);
-    if ((rest = special) == text.end()) return;
+    if (special == text.end()) return;
+    rest = special;
     out += '\\';
     out += *special == '\t' ? 't' : *special == '\n' ? 'n' : *special == '\r' ? 'r' : '\\';
   }
