@@ -16,12 +16,13 @@ dependencies:
   - libarrow-compute=24
   - libparquet=24
   - libduckdb=1.5.1
-  - libadbc-driver-manager=1.10
   - libpq=18
   - mariadb-connector-c=3.4
   - libsqlite=3
   - libcurl=8
+  - librdkafka=2
   - libsodium=1.0
+  - openssl=3
   - libzip=1
   - expat=2
   - simdjson=4
@@ -51,3 +52,7 @@ dependencies:
   - mysql-server=9.6
   - mysql-client=9.6
   - minio-server=2025
+  - moto=5
+  - python-confluent-kafka=2
+  - nodejs=24
+  - pip

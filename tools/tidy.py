@@ -42,10 +42,11 @@ def with_includes(file: Path) -> list[Path]:
 
 
 def cache_key(file: Path, command: str) -> str:
-    # Library headers and clang-tidy itself change only with environment.yml.
+    # Library headers and clang-tidy itself change only with the first parts of environment.yml.
+    toolchain = (ROOT / "environment.yml").read_text().partition("# Workers")[0]
     flags = [flag for flag in shlex.split(command) if flag.startswith(("-D", "-std", "-W"))]
-    digest = hashlib.sha256(" ".join(flags).encode())
-    for path in (ROOT / ".clang-tidy", ROOT / "environment.yml", *with_includes(file)):
+    digest = hashlib.sha256(" ".join([toolchain, *flags]).encode())
+    for path in (ROOT / ".clang-tidy", *with_includes(file)):
         digest.update(path.read_bytes())
     return digest.hexdigest()
 

@@ -253,7 +253,8 @@ void Scheduler::cancel(PlanKey plan) {
 }
 
 void Scheduler::cancel_run(RunKey run, std::string_view reason) {
-  for (const auto canceled : planner_.cancel(run)) catalog_.runs.set_reason(canceled, reason);
+  planner_.cancel(run);
+  catalog_.runs.set_reason(run, reason);
 }
 
 void Scheduler::pause(std::set<FunctionKey> functions) {

@@ -55,7 +55,8 @@ std::vector<PlanKey> Scheduler::adopt(std::shared_ptr<const Topology> next) {
         resume(run.key);
         if (!std::ranges::contains(moved, plan->key)) moved.push_back(plan->key);
       } else if (plan->progress.placed || &run == plan->runs.data()) {
-        cancel_run(run.key, formatted("the tables or triggers of {} changed", name));
+        const auto reason = formatted("the tables or triggers of {} changed", name);
+        for (const auto key : planner_.with_dependents(run.key)) cancel_run(key, reason);
         if (!std::ranges::contains(to_restart, run.function)) to_restart.push_back(run.function);
       } else {
         is_outdated = true;

@@ -111,18 +111,19 @@ void Planner::fail(RunKey run, bool holds) {
 
 void Planner::resume(RunKey run) { mutable_run(run).progress.status = RunStatus::waiting; }
 
-std::vector<RunKey> Planner::cancel(RunKey run) {
-  std::vector<RunKey> canceled;
+void Planner::cancel(RunKey run) { close(mutable_run(run).progress, RunStatus::canceled); }
+
+std::vector<RunKey> Planner::with_dependents(RunKey run) const {
   const auto [entry, first] = runs_.at(run);
-  auto& runs = entry->plan.runs;
-  const auto is_canceled = [&](std::size_t index) { return runs[index].progress.status == RunStatus::canceled; };
+  const auto& runs = entry->plan.runs;
+  std::vector<RunKey> found;
+  std::vector<bool> is_found(runs.size());
   for (std::size_t i = first; i < runs.size(); ++i) {
-    if (!runs[i].progress.closed && (i == first || std::ranges::any_of(runs[i].after, is_canceled))) {
-      close(runs[i].progress, RunStatus::canceled);
-      canceled.push_back(runs[i].key);
-    }
+    is_found[i] = !runs[i].progress.closed &&
+                  (i == first || std::ranges::any_of(runs[i].after, [&](std::size_t at) { return is_found[at]; }));
+    if (is_found[i]) found.push_back(runs[i].key);
   }
-  return canceled;
+  return found;
 }
 
 std::vector<Planner::Entry*> Planner::in_order() {

@@ -47,8 +47,10 @@ class Planner {
   void fail(RunKey run, bool holds);
   // Makes a running or failed run wait again.
   void resume(RunKey run);
-  // Also cancels what waits for it in its plan, and returns all of those. It must not be running.
-  std::vector<RunKey> cancel(RunKey run);
+  // What waits for it in its plan goes ahead without it. It must not be running.
+  void cancel(RunKey run);
+  // The run, and the open runs of its plan that wait for it.
+  std::vector<RunKey> with_dependents(RunKey run) const;
 
   // Reports all changes, forgets closed plans, and returns the runs that may start, in plan order.
   std::vector<RunKey> advance();

@@ -60,7 +60,8 @@ def test_no_batch_is_lost_while_another_input_has_no_version(tc):
 def test_a_query_can_build_on_its_own_table_from_the_first_run(tc):
     feed = Feed(tc)
     counts = """select day, sum(seen)::bigint as seen
-                from (select day, seen from counts union all select day, 1 from src."t@NEW") group by day order by day"""
+                from (select day, seen from counts union all select day, 1 from src."t@NEW")
+                group by day order by day"""
     tc.apply(feed.files | {"w/log.sql": 'from log union all from src."t@NEW"', "w/counts.sql": counts})
     feed.publish_csv("day,n\na,1\na,2\n")
     feed.publish_csv("day,n\nb,3\na,4\n")
