@@ -31,8 +31,10 @@ add_subdirectory(src/store)
 add_subdirectory(src/query)
 
 add_subdirectory(src/connect)
+add_subdirectory(src/events)
 add_subdirectory(src/run)
 add_subdirectory(src/engine)
+add_subdirectory(src/dataset)
 add_subdirectory(src/api)
 add_subdirectory(src/server)
 

@@ -1,5 +1,5 @@
 tablecast_layer(api
   SOURCES function_routes.cpp listener.cpp namespace_routes.cpp plan_routes.cpp router.cpp routes.cpp sql_routes.cpp
           table_routes.cpp version_routes.cpp
-  USES engine
+  USES dataset
   LIBRARIES PkgConfig::sodium)

@@ -62,6 +62,34 @@ constexpr std::size_t workbook_text_bytes = 256 * mebibyte;
 constexpr std::size_t xml_text_bytes = 16 * mebibyte;
 constexpr int xml_depth = 100;
 
+// Streams
+constexpr std::int64_t stream_batch_bytes = 256 * mebibyte;
+constexpr std::size_t waiting_batches = 2;
+constexpr std::int64_t deleted_rows_per_version = 500'000;
+
+// Datasets
+constexpr std::size_t dataset_schemas = 200;
+constexpr std::size_t schema_properties = 200;
+constexpr std::size_t subscription_rules = 1'000;
+constexpr std::size_t data_request_bytes = 16 * mebibyte;
+constexpr std::size_t object_bytes = 4 * mebibyte;
+constexpr std::size_t object_id_bytes = 255;
+constexpr std::size_t batch_actions = 1'000;
+constexpr std::int64_t page_objects = 1'000;
+constexpr std::size_t page_bytes = 32 * mebibyte;
+constexpr std::size_t filter_bytes = 65'536;
+constexpr int filter_depth = 64;
+constexpr std::size_t graphql_bytes = mebibyte / 4;
+constexpr int graphql_depth = 32;
+constexpr std::size_t graphql_fields = 10'000;
+constexpr std::size_t transaction_actions = 100;
+constexpr std::size_t waiting_transactions = 100;
+
+// Topics
+constexpr std::int64_t page_events = 1'000;
+constexpr std::size_t topic_listeners = 256;
+constexpr int long_poll_seconds = 60;
+
 // Outgoing HTTP
 constexpr long http_connect_seconds = 10;
 constexpr long http_silence_seconds = 60;

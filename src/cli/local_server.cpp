@@ -58,12 +58,13 @@ bool is_locked(const Home& home) {
   return lock && ::flock(lock.get(), LOCK_SH | LOCK_NB) != 0;
 }
 
-// A zombie counts: in a container, nothing may ever reap it.
+// A zombie counts: in a container, nothing may ever reap it. Its files stay open until its last thread has ended.
 bool has_gone(std::int64_t pid) {
   try {
     const auto status = read_file(formatted("/proc/{}/stat", pid));
-    return status.substr(status.rfind(')')).starts_with(") Z");
-  } catch (const Error&) {
+    return status.substr(status.rfind(')')).starts_with(") Z") &&
+           std::ranges::distance(std::filesystem::directory_iterator(formatted("/proc/{}/task", pid))) == 1;
+  } catch (const std::exception&) {
     return true;
   }
 }

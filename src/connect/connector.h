@@ -44,6 +44,7 @@ struct ConnectionField {
   std::string help;
 };
 
+class ChangeFeed;
 class Source;
 class Destination;
 
@@ -61,6 +62,7 @@ struct Connector {
   // Exactly one is set. It refuses bad and unknown options by name, with no I/O.
   std::function<std::unique_ptr<Source>(const JsonObject& options)> make_source;
   std::function<std::unique_ptr<Destination>(const JsonObject& options)> make_destination;
+  std::function<std::unique_ptr<ChangeFeed>(const JsonObject& options)> make_feed;
 };
 
 }  // namespace tablecast::connect

@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <set>
 
+#include "base/enum_names.h"
 #include "base/error.h"
 #include "base/limits.h"
 
 namespace tablecast {
 namespace {
 
-FunctionKind parse_kind(const std::string& text) {
-  for (const auto kind : {FunctionKind::publisher, FunctionKind::transformer, FunctionKind::subscriber}) {
-    if (text == to_string(kind)) return kind;
-  }
-  fail(Code::invalid, "A {} is not supported", text);
-}
+constexpr EnumNames<FunctionKind, 5> kinds{"kind of function",
+                                           {"publisher", "transformer", "subscriber", "stream_publisher", "dataset"}};
+constexpr double seconds_per_year = 366 * 86'400;
 
 FailurePolicy parse_policy(const std::string& text) {
   for (const auto policy : {FailurePolicy::proceed, FailurePolicy::hold}) {
@@ -73,8 +71,21 @@ void parse_trigger(const std::optional<JsonObject>& trigger, std::string_view co
   }
 }
 
+BatchLimits parse_batch_limits(const JsonObject& json) {
+  const BatchLimits batch{json.optional_number("batch_min_secs").value_or(0), json.optional_number("batch_max_secs"),
+                          json.optional_integer("batch_max_rows"), json.optional_integer("batch_max_bytes")};
+  if (batch.least_seconds < 0 || batch.least_seconds > seconds_per_year) {
+    fail(Code::invalid, "batch_min_secs must be from 0 to a year");
+  }
+  if (const auto most = batch.most_seconds; most && (*most <= 0 || *most < batch.least_seconds || *most > seconds_per_year)) {
+    fail(Code::invalid, "batch_max_secs must be above 0, at least batch_min_secs, and at most a year");
+  }
+  if (batch.most_rows.value_or(1) < 1) fail(Code::invalid, "batch_max_rows must be at least 1");
+  if (batch.most_bytes.value_or(1) < 1) fail(Code::invalid, "batch_max_bytes must be at least 1");
+  return batch;
+}
+
 void parse_run_options(const JsonObject& json, Definition& definition) {
-  constexpr double seconds_per_year = 366 * 86'400;
   const auto retries = json.optional_integer("retries").value_or(definition.retries);
   if (retries < 0 || retries > limits::retries) fail(Code::invalid, "retries must be from 0 to {}", limits::retries);
   definition.retries = static_cast<int>(retries);
@@ -100,10 +111,7 @@ void parse_keys(const std::optional<JsonObject>& keys, Definition& definition) {
 
 }  // namespace
 
-std::string_view to_string(FunctionKind kind) {
-  if (kind == FunctionKind::publisher) return "publisher";
-  return kind == FunctionKind::transformer ? "transformer" : "subscriber";
-}
+std::string_view to_string(FunctionKind kind) { return kinds.name(kind); }
 
 std::string_view to_string(FailurePolicy policy) { return policy == FailurePolicy::hold ? "hold" : "continue"; }
 
@@ -120,14 +128,14 @@ TableReference parse_reference(std::string_view text, std::string_view own_colle
 std::string Definition::place() const { return formatted("{}/{}:{}", folder, file, line); }
 
 Definition parse_definition(const JsonObject& json, std::string_view collection) {
-  Definition definition{.kind = parse_kind(json.text("kind")),
+  Definition definition{.kind = kinds.parse(json.text("kind")),
                         .entry = json.text("name"),
                         .folder = json.text("folder"),
                         .file = json.text("file"),
                         .line = static_cast<int>(json.optional_integer("line").value_or(1)),
                         .description = json.optional_text("description").value_or(""),
                         .written_inputs = json.texts("inputs")};
-  if (definition.kind != FunctionKind::publisher) check_slot_count("input_tables", definition.written_inputs.size());
+  if (!definition.is_source()) check_slot_count("input_tables", definition.written_inputs.size());
   for (const auto& text : definition.written_inputs) {
     definition.inputs.push_back(parse_reference(text, collection));
     definition.spellings.emplace(definition.inputs.back().table, text.substr(0, text.find('@')));
@@ -135,13 +143,14 @@ Definition parse_definition(const JsonObject& json, std::string_view collection)
   if (definition.kind != FunctionKind::subscriber)
     definition.outputs = parse_outputs(json.texts("outputs"), collection);
   parse_trigger(json.optional_object("trigger"), collection, definition);
-  if (definition.kind != FunctionKind::transformer) {
+  if (definition.kind != FunctionKind::transformer && definition.kind != FunctionKind::dataset) {
     const auto connector = json.object("connector");
     definition.connector = {connector.text("type"), to_text(connector.value("options"))};
   }
   definition.parameters = json.optional_integer("parameters").value_or(definition.inputs.size());
   definition.results = json.optional_integer("results");
   parse_run_options(json, definition);
+  definition.batch = parse_batch_limits(json);
   parse_keys(json.optional_object("keys"), definition);
   return definition;
 }

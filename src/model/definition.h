@@ -14,7 +14,8 @@
 
 namespace tablecast {
 
-enum class FunctionKind { publisher, transformer, subscriber };
+// A `dataset` has no code: it stores a dataset's changes as its tables, and its name is that of no user's function.
+enum class FunctionKind { publisher, transformer, subscriber, stream_publisher, dataset };
 enum class FailurePolicy { proceed, hold };  // Users write `proceed` as "continue".
 
 std::string_view to_string(FunctionKind kind);
@@ -33,6 +34,16 @@ TableReference parse_reference(std::string_view text, std::string_view own_colle
 struct ConnectorUse {
   std::string type;
   std::string options;  // JSON text, which only the connector reads.
+};
+
+// When a stream's changes make a batch. A source transaction is never split.
+struct BatchLimits {
+  double least_seconds = 0;  // A batch waits this long for more, unless it is full.
+  // It is full at any of these.
+  std::optional<double> most_seconds;
+  std::optional<std::int64_t> most_rows;
+  std::optional<std::int64_t> most_bytes;
+  double seconds_between = 0;  // From one batch to the next. The first after a quiet time goes at once.
 };
 
 struct Definition {
@@ -60,6 +71,11 @@ struct Definition {
   std::optional<double> timeout_seconds;
   std::optional<FailurePolicy> on_failure;
 
+  BatchLimits batch;
+
+  bool is_stream() const { return kind == FunctionKind::stream_publisher || kind == FunctionKind::dataset; }
+  // Whether its data comes from outside, and not from tables.
+  bool is_source() const { return kind == FunctionKind::publisher || is_stream(); }
   // "w/steps.py:12"
   std::string place() const;
 };

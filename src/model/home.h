@@ -18,6 +18,8 @@ struct Home {
   Path log() const { return root / "tablecastd.log"; }
   Path settings() const { return root / "settings.yaml"; }
   Path catalog() const { return root / "catalog.db"; }
+  Path events() const { return root / "events.db"; }
+  Path datasets() const { return root / "datasets"; }  // The embedded locations.
   Path secret_key() const { return root / "secret.key"; }
   Path token() const { return root / "token"; }
   Path store() const { return root / "store"; }

@@ -24,7 +24,7 @@ struct DataFile {
 // Drops every row so far whose key is in a `deleted` file, then appends the rows of the `added` files.
 struct Layer {
   std::vector<DataFile> added;
-  std::vector<DataFile> deleted;  // These hold only the key columns.
+  std::vector<DataFile> deleted;  // The very rows that it drops, whole, so that a diff can read these alone.
   std::vector<std::string> keys;
 
   bool operator==(const Layer&) const = default;

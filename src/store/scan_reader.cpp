@@ -26,7 +26,9 @@ class Deletions {
       for (const auto& file : scan.layers[layer].deleted) {
         last_layer_ = layer;
         FileReader reader(from_file_uri(file.uri));
-        const Schema schema = reader.schema();
+        Schema schema = reader.schema();
+        std::erase_if(schema, [&](const Column& column) { return !std::ranges::contains(keys, column.name); });
+        reader.select(schema);
         while (const auto batch = reader.next()) {
           auto& layers = by_columns_[keys];
           for (auto& key : keys_of(*conform(*batch, schema, 0), keys)) layers[std::move(key)] = layer;

@@ -39,7 +39,7 @@ def test_tdk_is_the_same_program(tc):
         ("table data a/b --len --offset 3", "--len needs a value"),
         ("table data a/b --len -1", "--len takes a whole number from 0 up"),
         ("table data a/b --len 1 --len 2", "--len is given more than once"),
-        ("table data a/b --sql x", "has no flag --sql"),
+        ("table data a/b --where x", "has no flag --where"),
         ("table data a/b c/d", "Unexpected argument 'c/d'"),
         ("table data a/b --coll c", "'a' contradicts --coll c"),
         ("table data a/b@", "'a/b@' lacks a version"),

@@ -216,7 +216,7 @@ def test_myisam_is_refused(shared_tc, mysql):
 @pytest.mark.parametrize(
     ("tables", "settings", "message"),
     [
-        (["t"], "if_table_exists='upsert'", "'if_table_exists' must be append, replace or merge, not 'upsert'"),
+        (["t"], "if_table_exists='upsert'", "'if_table_exists' must be append, replace, merge or sync, not 'upsert'"),
         (["t"], "if_table_exists='sync'", "To sync 't': 'keys' must name at least one key column"),
         (["t"], "if_table_exists='sync', keys={'u': ['id']}", "'keys' names 'u', which is not in 'tables'"),
         (["t"], "keys={'t': ['id']}", "'keys' needs if_table_exists=\"sync\""),

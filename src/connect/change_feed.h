@@ -1,0 +1,92 @@
+// A change feed follows an outside system's log, and hands over its committed transactions whole and in order.
+//
+// A feed keeps no state of its own. It starts from a position that it once gave out, and starts again from the last
+// durable one after any failure, so whatever it handed over since then comes again, in the same order.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "connect/connector.h"
+#include "connect/sql/value.h"
+#include "model/scan.h"
+
+namespace tablecast::connect {
+
+// What a stream publisher gets for each of a feed's slots.
+enum class FeedShape {
+  messages,  // The inserted rows, as they are.
+  changes,   // Each change, with its op, transaction, time and old values.
+  mirror,    // The table's current contents.
+};
+
+struct FeedTable {
+  Schema schema;
+  std::vector<std::string> keys;  // A mirror needs them.
+  bool operator==(const FeedTable&) const = default;
+};
+
+enum class ChangeOp { insert, update, remove, truncate };
+
+// Its rows are whole, in the order of the slot's schema, and valid only during the call that passes them.
+struct Change {
+  std::size_t slot = 0;
+  ChangeOp op = ChangeOp::insert;
+  sql::Row before;  // Of an update or a removal.
+  sql::Row after;   // Of an insert or an update, which may change the key.
+  std::string_view transaction;  // The source's name for it.
+  Timestamp committed;
+};
+
+// Called from the thread that follows the feed. A call may block, for back pressure, and may throw.
+class ChangeSink {
+ public:
+  virtual ~ChangeSink() = default;
+
+  // Before a slot's first change or load in each follow(), and again whenever its columns change.
+  virtual void describe(std::size_t slot, const FeedTable& table) = 0;
+  virtual void add(const Change& change) = 0;
+  // Replaces all of a slot's rows: a snapshot, in files of the session's scratch folder, which the sink takes over.
+  virtual void load(std::size_t slot, Scan rows) = 0;
+  // Ends a transaction, or several. With no change before it, it says that the log has moved on. The position is UTF-8
+  // text, never empty, and small.
+  virtual void commit(std::string_view position) = 0;
+  // Between transactions, whenever the feed is about to wait for more.
+  virtual void caught_up() = 0;
+
+  // The last committed position that can no longer be lost here, or empty. Confirm only this to the source. It moves
+  // without notice, so look about once a second.
+  virtual std::string durable_position() = 0;
+  // Keeps UTF-8 text durably, for the next start and for release(). Call it before creating something outside.
+  virtual void remember(const std::string& notes) = 0;
+};
+
+struct FeedStart {
+  // Empty at first. It may have been given out under other options or another connection.
+  std::string position;
+  std::string notes;
+  // Load every table afresh and go on from there, whatever the options say. The position is then empty.
+  bool snapshot = false;
+  // Return once all that the source had committed before the call has been handed over.
+  bool until_caught_up = false;
+};
+
+class ChangeFeed {
+ public:
+  virtual ~ChangeFeed() = default;
+
+  virtual std::size_t slots() const = 0;
+  virtual FeedShape shape() const = 0;
+
+  // Runs until it throws. `unavailable` is tried again with backoff. `diverged` says that the position is lost, so that
+  // only a new snapshot can go on; the caller adds the command for that. Anything else waits for a person.
+  virtual void follow(const Session& session, const FeedStart& start, ChangeSink& sink) const = 0;
+  // Removes what `notes` say that follow() created outside. It may be called again after it has succeeded.
+  virtual void release(const Session& session, const std::string& notes) const = 0;
+};
+
+}  // namespace tablecast::connect

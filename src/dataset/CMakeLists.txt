@@ -1,0 +1,1 @@
+tablecast_layer(dataset SOURCES object_schema.cpp USES engine events)

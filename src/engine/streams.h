@@ -1,0 +1,52 @@
+// Keeps one run::Stream going for each stream publisher and dataset, and cleans up outside after those that are deleted.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "engine/topology.h"
+#include "run/stream.h"
+
+namespace tablecast::engine {
+
+// Thread-safe. Call it without the engine's lock.
+class Streams {
+ public:
+  // Undoes what a deleted dataset's feed had noted, given the connection that the dataset last had.
+  using DatasetRelease = std::function<void(const connect::Session&, const std::string& notes)>;
+
+  // `request_plan` is called when a function has a batch to take.
+  Streams(catalog::Catalog& catalog, Home home, std::function<void(FunctionKey)> request_plan);
+
+  // Starts, restarts and ends streams to match. That of a dataset has no feed until its owner gives it one.
+  void update(const Topology& topology);
+  // Null for any other function.
+  std::shared_ptr<run::Stream> find(FunctionKey function) const;
+  void release_datasets_with(DatasetRelease release);
+  void shut_down();
+
+ private:
+  struct Entry {
+    std::shared_ptr<run::Stream> stream;
+    std::string setup;  // All that its feed was made from.
+  };
+
+  // False if something must be tried again later.
+  bool release_deleted(const std::stop_token& stop);
+  void release_or_keep_trying();
+
+  catalog::Catalog& catalog_;
+  const Home home_;
+  const std::function<void(FunctionKey)> request_plan_;
+  mutable std::mutex mutex_;  // Guards `entries_`.
+  std::map<FunctionKey, Entry> entries_;
+  std::mutex updating_;  // Guards the rest.
+  DatasetRelease release_dataset_;
+  std::stop_source shutdown_;
+  std::jthread releaser_;
+};
+
+}  // namespace tablecast::engine

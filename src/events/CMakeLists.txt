@@ -1,0 +1,1 @@
+tablecast_layer(events SOURCES routing.cpp USES catalog net)
