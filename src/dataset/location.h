@@ -6,6 +6,8 @@
 #include <string>
 
 #include "connect/change_feed.h"
+#include "dataset/location/snapshot.h"
+#include "dataset/location/writing.h"
 #include "dataset/object_schema.h"
 #include "model/connection.h"
 #include "model/home.h"
@@ -27,6 +29,11 @@ std::string connector_of_location(const std::string& type);
 // How a change was made: the `transaction` of each Change from a feed that does not capture.
 constexpr std::string_view made_by_api = "api";
 constexpr std::string_view made_in_bulk = "bulk";
+// Of a change that was captured, which does not say how it was made. After `captures` is switched, the feed first gives
+// what was left from before, named as it was then.
+constexpr std::string_view made_anyhow = "captured";
+
+class Site;
 
 // Thread-safe. Its errors hold no secret.
 class Location {
@@ -41,14 +48,24 @@ class Location {
   void check();
   // Creates what is missing, adds optional properties, and turns capture on or off. It can be repeated.
   void migrate();
+  // For a dataset that is being deleted. Its tables stay, free for the next dataset that defines them.
+  void release();
+
+  // Waits to become the one writer, and begins a bulk transaction on a connection of its own. Unitary writes wait until
+  // it is destroyed. Both of these must end before the location does, and `stop` interrupts them.
+  std::unique_ptr<Writing> write(const std::stop_token& stop);
+  std::unique_ptr<Snapshot> snapshot(const std::stop_token& stop);
+  // `text` without the connection's secrets: for the errors of those two.
+  std::string redact(std::string_view text) const;
 
   // A mirror with one slot for each schema, whose columns are ObjectSchema::columns(). It does not use its session's
-  // connection.
+  // connection. A change of id comes as a removal and an insert. Commits may fall differently when changes come again.
   std::shared_ptr<const connect::ChangeFeed> feed();
 
+  Site& site() { return *site_; }
+
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<Site> site_;
 };
 
 }  // namespace tablecast::dataset

@@ -1,0 +1,70 @@
+// One write transaction in a location. There is one at a time, so the outbox is in the order of commits.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/clock.h"
+#include "connect/sql/session.h"
+#include "dataset/location/object_table.h"
+
+namespace tablecast::dataset {
+
+class Link;
+class Turn;
+
+// The connection was lost during a commit, and the location could not be asked whether it took effect.
+class UnknownOutcome : public Error {
+ public:
+  explicit UnknownOutcome(const std::string& message) : Error(Code::unavailable, message) {}
+};
+
+// Used from one thread. Destroying it before commit() rolls back, and after any error that is all it is good for.
+class Writing {
+ public:
+  // A bulk change of more rows of one table than this is cheaper to record as a reload.
+  static constexpr std::int64_t most_single_changes = 10'000;  // LIMIT
+
+  // Begins the transaction. `made_by` is made_by_api or made_in_bulk.
+  Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by);
+  ~Writing();
+
+  // Statements must give only checked values, and set `version` (one more) and `updated` in each row that they change.
+  // They must not end the transaction, as any DDL but that of temporary tables does in MySQL.
+  connect::sql::SqlSession& sql();
+  Link& link();
+  const ObjectTable& table(std::size_t slot);
+  Timestamp time() const;  // For `created` and `updated`.
+
+  // Streams the objects of `SELECT <each field> FROM <table> <rest>`, as object_value.h has them. The columns are
+  // qualified by the table's name, so `rest` may join.
+  void read(std::size_t slot, const std::string& rest, const RowVisitor& visit);
+
+  // False if the location captures changes by itself. The next two then do nothing.
+  bool needs_records() const;
+  // Tells the feed of one change. An empty row is a side that does not exist. It may be called from a visitor. Bulk
+  // changes that grow too large to hold turn into reloads.
+  void record(std::size_t slot, connect::sql::Row before, connect::sql::Row after);
+  // Tells the feed that any of a table's rows may have changed.
+  void record_reload(std::size_t slot);
+
+  // Small texts that commit with the data, so that a restart can tell whether a transaction did. What is read here is
+  // final: no earlier transaction is still in flight. A name has at most 200 bytes.
+  std::optional<std::string> mark(std::string_view name);
+  void set_mark(std::string_view name, const std::optional<std::string>& text);
+
+  // Durable on return. Any error but UnknownOutcome means that nothing was committed.
+  void commit();
+  // After commit(): the connection, to be used again. It may be null.
+  std::unique_ptr<Link> take_link();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tablecast::dataset
