@@ -9,6 +9,7 @@ from tablecast.api import (
     TransactionCtx,
     TrxCtx,
     publisher,
+    stream_publisher,
     subscriber,
     transformer,
 )
@@ -27,6 +28,7 @@ __all__ = [
     "concat",
     "lit",
     "publisher",
+    "stream_publisher",
     "subscriber",
     "transformer",
     "when",

@@ -25,8 +25,19 @@ std::vector<std::string> texts_of(const std::vector<QualifiedName>& names) {
 
 std::string trigger_text(const Definition& definition) {
   if (definition.cron) return formatted("{} ({})", definition.cron->mask(), definition.cron->timezone());
+  if (definition.is_stream()) return "its source";
   if (definition.triggers.empty()) return "manual";
   return join(texts_of(definition.triggers), ", ") + (definition.fires_only_on_change ? " (on change)" : "");
+}
+
+Json stream_json(engine::Engine& engine, FunctionKey function) {
+  const auto stream = engine.streams().find(function);
+  if (!stream) return nullptr;
+  const auto report = stream->report();
+  return {{"state", report.state},
+          {"lag_seconds", report.lag_seconds},
+          {"pending_rows", report.pending_rows},
+          {"error", report.error}};
 }
 
 Json function_json(engine::Engine& engine, const engine::Function& function) {
@@ -48,6 +59,7 @@ Json function_json(engine::Engine& engine, const engine::Function& function) {
           {"on_failure", to_string(function.on_failure)},
           {"enabled", function.enabled},
           {"paused", engine.why_paused(function.key)},
+          {"stream", stream_json(engine, function.key)},
           {"file", definition.folder + "/" + definition.file},
           {"line", definition.line},
           {"code_version", function.code},

@@ -15,7 +15,7 @@ class Connections {
   Connection get(ConnectionKey key);
   // False too if the stored one cannot be decrypted, so that setting it again mends a lost key.
   bool equals(ConnectionKey key, const Connection& connection);
-  // Erases those that were replaced, or whose collection is gone, and that no intent needs.
+  // Erases those that were replaced, or whose collection is gone, and that no intent or feed needs.
   void erase_unused();
 
  private:

@@ -33,7 +33,7 @@ CREATE TABLE collections (
 ) STRICT;
 CREATE UNIQUE INDEX collection_names ON collections (project, name) WHERE NOT deleted;
 
--- A collection's newest row is its connection. An older one stays only while an intent needs it.
+-- A collection's newest row is its connection. An older one stays only while an intent or a feed's notes need it.
 CREATE TABLE connections (
   key INTEGER PRIMARY KEY AUTOINCREMENT,
   collection INTEGER NOT NULL REFERENCES collections,
@@ -147,7 +147,8 @@ CREATE TABLE logs (
   UNIQUE (run, attempt)
 ) STRICT;
 
--- One with no table is a snapshot: a frame that a subscriber delivered, kept to compare its next one with.
+-- One with no table is a snapshot: a frame that a subscriber delivered, kept to compare its next one with, or a
+-- stream's mirror.
 CREATE TABLE versions (
   key INTEGER PRIMARY KEY,
   id TEXT NOT NULL UNIQUE,
@@ -158,7 +159,7 @@ CREATE TABLE versions (
   created INTEGER NOT NULL,
   row_count INTEGER NOT NULL,
   parent INTEGER REFERENCES versions,
-  key_columns TEXT NOT NULL,  -- Unique in it, and the columns of its deleted-key files.
+  key_columns TEXT NOT NULL,  -- Unique in it, and what its deleted rows are matched by.
   expired INTEGER NOT NULL DEFAULT 0,
   sum_of_rows TEXT,
   schema TEXT NOT NULL,
@@ -201,6 +202,15 @@ CREATE TABLE sync_bases (
   target TEXT NOT NULL,
   PRIMARY KEY (function, slot)
 ) STRICT, WITHOUT ROWID;
+
+-- What a stream's feed has made outside. A row outlives its function, until that has been removed again.
+CREATE TABLE feed_notes (
+  function INTEGER PRIMARY KEY REFERENCES functions,
+  connection INTEGER REFERENCES connections,
+  connector TEXT NOT NULL,
+  options TEXT NOT NULL,
+  notes TEXT NOT NULL
+) STRICT;
 
 -- A delivery that may or may not have landed.
 CREATE TABLE intents (

@@ -23,11 +23,11 @@ struct FunctionState {
   std::int64_t deliveries = 0;
 };
 
-// What a subscriber last made one of its destination's tables equal to.
+// What a subscriber last made one of its destination's tables equal to, or a stream's mirror of a source table.
 struct SyncBase {
   VersionKey snapshot;
   DeliveryId delivery;
-  std::string target;  // A hash of all that says where it went.
+  std::string target;  // A hash of all that says where it went. Of a mirror, see run::Mirrors.
 };
 using SyncBases = std::map<std::size_t, SyncBase>;  // By slot.
 

@@ -53,6 +53,8 @@ class Versions {
 
   // Pinned, with file names relative to the store.
   Scan scan(VersionKey version);
+  // For each layer of that scan, the version that added it.
+  std::vector<VersionKey> layer_owners(VersionKey version);
   std::int64_t rows(VersionKey version);
   std::vector<std::string> keys(VersionKey version);
 

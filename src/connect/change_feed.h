@@ -1,7 +1,7 @@
 // A change feed follows an outside system's log, and hands over its committed transactions whole and in order.
 //
-// A feed keeps no state of its own. It starts from a position that it once gave out, and starts again from the last
-// durable one after any failure, so whatever it handed over since then comes again, in the same order.
+// A feed keeps no state of its own. After any failure it starts again from some position that it gave out, no older
+// than the last durable one, and whatever it handed over since that position comes again, in the same order.
 #pragma once
 
 #include <cstddef>
@@ -47,7 +47,8 @@ class ChangeSink {
  public:
   virtual ~ChangeSink() = default;
 
-  // Before a slot's first change or load in each follow(), and again whenever its columns change.
+  // For every slot at the start of each follow(), and again whenever its columns change. A stream publisher's mirror
+  // answers a change of columns by starting the feed again with a snapshot.
   virtual void describe(std::size_t slot, const FeedTable& table) = 0;
   virtual void add(const Change& change) = 0;
   // Replaces all of a slot's rows: a snapshot, in files of the session's scratch folder, which the sink takes over.

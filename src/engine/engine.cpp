@@ -16,7 +16,10 @@ Engine::Engine(const Home& home, const run::WorkerSettings& workers, const query
       catalog_(home_),
       store_(home_.store(), catalog_.pins),
       runner_(catalog_, store_, home_, workers, sql),
-      scheduler_(catalog_, workers.most) {
+      scheduler_(catalog_, workers.most),
+      streams_(catalog_, home_, [this](FunctionKey stream) { request_plan(stream); }) {
+  streams_.update(*topology());
+  const Lock lock(mutex_);
   dispatch();
   for (int i = 0; i < workers.most; ++i) threads_.emplace_back([this] { carry_out_jobs(); });
   threads_.emplace_back([this] { keep_time(); });
@@ -25,11 +28,25 @@ Engine::Engine(const Home& home, const run::WorkerSettings& workers, const query
 Engine::~Engine() { shut_down(); }
 
 void Engine::shut_down() {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   if (!shutdown_.request_stop()) return;
   scheduler_.stop_starting();
   for (auto& [run, attempt] : attempts_) attempt.stop.request_stop();
   for (auto* waiters : {&job_queued_, &plan_stopped_, &revised_, &alarm_moved_}) waiters->notify_all();
+  lock.unlock();
+  streams_.shut_down();
+}
+
+void Engine::on_edit(std::function<void()> observer) {
+  const std::lock_guard administration(administration_);
+  observer_ = std::move(observer);
+}
+
+void Engine::request_plan(FunctionKey stream) {
+  const Lock lock(mutex_);
+  if (shutdown_.stop_requested()) return;
+  scheduler_.request_plan(stream);
+  dispatch();
 }
 
 // Follows each call that changes the scheduler.
@@ -56,7 +73,8 @@ void Engine::carry_out_jobs() {
     Attempt& attempt = *queue_.front();
     queue_.pop_front();
     lock.unlock();
-    const auto outcome = runner_.run(attempt.job, attempt.log, attempt.stop.get_token());
+    auto stream = attempt.job.definition->is_stream() ? streams_.find(attempt.job.function) : nullptr;
+    const auto outcome = runner_.run(attempt.job, attempt.log, attempt.stop.get_token(), stream.get());
     lock.lock();
     try {
       scheduler_.finish(attempt.job, outcome, attempt.log.text());
@@ -64,8 +82,12 @@ void Engine::carry_out_jobs() {
       halt(formatted("Stopping, as the end of a run could not be recorded. {}", error.what()));
     }
     attempts_.erase(RunKey(attempt.job.run));
-    dispatch(1);
+    dispatch(stream ? 0 : 1);
     attempt_ended_.notify_all();
+    if (!stream) continue;
+    lock.unlock();
+    std::exchange(stream, nullptr)->attempt_ended();
+    lock.lock();
   }
 }
 
@@ -216,6 +238,9 @@ std::vector<PlanKey> Engine::edit(const Edit& edit, std::set<FunctionKey> also_s
     settle(lock, functions, is_edited);
     plans = scheduler_.apply(edit);
   });
+  lock.unlock();
+  streams_.update(*topology());
+  if (observer_) observer_();
   return plans;
 }
 

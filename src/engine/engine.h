@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "engine/scheduler.h"
+#include "engine/streams.h"
 #include "run/runner.h"
 
 namespace tablecast::engine {
@@ -38,8 +39,11 @@ class Engine {
   catalog::Catalog& catalog() { return catalog_; }
   const store::Store& store() const { return store_; }
   run::Runner& runner() { return runner_; }
+  Streams& streams() { return streams_; }
+  // `observer` is called after each edit, before any other can start. It may use all but edit() and cancel().
+  void on_edit(std::function<void()> observer);
 
-  // With `full`, the plan's subscribers that sync load in full.
+  // With `full`, the plan's subscribers that sync load in full, and a stream takes a new snapshot.
   PlanKey trigger(FunctionKey function, bool full);
   std::vector<PlanKey> recover(PlanKey plan);
   // Returns once its attempts have stopped. A delivery that turns out to have landed commits instead.
@@ -71,6 +75,7 @@ class Engine {
   using RunFilter = std::function<bool(FunctionKey, RunKey)>;
 
   void dispatch(std::size_t taken_by_caller = 0);
+  void request_plan(FunctionKey stream);
   void carry_out_jobs();
   void keep_time();
   void while_stopped(Lock& lock, const std::set<FunctionKey>& functions, const RunFilter& affects,
@@ -83,6 +88,7 @@ class Engine {
   run::Runner runner_;
 
   std::mutex administration_;  // Held through an edit or cancel, which release mutex_ while they wait.
+  std::function<void()> observer_;
   mutable std::mutex mutex_;
   Scheduler scheduler_;
   std::map<RunKey, Attempt> attempts_;
@@ -96,6 +102,7 @@ class Engine {
   std::condition_variable revised_;
   std::condition_variable alarm_moved_;
   std::multiset<PlanKey> awaited_;
+  Streams streams_;
   std::vector<std::jthread> threads_;
 };
 

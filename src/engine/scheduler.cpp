@@ -64,7 +64,7 @@ void Scheduler::conclude(catalog::Transaction& transaction, const std::function<
     const Timestamp time = clock_();
     auto ready = planner_.advance();
     if (const auto due = timetable_.take_due(planner_, time); !due.empty()) {
-      for (const auto key : due) open_plan(key, Cause::cron);
+      for (const auto key : due) open_plan(key, function(key).definition->is_stream() ? Cause::stream : Cause::cron);
       ready = planner_.advance();
     }
     for (const auto run : ready) {
@@ -87,13 +87,13 @@ std::vector<PlannedRun> Scheduler::write_runs(PlanKey plan, FunctionKey root, st
 }
 
 PlanKey Scheduler::open_plan(FunctionKey root, Cause cause, bool full) {
-  constexpr EnumNames<Cause, 4> causes{"cause", {"manual", "cron", "recover", "update"}};
-  constexpr EnumNames<Cause, 4> reasons{
+  constexpr EnumNames<Cause, 5> causes{"cause", {"manual", "cron", "recover", "update", "stream"}};
+  constexpr EnumNames<Cause, 5> reasons{
       "cause",
-      {"triggered by hand", "its schedule ticked", "recovering its failure", "its tables or triggers changed"}};
+      {"triggered by hand", "its schedule ticked", "recovering its failure", "its tables or triggers changed", "its source changed"}};
   const Function& starter = function(root);
   const PlanKey key = catalog_.runs.add_plan(starter.project, causes.name(cause), clock_(), full);
-  OpenPlan plan{key, {.placed = starter.definition->kind != FunctionKind::publisher}, write_runs(key, root, 0)};
+  OpenPlan plan{key, {.placed = !starter.definition->is_source()}, write_runs(key, root, 0)};
   catalog_.runs.set_reason(plan.runs.front().key, reasons.name(cause));
   planner_.add(std::move(plan));
   return key;
@@ -150,6 +150,7 @@ void Scheduler::start(RunKey run) {
   if (started.definition->fires_only_on_change && run != plan.runs.front().key && !job.full) {
     job.must_differ = news_for(started.key, position);
   }
+  timetable_.note_start(started.key);
   planner_.start(run);
   running_.insert(run);
   started_.push_back(std::move(job));
@@ -196,8 +197,10 @@ void Scheduler::handle_failure(const run::Job& job, const catalog::Failure& fail
   if (is_passing && retries_.try_again(job.run, failed.definition->retries, clock_())) return planner_.resume(job.run);
 
   // Going on past an unsettled or diverged delivery could double a batch, whatever the function prefers.
-  const bool holds = failed.on_failure == FailurePolicy::hold || failure.code == Code::diverged ||
-                     catalog_.states.intent(job.function).has_value();
+  const bool must_hold = failure.code == Code::diverged || catalog_.states.intent(job.function).has_value();
+  const bool would_hold = failed.on_failure == FailurePolicy::hold;
+  // A stream keeps its batch and tries again by itself. Holding its feed's error would hold the snapshot that mends it.
+  const bool holds = failed.definition->is_stream() ? would_hold && failure.code == Code::user_code : would_hold || must_hold;
   planner_.fail(job.run, holds);
   if (holds && is_passing) {
     retries_.set_timer(job.run, clock_());
@@ -219,6 +222,10 @@ PlanKey Scheduler::trigger(FunctionKey key, bool full) {
   PlanKey plan;
   transition(Durability::synced, [&] { plan = open_plan(key, Cause::manual, full); });
   return plan;
+}
+
+void Scheduler::request_plan(FunctionKey stream) {
+  if (topology_->functions().contains(stream)) transition(Durability::deferred, [&] { timetable_.request(stream); });
 }
 
 std::vector<PlanKey> Scheduler::recover(PlanKey plan) {

@@ -35,6 +35,8 @@ class Scheduler {
   void commit_delivered(const catalog::Intent& intent);
 
   PlanKey trigger(FunctionKey function, bool full = false);
+  // Opens a plan at a stream that has a batch, as soon as back pressure allows.
+  void request_plan(FunctionKey stream);
   // Returns the plans to follow.
   std::vector<PlanKey> recover(PlanKey plan);
   // None of its runs may be running, or have an intent.
@@ -61,7 +63,7 @@ class Scheduler {
   const Timetable& timetable() const { return timetable_; }
 
  private:
-  enum class Cause { manual, cron, recover, update };
+  enum class Cause { manual, cron, recover, update, stream };
   using Durability = catalog::Transaction::Durability;
 
   void transition(Durability durability, const std::function<void()>& event);

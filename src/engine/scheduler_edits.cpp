@@ -45,8 +45,11 @@ std::vector<PlanKey> Scheduler::adopt(std::shared_ptr<const Topology> next) {
     for (const auto& run : plan->runs) {
       if (run.progress.closed) continue;
       const auto name = previous->functions().at(run.function).name.text();
-      if (!topology_->functions().contains(run.function)) {
+      const bool is_deleted = !topology_->functions().contains(run.function);
+      if (is_deleted && plan->progress.placed) {
         cancel_run(run.key, name + " was deleted");
+      } else if (is_deleted && &run == plan->runs.data()) {
+        for (const auto key : planner_.with_dependents(run.key)) cancel_run(key, name + " was deleted");
       } else if (topology_->is_wired_like(run.function, *previous)) {
         if (run.progress.status != RunStatus::failed ||
             function(run.function).updated == previous->functions().at(run.function).updated) {

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "catalog/feeds.h"
 #include "engine/topology.h"
 #include "run/stream.h"
 
@@ -25,6 +26,7 @@ class Streams {
   void update(const Topology& topology);
   // Null for any other function.
   std::shared_ptr<run::Stream> find(FunctionKey function) const;
+  // Also takes up, in the background, what was left to release when the server last stopped.
   void release_datasets_with(DatasetRelease release);
   void shut_down();
 
@@ -34,17 +36,21 @@ class Streams {
     std::string setup;  // All that its feed was made from.
   };
 
+  void keep_going(const Function& function, std::optional<ConnectionKey> connection);
+  void release(const catalog::Leftover& leftover);
   // False if something must be tried again later.
-  bool release_deleted(const std::stop_token& stop);
+  bool release_deleted();
   void release_or_keep_trying();
+  void keep_releasing(std::chrono::seconds first_pause);
 
   catalog::Catalog& catalog_;
   const Home home_;
   const std::function<void(FunctionKey)> request_plan_;
-  mutable std::mutex mutex_;  // Guards `entries_`.
+  mutable std::mutex mutex_;  // Changing `entries_` takes both mutexes, and reading it either.
   std::map<FunctionKey, Entry> entries_;
   std::mutex updating_;  // Guards the rest.
   DatasetRelease release_dataset_;
+  bool is_releasing_ = false;
   std::stop_source shutdown_;
   std::jthread releaser_;
 };

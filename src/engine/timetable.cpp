@@ -24,10 +24,23 @@ std::optional<std::string> back_pressure(const plan::Planner& planner, FunctionK
   return std::nullopt;
 }
 
+const PlannedRun* unfinished_run(const plan::Planner& planner, FunctionKey stream) {
+  for (const OpenPlan* plan : planner.plans()) {
+    const PlannedRun& root = plan->runs.front();
+    const bool is_over = root.progress.closed || (root.progress.status == RunStatus::failed && !root.progress.holds);
+    if (root.function == stream && !is_over) return &root;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void Timetable::update(const Topology& topology, const Topology& previous, Timestamp now) {
   entries_.clear();
+  std::erase_if(requests_, [&](const auto& request) {
+    const auto found = topology.functions().find(request.first);
+    return found == topology.functions().end() || !found->second.definition->is_stream();
+  });
   for (const auto& [key, function] : topology.functions()) {
     const auto schedule = schedule_of(function);
     const auto before = previous.functions().find(key);
@@ -52,6 +65,14 @@ std::vector<FunctionKey> Timetable::take_due(const plan::Planner& planner, Times
     states_.set_next_tick(function, entry.tick);
     due.push_back(function);
   }
+  for (auto& [stream, paused] : requests_) {
+    const PlannedRun* run = unfinished_run(planner, stream);
+    paused = back_pressure(planner, stream);
+    if (run == nullptr && !paused) due.push_back(stream);
+    if (run != nullptr && run->progress.status == RunStatus::failed) {
+      paused = "its last run failed. Update the function, or recover that plan";
+    }
+  }
   return due;
 }
 
@@ -64,6 +85,7 @@ std::optional<Timestamp> Timetable::next_wake() const {
 }
 
 std::optional<std::string> Timetable::why_paused(FunctionKey function) const {
+  if (const auto request = requests_.find(function); request != requests_.end()) return request->second;
   const auto found = entries_.find(function);
   return found == entries_.end() ? std::nullopt : found->second.paused;
 }

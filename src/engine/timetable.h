@@ -1,4 +1,4 @@
-// When each cron schedule next ticks. A tick that cannot open its plan yet stays due, so later ones merge with it; so
+// When sources get their plans: as cron schedules tick, and as streams ask. A tick that cannot open its plan yet stays due, so later ones merge with it; so
 // do those missed while the server was down.
 #pragma once
 
@@ -19,6 +19,9 @@ class Timetable {
   // Follows the schedules of `topology`. Those that differ from `previous` start from `now`.
   void update(const Topology& topology, const Topology& previous, Timestamp now);
 
+  // A stream's request stands until one of its attempts starts.
+  void request(FunctionKey stream) { requests_.try_emplace(stream); }
+  void note_start(FunctionKey function) { requests_.erase(function); }
   // The functions whose plans must be opened now, in the caller's transaction.
   std::vector<FunctionKey> take_due(const plan::Planner& planner, Timestamp now);
 
@@ -34,6 +37,7 @@ class Timetable {
 
   catalog::States& states_;
   std::map<FunctionKey, Entry> entries_;
+  std::map<FunctionKey, std::optional<std::string>> requests_;  // Each with why it is paused.
 };
 
 }  // namespace tablecast::engine

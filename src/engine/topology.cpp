@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
+#include "connect/change_feed.h"
 #include "connect/destination.h"
 #include "connect/registry.h"
 #include "connect/source.h"
@@ -18,6 +19,12 @@ std::string place_of(const Function& function) {
   return formatted("{}: {}", function.definition->place(), function.name.text());
 }
 
+void check_parameters(std::size_t slots, const Definition& definition) {
+  if (slots == definition.parameters) return;
+  fail(Code::invalid, "Its source has {}, but the function takes {} for them", counted(slots, "slot"),
+       counted(definition.parameters, "parameter"));
+}
+
 ConnectorTraits check_connector(const Definition& definition, const Collection& collection) {
   if (!definition.connector) return {};
   const auto connector = connect::connector_for(definition.connector->type, collection.connection_type);
@@ -26,11 +33,12 @@ ConnectorTraits check_connector(const Definition& definition, const Collection& 
   ConnectorTraits traits{connector.type, !connector.fields.empty()};
   if (definition.kind == FunctionKind::publisher && connector.make_source) {
     const auto source = at_place(name, [&] { return connector.make_source(JsonObject(options)); });
-    if (source->slots() != definition.parameters) {
-      fail(Code::invalid, "Its source has {}, but the function takes {} for them", counted(source->slots(), "slot"),
-           counted(definition.parameters, "parameter"));
-    }
+    check_parameters(source->slots(), definition);
     traits.is_incremental = source->is_incremental();
+  } else if (definition.kind == FunctionKind::stream_publisher && connector.make_feed) {
+    const auto feed = at_place(name, [&] { return connector.make_feed(JsonObject(options)); });
+    check_parameters(feed->slots(), definition);
+    traits.is_incremental = feed->shape() != connect::FeedShape::mirror;
   } else if (definition.kind == FunctionKind::subscriber && connector.make_destination) {
     const auto destination = at_place(name, [&] { return connector.make_destination(JsonObject(options)); });
     if (definition.results && definition.results != destination->slots()) {
@@ -179,7 +187,7 @@ void Topology::choose_failure_policies() {
 
   for (auto& [key, function] : functions_) {
     const auto& node = graph_.node(key);
-    bool would_lose_data = function.connector.accumulates;
+    bool would_lose_data = function.connector.accumulates || function.definition->is_stream();
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const bool has_cursor = function.definition->inputs[i].selector.has_cursor();
       would_lose_data |=

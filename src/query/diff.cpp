@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <future>
-#include <map>
 #include <mutex>
 
 #include <arrow/array/builder_binary.h>
@@ -13,6 +12,7 @@
 
 #include "base/text.h"
 #include "query/keys.h"
+#include "query/pick_rows.h"
 #include "store/arrow_status.h"
 #include "store/file_writer.h"
 #include "store/scan_reader.h"
@@ -22,22 +22,6 @@ namespace {
 
 using store::check;
 using store::unwrap;
-
-void drop_shared_files(Scan& a, Scan& b) {
-  if (a.schema != b.schema || a.has_deletions() || b.has_deletions()) return;
-  const auto without_shared = [](const Scan& scan, const Scan& other) {
-    std::map<std::string, int> in_other;
-    for (const auto& file : other.files()) ++in_other[file.uri];
-    auto files = scan.files();
-    std::erase_if(files, [&](const DataFile& file) { return in_other[file.uri]-- > 0; });
-    Scan rest = Scan::of_files(scan.schema, std::move(files));
-    rest.pin = scan.pin;
-    return rest;
-  };
-  Scan rest_of_a = without_shared(a, b);
-  b = without_shared(b, a);
-  a = std::move(rest_of_a);
-}
 
 // A thread is not worth starting for a small frame.
 template <typename Work>
@@ -53,7 +37,7 @@ Diff::Diff(Scan old, Scan current, const std::vector<std::string>& keys, const W
       old_(std::move(old)),
       current_(std::move(current)),
       projection_(old_, current_.schema, workspace) {
-  drop_shared_files(old_, current_);
+  if (old_.schema == current_.schema) leave_out_shared_files(!keys.empty());
   deleted_.assign(old_.rows, current_.rows == 0);
   inserted_.assign(current_.rows, old_.rows == 0);
   updated_.assign(current_.rows, false);
@@ -70,6 +54,23 @@ Diff::Diff(Scan old, Scan current, const std::vector<std::string>& keys, const W
   hash(Side::current, positions, current_hashes);
   hashing.get();
   match(old_hashes, current_hashes);
+}
+
+void Diff::leave_out_shared_files(bool has_keys) {
+  auto rest = exchange_between(old_.schema, old_.layers, current_.layers);
+  if (old_.has_deletions() || current_.has_deletions()) {
+    if (rest.rows() > old_.rows + current_.rows) return;
+    // Rows that came and went would repeat a key.
+    if (has_keys) rest = cancel_out(rest, workspace_);
+  }
+  rest.removed.pin = old_.pin;
+  rest.added.pin = current_.pin;
+  old_ = std::move(rest.removed);
+  current_ = std::move(rest.added);
+}
+
+RowExchange Diff::exchange() const {
+  return {pick_rows(old_, deleted_, workspace_), pick_rows(current_, inserted_, workspace_)};
 }
 
 void Diff::hash(Side side, const std::vector<int>& keys, Partitions& partitions) const {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "model/scan.h"
+#include "query/net_change.h"
 #include "query/partitions.h"
 #include "query/projection.h"
 
@@ -38,9 +39,13 @@ class Diff {
   // ("i") and updated ("u") ones with their new values. It has at most `limit` rows of each kind.
   Scan write(std::string_view op = op_column, std::int64_t limit = std::numeric_limits<std::int64_t>::max()) const;
 
+  // The deleted and the inserted rows, where there are no keys and the schemas are equal.
+  RowExchange exchange() const;
+
  private:
   enum class Side { old, current };
 
+  void leave_out_shared_files(bool has_keys);
   void hash(Side side, const std::vector<int>& keys, Partitions& partitions) const;
   void match(const Partitions& old, const Partitions& current);
   std::vector<DataFile> write(Side side, const Schema& schema, std::int64_t limit) const;

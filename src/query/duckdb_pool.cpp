@@ -26,7 +26,6 @@ Owned<Database> open_database(const SqlSettings& settings, const Path& spill_fol
   set("threads", "1");
   set("memory_limit", formatted("{}B", settings.memory_bytes));
   set("temp_directory", spill_folder.string());
-  set("max_temp_directory_size", formatted("{}B", settings.spill_bytes));
   set("max_expression_depth", std::to_string(limits::sql_depth));
   for (const char* name : {"autoinstall_known_extensions", "autoload_known_extensions", "allow_community_extensions",
                            "allow_persistent_secrets"}) {
@@ -49,6 +48,8 @@ struct Pool::Instance {
     feed.install(setup.get());
     // The zone and calendar would otherwise come from the server's environment.
     run(setup.get(), "SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'");
+    // As an option at opening, DuckDB would take this and not keep to it.
+    run(setup.get(), formatted("SET max_temp_directory_size = '{}B'", settings.spill_bytes));
     // Only when set this late does it spare the spill folder.
     run(setup.get(), "SET enable_external_access = false; SET lock_configuration = true");
   }

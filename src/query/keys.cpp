@@ -23,6 +23,13 @@ void refuse_nulls(const arrow::RecordBatch& keys, std::int64_t rows_before) {
   }
 }
 
+Scan only_keys(const Scan& scan, const std::vector<std::string>& keys) {
+  Scan narrow = scan;
+  narrow.schema.clear();
+  for (const int position : key_positions(scan.schema, keys)) narrow.schema.push_back(scan.schema[position]);
+  return narrow;
+}
+
 std::string describe_key(const Scan& keys, std::int64_t row) {
   constexpr std::size_t longest = 200;
   const auto batch = store::ScanReader(keys, row).next();
@@ -48,27 +55,31 @@ std::vector<int> key_positions(const Schema& schema, const std::vector<std::stri
   return positions;
 }
 
-void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace) {
-  if (scan.schema.empty()) return;
-  Scan only_keys = scan;
-  only_keys.schema.clear();
-  for (const int position : key_positions(scan.schema, keys)) only_keys.schema.push_back(scan.schema[position]);
-
-  Partitions partitions(scan.rows, workspace);
-  store::ScanReader reader(only_keys);
-  std::int64_t row = 0;
+void hash_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace,
+               const std::function<void(const Hash&)>& take) {
+  store::ScanReader reader(only_keys(scan, keys));
+  std::int64_t rows = 0;
   while (const auto batch = reader.next()) {
     workspace.check_not_stopped();
-    refuse_nulls(*batch, row);
-    for (const auto& hash : hash_rows(*batch)) partitions.add({.key = hash, .row = row++});
+    refuse_nulls(*batch, rows);
+    rows += batch->num_rows();
+    for (const auto& hash : hash_rows(*batch)) take(hash);
   }
+}
+
+void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace) {
+  if (scan.schema.empty()) return;
+  Partitions partitions(scan.rows, workspace);
+  std::int64_t row = 0;
+  hash_keys(scan, keys, workspace, [&](const Hash& hash) { partitions.add({.key = hash, .row = row++}); });
+
   std::vector<HashedRow> rows;
   KeyIndex index;
   for (std::size_t part = 0; part < partitions.count(); ++part) {
     partitions.load(part, rows);
     const auto [later, earlier] = index.build(rows);
     if (later == KeyIndex::none) continue;
-    fail(Code::invalid, "Rows {} and {} have the same key, {}", earlier + 1, later + 1, describe_key(only_keys, later));
+    fail(Code::invalid, "Rows {} and {} have the same key, {}", earlier + 1, later + 1, describe_key(only_keys(scan, keys), later));
   }
 }
 

@@ -1,15 +1,21 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
 #include "model/scan.h"
+#include "query/row_hash.h"
 #include "query/workspace.h"
 
 namespace tablecast::query {
 
 // Throws `invalid` for a name that the schema lacks.
 std::vector<int> key_positions(const Schema& schema, const std::vector<std::string>& keys);
+
+// Gives `take` the hash of each row's key, in order. Throws `invalid`, naming the row, if a key is null.
+void hash_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace,
+               const std::function<void(const Hash&)>& take);
 
 // Throws `invalid`, naming the rows and the value, if a key is null or repeats.
 void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace);

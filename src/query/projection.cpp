@@ -10,6 +10,7 @@
 #include "query/row_hash.h"
 #include "store/arrow_status.h"
 #include "store/column_types.h"
+#include "store/file_writer.h"
 #include "store/scan_reader.h"
 
 namespace tablecast::query {
@@ -62,6 +63,16 @@ store::Batch Projection::apply(const store::Batch& batch) const {
     }
   }
   return arrow::RecordBatch::Make(store::arrow_schema(schema_), batch->num_rows(), std::move(columns));
+}
+
+Scan Projection::write(const Scan& old, const Workspace& workspace) const {
+  store::FileWriter writer(workspace.scratch.new_file(".parquet"), schema_);
+  store::ScanReader reader(old);
+  while (const auto batch = reader.next()) {
+    workspace.check_not_stopped();
+    writer.write(*apply(batch));
+  }
+  return Scan::of_files(schema_, {writer.finish()});
 }
 
 }  // namespace tablecast::query

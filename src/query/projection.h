@@ -19,6 +19,8 @@ class Projection {
   Projection(const Scan& old, Schema schema, const Workspace& workspace);
 
   store::Batch apply(const store::Batch& batch) const;
+  // All of `old`, in one new file in the scratch folder.
+  Scan write(const Scan& old, const Workspace& workspace) const;
   const std::vector<std::string>& lost_columns() const { return lost_; }
 
  private:

@@ -22,7 +22,7 @@ ResultFrame concatenate(const std::vector<Part>& parts, const std::vector<Frame>
     Frame frame = frame_of(part, inputs);
     if (&part == parts.data()) result.scan.schema = frame.scan.schema;
     if (frame.scan.schema != result.scan.schema) fail(Code::invalid, "Its parts have different column types");
-    if (frame.scan.rows == 0) continue;
+    if (frame.scan.rows == 0 && (parts.size() > 1 || !frame.version)) continue;
     const bool is_first = result.scan.rows == 0;
     result.scan.rows += frame.scan.rows;
     if (is_first && frame.version) {

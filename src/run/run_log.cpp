@@ -20,6 +20,19 @@ void RunLog::append(std::string_view text) {
 
 std::string RunLog::text() const {
   const std::lock_guard lock(mutex_);
+  return joined();
+}
+
+std::string RunLog::take() {
+  const std::lock_guard lock(mutex_);
+  auto text = joined();
+  start_.clear();
+  end_.clear();
+  dropped_ = 0;
+  return text;
+}
+
+std::string RunLog::joined() const {
   return start_ + (dropped_ == 0 ? "" : formatted("\n[{} bytes of log left out]\n", dropped_)) + end_;
 }
 

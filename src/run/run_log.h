@@ -11,8 +11,11 @@ class RunLog {
  public:
   void append(std::string_view text);
   std::string text() const;
+  std::string take();  // And starts afresh.
 
  private:
+  std::string joined() const;
+
   mutable std::mutex mutex_;
   std::string start_;
   std::string end_;

@@ -11,6 +11,8 @@
 #include "run/inputs.h"
 #include "run/sql_file.h"
 #include "run/sql_function.h"
+#include "run/stream.h"
+#include "run/stream/batch_frames.h"
 #include "run/sync.h"
 
 namespace tablecast::run {
@@ -40,6 +42,29 @@ class Runner::Attempt {
     } else {
       store_outputs(call_function(arguments, definition_.outputs.size()));
     }
+    return std::move(effects_);
+  }
+
+  Effects store_batch(const StreamBatch& batch) {
+    auto frames = frames_of_batch(batch, job_, catalog_, versions_, workspace_);
+    effects_.advance.source_position = batch.end.text();
+    effects_.advance.sync_bases = std::move(frames.mirrors);
+    Results results;
+    if (definition_.kind == FunctionKind::dataset) {
+      for (std::size_t i = 0; i < batch.slots.size(); ++i) results.emplace_back(concatenate({i}, frames.arguments.frames));
+    } else {
+      results = call_function(frames.arguments, definition_.outputs.size());
+    }
+    effects_.advance.rows = batch.files->rows();
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      auto& result = results[slot];
+      if (!result || !result->parent || !result->added.empty()) continue;
+      // A mirror returned untouched.
+      if (keys_[slot].empty()) keys_[slot] = catalog_.versions.keys(*result->parent);
+      const auto previous = job_.previous_outputs[slot];
+      if (previous && versions_.is_same_frame(*previous, result->scan)) result.reset();
+    }
+    store_outputs(results);
     return std::move(effects_);
   }
 
@@ -137,7 +162,7 @@ class Runner::Attempt {
     std::vector<catalog::NewVersion*> shaped;
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       if (!results[slot]) continue;
-      const Keys& keys = definition_.keys[slot];
+      const Keys& keys = keys_[slot];
       at_place(slot_name(slot), [&] { versions_.check_keys(*results[slot], keys, workspace_); });
       shaped.push_back(&effects_.outputs[slot].emplace(
           versions_.shape(*results[slot], keys, job_.previous_outputs[slot], workspace_)));
@@ -183,6 +208,7 @@ class Runner::Attempt {
   TimeLimit time_;
   const VersionStore versions_;
   const query::Workspace workspace_;
+  std::vector<Keys> keys_ = definition_.keys;  // Of each output.
   Effects effects_;
 };
 
@@ -196,8 +222,14 @@ Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home&
       workers_(std::move(workers), home.scratch()),
       sql_(sql, home.scratch()) {}
 
-Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop) {
+Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream) {
   try {
+    if (stream != nullptr) {
+      const auto batch = stream->take(job.full, log, stop);
+      return batch ? Attempt(*this, job, log, stop).store_batch(*batch) : Effects();
+    }
+    connect::throw_if_stopped(stop);
+    if (job.definition->is_stream()) return Effects();  // Only just defined; its stream will ask for a plan.
     // A run with an intent holds its function, so any intent is this run's.
     if (const auto intent = catalog_.states.intent(job.function)) {
       if (courier_.settle(*intent, job.connection, log, stop)) return Effects{.advance = intent->advance};

@@ -18,14 +18,16 @@
 
 namespace tablecast::run {
 
+class Stream;
+
 // Thread-safe, for jobs of different functions.
 class Runner {
  public:
   Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, WorkerSettings workers,
          const query::SqlSettings& sql);
 
-  // A stopped attempt fails with `canceled`.
-  Outcome run(const Job& job, RunLog& log, const std::stop_token& stop);
+  // A stopped attempt fails with `canceled`. `stream` is the function's, if it has one.
+  Outcome run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream);
 
   // The decorated functions in `files` of a code version, which need not be in the catalog yet.
   std::vector<Declaration> inspect(const std::string& hash, const std::string& archive, const std::string& folder,

@@ -44,8 +44,10 @@ class Stream {
   // Drops what is pending, and goes on from the committed position with this source, or with none. The earlier feed's
   // follow() has ended when it returns. `recipe` ends the message about a lost position.
   void follow(std::optional<StreamSource> source, const std::string& recipe = "");
-  // Call when the committed position may have moved: after an attempt, or an edit.
+  // Call after an edit, which may have moved the committed position.
   void look_at_position();
+  // Call after each attempt that called take(), once its outcome is in the catalog.
+  void attempt_ended();
 
   // For an attempt: the oldest batch, which stays until its position commits, or null if there is none. With `snapshot`
   // it first loads every table afresh. Waits for a feed that is starting, and throws the error of one that has failed.

@@ -27,7 +27,15 @@ bool VersionStore::differ(const catalog::Version& a, const catalog::Version& b,
   const Scan first = open(a.key);
   const Scan second = open(b.key);
   if (first.schema != second.schema) return true;
+  if (first.has_deletions() || second.has_deletions()) {
+    return query::Diff(first, second, {}, workspace).counts().inserted != 0;
+  }
   return first.layers != second.layers && sum_of_rows(a.key, first, workspace) != sum_of_rows(b.key, second, workspace);
+}
+
+bool VersionStore::is_same_frame(VersionKey version, const Scan& frame) const {
+  const Scan stored = open(version);
+  return stored.schema == frame.schema && stored.layers == frame.layers;
 }
 
 query::Diff VersionStore::diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
@@ -49,8 +57,10 @@ Scan VersionStore::changes(const std::optional<catalog::Version>& from, const ca
 }
 
 void VersionStore::check_keys(const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace) const {
-  const bool was_checked = frame.parent && frame.added.empty() && versions_.keys(*frame.parent) == keys;
-  if (!keys.empty() && !was_checked) query::check_keys(frame.scan, keys, workspace);
+  if (keys.empty()) return;
+  const bool was_checked =
+      frame.parent && frame.added.empty() && std::ranges::is_permutation(versions_.keys(*frame.parent), keys);
+  if (!was_checked) query::check_keys(frame.scan, keys, workspace);
 }
 
 catalog::NewVersion VersionStore::shape(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
@@ -76,6 +86,7 @@ Pin VersionStore::adopt(const std::vector<catalog::NewVersion*>& versions) const
   std::vector<DataFile*> files;
   for (auto* version : versions) {
     for (auto& file : version->layer.added) files.push_back(&file);
+    for (auto& file : version->layer.deleted) files.push_back(&file);
   }
   return store_.adopt(files);
 }

@@ -23,6 +23,8 @@ class VersionStore {
   // Whether their schemas or rows differ, in any order. Each fingerprint is computed once, and only if it must be.
   bool differ(const catalog::Version& a, const catalog::Version& b, const query::Workspace& workspace) const;
 
+  // Whether a frame is made of the version's very files.
+  bool is_same_frame(VersionKey version, const Scan& frame) const;
   // From no rows if there is no `from`. By key if both versions were committed with the same keys.
   query::Diff diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
                    const query::Workspace& workspace) const;

@@ -1,7 +1,7 @@
 """What a function file needs to declare publishers, transformers and subscribers."""
 
 from tablecast.api._context import TrxCtx
-from tablecast.api._decorators import publisher, subscriber, transformer
+from tablecast.api._decorators import publisher, stream_publisher, subscriber, transformer
 from tablecast.api._triggers import AllTablesTrigger, CronTrigger, TablesTrigger
 from tablecast.tableframe import TableFrame
 
@@ -14,6 +14,7 @@ __all__ = [
     "TransactionCtx",
     "TrxCtx",
     "publisher",
+    "stream_publisher",
     "subscriber",
     "transformer",
 ]

@@ -8,7 +8,7 @@ from tablecast._errors import kind_of
 from tablecast.api._arguments import check_text, text_list
 from tablecast.api._definition import Settings
 from tablecast.api._triggers import Trigger, trigger_to_json
-from tablecast.conn._declaration import Declaration, Destination, Source
+from tablecast.conn._declaration import Declaration, Destination, Source, StreamSource
 
 type OnFailure = Literal["continue", "hold"] | None
 type Keys = Mapping[str, Sequence[str]] | None
@@ -32,6 +32,30 @@ def publisher(
     _check_connector("source", source, Source, "LocalFileSrc(...)")
     options = _options(trigger_by, retries, timeout, on_failure, keys)
     return Settings("publisher", source, [], text_list("output_tables", output_tables), options).decorate
+
+
+def stream_publisher(
+    source: StreamSource,
+    output_tables: Sequence[str],
+    *,
+    batch_min_secs: float = 0,
+    batch_max_secs: float | None = None,
+    batch_max_rows: int | None = None,
+    batch_max_bytes: int | None = None,
+    retries: int | None = None,
+    timeout: float | None = None,
+    on_failure: OnFailure = None,
+    keys: Keys = None,
+) -> Decorator:
+    """The function runs on each batch of changes. It takes one parameter per slot of `source`."""
+    _check_connector("source", source, StreamSource, "PostgresCdcStreamSrc(...)")
+    options = _options(None, retries, timeout, on_failure, keys) | {
+        "batch_min_secs": _seconds("batch_min_secs", batch_min_secs),
+        "batch_max_secs": _seconds("batch_max_secs", batch_max_secs),
+        "batch_max_rows": _count("batch_max_rows", batch_max_rows),
+        "batch_max_bytes": _count("batch_max_bytes", batch_max_bytes),
+    }
+    return Settings("stream_publisher", source, [], text_list("output_tables", output_tables), options).decorate
 
 
 def transformer(
@@ -66,27 +90,39 @@ def subscriber(
 
 
 def _check_connector(option: str, value: object, expected: type[Declaration], example: str) -> None:
+    if isinstance(value, StreamSource) and expected is Source:
+        raise TypeError(f"{type(value).__name__} is a stream: use @stream_publisher")
+    if isinstance(value, Source) and expected is StreamSource:
+        raise TypeError(f"{type(value).__name__} is not a stream: use @publisher")
     if not isinstance(value, expected):
         raise TypeError(f"'{option}' must be a {option}, such as {example}, not {kind_of(value)}")
+
+
+def _count(option: str, value: int | None) -> int | None:
+    if value is not None and type(value) is not int:
+        raise TypeError(f"'{option}' must be a whole number, not {kind_of(value)}")
+    return value
+
+
+def _seconds(option: str, value: float | None) -> float | None:
+    if value is not None and type(value) not in (int, float):
+        raise TypeError(f"'{option}' must be a number of seconds, not {kind_of(value)}")
+    if value is not None and not math.isfinite(value):
+        raise ValueError(f"'{option}' must be a number of seconds, not {value}")
+    return value
 
 
 def _options(
     trigger_by: Trigger, retries: int | None, timeout: float | None, on_failure: OnFailure, keys: Keys
 ) -> dict[str, Any]:
-    if retries is not None and type(retries) is not int:
-        raise TypeError(f"'retries' must be a whole number, not {kind_of(retries)}")
-    if timeout is not None and type(timeout) not in (int, float):
-        raise TypeError(f"'timeout' must be a number of seconds, not {kind_of(timeout)}")
-    if timeout is not None and not math.isfinite(timeout):
-        raise ValueError(f"'timeout' must be a number of seconds, not {timeout}")
     if on_failure is not None:
         check_text("on_failure", on_failure)
     if keys is not None and not (isinstance(keys, Mapping) and all(isinstance(table, str) for table in keys)):
         raise TypeError("'keys' must map tables to their key columns, such as {'orders': ['id']}")
     return {
         "trigger": trigger_to_json(trigger_by),
-        "retries": retries,
-        "timeout": timeout,
+        "retries": _count("retries", retries),
+        "timeout": _seconds("timeout", timeout),
         "on_failure": on_failure,
         "keys": {table: text_list(f"keys[{table}]", columns) for table, columns in (keys or {}).items()},
     }

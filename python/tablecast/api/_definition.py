@@ -18,7 +18,7 @@ _ON_MODULE = "__tablecast_definitions__"
 class Settings:
     """A decorator's arguments."""
 
-    kind: Literal["publisher", "transformer", "subscriber"]
+    kind: Literal["publisher", "stream_publisher", "transformer", "subscriber"]
     connector: Declaration | None
     inputs: list[str]
     outputs: list[str]

@@ -38,6 +38,10 @@ class Source(Declaration):
     """Where a publisher reads."""
 
 
+class StreamSource(Declaration):
+    """What a stream publisher follows."""
+
+
 class Destination(Declaration):
     """Where a subscriber writes."""
 

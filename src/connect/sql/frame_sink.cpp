@@ -4,20 +4,18 @@
 #include "connect/sql/value_text.h"
 
 namespace tablecast::connect::sql {
-namespace {
 
-Error placed(const Error& error, const Column& column, std::int64_t row, std::string_view value) {
+Error FrameSink::placed(const Error& error, std::size_t column, std::string_view value) const {
   if (error.code() != Code::invalid) return error;
-  return {Code::invalid,
-          formatted("Column '{}', row {}: {} does not fit {}: {}. Choose another type in schema_overrides", column.name,
-                    row, value, to_string(column.type), error.what())};
+  return {Code::invalid, formatted("Column '{}', row {}: {} does not fit {}: {}{}", schema_[column].name, rows_, value,
+                                   to_string(schema_[column].type), error.what(),
+                                   overrides_ != nullptr ? ". Choose another type in schema_overrides" : "")};
 }
 
-}  // namespace
-
 std::optional<ColumnType> FrameSink::override_for(std::string_view column) const {
-  const auto found = overrides_.find(column);
-  return found == overrides_.end() ? std::nullopt : std::optional(found->second);
+  if (overrides_ == nullptr) return std::nullopt;
+  const auto found = overrides_->find(column);
+  return found == overrides_->end() ? std::nullopt : std::optional(found->second);
 }
 
 void FrameSink::start(const Schema& schema) {
@@ -30,7 +28,7 @@ void FrameSink::start(const Schema& schema) {
 }
 
 void FrameSink::add(const std::function<Value(std::size_t, Arena&)>& cell) {
-  constexpr std::size_t bytes_per_batch = 4 * limits::mebibyte;
+  constexpr std::int64_t bytes_per_batch = 4 * limits::mebibyte;
   ++rows_;
   arena_.clear();
   for (std::size_t i = 0; i < columns_.size(); ++i) {
@@ -39,29 +37,29 @@ void FrameSink::add(const std::function<Value(std::size_t, Arena&)>& cell) {
       try {
         return cell(i, arena_);
       } catch (const Error& error) {
-        throw placed(error, schema_[i], rows_, "the value");
+        throw placed(error, i, "the value");
       }
     }();
     try {
-      bytes_in_batch_ += columns_[i].append(value, arena_);
+      bytes_ += static_cast<std::int64_t>(columns_[i].append(value, arena_));
     } catch (const Error& error) {
-      throw placed(error, schema_[i], rows_, shown(value));
+      throw placed(error, i, shown(value));
     }
   }
-  if (bytes_in_batch_ >= bytes_per_batch) flush();
+  if (bytes_ - bytes_flushed_ >= bytes_per_batch) flush();
 }
 
 void FrameSink::flush() {
   throw_if_stopped(session_.stop);
   auto batch = ColumnBuilder::take_batch(columns_, schema_);
-  bytes_in_batch_ = 0;
+  bytes_flushed_ = bytes_;
   if (writing_.valid()) writing_.get();
   writing_ = std::async(std::launch::async, [this, batch = std::move(batch)] { writer_->write(*batch); });
 }
 
 Scan FrameSink::finish() {
-  flush();
-  writing_.get();
+  if (writing_.valid()) writing_.get();
+  writer_->write(*ColumnBuilder::take_batch(columns_, schema_));
   return Scan::of_files(schema_, {writer_->finish()});
 }
 

@@ -1,0 +1,79 @@
+#include "query/net_change.h"
+
+#include <algorithm>
+#include <functional>
+#include <map>
+
+#include "query/diff.h"
+#include "query/keys.h"
+#include "query/partitions.h"
+#include "query/pick_rows.h"
+
+namespace tablecast::query {
+namespace {
+
+std::pair<std::uint64_t, std::uint64_t> key_of(const HashedRow& row) { return {row.key.high, row.key.low}; }
+
+// The `row` of each is its place among all the changes, and `content` its place among the added rows, from 1.
+void hash_changes(const RowExchange& changes, const std::vector<bool>& is_added, const std::vector<std::string>& keys,
+                  Partitions& partitions, const Workspace& workspace) {
+  for (const bool added : {false, true}) {
+    std::int64_t place = 0;
+    std::uint64_t number = 0;
+    hash_keys(added ? changes.added : changes.removed, keys, workspace, [&](const Hash& key) {
+      while (is_added.at(place) != added) ++place;
+      partitions.add({key, added ? ++number : 0, place++});
+    });
+  }
+}
+
+}  // namespace
+
+RowExchange exchange_between(const Schema& schema, std::span<const Layer> from, std::span<const Layer> to) {
+  std::vector<DataFile> removed, added;
+  for (const auto& layer : from) {
+    removed.append_range(layer.added);
+    added.append_range(layer.deleted);
+  }
+  for (const auto& layer : to) {
+    added.append_range(layer.added);
+    removed.append_range(layer.deleted);
+  }
+  const auto without = [&](std::vector<DataFile> files, const std::vector<DataFile>& others) {
+    std::map<std::string, int> shared;
+    for (const auto& file : others) ++shared[file.uri];
+    std::erase_if(files, [&](const DataFile& file) { return shared[file.uri]-- > 0; });
+    return Scan::of_files(schema, std::move(files));
+  };
+  return {without(removed, added), without(added, removed)};
+}
+
+RowExchange cancel_out(const RowExchange& exchange, const Workspace& workspace) {
+  return Diff(exchange.removed, exchange.added, {}, workspace).exchange();
+}
+
+RowExchange settle_by_key(const Scan& table, const RowExchange& changes, const std::vector<bool>& is_added,
+                          const std::vector<std::string>& keys, const Workspace& workspace) {
+  const auto rows = std::max(table.rows, changes.rows());
+  Partitions held(rows, workspace);
+  Partitions changed(rows, workspace);
+  std::int64_t number = 0;
+  hash_keys(table, keys, workspace, [&](const Hash& key) { held.add({.key = key, .row = number++}); });
+  hash_changes(changes, is_added, keys, changed, workspace);
+
+  std::vector<bool> removed(table.rows), added(changes.added.rows);
+  std::vector<HashedRow> held_rows, last_changes;
+  for (std::size_t part = 0; part < held.count(); ++part) {
+    changed.load(part, last_changes);
+    std::ranges::sort(last_changes, {}, [](const HashedRow& row) { return std::pair(key_of(row), -row.row); });
+    last_changes.erase(std::ranges::unique(last_changes, {}, key_of).begin(), last_changes.end());
+    for (const auto& change : last_changes) {
+      if (change.content != 0) added[change.content - 1] = true;
+    }
+    held.load(part, held_rows);
+    for (const auto& row : held_rows) removed[row.row] = std::ranges::binary_search(last_changes, key_of(row), {}, key_of);
+  }
+  return cancel_out({pick_rows(table, removed, workspace), pick_rows(changes.added, added, workspace)}, workspace);
+}
+
+}  // namespace tablecast::query

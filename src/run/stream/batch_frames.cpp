@@ -1,0 +1,119 @@
+#include "run/stream/batch_frames.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "connect/format/common_schema.h"
+#include "query/projection.h"
+#include "run/stream/mirror.h"
+
+namespace tablecast::run {
+namespace {
+
+using query::Workspace;
+
+// The store takes files by moving them, and the batch must stay whole for another attempt.
+void link_into(const ScratchFolder& scratch, Scan& scan) {
+  for (auto& layer : scan.layers) {
+    for (auto& file : layer.added) {
+      const Path link = scratch.new_file(".parquet");
+      std::filesystem::create_hard_link(from_file_uri(file.uri), link);
+      file.uri = to_file_uri(link);
+    }
+  }
+}
+
+SlotChanges linked(SlotChanges changes, const ScratchFolder& scratch) {
+  for (auto& frame : changes.frames) link_into(scratch, frame);
+  if (changes.loaded) link_into(scratch, *changes.loaded);
+  link_into(scratch, changes.exchange.removed);
+  link_into(scratch, changes.exchange.added);
+  return changes;
+}
+
+// With every column that the table had during the batch, each in its widest type.
+Scan as_one_frame(connect::FeedShape shape, const SlotChanges& changes, const Workspace& workspace) {
+  if (changes.frames.empty()) return {.schema = changes.table.schema.empty() ? Schema() : columns_of(shape, changes.table.schema)};
+  if (changes.frames.size() == 1) return changes.frames.front();
+
+  const connect::CommonSchema common(changes.frames);
+  Schema schema;
+  for (const auto& frame : changes.frames | std::views::reverse) {
+    for (auto& column : common.of(frame.schema)) {
+      if (!std::ranges::contains(schema, column.name, &Column::name)) schema.push_back(std::move(column));
+    }
+  }
+  std::vector<DataFile> files;
+  for (const auto& frame : changes.frames) {
+    const query::Projection projection(frame, schema, workspace);
+    if (const auto& lost = projection.lost_columns(); !lost.empty()) {
+      fail(Code::invalid,
+           "The column '{}' changed to a type that cannot hold its earlier values in the same batch. Start again from "
+           "a snapshot with: tablecast fn trigger --full",
+           lost.front());
+    }
+    files.append_range(projection.write(frame, workspace).files());
+  }
+  return Scan::of_files(std::move(schema), std::move(files));
+}
+
+VersionKey store_snapshot(catalog::NewVersion version, RunKey run, catalog::Catalog& catalog, const VersionStore& store) {
+  const Pin pin = store.adopt({&version});
+  // The run's commit makes this durable.
+  catalog::Transaction transaction(catalog.database, catalog::Transaction::Durability::deferred);
+  const auto key = catalog.versions.add_snapshot(version, run);
+  transaction.commit();
+  return key;
+}
+
+}  // namespace
+
+std::vector<std::optional<VersionKey>> find_mirrors(const catalog::SyncBases& bases, std::size_t slots,
+                                                    const std::string& batch, const std::vector<QualifiedName>& tables) {
+  std::vector<std::optional<VersionKey>> mirrors(slots);
+  for (const auto& [slot, base] : bases) {
+    const auto named = std::ranges::find(tables, base.target, &QualifiedName::name);
+    if (named != tables.end()) mirrors.at(named - tables.begin()) = base.snapshot;
+    if (tables.empty() && slot < slots && base.target == batch) mirrors[slot] = base.snapshot;
+  }
+  return mirrors;
+}
+
+BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::Catalog& catalog,
+                            const VersionStore& store, const Workspace& workspace) {
+  const auto slots = batch.slots.size();
+  const bool is_dataset = job.definition->kind == FunctionKind::dataset;
+  const auto tables = is_dataset ? job.definition->outputs : std::vector<QualifiedName>();
+  if (slots != (is_dataset ? tables.size() : job.definition->parameters)) {
+    fail(Code::unavailable, "The stream's tables have just changed");
+  }
+  const auto mirrors = find_mirrors(catalog.states.sync_bases(job.function), slots, batch.previous_batch, tables);
+  auto& guards = *batch.guards;
+  if (std::exchange(guards.batch, "") != batch.previous_batch) guards.slots.clear();
+  guards.slots.resize(slots);
+
+  BatchFrames frames;
+  for (std::size_t slot = 0; slot < slots; ++slot) {
+    const SlotChanges changes = linked(batch.slots[slot], workspace.scratch);
+    frames.arguments.values.push_back({.frames = {slot}});
+    if (batch.shape != connect::FeedShape::mirror) {
+      frames.arguments.frames.push_back({as_one_frame(batch.shape, changes, workspace)});
+      continue;
+    }
+    auto mirror = mirrors[slot];
+    const auto base = mirror ? MirrorBase{store.open(*mirror), catalog.versions.layer_owners(*mirror)} : MirrorBase();
+    if (auto next = advance_mirror(base, changes, guards.slots[slot], workspace)) {
+      mirror = store_snapshot(std::move(*next), job.run, catalog, store);
+      frames.arguments.frames.push_back({store.open(*mirror), mirror});
+    } else if (mirror) {
+      frames.arguments.frames.push_back({base.scan, mirror});
+    } else {
+      fail(Code::internal, "The feed did not describe slot {}", slot + 1);
+    }
+    frames.mirrors[slot] = {.snapshot = *mirror, .target = is_dataset ? tables[slot].name : batch.end.batch};
+  }
+  guards.batch = batch.end.batch;
+  return frames;
+}
+
+}  // namespace tablecast::run

@@ -1,0 +1,30 @@
+// Turns a stream's batch into the frames that its function gets.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "run/job.h"
+#include "run/stream/batch.h"
+#include "run/version_store.h"
+
+namespace tablecast::run {
+
+// The stored mirror of each slot, if it has one that the batch with this id left. A dataset's are known by the names of
+// its `tables` instead, as its slots may move.
+std::vector<std::optional<VersionKey>> find_mirrors(const catalog::SyncBases& bases, std::size_t slots,
+                                                    const std::string& batch,
+                                                    const std::vector<QualifiedName>& tables = {});
+
+struct BatchFrames {
+  Arguments arguments;                // One frame for each slot.
+  catalog::SyncBases mirrors;         // To commit with the run.
+};
+
+// A mirror is stored as a snapshot, whatever the function makes of it.
+BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::Catalog& catalog,
+                            const VersionStore& store, const query::Workspace& workspace);
+
+}  // namespace tablecast::run

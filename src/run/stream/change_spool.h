@@ -1,0 +1,62 @@
+// Gathers one batch of a feed's changes in scratch files, so that a transaction may be larger than memory.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connect/change_feed.h"
+#include "query/net_change.h"
+
+namespace tablecast::run {
+
+// Of each slot. One that has not been described has no columns.
+using FeedTables = std::vector<connect::FeedTable>;
+
+struct SlotChanges {
+  connect::FeedTable table;
+  // Messages and changes: the rows in order, in one frame for each set of columns that the table has had.
+  std::vector<Scan> frames;
+  // A mirror: what replaced all its rows, if anything did, and then the old and new rows of each change.
+  std::optional<Scan> loaded;
+  query::RowExchange exchange;
+  std::vector<bool> is_added;  // As for query::settle_by_key.
+};
+
+// The columns that a stream publisher gets for a table.
+Schema columns_of(connect::FeedShape shape, const Schema& table);
+
+// For one thread at a time. After a throw it is of no more use.
+class ChangeSpool {
+ public:
+  ChangeSpool(connect::FeedShape shape, const FeedTables& tables, const Path& scratch);
+  ~ChangeSpool();
+
+  void describe(std::size_t slot, const connect::FeedTable& table);
+  void add(const connect::Change& change);
+  // With `replaces`, a reader of changes is told to drop what it has first.
+  void load(std::size_t slot, const Scan& rows, bool replaces, const std::stop_token& stop);
+
+  std::int64_t rows() const { return rows_; }
+  std::int64_t bytes() const { return bytes_; }
+
+  // Their files last as long as this does.
+  std::vector<SlotChanges> finish();
+
+ private:
+  struct Slot;
+
+  void add_to_mirror(Slot& slot, const connect::Change& change);
+  void add_as_row(Slot& slot, const connect::Change& change);
+
+  const connect::FeedShape shape_;
+  const ScratchFolder folder_;
+  const Connection no_connection_;
+  const connect::Session session_;
+  std::vector<Slot> slots_;
+  std::int64_t rows_ = 0;
+  std::int64_t bytes_ = 0;
+};
+
+}  // namespace tablecast::run

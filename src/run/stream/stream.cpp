@@ -1,0 +1,227 @@
+#include "run/stream.h"
+
+#include <algorithm>
+
+#include "base/enum_names.h"
+#include "base/log.h"
+#include "catalog/feeds.h"
+#include "run/stream/follower.h"
+
+namespace tablecast::run {
+namespace {
+
+using Phase = SharedStream::Phase;
+using Lock = std::unique_lock<std::mutex>;
+
+SteadyTime steady_now() { return std::chrono::steady_clock::now(); }
+
+}  // namespace
+
+class Stream::State {
+ public:
+  State(catalog::Catalog& catalog, Home home, FunctionKey function, std::function<void()> request_plan)
+      : catalog_(catalog), home_(std::move(home)), function_(function), request_plan_(std::move(request_plan)) {}
+
+  void follow(std::optional<StreamSource> source, const std::string& recipe) {
+    const std::lock_guard control(control_);
+    source_ = std::move(source);
+    recipe_ = recipe;
+    restart(false);
+  }
+
+  void look_at_position() {
+    const std::lock_guard control(control_);
+    Lock lock(shared_.mutex);
+    const bool is_expected = shared_.queue.note_stored(feeds_.position(function_));
+    shared_.changed.notify_all();
+    lock.unlock();
+    if (!is_expected) restart(false);
+  }
+
+  void attempt_ended() {
+    look_at_position();
+    const Lock lock(shared_.mutex);
+    const bool has_failed = !taken_.empty() && taken_ != StreamPosition::parse(shared_.queue.stored()).batch;
+    failures_ = has_failed ? failures_ + 1 : 0;
+    if (has_failed) not_before_ = after(steady_now(), std::min(1 << std::min(failures_, 6), 60));
+    taken_.clear();
+    is_running_ = false;
+    shared_.changed.notify_all();
+  }
+
+  std::shared_ptr<const StreamBatch> take(bool snapshot, RunLog& log, const std::stop_token& stop) {
+    {
+      const Lock lock(shared_.mutex);
+      is_requested_ = false;
+      is_running_ = true;
+    }
+    snapshot ? start_over(true) : look_at_position();
+
+    Lock lock(shared_.mutex);
+    not_before_ = after(steady_now(), seconds_between_);
+    const auto has_failed = [this] { return shared_.phase == Phase::stopped || shared_.phase == Phase::retrying; };
+    if (has_failed() && shared_.queue.is_empty() && !shared_.is_error_new) {
+      shared_.phase = Phase::starting;
+      shared_.retry_now = true;
+      shared_.changed.notify_all();
+    }
+    std::shared_ptr<PendingBatch> batch;
+    shared_.changed.wait(lock, stop, [&] {
+      batch = shared_.queue.take();
+      return batch || (shared_.queue.is_empty() && shared_.phase != Phase::starting);
+    });
+    connect::throw_if_stopped(stop);
+    log.append(shared_.log.take());
+    if (!batch && has_failed()) {
+      shared_.is_error_new = false;
+      throw Error(*shared_.error);
+    }
+    if (!batch) return nullptr;
+    taken_ = batch->end.batch;
+    StreamBatch finished{shape_, StreamPosition::parse(shared_.queue.stored()).batch, batch->end, {}, batch->spool, guards_};
+    lock.unlock();
+    return batch->finished ? batch->finished : finish(*batch, std::move(finished));
+  }
+
+  bool wait_until_stored(std::chrono::milliseconds patience) {
+    Lock lock(shared_.mutex);
+    const auto commits = shared_.queue.commits();
+    const auto restarts = restarts_;
+    not_before_ = next_save_ = {};
+    shared_.changed.notify_all();
+    const auto is_stored = [&] { return restarts == restarts_ && shared_.queue.stored_commits() >= commits; };
+    shared_.changed.wait_for(lock, patience, [&] { return is_stored() || restarts != restarts_ || failures_ > 0; });
+    return is_stored();
+  }
+
+  StreamReport report() {
+    constexpr EnumNames<Phase, 6> phases{"phase", {"disabled", "starting", "following", "waiting", "retrying", "stopped"}};
+    const Lock lock(shared_.mutex);
+    const auto time = now();
+    const auto lag = time - shared_.queue.oldest_commit().value_or(time);
+    return {phases.name(shared_.phase), shared_.error.transform([](const Error& error) { return std::string(error.what()); }),
+            shared_.queue.pending_rows(), std::max(std::chrono::duration<double>(lag).count(), 0.0)};
+  }
+
+ private:
+  std::shared_ptr<const StreamBatch> finish(PendingBatch& batch, StreamBatch finished) {
+    try {
+      finished.slots = batch.spool->finish();
+    } catch (const std::exception&) {
+      start_over(false);
+      throw;
+    }
+    return batch.finished = std::make_shared<const StreamBatch>(std::move(finished));
+  }
+
+  void start_over(bool snapshot) {
+    const std::lock_guard control(control_);
+    restart(snapshot);
+  }
+
+  void restart(bool snapshot) {
+    follower_.reset();
+    const Lock lock(shared_.mutex);
+    shared_.queue = BatchQueue(feeds_.position(function_), source_ ? source_->limits : BatchLimits());
+    shared_.phase = source_ ? Phase::starting : Phase::disabled;
+    shared_.error.reset();
+    shared_.is_error_new = shared_.retry_now = false;
+    not_before_ = next_save_ = {};
+    failures_ = 0;
+    ++restarts_;
+    shared_.changed.notify_all();
+    if (!source_) return;
+    shape_ = source_->feed->shape();
+    seconds_between_ = source_->limits.seconds_between;
+    guards_ = std::make_shared<RowGuards>();
+    follower_ = std::make_unique<Follower>(shared_, catalog_, home_, function_, *source_, recipe_, snapshot);
+  }
+
+  // Else an idle table's position would fall ever further behind a busy log, and hold that log back or be lost with it.
+  void save(const std::string& position) {
+    next_save_ = after(steady_now(), 1);
+    try {
+      catalog::Transaction transaction(catalog_.database);
+      if (!feeds_.move_position(function_, shared_.queue.stored(), position)) return;
+      transaction.commit();
+      shared_.queue.note_saved(position);
+      shared_.changed.notify_all();
+    } catch (const Error& error) {
+      log_error(formatted("A stream's position was not saved: {}", error.what()));
+    }
+  }
+
+  std::optional<SteadyTime> plan_due() const {
+    if (is_requested_ || is_running_) return std::nullopt;
+    const auto due = shared_.is_error_new ? SteadyTime() : shared_.queue.due();
+    return due.transform([this](SteadyTime time) { return std::max(time, not_before_); });
+  }
+
+  void keep_pace(const std::stop_token& stop) {
+    const std::stop_callback wake(stop, [this] {
+      const Lock lock(shared_.mutex);
+      shared_.changed.notify_all();
+    });
+    for (Lock lock(shared_.mutex); !stop.stop_requested();) {
+      const auto position = shared_.queue.idle_position();
+      const auto due = plan_due();
+      if (due && *due <= steady_now()) {
+        is_requested_ = true;
+        lock.unlock();
+        request_plan_();
+        lock.lock();
+      } else if (position && next_save_ <= steady_now()) {
+        save(*position);
+      } else if (due || position) {
+        shared_.changed.wait_until(lock, std::min(due.value_or(next_save_), position ? next_save_ : *due));
+      } else {
+        shared_.changed.wait(lock);
+      }
+    }
+  }
+
+  catalog::Catalog& catalog_;
+  catalog::Feeds feeds_{catalog_.database};
+  const Home home_;
+  const FunctionKey function_;
+  const std::function<void()> request_plan_;
+
+  SharedStream shared_;  // Its mutex also guards these.
+  connect::FeedShape shape_ = connect::FeedShape::changes;
+  double seconds_between_ = 0;
+  std::shared_ptr<RowGuards> guards_;
+  bool is_requested_ = false;
+  bool is_running_ = false;
+  std::string taken_;  // The id of the running attempt's batch.
+  int failures_ = 0;
+  int restarts_ = 0;
+  SteadyTime not_before_;
+  SteadyTime next_save_;
+
+  std::mutex control_;  // Taken first. It guards the next three.
+  std::optional<StreamSource> source_;
+  std::string recipe_;
+  std::unique_ptr<Follower> follower_;
+  std::jthread pacer_{[this](const std::stop_token& stop) { keep_pace(stop); }};
+};
+
+Stream::Stream(catalog::Catalog& catalog, const Home& home, FunctionKey function, std::function<void()> request_plan)
+    : state_(std::make_unique<State>(catalog, home, function, std::move(request_plan))) {}
+
+Stream::~Stream() = default;
+
+void Stream::follow(std::optional<StreamSource> source, const std::string& recipe) {
+  state_->follow(std::move(source), recipe);
+}
+
+void Stream::look_at_position() { state_->look_at_position(); }
+void Stream::attempt_ended() { state_->attempt_ended(); }
+
+std::shared_ptr<const StreamBatch> Stream::take(bool snapshot, RunLog& log, const std::stop_token& stop) {
+  return state_->take(snapshot, log, stop);
+}
+
+bool Stream::wait_until_stored(std::chrono::milliseconds patience) { return state_->wait_until_stored(patience); }
+StreamReport Stream::report() const { return state_->report(); }
+
+}  // namespace tablecast::run
