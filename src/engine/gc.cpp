@@ -4,6 +4,7 @@
 
 #include "catalog/reclaim.h"
 #include "model/retention.h"
+#include "query/hash_files.h"
 #include "run/inputs.h"
 
 namespace tablecast::engine {
@@ -124,7 +125,10 @@ Reclaimed collect_garbage(Engine& engine) {
     });
     transaction.commit();
   });
-  for (const auto& name : names) remove_file(engine.home().store() / name, reclaimed);
+  for (const auto& name : names) {
+    std::filesystem::remove(query::hash_file_of(engine.home().store() / name));
+    remove_file(engine.home().store() / name, reclaimed);
+  }
   for (const auto& path : exports) remove_file(path, reclaimed);
   catalog::Transaction transaction(catalog.database);
   catalog::forget_dead_files(catalog.database);

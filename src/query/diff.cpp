@@ -11,6 +11,7 @@
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
+#include "query/alignment.h"
 #include "query/keys.h"
 #include "query/pick_rows.h"
 #include "store/arrow_status.h"
@@ -30,6 +31,26 @@ auto in_background(std::int64_t rows, Work work) {
   return std::async(rows < small ? std::launch::deferred : std::launch::async, std::move(work));
 }
 
+// Calls `take` with each of `rows`, which are in order, and the hash of its key.
+template <typename Take>
+void hash_keys_at(const Scan& scan, const std::vector<std::string>& keys, std::span<const std::int64_t> rows,
+                  const Workspace& workspace, const Take& take) {
+  if (rows.empty()) return;
+  auto first = rows.front();
+  for (store::ScanReader reader(only_keys(scan, keys), first); !rows.empty();) {
+    workspace.check_not_stopped();
+    const auto batch = reader.next();
+    if (!batch) fail(Code::internal, "A version has fewer rows than the catalog says");
+    const auto here = rows.first(std::ranges::lower_bound(rows, first + batch->num_rows()) - rows.begin());
+    arrow::Int64Builder picks;
+    for (const auto row : here) check(picks.Append(row - first));
+    const auto hashes = hash_rows(*unwrap(arrow::compute::Take(batch, unwrap(picks.Finish()))).record_batch());
+    for (std::size_t i = 0; i < here.size(); ++i) take(here[i], hashes[i]);
+    rows = rows.subspan(here.size());
+    first += batch->num_rows();
+  }
+}
+
 }  // namespace
 
 Diff::Diff(Scan old, Scan current, const std::vector<std::string>& keys, const Workspace& workspace)
@@ -45,6 +66,8 @@ Diff::Diff(Scan old, Scan current, const std::vector<std::string>& keys, const W
     counts_ = {.inserted = current_.rows, .deleted = old_.rows};
     return;
   }
+  if (match_by_alignment(keys)) return;
+
   const bool has_lost_a_key = std::ranges::find_first_of(keys, lost_columns()) != keys.end();
   const auto positions = has_lost_a_key ? std::vector<int>{} : key_positions(current_.schema, keys);
   const auto rows = std::max(old_.rows, current_.rows);
@@ -71,6 +94,42 @@ void Diff::leave_out_shared_files(bool has_keys) {
 
 RowExchange Diff::exchange() const {
   return {pick_rows(old_, deleted_, workspace_), pick_rows(current_, inserted_, workspace_)};
+}
+
+bool Diff::match_by_alignment(const std::vector<std::string>& keys) {
+  // Below this, the general way has no need to spill, and is as quick.
+  const auto many_rows = static_cast<std::int64_t>(workspace_.memory_bytes / 512);
+  if (std::min(old_.rows, current_.rows) < many_rows || old_.schema != current_.schema || old_.has_deletions() ||
+      current_.has_deletions()) {
+    return false;
+  }
+  const auto unmatched = align(old_, current_, workspace_);
+  if (!unmatched) return false;
+
+  for (const auto row : unmatched->old) deleted_[row] = true;
+  for (const auto row : unmatched->current) inserted_[row] = true;
+  counts_ = {.inserted = std::ssize(unmatched->current), .deleted = std::ssize(unmatched->old)};
+  if (keys.empty() || counts_.inserted == 0 || counts_.deleted == 0) return true;
+
+  const auto keyed = [&](const Scan& scan, const std::vector<std::int64_t>& rows) {
+    std::vector<HashedRow> hashed;
+    hash_keys_at(scan, keys, rows, workspace_, [&](auto row, const Hash& key) { hashed.push_back({key, 0, row}); });
+    return hashed;
+  };
+  auto reading_old = in_background(old_.rows, [&] { return keyed(old_, unmatched->old); });
+  const auto current_rows = keyed(current_, unmatched->current);
+  const auto old_rows = reading_old.get();
+  KeyIndex index;
+  index.build(old_rows);
+  for (const auto& row : current_rows) {
+    const HashedRow* before = index.take(row.key);
+    if (before == nullptr) continue;
+    deleted_[before->row] = false;
+    inserted_[row.row] = false;
+    updated_[row.row] = true;
+    counts_ = {counts_.inserted - 1, counts_.updated + 1, counts_.deleted - 1};
+  }
+  return true;
 }
 
 void Diff::hash(Side side, const std::vector<int>& keys, Partitions& partitions) const {

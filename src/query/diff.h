@@ -1,8 +1,8 @@
 // The net difference between two frames, whatever the order of their rows.
 //
-// Files that both share are not read. The rest is read once to hash each row, and hashes are matched a partition at a
-// time. Only write() reads again, for the rows that changed. A join would move every value instead of 32 bytes a row.
-// Memory is bounded but for three bits a row.
+// Files that both share are not read. Large frames are aligned by their stored hashes, which leaves few rows to look at.
+// Failing that, each row is hashed, and hashes are matched a partition at a time. Only write() reads again, for the rows
+// that changed. A join would move every value instead of 32 bytes a row. Memory is bounded but for three bits a row.
 #pragma once
 
 #include <cstdint>
@@ -46,6 +46,7 @@ class Diff {
   enum class Side { old, current };
 
   void leave_out_shared_files(bool has_keys);
+  bool match_by_alignment(const std::vector<std::string>& keys);
   void hash(Side side, const std::vector<int>& keys, Partitions& partitions) const;
   void match(const Partitions& old, const Partitions& current);
   std::vector<DataFile> write(Side side, const Schema& schema, std::int64_t limit) const;

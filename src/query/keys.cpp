@@ -23,13 +23,6 @@ void refuse_nulls(const arrow::RecordBatch& keys, std::int64_t rows_before) {
   }
 }
 
-Scan only_keys(const Scan& scan, const std::vector<std::string>& keys) {
-  Scan narrow = scan;
-  narrow.schema.clear();
-  for (const int position : key_positions(scan.schema, keys)) narrow.schema.push_back(scan.schema[position]);
-  return narrow;
-}
-
 std::string describe_key(const Scan& keys, std::int64_t row) {
   constexpr std::size_t longest = 200;
   const auto batch = store::ScanReader(keys, row).next();
@@ -53,6 +46,13 @@ std::vector<int> key_positions(const Schema& schema, const std::vector<std::stri
     positions.push_back(static_cast<int>(found - names.begin()));
   }
   return positions;
+}
+
+Scan only_keys(const Scan& scan, const std::vector<std::string>& keys) {
+  Scan narrow = scan;
+  narrow.schema.clear();
+  for (const int position : key_positions(scan.schema, keys)) narrow.schema.push_back(scan.schema[position]);
+  return narrow;
 }
 
 void hash_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace,

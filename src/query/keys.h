@@ -13,6 +13,9 @@ namespace tablecast::query {
 // Throws `invalid` for a name that the schema lacks.
 std::vector<int> key_positions(const Schema& schema, const std::vector<std::string>& keys);
 
+// The same frame with only these columns.
+Scan only_keys(const Scan& scan, const std::vector<std::string>& keys);
+
 // Gives `take` the hash of each row's key, in order. Throws `invalid`, naming the row, if a key is null.
 void hash_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace,
                const std::function<void(const Hash&)>& take);

@@ -168,6 +168,7 @@ class Runner::Attempt {
           versions_.shape(*results[slot], keys, job_.previous_outputs[slot], workspace_)));
     }
     effects_.files = versions_.adopt(shaped);
+    for (const auto* version : shaped) versions_.prepare_for_diffs(*version, workspace_);
   }
 
   void deliver(const connect::Destination& destination, const Results& results) {

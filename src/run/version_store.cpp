@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "query/fingerprint.h"
+#include "query/hash_files.h"
 #include "query/keys.h"
 #include "store/compaction.h"
 
@@ -89,6 +90,12 @@ Pin VersionStore::adopt(const std::vector<catalog::NewVersion*>& versions) const
     for (auto& file : version->layer.deleted) files.push_back(&file);
   }
   return store_.adopt(files);
+}
+
+void VersionStore::prepare_for_diffs(const catalog::NewVersion& version, const query::Workspace& workspace) const {
+  // What builds on a parent is compared by the files that it adds.
+  if (version.layer.keys.empty() || version.parent) return;
+  query::prepare_hash_files(store_.locate(Scan::of_files(version.schema, version.layer.added)), workspace);
 }
 
 }  // namespace tablecast::run

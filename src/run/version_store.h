@@ -40,6 +40,9 @@ class VersionStore {
   // Moves their new files into the store. Keep the pin until they are in the catalog.
   Pin adopt(const std::vector<catalog::NewVersion*>& versions) const;
 
+  // After adopt(). A keyed version is likely to be compared twice, with the one before it and the one after.
+  void prepare_for_diffs(const catalog::NewVersion& version, const query::Workspace& workspace) const;
+
  private:
   std::string sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const;
 

@@ -3,6 +3,7 @@ add_executable(unit_tests
   cron_test.cpp
   frames_test.cpp
   migrations_test.cpp
+  mirror_test.cpp
   model_test.cpp
   scheduler_bed.cpp
   scheduler_test.cpp

@@ -1,70 +1,19 @@
-// Whole-frame passes on frames of two integer columns, `id` and `v`. tests/changes covers the other types end to end.
+// Passes over whole frames.
 #include <algorithm>
 #include <map>
 #include <random>
 #include <set>
 
-#include <arrow/array/array_binary.h>
-#include <arrow/array/array_primitive.h>
-#include <arrow/array/builder_primitive.h>
-#include <arrow/record_batch.h>
-#include <gtest/gtest.h>
-
+#include "frames_bed.h"
 #include "query/diff.h"
 #include "query/fingerprint.h"
 #include "query/keys.h"
 #include "refusal.h"
-#include "store/arrow_status.h"
-#include "store/column_types.h"
-#include "store/file_writer.h"
-#include "store/scan_reader.h"
 
 namespace tablecast {
 namespace {
 
-using Row = std::pair<std::int64_t, std::int64_t>;
-using Rows = std::vector<Row>;
-
-class Frames : public testing::Test {
- protected:
-  DataFile file_of(const Rows& rows, std::size_t columns = 2) const {
-    arrow::Int64Builder ids, values;
-    for (const auto& [id, value] : rows) {
-      store::check(ids.Append(id));
-      store::check(values.Append(value));
-    }
-    const Schema written(schema.begin(), schema.begin() + columns);
-    arrow::ArrayVector arrays{store::unwrap(ids.Finish()), store::unwrap(values.Finish())};
-    arrays.resize(columns);
-    store::FileWriter writer(scratch.new_file(".parquet"), written);
-    writer.write(*arrow::RecordBatch::Make(store::arrow_schema(written), std::ssize(rows), arrays));
-    return writer.finish();
-  }
-
-  Scan frame(const Rows& rows) const { return Scan::of_files(schema, {file_of(rows)}); }
-
-  // With `op`, only the rows of a diff that have it.
-  static Rows read(const Scan& scan, std::string_view op = "", std::int64_t offset = 0) {
-    Rows rows;
-    store::ScanReader reader(scan, offset);
-    while (const auto batch = reader.next()) {
-      for (std::int64_t i = 0; i < batch->num_rows(); ++i) {
-        if (!op.empty() && static_cast<const arrow::LargeStringArray&>(*batch->column(2)).GetView(i) != op) continue;
-        const auto number = [&](int column) {
-          return static_cast<const arrow::Int64Array&>(*batch->column(column)).Value(i);
-        };
-        rows.emplace_back(number(0), number(1));
-      }
-    }
-    return rows;
-  }
-
-  const Schema schema{{"id", {TypeKind::int64}}, {"v", {TypeKind::int64}}};
-  const ScratchFolder scratch{std::filesystem::temp_directory_path()};
-  const query::Workspace spilling{scratch, {}, 4096};
-};
-
-TEST_F(Frames, AKeyedDiffThatSpillsGivesExactlyTheChanges) {
+TEST_F(Frames, AKeyedDiffGivesExactlyTheChangesWhetherItAlignsOrSpills) {
   std::mt19937 random(1);
   Rows old, current, inserted, updated, deleted;
   for (std::int64_t id = 0; id < 80'000; ++id) {
@@ -73,14 +22,18 @@ TEST_F(Frames, AKeyedDiffThatSpillsGivesExactlyTheChanges) {
     if (fate != 1) current.emplace_back(id, fate == 2);
     if (fate <= 2) (fate == 0 ? inserted : fate == 1 ? deleted : updated).emplace_back(id, fate == 2);
   }
-  std::ranges::shuffle(old, random);
-  const query::Diff diff(frame(old), frame(current), {"id"}, spilling);
-  const Scan changes = diff.write();
-  EXPECT_EQ(read(changes, "i"), inserted);
-  EXPECT_EQ(read(changes, "u"), updated);
-  EXPECT_EQ(std::set(std::from_range, read(changes, "d")), std::set(std::from_range, deleted));
-  EXPECT_EQ(diff.counts().deleted, std::ssize(deleted));
-  EXPECT_EQ(diff.write("_op", 2).rows, 6);
+  const query::Workspace aligning{scratch, {}, limits::mebibyte};
+  for (const auto* workspace : {&aligning, &spilling}) {
+    const query::Diff diff(frame(old), frame(current), {"id"}, *workspace);
+    const Scan changes = diff.write();
+    EXPECT_EQ(read(changes, "i"), inserted);
+    EXPECT_EQ(read(changes, "u"), updated);
+    EXPECT_EQ(std::set(std::from_range, read(changes, "d")), std::set(std::from_range, deleted));
+    EXPECT_EQ(diff.counts().deleted, std::ssize(deleted));
+    EXPECT_EQ(diff.counts().updated, std::ssize(updated));
+    EXPECT_EQ(diff.write("_op", 2).rows, 6);
+    std::ranges::shuffle(old, random);
+  }
 }
 
 TEST_F(Frames, AnUnkeyedDiffCountsDuplicates) {
