@@ -132,10 +132,11 @@ Scan Versions::scan(VersionKey version) {
 }
 
 std::vector<VersionKey> Versions::layer_owners(VersionKey version) {
-  return database_.rows(+[](Query& row) { return row.read<VersionKey>(); }, R"(
+  return database_.rows(
+      +[](Query& row) { return row.read<VersionKey>(); }, R"(
     WITH RECURSIVE chain (key) AS (SELECT ? UNION SELECT parent FROM versions JOIN chain USING (key))
     SELECT key FROM chain WHERE EXISTS (SELECT 1 FROM version_files WHERE version = chain.key) ORDER BY key)",
-                        version);
+      version);
 }
 
 std::int64_t Versions::count(TableKey table) {

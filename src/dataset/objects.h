@@ -24,8 +24,8 @@ struct Action {
 
   Kind kind = Kind::read;
   std::string schema;
-  std::optional<std::string> id;  // If absent, the one in `data`; for a create, else a new UUID.
-  const Json* data = nullptr;     // As the user gave it. It must outlive the call.
+  std::optional<std::string> id;        // If absent, the one in `data`; for a create, else a new UUID.
+  const Json* data = nullptr;           // As the user gave it. It must outlive the call.
   std::optional<std::int64_t> version;  // `conflict` unless the object exists and has it.
   std::string label;                    // If not empty, it starts this action's errors.
 };

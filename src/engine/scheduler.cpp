@@ -88,9 +88,9 @@ std::vector<PlannedRun> Scheduler::write_runs(PlanKey plan, FunctionKey root, st
 
 PlanKey Scheduler::open_plan(FunctionKey root, Cause cause, bool full) {
   constexpr EnumNames<Cause, 5> causes{"cause", {"manual", "cron", "recover", "update", "stream"}};
-  constexpr EnumNames<Cause, 5> reasons{
-      "cause",
-      {"triggered by hand", "its schedule ticked", "recovering its failure", "its tables or triggers changed", "its source changed"}};
+  constexpr EnumNames<Cause, 5> reasons{"cause",
+                                        {"triggered by hand", "its schedule ticked", "recovering its failure",
+                                         "its tables or triggers changed", "its source changed"}};
   const Function& starter = function(root);
   const PlanKey key = catalog_.runs.add_plan(starter.project, causes.name(cause), clock_(), full);
   OpenPlan plan{key, {.placed = !starter.definition->is_source()}, write_runs(key, root, 0)};
@@ -200,7 +200,8 @@ void Scheduler::handle_failure(const run::Job& job, const catalog::Failure& fail
   const bool must_hold = failure.code == Code::diverged || catalog_.states.intent(job.function).has_value();
   const bool would_hold = failed.on_failure == FailurePolicy::hold;
   // A stream keeps its batch and tries again by itself. Holding its feed's error would hold the snapshot that mends it.
-  const bool holds = failed.definition->is_stream() ? would_hold && failure.code == Code::user_code : would_hold || must_hold;
+  const bool holds =
+      failed.definition->is_stream() ? would_hold && failure.code == Code::user_code : would_hold || must_hold;
   planner_.fail(job.run, holds);
   if (holds && is_passing) {
     retries_.set_timer(job.run, clock_());

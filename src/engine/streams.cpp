@@ -104,8 +104,9 @@ void Streams::release(const catalog::Leftover& leftover) {
       if (!release_dataset_) fail(Code::unavailable, "Datasets are not open");
       return release_dataset_({connection, scratch, home_.root, stop, log_info}, leftover.notes);
     }
-    run::Outside{connection, scratch, home_, unread}.call(
-        stop, [&](const connect::Session& session) { make_feed(leftover.connector)->release(session, leftover.notes); });
+    run::Outside{connection, scratch, home_, unread}.call(stop, [&](const connect::Session& session) {
+      make_feed(leftover.connector)->release(session, leftover.notes);
+    });
   });
 }
 
@@ -119,7 +120,8 @@ bool Streams::release_deleted() {
       feeds.forget(leftover.function);
       transaction.commit();
     } catch (const std::exception& error) {
-      log_error(formatted("What a deleted stream made at its source is still there. Trying again later. {}", error.what()));
+      log_error(
+          formatted("What a deleted stream made at its source is still there. Trying again later. {}", error.what()));
       is_done = false;
     }
   }
@@ -134,7 +136,8 @@ void Streams::keep_releasing(std::chrono::seconds first_pause) {
   if (std::exchange(is_releasing_, true)) return;
   releaser_ = std::jthread([this, first_pause] {
     std::unique_lock updating(updating_);
-    for (auto pause = first_pause;; pause = std::min(2 * pause + std::chrono::seconds(5), std::chrono::seconds(3'600))) {
+    for (auto pause = first_pause;;
+         pause = std::min(2 * pause + std::chrono::seconds(5), std::chrono::seconds(3'600))) {
       std::condition_variable_any().wait_for(updating, shutdown_.get_token(), pause, [] { return false; });
       if (shutdown_.stop_requested() || release_deleted()) break;
     }

@@ -1,4 +1,5 @@
-// Keeps one run::Stream going for each stream publisher and dataset, and cleans up outside after those that are deleted.
+// Keeps one run::Stream going for each stream publisher and dataset, and cleans up outside after those that are
+// deleted.
 #pragma once
 
 #include <functional>

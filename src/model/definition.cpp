@@ -77,7 +77,8 @@ BatchLimits parse_batch_limits(const JsonObject& json) {
   if (batch.least_seconds < 0 || batch.least_seconds > seconds_per_year) {
     fail(Code::invalid, "batch_min_secs must be from 0 to a year");
   }
-  if (const auto most = batch.most_seconds; most && (*most <= 0 || *most < batch.least_seconds || *most > seconds_per_year)) {
+  if (const auto most = batch.most_seconds;
+      most && (*most <= 0 || *most < batch.least_seconds || *most > seconds_per_year)) {
     fail(Code::invalid, "batch_max_secs must be above 0, at least batch_min_secs, and at most a year");
   }
   if (batch.most_rows.value_or(1) < 1) fail(Code::invalid, "batch_max_rows must be at least 1");

@@ -1,8 +1,9 @@
 // The net difference between two frames, whatever the order of their rows.
 //
-// Files that both share are not read. Large frames are aligned by their stored hashes, which leaves few rows to look at.
-// Failing that, each row is hashed, and hashes are matched a partition at a time. Only write() reads again, for the rows
-// that changed. A join would move every value instead of 32 bytes a row. Memory is bounded but for three bits a row.
+// Files that both share are not read. Large frames are aligned by their stored hashes, which leaves few rows to look
+// at. Failing that, each row is hashed, and hashes are matched a partition at a time. Only write() reads again, for the
+// rows that changed. A join would move every value instead of 32 bytes a row. Memory is bounded but for three bits a
+// row.
 #pragma once
 
 #include <cstdint>

@@ -79,7 +79,8 @@ void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Wo
     partitions.load(part, rows);
     const auto [later, earlier] = index.build(rows);
     if (later == KeyIndex::none) continue;
-    fail(Code::invalid, "Rows {} and {} have the same key, {}", earlier + 1, later + 1, describe_key(only_keys(scan, keys), later));
+    fail(Code::invalid, "Rows {} and {} have the same key, {}", earlier + 1, later + 1,
+         describe_key(only_keys(scan, keys), later));
   }
 }
 

@@ -71,7 +71,8 @@ RowExchange settle_by_key(const Scan& table, const RowExchange& changes, const s
       if (change.content != 0) added[change.content - 1] = true;
     }
     held.load(part, held_rows);
-    for (const auto& row : held_rows) removed[row.row] = std::ranges::binary_search(last_changes, key_of(row), {}, key_of);
+    for (const auto& row : held_rows)
+      removed[row.row] = std::ranges::binary_search(last_changes, key_of(row), {}, key_of);
   }
   return cancel_out({pick_rows(table, removed, workspace), pick_rows(changes.added, added, workspace)}, workspace);
 }

@@ -51,7 +51,8 @@ class Runner::Attempt {
     effects_.advance.sync_bases = std::move(frames.mirrors);
     Results results;
     if (definition_.kind == FunctionKind::dataset) {
-      for (std::size_t i = 0; i < batch.slots.size(); ++i) results.emplace_back(concatenate({i}, frames.arguments.frames));
+      for (std::size_t i = 0; i < batch.slots.size(); ++i)
+        results.emplace_back(concatenate({i}, frames.arguments.frames));
     } else {
       results = call_function(frames.arguments, definition_.outputs.size());
     }

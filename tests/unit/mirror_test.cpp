@@ -17,8 +17,10 @@ using Table = std::map<std::int64_t, std::int64_t>;
 class Mirror : public Frames {
  protected:
   void start_batch() {
-    spool = spools.emplace_back(std::make_unique<run::ChangeSpool>(connect::FeedShape::mirror,
-                                                                   run::FeedTables{{schema, {"id"}}}, scratch.path())).get();
+    spool = spools
+                .emplace_back(std::make_unique<run::ChangeSpool>(connect::FeedShape::mirror,
+                                                                 run::FeedTables{{schema, {"id"}}}, scratch.path()))
+                .get();
   }
 
   void log(ChangeOp op, std::optional<Row> before, std::optional<Row> after) const {

@@ -1,6 +1,7 @@
 #include "run/stream/batch_frames.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "connect/format/common_schema.h"
@@ -33,7 +34,8 @@ SlotChanges linked(SlotChanges changes, const ScratchFolder& scratch) {
 
 // With every column that the table had during the batch, each in its widest type.
 Scan as_one_frame(connect::FeedShape shape, const SlotChanges& changes, const Workspace& workspace) {
-  if (changes.frames.empty()) return {.schema = changes.table.schema.empty() ? Schema() : columns_of(shape, changes.table.schema)};
+  if (changes.frames.empty())
+    return {.schema = changes.table.schema.empty() ? Schema() : columns_of(shape, changes.table.schema)};
   if (changes.frames.size() == 1) return changes.frames.front();
 
   const connect::CommonSchema common(changes.frames);
@@ -57,7 +59,8 @@ Scan as_one_frame(connect::FeedShape shape, const SlotChanges& changes, const Wo
   return Scan::of_files(std::move(schema), std::move(files));
 }
 
-VersionKey store_snapshot(catalog::NewVersion version, RunKey run, catalog::Catalog& catalog, const VersionStore& store) {
+VersionKey store_snapshot(catalog::NewVersion version, RunKey run, catalog::Catalog& catalog,
+                          const VersionStore& store) {
   const Pin pin = store.adopt({&version});
   // The run's commit makes this durable.
   catalog::Transaction transaction(catalog.database, catalog::Transaction::Durability::deferred);
@@ -69,7 +72,8 @@ VersionKey store_snapshot(catalog::NewVersion version, RunKey run, catalog::Cata
 }  // namespace
 
 std::vector<std::optional<VersionKey>> find_mirrors(const catalog::SyncBases& bases, std::size_t slots,
-                                                    const std::string& batch, const std::vector<QualifiedName>& tables) {
+                                                    const std::string& batch,
+                                                    const std::vector<QualifiedName>& tables) {
   std::vector<std::optional<VersionKey>> mirrors(slots);
   for (const auto& [slot, base] : bases) {
     const auto named = std::ranges::find(tables, base.target, &QualifiedName::name);

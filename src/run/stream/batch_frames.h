@@ -19,8 +19,8 @@ std::vector<std::optional<VersionKey>> find_mirrors(const catalog::SyncBases& ba
                                                     const std::vector<QualifiedName>& tables = {});
 
 struct BatchFrames {
-  Arguments arguments;                // One frame for each slot.
-  catalog::SyncBases mirrors;         // To commit with the run.
+  Arguments arguments;         // One frame for each slot.
+  catalog::SyncBases mirrors;  // To commit with the run.
 };
 
 // A mirror is stored as a snapshot, whatever the function makes of it.

@@ -43,7 +43,8 @@ void Follower::keep_following() {
       }
       shared_.changed.notify_all();
       const Error error = current_error();
-      const bool has_just_asked = needs_snapshot_ && error.code() == Code::canceled && (!was_snapshot || failures_++ == 0);
+      const bool has_just_asked =
+          needs_snapshot_ && error.code() == Code::canceled && (!was_snapshot || failures_++ == 0);
       if (!stop_.stop_requested() && !has_just_asked) wait_after(error);
     }
   }
@@ -91,8 +92,9 @@ void Follower::read_mirrors() {
   const auto batch = StreamPosition::parse(catalog::Feeds(catalog_.database).position(function_)).batch;
   FeedTables tables;
   for (const auto mirror : find_mirrors(bases, source_.feed->slots(), batch)) {
-    tables.push_back(mirror ? connect::FeedTable{catalog_.versions.scan(*mirror).schema, catalog_.versions.keys(*mirror)}
-                            : connect::FeedTable());
+    tables.push_back(mirror
+                         ? connect::FeedTable{catalog_.versions.scan(*mirror).schema, catalog_.versions.keys(*mirror)}
+                         : connect::FeedTable());
   }
   has_history_ = !bases.empty();
   loaded_ = mirrored_ = std::move(tables);
@@ -120,7 +122,8 @@ ChangeSpool& Follower::spool(Timestamp committed) {
 void Follower::describe(std::size_t slot, const connect::FeedTable& table) {
   if (tables_.at(slot) == table) return;
   check_column_names(table.schema);
-  if (shape_ == connect::FeedShape::mirror && table.keys.empty()) fail(Code::invalid, "A mirrored table needs a primary key");
+  if (shape_ == connect::FeedShape::mirror && table.keys.empty())
+    fail(Code::invalid, "A mirrored table needs a primary key");
   tables_[slot] = table;
   are_tables_new_ = true;
   are_mirrors_checked_ = false;
@@ -153,7 +156,9 @@ void Follower::commit(std::string_view position) {
   Lock lock(shared_.mutex);
   if (shared_.queue.end_transaction(position, std::exchange(has_loaded_, false))) shared_.changed.notify_all();
   if (shared_.phase != Phase::starting) shared_.phase = Phase::following;
-  const auto has_room = [this] { return source_.is_dataset || shared_.queue.closed_batches() < limits::waiting_batches; };
+  const auto has_room = [this] {
+    return source_.is_dataset || shared_.queue.closed_batches() < limits::waiting_batches;
+  };
   if (has_room()) return;
   shared_.phase = Phase::waiting;
   shared_.changed.wait(lock, stop_.get_token(), has_room);

@@ -57,15 +57,15 @@ class Follower final : connect::ChangeSink {
   const connect::FeedShape shape_;
 
   bool needs_snapshot_;
-  bool has_history_ = false;  // Whether a reader may have rows that a snapshot must replace.
-  bool has_loaded_ = false;   // In this transaction.
+  bool has_history_ = false;     // Whether a reader may have rows that a snapshot must replace.
+  bool has_loaded_ = false;      // In this transaction.
   bool are_tables_new_ = false;  // To the open batch.
   bool are_mirrors_checked_ = false;
   int failures_ = 0;
   std::int64_t first_commit_ = 0;  // Of the last snapshot that was asked for.
   FeedTables tables_;
-  FeedTables mirrored_;  // As the mirrors will have them after the last closed batch.
-  FeedTables loaded_;    // Likewise, after this transaction.
+  FeedTables mirrored_;           // As the mirrors will have them after the last closed batch.
+  FeedTables loaded_;             // Likewise, after this transaction.
   ChangeSpool* spool_ = nullptr;  // During a transaction.
   std::stop_source stop_;
   std::jthread thread_;

@@ -55,14 +55,17 @@ std::size_t layers_to_keep(const Scan& table) {
   // Every reader holds the deleted keys in memory.
   if (deleted > std::min(limits::deleted_rows_per_version, std::max(table.rows, few_rows))) return 0;
 
-  const auto weight = [&](std::size_t at) { return rows_in(table.layers[at].added) + rows_in(table.layers[at].deleted); };
+  const auto weight = [&](std::size_t at) {
+    return rows_in(table.layers[at].added) + rows_in(table.layers[at].deleted);
+  };
   auto first = table.layers.size() - 1;
-  for (auto rows = weight(first); first > 0 && weight(first - 1) <= std::max(2 * rows, few_rows);) rows += weight(--first);
+  for (auto rows = weight(first); first > 0 && weight(first - 1) <= std::max(2 * rows, few_rows);)
+    rows += weight(--first);
   return table.layers.size() - first < fewest_merged ? table.layers.size() - 1 : first;
 }
 
 Layer merged(const Scan& table, std::size_t first, const std::vector<std::string>& keys, const Workspace& workspace) {
-  auto rest = exchange_between(table.schema, {}, std::span(table.layers).subspan(first));
+  auto rest = query::exchange_between(table.schema, {}, std::span(table.layers).subspan(first));
   rest = cancel_out(rest, workspace);
   for (Scan* side : {&rest.removed, &rest.added}) {
     if (side->files().size() > 1) *side = query::copy_rows(*side, workspace);
@@ -90,7 +93,8 @@ std::optional<catalog::NewVersion> advance_mirror(const MirrorBase& base, const 
     if (!difference || difference->counts().inserted + difference->counts().deleted > table.rows / 2) {
       const bool is_plain = !table.has_deletions();
       return catalog::NewVersion{schema, std::nullopt,
-                                 is_plain ? layer_of({.added = table}, keys) : merged(table, 0, keys, workspace), table.rows};
+                                 is_plain ? layer_of({.added = table}, keys) : merged(table, 0, keys, workspace),
+                                 table.rows};
     }
     change = difference->exchange();
   }
@@ -98,9 +102,9 @@ std::optional<catalog::NewVersion> advance_mirror(const MirrorBase& base, const 
 
   table = with_layer(base.scan, change, keys);
   const auto kept = layers_to_keep(table);
-  return catalog::NewVersion{schema, kept == 0 ? std::nullopt : std::optional(base.owners.at(kept - 1)),
-                             kept + 1 == table.layers.size() ? table.layers.back() : merged(table, kept, keys, workspace),
-                             table.rows};
+  return catalog::NewVersion{
+      schema, kept == 0 ? std::nullopt : std::optional(base.owners.at(kept - 1)),
+      kept + 1 == table.layers.size() ? table.layers.back() : merged(table, kept, keys, workspace), table.rows};
 }
 
 }  // namespace tablecast::run

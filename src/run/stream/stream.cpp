@@ -78,7 +78,8 @@ class Stream::State {
     }
     if (!batch) return nullptr;
     taken_ = batch->end.batch;
-    StreamBatch finished{shape_, StreamPosition::parse(shared_.queue.stored()).batch, batch->end, {}, batch->spool, guards_};
+    StreamBatch finished{shape_, StreamPosition::parse(shared_.queue.stored()).batch, batch->end, {}, batch->spool,
+                         guards_};
     lock.unlock();
     return batch->finished ? batch->finished : finish(*batch, std::move(finished));
   }
@@ -95,11 +96,13 @@ class Stream::State {
   }
 
   StreamReport report() {
-    constexpr EnumNames<Phase, 6> phases{"phase", {"disabled", "starting", "following", "waiting", "retrying", "stopped"}};
+    constexpr EnumNames<Phase, 6> phases{"phase",
+                                         {"disabled", "starting", "following", "waiting", "retrying", "stopped"}};
     const Lock lock(shared_.mutex);
     const auto time = now();
     const auto lag = time - shared_.queue.oldest_commit().value_or(time);
-    return {phases.name(shared_.phase), shared_.error.transform([](const Error& error) { return std::string(error.what()); }),
+    return {phases.name(shared_.phase),
+            shared_.error.transform([](const Error& error) { return std::string(error.what()); }),
             shared_.queue.pending_rows(), std::max(std::chrono::duration<double>(lag).count(), 0.0)};
   }
 
