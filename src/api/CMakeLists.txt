@@ -3,3 +3,5 @@ tablecast_layer(api
           table_routes.cpp version_routes.cpp
   USES dataset
   LIBRARIES PkgConfig::sodium)
+target_sources(tablecast_api PRIVATE connection_threads.cpp data_routes.cpp exact_numbers.cpp lambda_gateway.cpp
+  object_requests.cpp strict_json.cpp)

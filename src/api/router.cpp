@@ -4,8 +4,10 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/encoding.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace tablecast::api {
 namespace {
@@ -15,20 +17,31 @@ std::vector<std::string> pieces(std::string_view text, std::string_view separato
   return {views.begin(), views.end()};
 }
 
-bool match(const std::vector<std::string>& pattern, const std::vector<std::string_view>& path, Request& request) {
-  if (pattern.size() != path.size()) return false;
-  request.segments.clear();
-  for (std::size_t i = 0; i < path.size(); ++i) {
-    if (pattern[i].starts_with('{')) {
-      request.segments.emplace(pattern[i].substr(1, pattern[i].size() - 2), path[i]);
-    } else if (pattern[i] != path[i]) {
-      return false;
+bool matches(const std::vector<std::string>& pattern, const std::vector<std::string>& path) {
+  return std::ranges::equal(pattern, path, [](const std::string& wanted, const std::string& given) {
+    return wanted.starts_with('{') ? !given.empty() : wanted == given;
+  });
+}
+
+void check_parameters(const Request& request, const std::vector<std::string>& allowed) {
+  for (const auto& [name, value] : request.query) {
+    if (!std::ranges::contains(allowed, name)) {
+      fail(Code::invalid, "The parameter '{}' is not supported{}", name, suggestion(name, allowed));
     }
+    if (request.query.count(name) > 1) fail(Code::invalid, "The parameter '{}' is given more than once", name);
+    if (!is_utf8(value)) fail(Code::invalid, "The parameter '{}' is not UTF-8", name);
   }
-  return true;
 }
 
 }  // namespace
+
+std::optional<std::string> Request::header(std::string_view name) const {
+  std::vector<std::string> values;
+  for (const auto& [sent, value] : headers) {
+    if (to_lower(sent) == to_lower(name)) values.push_back(value);
+  }
+  return values.empty() ? std::nullopt : std::optional(join(values, ", "));
+}
 
 std::optional<std::string> Request::parameter(std::string_view name) const {
   const auto found = query.find(name);
@@ -57,12 +70,20 @@ Json Request::json(std::initializer_list<std::string_view> fields) const {
 
 Response::Response(const Json& json) : body(to_text(json)) {}
 
+Response::Response(int status, const Json& json) : status(status), body(to_text(json)) {}
+
 Response::Response(const Error& error)
     : status(http_status(error.code())),
       body(to_text({{"code", to_string(error.code())}, {"message", error.what()}})) {}
 
 Response::Response(std::string type, std::string start, std::function<std::optional<std::string>()> rest)
     : content_type(std::move(type)), body(std::move(start)), more(std::move(rest)) {}
+
+Error request_error(const Request& request) {
+  Error error = current_error();
+  if (error.code() == Code::internal) log_error(formatted("{} {}: {}", request.method, request.path, error.what()));
+  return error;
+}
 
 void Router::add(std::string_view route, Handler handler) {
   const auto method_and_target = split(route, " ");
@@ -74,20 +95,21 @@ void Router::add(std::string_view route, Handler handler) {
 
 Response Router::handle(Request request) const {
   try {
-    const auto path = split(request.path, "/");
+    std::vector<std::string> path;
+    for (const auto piece : split(request.path, "/")) path.push_back(percent_decode(piece));
+    if (!std::ranges::all_of(path, is_utf8)) fail(Code::invalid, "The path is not UTF-8");
     for (const auto& route : routes_) {
-      if (route.method != request.method || !match(route.path, path, request)) continue;
-      for (const auto& [name, value] : request.query) {
-        if (std::ranges::contains(route.parameters, name)) continue;
-        fail(Code::invalid, "The parameter '{}' is not supported{}", name, suggestion(name, route.parameters));
+      if (route.method != request.method || !matches(route.path, path)) continue;
+      for (std::size_t i = 0; i < path.size(); ++i) {
+        const std::string& name = route.path[i];
+        if (name.starts_with('{')) request.segments.emplace(name.substr(1, name.size() - 2), std::move(path[i]));
       }
+      check_parameters(request, route.parameters);
       return route.handler(request);
     }
     fail(Code::not_found, "There is no route {} {}", request.method, request.path);
   } catch (const std::exception&) {
-    const Error error = current_error();
-    if (error.code() == Code::internal) log_error(formatted("{} {}: {}", request.method, request.path, error.what()));
-    return Response(error);
+    return Response(request_error(request));
   }
 }
 

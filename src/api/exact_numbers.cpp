@@ -1,0 +1,115 @@
+#include "api/exact_numbers.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <optional>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace tablecast::api {
+namespace {
+
+template <typename Number>
+std::optional<Number> read_as(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+std::string shortest_text(double number) {
+  std::array<char, 32> text{};
+  return {text.begin(), std::to_chars(text.begin(), text.end(), number, std::chars_format::scientific).ptr};
+}
+
+// A magnitude as 0.digits times ten to the power `point`, with no zero at either end of the digits.
+struct Digits {
+  std::string digits;
+  std::int64_t point = 0;
+  bool operator==(const Digits&) const = default;
+};
+
+Digits digits_of(std::string_view text) {
+  const auto e = std::min(text.find_first_of("eE"), text.size());
+  const std::string exponent = replace_all(text.substr(std::min(e + 1, text.size())), "+", "");
+  const std::string mantissa = replace_all(text.substr(0, e), "-", "");
+  const std::string all = replace_all(mantissa, ".", "");
+  const auto first = all.find_first_not_of('0');
+  if (first == std::string::npos) return {};
+  const auto whole = static_cast<std::int64_t>(std::min(mantissa.find('.'), mantissa.size()));
+  return {all.substr(first, all.find_last_not_of('0') + 1 - first),
+          whole - static_cast<std::int64_t>(first) + (exponent.empty() ? 0 : read_as<int>(exponent).value_or(INT32_MAX))};
+}
+
+[[noreturn]] void refuse(std::string_view text) {
+  constexpr std::size_t shown = 60;
+  fail(Code::invalid, "The number {}{} cannot be held exactly here", text.substr(0, shown),
+       text.size() > shown ? "..." : "");
+}
+
+std::string without_exponent(const std::string& text) {
+  constexpr std::int64_t beyond_any_decimal = 100;
+  auto [digits, point] = digits_of(text);
+  if (digits.empty()) return "0";
+  if (std::abs(point) > beyond_any_decimal) refuse(text);
+  if (point <= 0) {
+    digits = "0." + std::string(-point, '0') + digits;
+  } else if (point < std::ssize(digits)) {
+    digits.insert(point, ".");
+  } else {
+    digits.resize(point, '0');
+  }
+  return text.starts_with('-') ? "-" + digits : digits;
+}
+
+void settle(Json& value, dataset::PropertyKind kind) {
+  if (kind == dataset::PropertyKind::decimal && (value.is_number_float() || is_long_number(value))) {
+    value = without_exponent(number_text(value));
+  } else if (kind == dataset::PropertyKind::number && is_long_number(value)) {
+    const std::string text = number_text(value);
+    const auto nearest = read_as<double>(text);
+    if (nearest && text.find_first_of(".eE") != std::string::npos) value = *nearest;
+  }
+  refuse_long_numbers(value);
+}
+
+}  // namespace
+
+Json exact_number(std::string_view text) {
+  if (const auto whole = read_as<std::int64_t>(text)) return *whole;
+  if (const auto whole = read_as<std::uint64_t>(text)) return *whole;
+  const auto nearest = read_as<double>(text);
+  if (nearest && digits_of(text) == digits_of(shortest_text(*nearest))) return *nearest;
+  return Json::binary({text.begin(), text.end()});
+}
+
+bool is_long_number(const Json& value) { return value.is_binary(); }
+
+std::string number_text(const Json& number) {
+  if (is_long_number(number)) return {number.get_binary().begin(), number.get_binary().end()};
+  return number.is_number_float() ? shortest_text(number.get<double>()) : to_text(number);
+}
+
+void refuse_long_numbers(const Json& value) {
+  if (is_long_number(value)) refuse(number_text(value));
+  if (!value.is_structured()) return;
+  for (const Json& item : value) refuse_long_numbers(item);
+}
+
+void settle_numbers(Json& data, const dataset::ObjectSchema& schema) {
+  if (!data.is_object()) return refuse_long_numbers(data);
+  for (auto& [name, value] : data.get_ref<Json::object_t&>()) {
+    if (!value.is_number_float() && !value.is_structured() && !is_long_number(value)) continue;
+    const auto property = std::ranges::find(schema.properties, name, &dataset::Property::name);
+    try {
+      settle(value, property == schema.properties.end() ? dataset::PropertyKind::json : property->kind);
+    } catch (const Error& error) {
+      throw error.at(formatted("'{}'", name));
+    }
+  }
+}
+
+}  // namespace tablecast::api

@@ -1,0 +1,80 @@
+#include "api/lambda_gateway.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "api/exact_numbers.h"
+#include "api/object_requests.h"
+#include "api/strict_json.h"
+#include "base/text.h"
+
+namespace tablecast::api {
+namespace {
+
+constexpr std::string_view transaction_schema = "Transaction";
+
+// What is left of the event is the operation's own fields.
+std::string take_operation(Json& event) {
+  std::string operation = to_lower(JsonObject(event).text("operation"));
+  event["operation"] = nullptr;
+  return operation;
+}
+
+dataset::Action read_operation(const std::string& operation, Json& event, const dataset::ObjectSchemas& schemas) {
+  if (operation == "get") return read_action("read", event, schemas);
+  if (operation == "create" || operation == "update" || operation == "delete") {
+    return read_action(operation, event, schemas);
+  }
+  if (operation == "list" || operation == "batch") fail(Code::invalid, "A batch cannot hold a '{}'", operation);
+  fail(Code::invalid, "'operation' must be get, list, create, update, delete or batch, not '{}'", operation);
+}
+
+dataset::Action read_batch_item(Json& item, const dataset::ObjectSchemas& schemas) {
+  return read_operation(take_operation(item), item, schemas);
+}
+
+// A dataset's own schema of that name comes first.
+bool is_about_transactions(const JsonObject& event, const dataset::ObjectSchemas& schemas) {
+  return event.optional_text("schema") == transaction_schema &&
+         !std::ranges::contains(schemas, transaction_schema, &dataset::ObjectSchema::name);
+}
+
+Json answer_transaction(dataset::Transactions& transactions, const std::string& operation, const JsonObject& event) {
+  refuse_long_numbers(event.json());
+  if (operation == "create") {
+    event.allow_only({"schema", "data"});
+    return transactions.start(event.object("data").json());
+  }
+  if (operation != "get") fail(Code::invalid, "A Transaction takes 'create' and 'get', not '{}'", operation);
+  event.allow_only({"schema", "id"});
+  return transactions.report(event.text("id"));
+}
+
+Json answer_event(const dataset::OpenDataset& dataset, Json& event) {
+  const std::string operation = take_operation(event);
+  const JsonObject fields(event);
+  if (operation == "batch") {
+    fields.allow_only({"actions"});
+    return perform_batch(dataset, event["actions"], read_batch_item);
+  }
+  if (is_about_transactions(fields, dataset.schemas)) return answer_transaction(dataset.transactions, operation, fields);
+  if (operation == "list") return page_json(dataset.objects.query(read_query(event, gateway_words)), gateway_words);
+  return perform_one(dataset.objects, read_operation(operation, event, dataset.schemas));
+}
+
+}  // namespace
+
+Response answer_lambda(const dataset::OpenDataset& dataset, const Request& request) {
+  Json event = parse_strict_json(request.body);
+  return Json{{"status", {{"code", 200}}}, {"payload", {{"data", answer_event(dataset, event)}}}};
+}
+
+Response refuse_lambda(const Request& /*request*/, const Error& error) {
+  const int status = http_status(error.code());
+  return {status, Json{{"status", {{"code", status}, {"message", error.what()}}},
+                       {"code", to_string(error.code())},
+                       {"message", error.what()}}};
+}
+
+}  // namespace tablecast::api
