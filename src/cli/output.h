@@ -30,6 +30,7 @@ class RowPrinter {
   RowPrinter(Format format, Columns columns);
 
   void add(const Json& values);  // A list, with one value per column.
+  void flush();                  // Prints what has been added.
   void finish();
 
  private:
@@ -38,7 +39,6 @@ class RowPrinter {
     bool is_number = false;
   };
 
-  void flush();
   void lay_out_table();
 
   Format format_;

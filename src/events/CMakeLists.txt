@@ -1,1 +1,5 @@
-tablecast_layer(events SOURCES routing.cpp USES catalog net)
+tablecast_layer(events
+  SOURCES backlog.cpp cloud_event.cpp deliverer.cpp event_file.cpp kafka_receiver.cpp routing.cpp sns_receiver.cpp
+          sweeper.cpp topic_definition.cpp topic_log.cpp topics.cpp webhook_receiver.cpp
+  USES catalog net
+  LIBRARIES PkgConfig::sodium)

@@ -13,18 +13,12 @@
 #include <vector>
 
 #include "base/ids.h"
+#include "events/event.h"
 #include "events/topic_definition.h"
+#include "events/topic_report.h"
 #include "model/home.h"
 
 namespace tablecast::events {
-
-struct Event {
-  std::string name;     // "subscription", "ObjectCreatedEvent" and so on.
-  std::string dataset;  // Its name.
-  std::string schema;   // Empty for the events of a bulk transaction.
-  std::string subject;  // The id of the object or the transaction.
-  std::string body;     // JSON.
-};
 
 struct AddressedEvent {
   std::string topic;
@@ -39,6 +33,12 @@ struct Append {
   std::map<std::string, std::optional<std::string>> marks;  // Nothing removes one.
 };
 
+struct TopicName {
+  ProjectKey project;
+  std::string name;
+  auto operator<=>(const TopicName&) const = default;
+};
+
 // Thread-safe.
 class Topics {
  public:
@@ -49,14 +49,31 @@ class Topics {
   // Ends all waits and deliveries.
   void shut_down();
 
-  // All the topics that datasets name now, in every project. One that is no longer named keeps its events, can still be
-  // read, and is no longer delivered.
+  // All the topics that datasets name now, in every project. One that is no longer named can still be read, under its
+  // last retention, and is no longer delivered.
   void define(const std::map<ProjectKey, std::vector<TopicDefinition>>& topics);
 
   // All or nothing, and synced. Each topic must have been defined at some time.
   void append(const Append& append);
   std::optional<std::string> mark(const std::string& name);
   std::map<std::string, std::string> marks(const std::string& prefix);
+
+  std::vector<TopicReport> list(ProjectKey project);
+
+  // All that follow throw `not_found` for an unknown topic.
+  TopicReport report(const TopicName& topic);
+
+  // One page. With no `after` it starts at the oldest event. Throws `conflict` if retention has dropped the next one.
+  std::vector<StoredEvent> read(const TopicName& topic, std::optional<std::int64_t> after, std::int64_t limit);
+  // Whether there is an event after `after`, or one came in time. Throws `unavailable` once shut down.
+  bool wait(const TopicName& topic, std::int64_t after, std::chrono::milliseconds patience);
+  std::vector<ParkedEvent> parked(const TopicName& topic, std::int64_t after, std::int64_t limit);
+
+  // Each returns how many events it concerns, and has a waiting or stopped delivery try again at once.
+  std::int64_t resend_parked(const TopicName& topic, std::optional<std::int64_t> only);
+  std::int64_t resend_after(const TopicName& topic, std::int64_t after);
+  // Gives up on the parked and undelivered events up to this seq.
+  std::int64_t discard(const TopicName& topic, std::int64_t through);
 
  private:
   struct State;

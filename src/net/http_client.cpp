@@ -1,16 +1,15 @@
 #include "net/http_client.h"
 
 #include <array>
-#include <cstdlib>
 #include <exception>
 
 #include <curl/curl.h>
-#include <unistd.h>
 
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "net/certificates.h"
 
 namespace tablecast::net {
 namespace {
@@ -50,20 +49,11 @@ int is_stopped(void* pointer, curl_off_t /*unused*/, curl_off_t /*unused*/, curl
   return static_cast<Transfer*>(pointer)->stop.stop_requested() ? 1 : 0;
 }
 
-// The path built into the library is wrong once an installation has moved.
-const char* certificate_bundle() {
-  for (const char* path :
-       std::to_array<const char*>({std::getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt",
-                                   "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem"})) {
-    if (path != nullptr && ::access(path, R_OK) == 0) return path;
-  }
-  return nullptr;
-}
-
 // "host:port"
 std::string_view authority_of(std::string_view url) {
-  const auto rest = split(url, "://").back();
-  return rest.substr(0, rest.find('/'));
+  const auto rest = url.substr(url.find("://") + 3);
+  const auto authority = rest.substr(0, rest.find_first_of("/?#"));
+  return authority.substr(authority.rfind('@') + 1);
 }
 
 bool is_loopback(std::string_view authority) {
@@ -120,6 +110,14 @@ Code code_of(CURLcode code) {
 
 }  // namespace
 
+void check_url(std::string_view field, const std::string& url) {
+  const std::unique_ptr<CURLU, void (*)(CURLU*)> parsed(curl_url(), curl_url_cleanup);
+  if ((!url.starts_with("http://") && !url.starts_with("https://")) || url.contains('\0') ||
+      curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), 0) != CURLUE_OK) {
+    fail(Code::invalid, "'{}' must be a URL that starts with https:// or http://, and has no spaces", field);
+  }
+}
+
 HttpClient::Handle HttpClient::take_handle() const {
   [[maybe_unused]] static const CURLcode once = curl_global_init(CURL_GLOBAL_DEFAULT);
   const std::scoped_lock lock(mutex_);
@@ -137,6 +135,7 @@ HttpReply HttpClient::send(const HttpRequest& request, const std::stop_token& st
   Headers headers = request.headers;
   set_connection(handle, request.url);
   set_method(handle, request);
+  set(handle, CURLOPT_TIMEOUT, static_cast<long>(request.time_limit.count()));
   if (request.signing) set_signing(handle, request, headers);
   const auto header_list = to_list(headers);
   set(handle, CURLOPT_HTTPHEADER, header_list.get());
@@ -151,10 +150,14 @@ HttpReply HttpClient::send(const HttpRequest& request, const std::stop_token& st
   if (transfer.failure) std::rethrow_exception(transfer.failure);
   if (code == CURLE_ABORTED_BY_CALLBACK) fail(Code::canceled, "The request was canceled");
   if (code != CURLE_OK) {
+    if (request.is_url_secret) fail(code_of(code), "The request failed: {}", curl_easy_strerror(code));
     fail(code_of(code), "The request to {} failed: {}", authority_of(request.url),
          detail[0] != '\0' ? detail.data() : curl_easy_strerror(code));
   }
   curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &transfer.reply.status);
+  curl_off_t retry_after = 0;
+  curl_easy_getinfo(handle, CURLINFO_RETRY_AFTER, &retry_after);
+  transfer.reply.retry_after = std::chrono::seconds(retry_after);
   for (curl_header* header = nullptr; (header = curl_easy_nextheader(handle, CURLH_HEADER, -1, header)) != nullptr;) {
     transfer.reply.headers[to_lower(header->name)] = header->value;
   }

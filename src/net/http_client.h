@@ -1,6 +1,7 @@
 // Outgoing HTTP, optionally signed for AWS. It follows no redirect, so a request goes only where it was sent.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <map>
 #include <memory>
@@ -11,20 +12,18 @@
 #include <string_view>
 #include <vector>
 
-namespace tablecast::net {
+#include "net/aws.h"
 
-// Always given explicitly: nothing is taken from the environment, a profile or a metadata service.
-struct AwsCredentials {
-  std::string access_key_id;
-  std::string secret_access_key;
-  std::string session_token;  // Empty unless the key is temporary.
-};
+namespace tablecast::net {
 
 struct AwsSigning {
   AwsCredentials credentials;
   std::string region;
   std::string service;
 };
+
+// How long an outside system may take to accept an event.
+constexpr std::chrono::seconds delivery_time_limit{30};  // LIMIT
 
 // Names are in lower case.
 using Headers = std::map<std::string, std::string, std::less<>>;
@@ -37,15 +36,21 @@ struct HttpRequest {
   std::optional<AwsSigning> signing;
   // If set, it gets the body of a 2xx reply, piece by piece and of any size. It may throw.
   std::function<void(std::string_view)> receive;
+  std::chrono::seconds time_limit{};  // For the whole exchange. Zero for none.
+  bool is_url_secret = false;         // Errors then name not even its host.
 };
 
 struct HttpReply {
   long status = 0;
   Headers headers;
   std::string body;
+  std::chrono::seconds retry_after{};  // What its Retry-After header asks for, in either form.
 
   bool is_success() const { return status / 100 == 2; }
 };
+
+// Throws `invalid`, naming `field` and not the URL, unless a request can be sent to it.
+void check_url(std::string_view field, const std::string& url);
 
 // Keeps its connections open between requests. Safe from any thread.
 class HttpClient {

@@ -11,32 +11,12 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "base/xml.h"
+#include "net/aws_protocol.h"
 
 namespace tablecast::net {
 namespace {
 
 constexpr auto label_header = "x-amz-meta-tablecast-upload";
-
-void parse_xml(std::string_view body, XmlEvents events) {
-  XmlParser parser(std::move(events));
-  // A server that keeps a slow request alive sends blanks first.
-  if (const auto document = trim(body); !document.empty()) parser.feed(document);
-  parser.feed({});
-}
-
-// Empty if there is no such element, or the body is not XML, as a proxy's may not be.
-std::string text_of(const HttpReply& reply, std::string_view element) {
-  std::string found;
-  try {
-    parse_xml(reply.body, {.end = [&](std::string_view name, std::string_view text) {
-                if (name == element) found = text;
-              }});
-  } catch (const Error&) {
-    return "";
-  }
-  return found;
-}
 
 std::string header_of(const HttpReply& reply, std::string_view name) {
   const auto found = reply.headers.find(name);
@@ -54,7 +34,7 @@ bool is_busy(const HttpReply& reply) {
 
 S3Page parse_page(const HttpReply& reply) {
   // XML cannot hold every key, so they are asked for encoded as in a form. Not every server obliges.
-  const bool is_encoded = text_of(reply, "EncodingType") == "url";
+  const bool is_encoded = xml_text(reply.body, "EncodingType") == "url";
   const auto decode = [&](std::string_view key) {
     return is_encoded ? percent_decode(replace_all(key, "+", " ")) : std::string(key);
   };
@@ -62,24 +42,18 @@ S3Page parse_page(const HttpReply& reply) {
   S3Object object;
   std::string prefix;
   std::string truncated;
-  parse_xml(reply.body, {.end = [&](std::string_view name, std::string_view text) {
-              if (name == "Key") object.key = decode(text);
-              if (name == "ETag") object.etag = text;
-              if (name == "LastModified") object.modified = parse_timestamp(text).value_or(now());
-              if (name == "Contents") page.objects.push_back(std::exchange(object, {}));
-              if (name == "Prefix") prefix = decode(text);
-              if (name == "CommonPrefixes") page.folders.push_back(prefix);
-              if (name == "IsTruncated") truncated = text;
-              if (name == "NextContinuationToken") page.next = text;
-            }});
+  parse_aws_xml(reply.body, {.end = [&](std::string_view name, std::string_view text) {
+                  if (name == "Key") object.key = decode(text);
+                  if (name == "ETag") object.etag = text;
+                  if (name == "LastModified") object.modified = parse_timestamp(text).value_or(now());
+                  if (name == "Contents") page.objects.push_back(std::exchange(object, {}));
+                  if (name == "Prefix") prefix = decode(text);
+                  if (name == "CommonPrefixes") page.folders.push_back(prefix);
+                  if (name == "IsTruncated") truncated = text;
+                  if (name == "NextContinuationToken") page.next = text;
+                }});
   page.next = required(truncated, "listing") == "true" ? required(page.next, "token for the next page") : "";
   return page;
-}
-
-bool is_made_of(std::string_view text, std::string_view punctuation) {
-  return !text.empty() && std::ranges::all_of(text, [&](unsigned char c) {
-    return std::isalnum(c) != 0 || punctuation.contains(static_cast<char>(c));
-  });
 }
 
 std::string upload_query(const S3Upload& upload) { return "uploadId=" + percent_encode(upload.id); }
@@ -89,10 +63,7 @@ std::string upload_query(const S3Upload& upload) { return "uploadId=" + percent_
 void check_address(const S3Bucket& bucket) {
   if (!is_made_of(bucket.name, ".-_")) fail(Code::invalid, "'bucket' must be a bucket's name alone, such as my-data");
   if (!is_made_of(bucket.region, "-_")) fail(Code::invalid, "'region' must be a name such as eu-west-1");
-  const bool has_scheme = bucket.endpoint.starts_with("http://") || bucket.endpoint.starts_with("https://");
-  if (!bucket.endpoint.empty() && (!has_scheme || !is_made_of(split(bucket.endpoint, "://").back(), ".-_:/[]"))) {
-    fail(Code::invalid, "'endpoint' must be an address such as https://s3.example.com:9000, with no user or query");
-  }
+  check_endpoint("endpoint", bucket.endpoint, "https://s3.example.com:9000");
 }
 
 S3Client::S3Client(S3Bucket bucket, std::stop_token stop) : bucket_(std::move(bucket)), stop_(std::move(stop)) {
@@ -101,7 +72,7 @@ S3Client::S3Client(S3Bucket bucket, std::stop_token stop) : bucket_(std::move(bu
 }
 
 HttpRequest S3Client::addressed(HttpRequest request, const std::string& key, const std::string& query) const {
-  const auto aws = formatted("s3.{}.amazonaws.com{}", bucket_.region, bucket_.region.starts_with("cn-") ? ".cn" : "");
+  const auto aws = aws_host("s3", bucket_.region);
   if (!bucket_.endpoint.empty()) {
     request.url = formatted("{}/{}", bucket_.endpoint, bucket_.name);
   } else if (is_made_of(bucket_.name, "-")) {
@@ -128,9 +99,10 @@ HttpReply S3Client::send(HttpRequest request, const std::string& key, const std:
 }
 
 void S3Client::refuse(const HttpReply& reply, std::string_view action, const std::string& key) const {
-  const auto code = text_of(reply, "Code");
+  const auto code = xml_text(reply.body, "Code");
   const auto region = header_of(reply, "x-amz-bucket-region");
-  auto reason = code.empty() ? formatted("HTTP status {}", reply.status) : code + ": " + text_of(reply, "Message");
+  auto reason =
+      code.empty() ? formatted("HTTP status {}", reply.status) : code + ": " + xml_text(reply.body, "Message");
   if (!region.empty() && region != bucket_.region) reason += formatted(" (the bucket's region is {})", region);
   const bool is_passing =
       is_busy(reply) || reply.is_success() || code == "RequestTimeout" || code == "OperationAborted";
@@ -150,7 +122,7 @@ std::optional<S3Object> S3Client::find(const std::string& key) const {
   auto reply = send({.method = "HEAD"}, key);
   // The reason for a refusal is in the body, which a HEAD lacks.
   if (!reply.is_success()) reply = send({.headers = {{"range", "bytes=0-0"}}}, key);
-  if (reply.status == 404 && text_of(reply, "Code") == "NoSuchKey") return std::nullopt;
+  if (reply.status == 404 && xml_text(reply.body, "Code") == "NoSuchKey") return std::nullopt;
   if (!reply.is_success()) refuse(reply, "read", key);
   const auto modified = curl_getdate(required(header_of(reply, "last-modified"), "time").c_str(), nullptr);
   return S3Object{key, Timestamp(std::chrono::seconds(modified)), required(header_of(reply, "etag"), "ETag"),
@@ -171,7 +143,7 @@ void S3Client::download(const S3Object& object, const Path& target) const {
 S3Upload S3Client::begin_upload(const std::string& key, const std::string& label) const {
   const auto reply = send({.method = "POST", .headers = {{label_header, label}}}, key, "uploads=");
   if (!reply.is_success()) refuse(reply, "write", key);
-  return {key, required(text_of(reply, "UploadId"), "upload id")};
+  return {key, required(xml_text(reply.body, "UploadId"), "upload id")};
 }
 
 void S3Client::send_parts(S3Upload& upload, const Path& file) const {
@@ -203,9 +175,9 @@ bool S3Client::complete(const S3Upload& upload) const {
   }
   body += "</CompleteMultipartUpload>";
   const auto reply = send({.method = "POST", .body = body}, upload.key, upload_query(upload));
-  if (text_of(reply, "Code") == "NoSuchUpload") return false;
+  if (xml_text(reply.body, "Code") == "NoSuchUpload") return false;
   // The status is sent before the work is done, so a failure may come under 200.
-  if (!reply.is_success() || text_of(reply, "ETag").empty()) refuse(reply, "write", upload.key);
+  if (!reply.is_success() || xml_text(reply.body, "ETag").empty()) refuse(reply, "write", upload.key);
   return true;
 }
 

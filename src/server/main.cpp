@@ -11,6 +11,7 @@
 
 #include "api/listener.h"
 #include "api/routes.h"
+#include "api/topic_routes.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "server/settings.h"
@@ -97,6 +98,7 @@ void serve(const Options& options) {
   const Settings settings = read_settings(home);
   api::ServerFacts facts{.token = read_token(home), .started = now(), .stop = [] { ::kill(::getpid(), SIGTERM); }};
 
+  events::Topics topics(home);
   std::optional<engine::Engine> engine;  // Outlives the listeners, whose requests use it.
   api::Listener local(std::nullopt);
   api::Listener loopback(facts.token);
@@ -112,6 +114,7 @@ void serve(const Options& options) {
   api::add_version_routes(*router, *engine);
   api::add_sql_routes(*router, *engine);
   api::add_plan_routes(*router, *engine);
+  api::add_topic_routes(*router, *engine, topics);
   local.serve(router);
   loopback.serve(router);
   log_info(formatted("Tablecast {} serves {} at {}", TABLECAST_VERSION, home.root.string(), facts.url));
@@ -123,6 +126,7 @@ void serve(const Options& options) {
   constexpr unsigned grace_seconds = 10;
   ::alarm(grace_seconds);
   std::filesystem::remove(home.socket());
+  topics.shut_down();
   engine->shut_down();
 }
 

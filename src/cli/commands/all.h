@@ -23,5 +23,6 @@ std::vector<Action> table_history_actions();
 Group plan_commands();
 Group transaction_commands();
 Group auth_commands();
+Group topic_commands();
 
 }  // namespace tablecast::cli

@@ -1,0 +1,23 @@
+// Who calls AWS.
+#pragma once
+
+#include <string>
+
+namespace tablecast::net {
+
+// Always given explicitly: no client here reads a profile or asks a metadata service.
+struct AwsCredentials {
+  std::string access_key_id;
+  std::string secret_access_key;
+  std::string session_token;  // Empty unless the key is temporary.
+  bool operator==(const AwsCredentials&) const = default;
+};
+
+struct AwsRole {
+  std::string arn;
+  std::string external_id;   // May be empty.
+  std::string sts_endpoint;  // Empty for AWS.
+  bool operator==(const AwsRole&) const = default;
+};
+
+}  // namespace tablecast::net
