@@ -2,13 +2,25 @@
 // it gives the same answer on every location.
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include "connect/sql/value.h"
 #include "dataset/object_schema.h"
 
 namespace tablecast::dataset {
+
+// A comparison of one field with constants. A null field never passes it. Text compares by its UTF-8 bytes.
+struct Restriction {
+  enum class Kind { one_of, less, less_or_equal, greater, greater_or_equal };
+
+  std::size_t field = 0;  // Its position in ObjectSchema::fields().
+  Kind kind = Kind::one_of;
+  // One, or for `one_of` one or more. Each is a value that the field could hold, and lives as long as the filter.
+  std::vector<connect::sql::Value> values;
+};
 
 // Immutable, and cheap to copy. Rows are in the order of ObjectSchema::fields(), and their values are of the kinds that
 // ObjectSchema::columns() reads as.
@@ -25,6 +37,10 @@ class Filter {
   bool matches(connect::sql::Row object) const;
   // An empty row is a side that does not exist.
   bool matches(connect::sql::Row before, connect::sql::Row after) const;
+
+  // Of a query. Every matching object passes all of these, so a location may use any of them to skip rows. What it
+  // does not skip must still be put to matches().
+  const std::vector<Restriction>& restrictions() const;
 
  private:
   struct Tree;
