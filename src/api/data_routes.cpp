@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/exact_numbers.h"
+#include "api/graphql/endpoint.h"
 #include "api/lambda_gateway.h"
 #include "api/object_requests.h"
 #include "api/strict_json.h"
@@ -104,7 +105,8 @@ Response refuse_plainly(const Request& /*request*/, const Error& error) { return
 }  // namespace
 
 void add_data_routes(Router& router, dataset::Datasets& datasets) {
-  const auto add = [&](std::string_view route, Response (*answer)(const OpenDataset&, const Request&),
+  const auto add = [&](std::string_view route,
+                       const std::function<Response(const OpenDataset&, const Request&)>& answer,
                        Response (*refuse)(const Request&, const Error&) = refuse_plainly) {
     router.add(replace_all(route, " ", " /data/{project}/{dataset}"), [=, &datasets](const Request& request) {
       try {
@@ -116,6 +118,9 @@ void add_data_routes(Router& router, dataset::Datasets& datasets) {
   };
   add("POST ", post_structured);
   add("POST /", post_structured);
+  const auto answer_graphql = std::bind_front(&graphql::Endpoint::answer, std::make_shared<graphql::Endpoint>());
+  add("POST /_graphql", answer_graphql, graphql::refuse);
+  add("GET /_graphql?query&operationName&variables&extensions", answer_graphql, graphql::refuse);
   add("POST /_lambda", answer_lambda, refuse_lambda);
   add("POST /_transactions", post_transaction);
   add("GET /_transactions/{id}", get_transaction);

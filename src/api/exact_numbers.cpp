@@ -40,8 +40,9 @@ Digits digits_of(std::string_view text) {
   const auto first = all.find_first_not_of('0');
   if (first == std::string::npos) return {};
   const auto whole = static_cast<std::int64_t>(std::min(mantissa.find('.'), mantissa.size()));
-  return {all.substr(first, all.find_last_not_of('0') + 1 - first),
-          whole - static_cast<std::int64_t>(first) + (exponent.empty() ? 0 : read_as<int>(exponent).value_or(INT32_MAX))};
+  return {
+      all.substr(first, all.find_last_not_of('0') + 1 - first),
+      whole - static_cast<std::int64_t>(first) + (exponent.empty() ? 0 : read_as<int>(exponent).value_or(INT32_MAX))};
 }
 
 [[noreturn]] void refuse(std::string_view text) {

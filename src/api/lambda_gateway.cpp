@@ -34,6 +34,15 @@ dataset::Action read_batch_item(Json& item, const dataset::ObjectSchemas& schema
   return read_operation(take_operation(item), item, schemas);
 }
 
+// An event may name its dataset, though the route has chosen it.
+void take_dataset(Json& event, const std::string& name) {
+  const auto named = JsonObject(event).optional_object("dataset");
+  if (!named) return;
+  named->allow_only({"id"});
+  if (named->text("id") != name) fail(Code::invalid, "This gateway serves '{}', not '{}'", name, named->text("id"));
+  event["dataset"] = nullptr;
+}
+
 // A dataset's own schema of that name comes first.
 bool is_about_transactions(const JsonObject& event, const dataset::ObjectSchemas& schemas) {
   return event.optional_text("schema") == transaction_schema &&
@@ -58,7 +67,8 @@ Json answer_event(const dataset::OpenDataset& dataset, Json& event) {
     fields.allow_only({"actions"});
     return perform_batch(dataset, event["actions"], read_batch_item);
   }
-  if (is_about_transactions(fields, dataset.schemas)) return answer_transaction(dataset.transactions, operation, fields);
+  if (is_about_transactions(fields, dataset.schemas))
+    return answer_transaction(dataset.transactions, operation, fields);
   if (operation == "list") return page_json(dataset.objects.query(read_query(event, gateway_words)), gateway_words);
   return perform_one(dataset.objects, read_operation(operation, event, dataset.schemas));
 }
@@ -67,6 +77,7 @@ Json answer_event(const dataset::OpenDataset& dataset, Json& event) {
 
 Response answer_lambda(const dataset::OpenDataset& dataset, const Request& request) {
   Json event = parse_strict_json(request.body);
+  take_dataset(event, request.segment("dataset"));
   return Json{{"status", {{"code", 200}}}, {"payload", {{"data", answer_event(dataset, event)}}}};
 }
 
