@@ -30,9 +30,9 @@ void check_depth(std::string_view text) {
   }
 }
 
-const Json& expect(const Json& value, bool matches, std::string_view name, std::string_view kind) {
-  if (!matches) fail(Code::invalid, "'{}' must be {}, not {}", name, kind, value.type_name());
-  return value;
+const Json& expect(const Json* value, bool matches, std::string_view name, std::string_view kind) {
+  if (!matches) fail(Code::invalid, "'{}' must be {}, not {}", name, kind, value->type_name());
+  return *value;
 }
 
 }  // namespace
@@ -83,7 +83,7 @@ const Json& JsonObject::value(std::string_view name) const {
 
 std::string JsonObject::text(std::string_view name) const {
   const Json& field = value(name);
-  return expect(field, field.is_string(), name, "text").get<std::string>();
+  return expect(&field, field.is_string(), name, "text").get<std::string>();
 }
 
 std::optional<std::string> JsonObject::optional_text(std::string_view name) const {
@@ -94,24 +94,24 @@ std::optional<std::int64_t> JsonObject::optional_integer(std::string_view name) 
   if (!has(name)) return std::nullopt;
   const Json& field = value(name);
   const bool fits = field.is_number_unsigned() ? field.get<std::uint64_t>() <= INT64_MAX : field.is_number_integer();
-  return expect(field, fits, name, "a 64-bit whole number").get<std::int64_t>();
+  return expect(&field, fits, name, "a 64-bit whole number").get<std::int64_t>();
 }
 
 std::optional<double> JsonObject::optional_number(std::string_view name) const {
   if (!has(name)) return std::nullopt;
   const Json& field = value(name);
-  return expect(field, field.is_number(), name, "a number").get<double>();
+  return expect(&field, field.is_number(), name, "a number").get<double>();
 }
 
 bool JsonObject::flag(std::string_view name, bool if_absent) const {
   if (!has(name)) return if_absent;
   const Json& field = value(name);
-  return expect(field, field.is_boolean(), name, "true or false").get<bool>();
+  return expect(&field, field.is_boolean(), name, "true or false").get<bool>();
 }
 
 JsonObject JsonObject::object(std::string_view name) const {
   const Json& field = value(name);
-  return JsonObject(expect(field, field.is_object(), name, "an object"));
+  return JsonObject(expect(&field, field.is_object(), name, "an object"));
 }
 
 std::optional<JsonObject> JsonObject::optional_object(std::string_view name) const {
@@ -122,8 +122,8 @@ std::vector<std::string> JsonObject::texts(std::string_view name) const {
   std::vector<std::string> items;
   if (!has(name)) return items;
   const Json& list = value(name);
-  for (const Json& item : expect(list, list.is_array(), name, "a list")) {
-    items.push_back(expect(item, item.is_string(), name, "a list of text").get<std::string>());
+  for (const Json& item : expect(&list, list.is_array(), name, "a list")) {
+    items.push_back(expect(&item, item.is_string(), name, "a list of text").get<std::string>());
   }
   return items;
 }
@@ -132,8 +132,8 @@ std::vector<JsonObject> JsonObject::objects(std::string_view name) const {
   std::vector<JsonObject> items;
   if (!has(name)) return items;
   const Json& list = value(name);
-  for (const Json& item : expect(list, list.is_array(), name, "a list")) {
-    items.emplace_back(expect(item, item.is_object(), name, "a list of objects"));
+  for (const Json& item : expect(&list, list.is_array(), name, "a list")) {
+    items.emplace_back(expect(&item, item.is_object(), name, "a list of objects"));
   }
   return items;
 }

@@ -109,9 +109,9 @@ int read_sql_options(const query::SqlQuery& query, const std::string& output, Js
   std::set<std::string> seen;
   std::vector<std::string> description;
   int line = 1;
-  for (const char* counted_to = rest.data();;) {
+  for (const auto* counted_to = rest.begin();;) {
     rest.remove_prefix(std::min(rest.find_first_not_of(" \t\r\n\f"), rest.size()));
-    line += static_cast<int>(std::count(std::exchange(counted_to, rest.data()), rest.data(), '\n'));
+    line += static_cast<int>(std::count(std::exchange(counted_to, rest.begin()), rest.begin(), '\n'));
     if (rest.starts_with("/*")) {
       skip_block_comment(rest);
       continue;
