@@ -1,6 +1,7 @@
 // The database that holds a dataset's objects, as ordinary rows and columns.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
@@ -52,14 +53,17 @@ class Location {
   void release();
 
   // Waits to become the one writer, and begins a bulk transaction on a connection of its own. Unitary writes wait until
-  // it is destroyed. Both of these must end before the location does, and `stop` interrupts them.
-  std::unique_ptr<Writing> write(const std::stop_token& stop);
+  // it is destroyed. Both of these must end before the location does, and `stop` interrupts them. `prepare` gets the
+  // connection first, for what needs no turn, such as filling temporary tables.
+  std::unique_ptr<Writing> write(const std::stop_token& stop, const std::function<void(Link&)>& prepare);
   std::unique_ptr<Snapshot> snapshot(const std::stop_token& stop);
   // `text` without the connection's secrets: for the errors of those two.
   std::string redact(std::string_view text) const;
 
   // A mirror with one slot for each schema, whose columns are ObjectSchema::columns(). It does not use its session's
   // connection. A change of id comes as a removal and an insert. Commits may fall differently when changes come again.
+  // A snapshot first gives the changes that are still in the outbox: all of them, or those after a position given with
+  // it.
   std::shared_ptr<const connect::ChangeFeed> feed();
 
   Site& site() { return *site_; }

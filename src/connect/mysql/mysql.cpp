@@ -175,6 +175,8 @@ Connector connector(std::string type) {
 }  // namespace
 }  // namespace mysql
 
+sql::Driver mysql_driver() { return mysql::driver(); }
+
 Connector mysql_source() { return sql::as_source(mysql::connector("mysql:MySQLSrc"), mysql::driver()); }
 Connector mysql_destination() { return sql::as_destination(mysql::connector("mysql:MySQLDest"), mysql::driver()); }
 

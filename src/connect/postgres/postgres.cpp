@@ -113,6 +113,8 @@ Connector connector(std::string type) {
 }  // namespace
 }  // namespace postgres
 
+sql::Driver postgres_driver() { return postgres::driver(); }
+
 Connector postgres_source() { return sql::as_source(postgres::connector("postgres:PostgresSrc"), postgres::driver()); }
 
 Connector postgres_destination() {

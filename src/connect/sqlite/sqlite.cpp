@@ -19,8 +19,8 @@ constexpr Dialect sqlite_dialect{
 
 class SqliteSession final : public SqlSession {
  public:
-  SqliteSession(const Path& path, bool writable, const std::stop_token& stop)
-      : SqlSession(sqlite_dialect), database_(path, writable, stop) {
+  explicit SqliteSession(std::unique_ptr<Database> database)
+      : SqlSession(sqlite_dialect), owned_(std::move(database)), database_(*owned_) {
     // This is also the first read, which finds out a file that is not a database.
     Statement(database_, "SELECT 1 FROM sqlite_schema").step();
     // The default leaves the journal's removal unsynced, so a power cut could undo a commit.
@@ -106,7 +106,8 @@ class SqliteSession final : public SqlSession {
   void read(const BoundQuery& query, RowSink& sink) override { read_query(database_, query, sink); }
 
  private:
-  Database database_;
+  std::unique_ptr<Database> owned_;
+  Database& database_;
 };
 
 Driver driver(bool writable) {
@@ -115,7 +116,7 @@ Driver driver(bool writable) {
             if (writable) create_folders(path.parent_path());
             if (!writable && !exists(path)) fail(Code::invalid, "There is no file {}", path.string());
             return at_place(path.string(),
-                            [&] { return std::make_unique<SqliteSession>(path, writable, session.stop); });
+                            [&] { return sqlite_session(std::make_unique<Database>(path, writable, session.stop)); });
           }};
 }
 
@@ -126,6 +127,10 @@ Connector connector(std::string type) {
 
 }  // namespace
 }  // namespace sqlite
+
+std::unique_ptr<sql::SqlSession> sqlite_session(std::unique_ptr<sqlite::Database> database) {
+  return std::make_unique<sqlite::SqliteSession>(std::move(database));
+}
 
 Connector sqlite_source() { return sql::as_source(sqlite::connector("sqlite:SQLiteSrc"), sqlite::driver(false)); }
 

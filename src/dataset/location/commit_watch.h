@@ -1,0 +1,57 @@
+// How a feed sleeps until there may be more in the outbox.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include "base/files.h"
+
+namespace tablecast::dataset {
+
+class CommitWatch;
+
+// Rung after each of this server's own commits. Thread-safe.
+class CommitBell {
+ public:
+  void ring();
+
+ private:
+  friend class CommitWatch;
+
+  std::mutex mutex_;
+  std::vector<const CommitWatch*> watches_;
+};
+
+// Other processes' commits are noticed by their writes to SQLite's log. Such a write comes before the commit can be
+// seen, and the step that makes it visible raises no event, so each is followed by looks at growing intervals.
+class CommitWatch {
+ public:
+  // `log` is the write-ahead log, if other processes' commits matter. It must exist.
+  CommitWatch(CommitBell& bell, const std::optional<Path>& log, const std::stop_token& stop);
+  CommitWatch(const CommitWatch&) = delete;
+  CommitWatch& operator=(const CommitWatch&) = delete;
+  ~CommitWatch();
+
+  // Returns once something may have been committed since the last call, on a stop request, or after `longest`.
+  void wait(std::optional<std::chrono::milliseconds> longest);
+  void wake() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<std::chrono::milliseconds> next_look() const;
+
+  CommitBell& bell_;
+  Descriptor woken_;
+  Descriptor log_events_;
+  bool must_poll_ = false;  // The system has no inotify watch to spare.
+  std::optional<Clock::time_point> log_written_;
+  bool is_log_busy_ = false;
+  std::stop_callback<std::function<void()>> on_stop_;
+};
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "connect/sql/value.h"
+
+namespace tablecast::dataset {
+
+// A row that owns what its values point to. None may be Nested.
+class KeptRow {
+ public:
+  KeptRow() = default;
+  explicit KeptRow(connect::sql::Row row);
+  KeptRow(KeptRow&&) = default;
+  KeptRow& operator=(KeptRow&&) = default;
+
+  connect::sql::Row row() const { return values_; }
+
+ private:
+  std::vector<connect::sql::Value> values_;
+  std::vector<char> bytes_;
+};
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,29 @@
+#include "dataset/location/kinds.h"
+
+#include <array>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "dataset/location/outbox_feed.h"
+
+namespace tablecast::dataset {
+namespace {
+
+constexpr auto kinds = std::to_array<LocationKind>({
+    {.type = "embedded", .is_embedded = true, .can_capture = true, .connect = connect_embedded, .feed = outbox_feed},
+    {.type = "postgres", .connector = "postgres:PostgresDest", .connect = connect_postgres, .feed = outbox_feed},
+    {.type = "mysql", .connector = "mysql:MySQLDest", .connect = connect_mysql, .feed = outbox_feed},
+});
+
+}  // namespace
+
+const LocationKind& location_kind(std::string_view type) {
+  std::vector<std::string> types;
+  for (const auto& kind : kinds) {
+    if (kind.type == type) return kind;
+    types.emplace_back(kind.type);
+  }
+  fail(Code::invalid, "'{}' is not a type of location. Use one of {}", type, join(types, ", "));
+}
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,36 @@
+// The types of location. A new one is a Link, and a line in kinds.cpp.
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string_view>
+
+#include "connect/change_feed.h"
+
+namespace tablecast::dataset {
+
+class Link;
+class Site;
+
+// What a connection is tuned for.
+enum class Purpose { objects, bulk, feed };
+
+struct LocationKind {
+  std::string_view type;
+  std::string_view connector;  // Whose connection fields it takes.
+  // A file of ours alone. It has no other owner, and a commit's outcome is always known.
+  bool is_embedded = false;
+  bool can_capture = false;
+  std::unique_ptr<Link> (*connect)(Site& site, Purpose purpose, const std::stop_token& stop) = nullptr;
+  // A kind that captures from its database's log gives a feed of its own when the site captures.
+  std::shared_ptr<const connect::ChangeFeed> (*feed)(std::shared_ptr<Site> site) = nullptr;
+};
+
+// Throws `invalid`, naming the types that there are.
+const LocationKind& location_kind(std::string_view type);
+
+std::unique_ptr<Link> connect_embedded(Site& site, Purpose purpose, const std::stop_token& stop);
+std::unique_ptr<Link> connect_postgres(Site& site, Purpose purpose, const std::stop_token& stop);
+std::unique_ptr<Link> connect_mysql(Site& site, Purpose purpose, const std::stop_token& stop);
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,70 @@
+#include "dataset/location/link.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "connect/sql/value_text.h"
+#include "dataset/location/site.h"
+#include "dataset/location/state_table.h"
+#include "dataset/object_value.h"
+
+namespace tablecast::dataset {
+
+using namespace connect::sql;
+
+Link::Link(Site& site, const std::stop_token& own_stop)
+    : site_(site),
+      on_site_stop_(site.stop, [this] { stop_.request_stop(); }),
+      on_own_stop_(own_stop, [this] { stop_.request_stop(); }),
+      session_{site.settings.connection, site.scratch, site.home.root, stop_.get_token(), log_info} {}
+
+const ObjectTable& Link::table(std::size_t slot) {
+  if (const auto found = tables_.find(slot); found != tables_.end()) return found->second;
+  const auto& schema = site_.schemas.at(slot);
+  ObjectTable table{.slot = slot, .name = {.name = schema.name}, .fields = schema.fields()};
+  table.quoted_name = sql().quoted(table.name);
+  for (const auto& field : table.fields) {
+    table.columns.push_back(column_for(field));
+    table.columns.back().nullable = !field.required;
+    table.quoted_columns.push_back(sql().quoted(field.name));
+  }
+  return tables_[slot] = std::move(table);
+}
+
+const Places& Link::places(std::size_t slot) {
+  if (const auto found = places_.find(slot); found != places_.end()) return found->second;
+  const auto& schema = site_.schemas.at(slot);
+  return places_[slot] = Layout::parse(StateTable(*this).get(claim_name(schema.name)).value_or("")).places(schema);
+}
+
+void Link::read_objects(std::size_t slot, const std::string& rest, Row values, const RowVisitor& visit) {
+  const auto& read = table(slot);
+  auto& select = selects_[slot];
+  if (select.empty()) {
+    select = formatted("SELECT {0}.{1} FROM {0} ", read.quoted_name,
+                       join(read.quoted_columns, formatted(", {}.", read.quoted_name)));
+  }
+  Arena arena;
+  std::vector<Value> object(read.fields.size());
+  each(select + rest, values, [&](Row row) {
+    arena.clear();
+    try {
+      for (std::size_t i = 0; i < object.size(); ++i) object[i] = loaded_value(read.fields[i], row[i], arena);
+    } catch (const Error& error) {
+      fail(Code::internal, "Row {} of table {} must be mended by SQL: {}", shown(row[0]), read.name.name, error.what());
+    }
+    visit(object);
+  });
+}
+
+std::string Link::nullability_clause(const ObjectTable& table, std::size_t field) {
+  return formatted("ALTER COLUMN {} {} NOT NULL", table.quoted_columns[field],
+                   table.fields[field].required ? "SET" : "DROP");
+}
+
+std::string markers(std::size_t count) {
+  std::string text = "?";
+  while (--count > 0) text += ", ?";
+  return text;
+}
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,83 @@
+// One connection to a location, and all that differs between kinds of location.
+//
+// A link is used from one thread at a time, and throws as SqlSession does. After any error, destroy it: that rolls
+// back.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "connect/sql/session.h"
+#include "dataset/location/layout.h"
+#include "dataset/location/object_table.h"
+
+namespace tablecast::dataset {
+
+class Site;
+
+// How far the database agrees with us on the order of a field's values.
+enum class Agreement { none, compares, sorts };
+
+class Link {
+ public:
+  Link(Site& site, const std::stop_token& own_stop);
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() = default;
+
+  Site& site() const { return site_; }
+  const connect::Session& session() const { return session_; }
+  const ObjectTable& table(std::size_t slot);
+  // Of the layout that migration has recorded for the table.
+  const Places& places(std::size_t slot);
+
+  // Streams `SELECT <each field> FROM <table> <rest>`, as object_value.h has the values.
+  void read_objects(std::size_t slot, const std::string& rest, connect::sql::Row values, const RowVisitor& visit);
+  void begin_snapshot() { run(std::string(sql().dialect().begin_snapshot)); }
+
+  virtual connect::sql::SqlSession& sql() = 0;
+  // In these, each `?` stands for the next value, so a statement holds no other question mark. They are the fast way to
+  // do what is done often.
+  std::int64_t run(const std::string& statement) { return run(statement, {}); }
+  virtual std::int64_t run(const std::string& statement, connect::sql::Row values) = 0;
+  virtual void each(const std::string& query, connect::sql::Row values, const RowVisitor& visit) = 0;
+  // `target` is "table (columns)", and `cells` are rows of `width` values.
+  virtual void insert(const std::string& target, std::size_t width, connect::sql::Row cells) = 0;
+
+  virtual Agreement agreement(const Property& field) const = 0;
+  // What follows ASC or DESC so that null is the least value.
+  virtual std::string_view null_order(bool /*descending*/) const { return ""; }
+
+  // What follows a column's name in DDL: its type, whether it may be null, its default and its checks.
+  virtual std::string column_clause(const ObjectTable& table, std::size_t field) = 0;
+  virtual std::string_view table_options() { return sql().dialect().table_options; }
+  // What follows ALTER TABLE to make a column as nullable as its field.
+  virtual std::string nullability_clause(const ObjectTable& table, std::size_t field);
+  // Before a migration's changes, and after them. The triggers make direct SQL keep `version` and `updated`.
+  virtual void remove_triggers() {}
+  virtual void add_triggers() = 0;
+
+ protected:
+  virtual connect::sql::SqlColumn column_for(const Property& field) = 0;
+
+ private:
+  using StopRelay = std::stop_callback<std::function<void()>>;
+
+  Site& site_;
+  std::stop_source stop_;
+  StopRelay on_site_stop_;
+  StopRelay on_own_stop_;
+  connect::Session session_;
+  std::map<std::size_t, ObjectTable> tables_;
+  std::map<std::size_t, std::string> selects_;
+  std::map<std::size_t, Places> places_;
+};
+
+// "?, ?, ?"
+std::string markers(std::size_t count);
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,94 @@
+#include "connect/mysql/mysql.h"
+
+#include "base/encoding.h"
+#include "base/limits.h"
+#include "base/log.h"
+#include "connect/sql/table_plan.h"
+#include "dataset/location/server_link.h"
+#include "dataset/location/site.h"
+
+namespace tablecast::dataset {
+
+using namespace connect::sql;
+
+namespace {
+
+constexpr std::string_view revise_trigger = R"(CREATE TRIGGER {} BEFORE UPDATE ON {} FOR EACH ROW SET
+  NEW.updated = IF(NEW.version = OLD.version, UTC_TIMESTAMP(6), NEW.updated),
+  NEW.version = IF(NEW.version = OLD.version, OLD.version + 1, NEW.version))";
+
+std::string check_of(const Property& field, const std::string& column) {
+  if (field.name == "id") return formatted("LENGTH(id) BETWEEN 1 AND {}", limits::object_id_bytes);
+  switch (field.kind) {
+    case PropertyKind::boolean: return column + " IN (0, 1)";
+    case PropertyKind::date:
+    case PropertyKind::datetime: return formatted("YEAR({0}) > 0 AND MONTH({0}) > 0 AND DAYOFMONTH({0}) > 0", column);
+    case PropertyKind::json: return formatted("JSON_VALID({})", column);
+    default: return "";
+  }
+}
+
+class MysqlLink final : public ServerLink {
+ public:
+  MysqlLink(Site& site, const std::stop_token& stop) : ServerLink(site, connect::mysql_driver(), stop) {}
+
+  // ORDER BY looks only at the start of a long text.
+  Agreement agreement(const Property& field) const override {
+    if (field.kind == PropertyKind::binary || field.kind == PropertyKind::json) return Agreement::none;
+    return field.kind == PropertyKind::string && field.name != "id" ? Agreement::compares : Agreement::sorts;
+  }
+
+  std::string column_clause(const ObjectTable& table, std::size_t field) override {
+    const auto& name = table.fields[field].name;
+    auto clause = type_clause(table.columns[field]);
+    if (table.fields[field].required) clause += " NOT NULL";
+    if (name == "version") clause += " DEFAULT 1";
+    // CURRENT_TIMESTAMP would be in the writer's own time zone.
+    if (name == "created" || name == "updated") return clause + " DEFAULT (UTC_TIMESTAMP(6))";
+    const auto check = check_of(table.fields[field], table.quoted_columns[field]);
+    return check.empty() ? clause : formatted("{} CHECK ({})", clause, check);
+  }
+
+  std::string nullability_clause(const ObjectTable& table, std::size_t field) override {
+    return formatted("MODIFY {} {}", table.quoted_columns[field], column_clause(table, field));
+  }
+
+  void add_triggers() override {
+    for (std::size_t slot = 0; slot < site().schemas.size(); ++slot) add_trigger(table(slot));
+  }
+
+ private:
+  // With the binary log on, only an administrator may create a trigger, unless the server says otherwise. Many cannot
+  // get that right, and all but direct UPDATEs works without it.
+  void add_trigger(const ObjectTable& table) {
+    const auto name = "_tablecast_revise_" + content_hash(table.name.name).substr(0, 16);
+    const auto found = sql().select(formatted(
+        "SELECT 1 FROM information_schema.triggers WHERE trigger_schema = DATABASE() AND trigger_name = '{}'", name));
+    try {
+      if (found.empty()) run(formatted(revise_trigger, name, table.quoted_name));
+    } catch (const SqlError& error) {
+      if (error.is_passing()) throw;
+      log_error(
+          formatted("A direct UPDATE of {} must raise 'version' itself, as MySQL refused the trigger for that: {}",
+                    table.name.name, site().redacted(error).what()));
+    }
+  }
+
+  // JSON is kept as text, as MySQL's own type would reorder its keys and round its numbers.
+  SqlColumn column_for(const Property& field) override {
+    if (field.kind != PropertyKind::string && field.kind != PropertyKind::json) return usual_column(field);
+    auto key = sql().new_column(field.name, {.family = Family::text, .most_characters = limits::object_id_bytes}, 1);
+    if (field.name != "id") key.type = usual_column(field).type;
+    return key;
+  }
+
+  std::string bytes_literal(std::string_view bytes) const override { return "X'" + to_hex(bytes) + "'"; }
+};
+
+}  // namespace
+
+std::unique_ptr<Link> connect_mysql(Site& site, Purpose /*purpose*/, const std::stop_token& stop) {
+  return std::make_unique<MysqlLink>(site, stop);
+}
+
+}  // namespace tablecast::dataset

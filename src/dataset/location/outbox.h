@@ -1,0 +1,82 @@
+// The table in which each change waits until the feed has made it durable elsewhere.
+//
+// Entries are numbered by `seq` in the order of commits, and never change. One with `schema_name` and no rows asks for
+// a reload. The one without `schema_name` stands for all that has been trimmed, and keeps the numbers from starting
+// again.
+//
+// In the embedded file, each place of the rows before and after is a column with no type: b0, a0, b1, a1 and so on. So
+// a trigger in any client copies doubles and blobs exactly. Servers could not hold that many, and have each row packed
+// in b0 and a0.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "dataset/location/kept_row.h"
+#include "dataset/location/link.h"
+
+namespace tablecast::dataset {
+
+// With neither row, it is a reload.
+struct RowChange {
+  std::size_t slot = 0;
+  KeptRow before;
+  KeptRow after;
+};
+
+struct OutboxEntry {
+  RowChange change;
+  std::string made_by;
+  Timestamp made_at;
+};
+
+struct OutboxChunk {
+  std::vector<OutboxEntry> entries;  // Changes of rows, in the tables that the dataset still has.
+  std::int64_t end = 0;              // The last number that it covers.
+};
+
+class Outbox {
+ public:
+  explicit Outbox(Link& link);
+
+  // Creates the table, or widens it for this many places.
+  void prepare(std::size_t places);
+  void drop();
+
+  // These two are for the location's one writer, in its transaction.
+  void append(std::span<const RowChange> changes, std::string_view made_by, Timestamp time);
+  void trim(std::int64_t after, std::int64_t through);
+
+  // Always the end of a transaction.
+  std::int64_t last();
+  std::int64_t trimmed_through();
+  // The slots to reload.
+  std::set<std::size_t> reloads(std::int64_t after, std::int64_t through);
+  // As many of the first of these entries as take little memory.
+  OutboxChunk read(std::int64_t after, std::int64_t through);
+
+ private:
+  std::size_t cells_per_side(std::size_t slot);
+  std::int64_t number(const std::string& query);
+  std::optional<std::size_t> slot_of(const connect::sql::Value& schema_name) const;
+  KeptRow side_of(connect::sql::Row cells, std::size_t slot, std::size_t side);
+
+  Link& link_;
+  bool packs_;
+  std::string name_;
+  std::string select_;
+  std::int64_t chunk_entries_ = 16;
+};
+
+constexpr std::string_view embedded_outbox_name = "_tablecast_outbox";
+
+// "b0, b4, b1", for the side 'b' or 'a'.
+std::string outbox_columns(char side, const Places& places);
+
+}  // namespace tablecast::dataset

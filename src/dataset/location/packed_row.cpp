@@ -1,0 +1,47 @@
+#include "dataset/location/packed_row.h"
+
+#include <utility>
+
+#include "base/encoding.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "connect/sql/convert.h"
+
+namespace tablecast::dataset {
+
+using namespace connect::sql;
+
+std::string packed(Row row) {
+  std::string out;
+  Arena arena;
+  for (const auto& value : row) {
+    if (value.is_null()) {
+      out += '-';
+      continue;
+    }
+    const auto* binary = value.as<Bytes>();
+    const auto text = binary ? std::string_view(arena.new_text() = to_base64(binary->bytes)) : to_text(value, arena);
+    out.append(std::to_string(text.size())).append(binary ? "=" : ":").append(text);
+  }
+  return out;
+}
+
+std::vector<Value> unpacked(std::string_view text, Arena& arena) {
+  std::vector<Value> values;
+  while (!text.empty()) {
+    if (text.starts_with('-')) {
+      values.emplace_back();
+      text.remove_prefix(1);
+      continue;
+    }
+    const auto mark = text.find_first_of(":=");
+    const auto size = mark == std::string_view::npos ? -1 : parse_integer(text.substr(0, mark)).value_or(-1);
+    if (size < 0 || std::cmp_greater(size, text.size() - mark - 1)) fail(Code::invalid, "A packed row is damaged");
+    const auto content = text.substr(mark + 1, size);
+    values.push_back(text[mark] == '=' ? Value(Bytes{arena.new_text() = from_base64(content)}) : Text{content});
+    text.remove_prefix(mark + 1 + size);
+  }
+  return values;
+}
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,16 @@
+// Values as one UTF-8 text: each is "-" for a null, "<size>:<text>", or "<size>=<base64>".
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connect/sql/value.h"
+
+namespace tablecast::dataset {
+
+std::string packed(connect::sql::Row row);
+// Gives Null, Bytes, and for all else Text, which loaded_value() reads back exactly. Throws `invalid`.
+std::vector<connect::sql::Value> unpacked(std::string_view text, connect::sql::Arena& arena);
+
+}  // namespace tablecast::dataset

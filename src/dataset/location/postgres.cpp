@@ -1,0 +1,88 @@
+#include "connect/postgres/postgres.h"
+
+#include "base/encoding.h"
+#include "base/limits.h"
+#include "connect/postgres/types.h"
+#include "connect/sql/table_plan.h"
+#include "dataset/location/server_link.h"
+#include "dataset/location/site.h"
+
+namespace tablecast::dataset {
+
+using namespace connect::sql;
+
+namespace {
+
+constexpr std::string_view revise_function = R"(CREATE FUNCTION _tablecast_revise() RETURNS trigger LANGUAGE plpgsql AS
+  'BEGIN NEW.version := OLD.version + 1; NEW.updated := now(); RETURN NEW; END')";
+
+// NaN counts as greater than infinity.
+std::string check_of(const Property& field, const std::string& column) {
+  if (field.name == "id") return formatted("octet_length(id) BETWEEN 1 AND {}", limits::object_id_bytes);
+  switch (field.kind) {
+    case PropertyKind::number: return formatted("abs({}) < 'Infinity'", column);
+    case PropertyKind::decimal: return column + " <> 'NaN'";
+    case PropertyKind::date: return column + " BETWEEN '0001-01-01' AND '9999-12-31'";
+    case PropertyKind::datetime: return column + " BETWEEN '0001-01-01 00:00Z' AND '9999-12-31 23:59:59.999999Z'";
+    default: return "";
+  }
+}
+
+class PostgresLink final : public ServerLink {
+ public:
+  PostgresLink(Site& site, const std::stop_token& stop) : ServerLink(site, connect::postgres_driver(), stop) {}
+
+  Agreement agreement(const Property& field) const override {
+    return field.kind == PropertyKind::binary || field.kind == PropertyKind::json ? Agreement::none : Agreement::sorts;
+  }
+  std::string_view null_order(bool descending) const override { return descending ? " NULLS LAST" : " NULLS FIRST"; }
+
+  std::string column_clause(const ObjectTable& table, std::size_t field) override {
+    const auto& name = table.fields[field].name;
+    auto clause = type_clause(table.columns[field]);
+    if (table.fields[field].required) clause += " NOT NULL";
+    if (name == "version") clause += " DEFAULT 1";
+    if (name == "created" || name == "updated") return clause + " DEFAULT now()";
+    const auto check = check_of(table.fields[field], table.quoted_columns[field]);
+    return check.empty() ? clause : formatted("{} CHECK ({})", clause, check);
+  }
+
+  void add_triggers() override {
+    // Other encodings lack characters, and order the rest differently.
+    if (const auto encoding = sql().select("SHOW server_encoding")[0][0];
+        encoding != "UTF8" && encoding != "SQL_ASCII") {
+      fail(Code::invalid, "A location needs a database whose encoding is UTF8, and this one's is {}", encoding);
+    }
+    if (sql().select("SELECT to_regprocedure('_tablecast_revise()')")[0][0].empty()) run(std::string(revise_function));
+    for (std::size_t slot = 0; slot < site().schemas.size(); ++slot) {
+      const auto& name = table(slot).quoted_name;
+      const auto found = sql().select(formatted(
+          "SELECT 1 FROM pg_catalog.pg_trigger WHERE tgrelid = to_regclass({}) AND tgname = '_tablecast_revise'",
+          sql().literal(name)));
+      if (!found.empty()) continue;
+      run(
+          formatted("CREATE TRIGGER _tablecast_revise BEFORE UPDATE ON {} FOR EACH ROW "
+                    "WHEN (NEW.version = OLD.version) EXECUTE FUNCTION _tablecast_revise()",
+                    name));
+    }
+  }
+
+ private:
+  SqlColumn column_for(const Property& field) override {
+    auto column = usual_column(field);
+    if (field.kind == PropertyKind::string) column.collation = "\"C\"";
+    // jsonb would reorder its keys.
+    if (field.kind == PropertyKind::json) column.type = {Family::json, "json", connect::postgres::oid::json};
+    return column;
+  }
+
+  std::string bytes_literal(std::string_view bytes) const override { return "'\\x" + to_hex(bytes) + "'"; }
+};
+
+}  // namespace
+
+std::unique_ptr<Link> connect_postgres(Site& site, Purpose /*purpose*/, const std::stop_token& stop) {
+  return std::make_unique<PostgresLink>(site, stop);
+}
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,78 @@
+#include "dataset/location/site.h"
+
+namespace tablecast::dataset {
+namespace {
+
+constexpr std::size_t reading_connections = 16;  // LIMIT
+
+}  // namespace
+
+Site::Site(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,
+           std::stop_token given_stop)
+    : settings(std::move(given_settings)),
+      kind(location_kind(settings.type)),
+      schemas(std::move(given_schemas)),
+      owner(kind.is_embedded ? "embedded" : settings.owner),
+      home(given_home),
+      scratch(home.scratch()),
+      stop(std::move(given_stop)) {}
+
+std::unique_ptr<Link> Site::connect(Purpose purpose, const std::stop_token& own_stop) {
+  try {
+    return kind.connect(*this, purpose, own_stop);
+  } catch (const Error& error) {
+    throw redacted(error);
+  }
+}
+
+void Site::read(const std::function<void(Link&)>& work) {
+  auto link = borrow();
+  try {
+    if (link) {
+      try {
+        work(*link);
+      } catch (const Error& error) {
+        if (!error.is_passing()) throw;
+        link.reset();
+      }
+    }
+    if (!link) {
+      link = connect(Purpose::objects);
+      work(*link);
+    }
+  } catch (...) {
+    give_back(nullptr);
+    throw redacted(current_error());
+  }
+  give_back(std::move(link));
+}
+
+std::unique_ptr<Link> Site::borrow() {
+  std::unique_lock lock(mutex_);
+  returned_.wait(lock, stop, [&] { return lent_ < reading_connections; });
+  connect::throw_if_stopped(stop);
+  ++lent_;
+  if (idle_.empty()) return nullptr;
+  auto link = std::move(idle_.back());
+  idle_.pop_back();
+  return link;
+}
+
+void Site::give_back(std::unique_ptr<Link> link) {
+  const std::scoped_lock lock(mutex_);
+  --lent_;
+  if (link) idle_.push_back(std::move(link));
+  returned_.notify_one();
+}
+
+Error Site::redacted(const Error& error) const { return {error.code(), settings.connection.redact(error.what())}; }
+
+void Site::redacting(const std::function<void()>& work) const {
+  try {
+    work();
+  } catch (const connect::sql::SqlError& error) {
+    throw redacted(error);
+  }
+}
+
+}  // namespace tablecast::dataset

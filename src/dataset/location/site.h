@@ -1,0 +1,53 @@
+// What all the users of one location share. Thread-safe.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "dataset/location.h"
+#include "dataset/location/commit_watch.h"
+#include "dataset/location/kinds.h"
+#include "dataset/location/link.h"
+#include "dataset/location/turns.h"
+
+namespace tablecast::dataset {
+
+class Site {
+ public:
+  Site(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,
+       std::stop_token given_stop);
+
+  // A new connection, which either `stop` interrupts.
+  std::unique_ptr<Link> connect(Purpose purpose, const std::stop_token& own_stop = {});
+  // Lends a connection from a pool. `work` is run again if that turns out to have been lost while it was idle.
+  void read(const std::function<void(Link&)>& work);
+
+  // Masks the connection's secrets in what the database says.
+  Error redacted(const Error& error) const;
+  void redacting(const std::function<void()>& work) const;
+
+  const LocationSettings settings;
+  const LocationKind& kind;
+  const ObjectSchemas schemas;
+  const std::string owner;  // As the location records it.
+  const Home home;
+  const ScratchFolder scratch;
+  const std::stop_token stop;
+
+  Turns writers;
+  CommitBell commits;
+
+ private:
+  std::unique_ptr<Link> borrow();
+  void give_back(std::unique_ptr<Link> link);
+
+  std::mutex mutex_;
+  std::condition_variable_any returned_;
+  std::size_t lent_ = 0;
+  std::vector<std::unique_ptr<Link>> idle_;
+};
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,29 @@
+#include "dataset/location/snapshot.h"
+
+#include "connect/sql/frame_sink.h"
+#include "dataset/location/site.h"
+
+namespace tablecast::dataset {
+
+using namespace connect::sql;
+
+Snapshot::Snapshot(std::unique_ptr<Link> link) : link_(std::move(link)) { link_->begin_snapshot(); }
+
+Snapshot::~Snapshot() = default;
+
+void Snapshot::read(std::size_t slot, const RowVisitor& visit) { link_->read_objects(slot, "", {}, visit); }
+
+Scan Snapshot::scan(std::size_t slot, const ScratchFolder& folder) { return scan_table(*link_, slot, folder); }
+
+Scan scan_table(Link& link, std::size_t slot, const ScratchFolder& folder) {
+  const auto& own = link.session();
+  const connect::Session session{own.connection, folder, own.home, own.stop, own.log};
+  const Overrides no_overrides;
+  FrameSink sink(session, no_overrides);
+  sink.start(link.site().schemas.at(slot).columns());
+  link.read_objects(slot, "", {},
+                    [&](Row row) { sink.add([&](std::size_t column, Arena& /*arena*/) { return row[column]; }); });
+  return sink.finish();
+}
+
+}  // namespace tablecast::dataset

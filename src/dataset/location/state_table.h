@@ -1,0 +1,64 @@
+// `_tablecast_state`: small named texts, for each dataset that keeps its tables in the database.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dataset/location/link.h"
+
+namespace tablecast::dataset {
+
+namespace state {
+// Random, and new whenever the outbox's numbers start again.
+constexpr std::string_view epoch = "epoch";
+// Names the last write transaction, which locks it first. The owner of tables is whoever has this row.
+constexpr std::string_view writer = "writer";
+constexpr std::string_view captures = "captures";
+}  // namespace state
+
+// Of the row that says whose a table is. Its text is the table's Layout.
+std::string claim_name(std::string_view table);
+
+struct Claim {
+  std::string table;
+  std::string owner;
+  bool is_released = false;  // The owner has gone, and another may take the table.
+  Layout layout;
+};
+
+// The rows of the link's own dataset.
+class StateTable {
+ public:
+  explicit StateTable(Link& link) : link_(link) {}
+
+  bool exists();
+  void create();
+
+  std::optional<std::string> get(std::string_view name);
+  // Waits for a transaction that has changed the row.
+  std::optional<std::string> get_settled(std::string_view name);
+  void set(std::string_view name, std::string_view text);
+  // False if there is no such row.
+  bool update(std::string_view name, std::string_view text);
+  void remove(std::string_view name);
+  // All but the claims.
+  void remove_all();
+
+  // Of every dataset.
+  std::vector<Claim> claims();
+  void take_claim(std::string_view table, const Layout& layout);
+  // What a person can run to free another owner's tables.
+  std::string release_statement(std::string_view owner);
+
+ private:
+  std::optional<std::string> select(std::string_view name, std::string_view locking);
+
+  Link& link_;
+};
+
+// Of Tablecast's own tables: `name` as a column of text.
+std::string text_column(Link& link, const std::string& name, std::size_t key_columns = 0);
+
+}  // namespace tablecast::dataset

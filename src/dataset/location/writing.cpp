@@ -1,0 +1,111 @@
+#include "dataset/location/writing.h"
+
+#include <set>
+#include <thread>
+
+#include "base/ids.h"
+#include "base/limits.h"
+#include "dataset/location/outbox.h"
+#include "dataset/location/site.h"
+#include "dataset/location/state_table.h"
+#include "dataset/object_value.h"
+
+namespace tablecast::dataset {
+
+using namespace connect::sql;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr std::size_t recorded_bulk_bytes = 32 * limits::mebibyte;  // LIMIT
+
+std::string mark_name(std::string_view name) { return formatted("mark:{}", name); }
+
+// Reading the writer's row waits for a commit that is still on its way, and we hold the turn, so the answer is final.
+bool has_committed(Site& site, const std::string& token, const Error& cause) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(limits::database_connect_seconds);
+  while (!site.stop.stop_requested() && std::chrono::steady_clock::now() < deadline) {
+    try {
+      return StateTable(*site.connect(Purpose::objects)).get_settled(state::writer) == token;
+    } catch (const Error& error) {
+      if (!error.is_passing()) break;
+      std::this_thread::sleep_for(100ms);
+    }
+  }
+  throw UnknownOutcome(formatted("The write may or may not have been committed: the location gave no answer ({})",
+                                 site.redacted(cause).what()));
+}
+
+}  // namespace
+
+struct Writing::State {
+  Turn turn;  // First, so that it ends after the transaction does.
+  std::unique_ptr<Link> link;
+  Site& site;
+  std::string_view made_by;
+  std::string token;
+  Timestamp time;
+  std::vector<RowChange> changes;
+  std::size_t bytes = 0;
+  std::set<std::size_t> reloads;
+};
+
+Writing::Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by) {
+  auto& site = link->site();
+  state_ = std::make_unique<State>(std::move(turn), std::move(link), site, made_by);
+  state_->link->run(std::string(sql().dialect().begin_writing));
+  if (!site.kind.is_embedded && !StateTable(*state_->link).update(state::writer, state_->token = random_id())) {
+    fail(Code::conflict, "This dataset's tables have been released for another to take. Nothing was written");
+  }
+  state_->time = now();
+}
+
+Writing::~Writing() = default;
+
+SqlSession& Writing::sql() { return link().sql(); }
+Link& Writing::link() { return *state_->link; }
+const ObjectTable& Writing::table(std::size_t slot) { return link().table(slot); }
+Timestamp Writing::time() const { return state_->time; }
+
+void Writing::read(std::size_t slot, const std::string& rest, const RowVisitor& visit) {
+  link().read_objects(slot, rest, {}, visit);
+}
+
+bool Writing::needs_records() const { return !state_->site.settings.captures; }
+
+void Writing::record(std::size_t slot, Row before, Row after) {
+  if (!needs_records() || state_->reloads.contains(slot)) return;
+  state_->bytes += row_bytes(before) + row_bytes(after);
+  if (state_->made_by == made_in_bulk && state_->bytes > recorded_bulk_bytes) return record_reload(slot);
+  state_->changes.push_back({slot, KeptRow(before), KeptRow(after)});
+}
+
+void Writing::record_reload(std::size_t slot) {
+  if (!needs_records() || !state_->reloads.insert(slot).second) return;
+  std::erase_if(state_->changes, [&](const RowChange& change) { return change.slot == slot; });
+  state_->changes.push_back({slot});
+}
+
+std::optional<std::string> Writing::mark(std::string_view name) { return StateTable(link()).get(mark_name(name)); }
+
+void Writing::set_mark(std::string_view name, const std::optional<std::string>& text) {
+  StateTable state(link());
+  text ? state.set(mark_name(name), *text) : state.remove(mark_name(name));
+}
+
+void Writing::commit() {
+  auto& site = state_->site;
+  Outbox(link()).append(state_->changes, state_->made_by, time());
+  try {
+    link().run("COMMIT");
+  } catch (const Error& error) {
+    if (site.kind.is_embedded || error.code() == Code::invalid) throw;
+    state_->link.reset();
+    if (!has_committed(site, state_->token, error)) throw;
+  }
+  site.commits.ring();
+}
+
+std::unique_ptr<Link> Writing::take_link() { return std::move(state_->link); }
+
+}  // namespace tablecast::dataset

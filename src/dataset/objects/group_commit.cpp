@@ -1,0 +1,126 @@
+#include "dataset/objects/group_commit.h"
+
+#include <expected>
+
+#include "base/limits.h"
+#include "dataset/objects/working_set.h"
+
+namespace tablecast::dataset {
+
+using connect::sql::SqlError;
+
+namespace {
+
+constexpr std::size_t group_steps = 1'000;
+constexpr int attempts = 3;
+// A slower failure was a wait for a lock or a host, which trying again would only repeat.
+constexpr auto quick_failure = std::chrono::seconds(5);
+
+}  // namespace
+
+GroupCommit::GroupCommit(Site& site) : site_(site), writer_([this](const std::stop_token& stop) { run(stop); }) {}
+
+std::vector<ObjectState> GroupCommit::perform(const Call& call) {
+  std::promise<std::vector<ObjectState>> outcome;
+  auto result = outcome.get_future();
+  {
+    const std::scoped_lock lock(mutex_);
+    waiting_.push_back({&call, Clock::now() + std::chrono::seconds(limits::database_lock_seconds), std::move(outcome)});
+  }
+  arrived_.notify_one();
+  return result.get();
+}
+
+void GroupCommit::run(const std::stop_token& stop) {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    if (!arrived_.wait(lock, stop, [&] { return !waiting_.empty(); })) return;
+    const auto deadline = waiting_.front().deadline;
+    lock.unlock();
+    if (auto turn = await_turn(deadline)) {
+      auto group = next_group();
+      settle(group, std::move(turn));
+    }
+  }
+}
+
+// Without a turn, it has failed the call that has waited longest.
+std::optional<Turn> GroupCommit::await_turn(Clock::time_point deadline) {
+  try {
+    if (auto turn = site_.writers.take_by(deadline, site_.stop)) return turn;
+    fail(Code::unavailable,
+         "A bulk transaction has been writing to the dataset for over {} seconds. Nothing was written",
+         limits::database_lock_seconds);
+  } catch (const Error&) {
+    const std::scoped_lock lock(mutex_);
+    waiting_.front().outcome.set_exception(std::current_exception());
+    waiting_.pop_front();
+    return std::nullopt;
+  }
+}
+
+std::vector<GroupCommit::Waiter> GroupCommit::next_group() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Waiter> group;
+  for (std::size_t steps = 0; steps < group_steps && !waiting_.empty(); waiting_.pop_front()) {
+    steps += waiting_.front().call->steps.size();
+    group.push_back(std::move(waiting_.front()));
+  }
+  return group;
+}
+
+// Gives each waiter its outcome.
+void GroupCommit::settle(std::span<Waiter> group, std::optional<Turn> turn) {
+  const auto fail_all = [&](const Error& error) {
+    for (auto& waiter : group) waiter.outcome.set_exception(std::make_exception_ptr(site_.redacted(error)));
+  };
+  const auto started = Clock::now();
+  for (int attempt = 1;; ++attempt) {
+    bool is_duplicate = false;
+    try {
+      try {
+        return commit(group, turn ? *std::exchange(turn, std::nullopt) : site_.writers.take(site_.stop));
+      } catch (const SqlError& error) {
+        // Direct SQL has just inserted the id, which the next attempt will see. Or it is a unique index of the user's.
+        is_duplicate = error.cause() == SqlError::Cause::duplicate_key;
+        throw;
+      }
+    } catch (const UnknownOutcome& error) {
+      return fail_all(error);
+    } catch (...) {
+      const auto error = current_error();
+      if (!error.is_passing() && group.size() > 1) break;
+      const bool may_repeat = attempt < attempts && Clock::now() - started < quick_failure;
+      if (may_repeat && (error.is_passing() || is_duplicate)) continue;
+      return fail_all(is_duplicate ? Error(Code::conflict, error.what()) : error);
+    }
+  }
+  // The database refused something, and only going one by one can tell whose it was.
+  for (auto& waiter : group) settle({&waiter, 1}, std::nullopt);
+}
+
+void GroupCommit::commit(std::span<Waiter> group, Turn turn) {
+  std::vector<std::expected<std::vector<ObjectState>, std::exception_ptr>> outcomes;
+  {
+    Writing writing(std::move(turn), link_ ? std::move(link_) : site_.connect(Purpose::objects), made_by_api);
+    std::vector<const Call*> calls;
+    for (const auto& waiter : group) calls.push_back(waiter.call);
+    WorkingSet objects(writing.link(), calls, true);
+    for (const auto* call : calls) {
+      try {
+        outcomes.emplace_back(objects.apply(*call, writing.time()));
+      } catch (const Error&) {
+        outcomes.emplace_back(std::unexpect, std::current_exception());
+      }
+    }
+    objects.flush(writing);
+    writing.commit();
+    link_ = writing.take_link();
+  }
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    auto& outcome = outcomes[i];
+    outcome ? group[i].outcome.set_value(std::move(*outcome)) : group[i].outcome.set_exception(outcome.error());
+  }
+}
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,49 @@
+// Writes the calls that arrive during one commit in the next, so that they share its sync. No call waits for company.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <deque>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "dataset/location/site.h"
+#include "dataset/objects/call.h"
+
+namespace tablecast::dataset {
+
+// Thread-safe. No call may be in progress when it is destroyed.
+class GroupCommit {
+ public:
+  explicit GroupCommit(Site& site);
+
+  // Durable on return.
+  std::vector<ObjectState> perform(const Call& call);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Waiter {
+    const Call* call;
+    Clock::time_point deadline;
+    std::promise<std::vector<ObjectState>> outcome;
+  };
+
+  void run(const std::stop_token& stop);
+  std::optional<Turn> await_turn(Clock::time_point deadline);
+  std::vector<Waiter> next_group();
+  void settle(std::span<Waiter> group, std::optional<Turn> turn);
+  void commit(std::span<Waiter> group, Turn turn);
+
+  Site& site_;
+  std::unique_ptr<Link> link_;
+  std::mutex mutex_;
+  std::condition_variable_any arrived_;
+  std::deque<Waiter> waiting_;
+  std::jthread writer_;  // Last, so that it ends before what it uses.
+};
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,13 @@
+// Objects::query.
+//
+// Filter and SortOrder decide the answer. The database only narrows and orders the rows where it is known to agree.
+#pragma once
+
+#include "dataset/location/site.h"
+#include "dataset/objects.h"
+
+namespace tablecast::dataset {
+
+ObjectPage run_query(Site& site, const ObjectQuery& query);
+
+}  // namespace tablecast::dataset
