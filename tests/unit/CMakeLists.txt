@@ -1,6 +1,7 @@
 add_executable(unit_tests
   base_test.cpp
   cron_test.cpp
+  filter_test.cpp
   frames_test.cpp
   migrations_test.cpp
   mirror_test.cpp
@@ -10,5 +11,5 @@ add_executable(unit_tests
   selector_test.cpp
 )
 target_include_directories(unit_tests PRIVATE .)
-target_link_libraries(unit_tests PRIVATE tablecast_engine Arrow::arrow_shared GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE tablecast_dataset Arrow::arrow_shared GTest::gtest_main)
 set_source_files_properties(model_test.cpp PROPERTIES COMPILE_OPTIONS -O1)

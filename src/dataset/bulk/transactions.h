@@ -7,19 +7,11 @@
 #include <vector>
 
 #include "base/json.h"
+#include "dataset/bulk/data_location.h"
 #include "dataset/location.h"
 #include "events/topics.h"
 
 namespace tablecast::dataset {
-
-// A folder in which transactions may read and write.
-struct DataLocation {
-  Connection connection;  // Of a local or S3 file connector.
-  bool operator==(const DataLocation&) const = default;
-};
-
-// Reads one entry of `dataLocations`. Relative paths start at `folder`. No I/O but to keep it out of the data folder.
-DataLocation parse_data_location(const Json& entry, const Path& folder, const Home& home);
 
 struct TransactionSettings {
   ProjectKey project;

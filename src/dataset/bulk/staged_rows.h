@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "connect/sql/session.h"
+#include "dataset/bulk/data_folder.h"
+#include "dataset/location/object_table.h"
+
+namespace tablecast::dataset::bulk {
+
+// What one action's files hold for one schema, checked, in a temporary table with one row for each id.
+struct StagedRows {
+  std::string table;
+  std::size_t slot = 0;
+  Operation operation = Operation::upsert;
+  std::int64_t read = 0;
+  std::int64_t ids = 0;
+  std::vector<std::size_t> given;  // The properties that any row gives, by position among the fields.
+
+  // The table's columns. They are numbered, so that none can clash with a property.
+  static std::string value_of(std::size_t field) { return formatted("v{}", field); }
+  static std::string flag_of(std::size_t field) { return formatted("has{}", field); }  // PATCH only: 1 if given.
+};
+
+struct StagingOrder {
+  const Action& action;
+  const ObjectSchema& schema;
+  const ObjectTable& table;
+  const DataFolder& folder;
+  const std::vector<connect::StoredFile>& files;
+};
+
+// Streams the files into a new table `name`, outside any transaction. It touches no object, so it needs no writer. Rows
+// that share an id become the one row that has the effect of them all, in order.
+StagedRows stage_rows(connect::sql::SqlSession& database, const std::string& name, const StagingOrder& order);
+
+// How the dialect sets columns of `target`, known as `t`, from the rows of `source`, known as `s`, that `match`.
+using Assignments = std::vector<std::pair<std::string, std::string>>;
+std::string update_from(const connect::sql::SqlSession& database, const std::string& target, const std::string& source,
+                        const std::string& match, const Assignments& assignments);
+
+}  // namespace tablecast::dataset::bulk
