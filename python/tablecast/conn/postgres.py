@@ -1,11 +1,13 @@
 """PostgreSQL."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
+from tablecast.conn._declaration import StreamSource
 from tablecast.conn._sql import MergeCfg, SqlDestination, SqlSource
 
-__all__ = ["MergeCfg", "PostgresDest", "PostgresSrc"]
+__all__ = ["MergeCfg", "PostgresCdcStreamSrc", "PostgresDest", "PostgresSrc"]
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,18 @@ class PostgresSrc(SqlSource):
     """Reads one frame for each of `queries`, all from one snapshot."""
 
     connector: ClassVar[str] = "postgres:PostgresSrc"
+
+
+@dataclass(frozen=True)
+class PostgresCdcStreamSrc(StreamSource):
+    """Follows `tables` by logical replication. Each gives its changed rows, or with `mirror` its current contents."""
+
+    connector: ClassVar[str] = "postgres:PostgresCdcStreamSrc"
+    tables: Sequence[str]
+    replication_slot: str
+    start_from: Literal["full", "head", "tail"]
+    publication_name: str | None = None
+    mirror: bool = False
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,6 @@ using namespace sql;
 
 namespace {
 
-// PostgreSQL counts from 2000.
-constexpr std::int64_t epoch_days = 10'957;
-constexpr std::int64_t epoch_seconds = epoch_days * seconds_per_day;
-
 // A numeric is groups of four digits, the weight of the first group, a sign, and the number of decimals to show.
 constexpr std::int64_t group_digits = 4;
 constexpr std::uint16_t negative_sign = 0x4000;

@@ -12,6 +12,10 @@
 
 namespace tablecast::connect::postgres {
 
+// PostgreSQL counts from 2000.
+constexpr std::int64_t epoch_days = 10'957;
+constexpr std::int64_t epoch_seconds = epoch_days * sql::seconds_per_day;
+
 // The signature, then no flags and no extension.
 constexpr std::string_view copy_header{"PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19};
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace tablecast::connect::postgres {
@@ -10,6 +11,13 @@ namespace tablecast::connect::postgres {
 using namespace sql;
 
 namespace {
+
+// The last two: a commit that is reported must survive a crash, and a statement must end when its client has gone.
+constexpr std::string_view session_settings = R"(SET standard_conforming_strings = on; SET TimeZone = 'UTC';
+  SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3; SET lock_timeout = '{}s';
+  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+  SELECT set_config('client_connection_check_interval', '1s', false)
+    WHERE current_setting('client_connection_check_interval', true) = '0' AND version() ILIKE '%linux%')";
 
 bool is_passing(std::string_view sqlstate) {
   // Connections, rollbacks such as deadlocks, shortages, shutdowns, a lock timeout, a standby that was the primary a
@@ -83,13 +91,19 @@ std::string message_of(const PGresult* result) {
 
 }  // namespace
 
-Client::Client(const ServerAddress& address, std::stop_token stop) : stop_(std::move(stop)) {
-  at_place(formatted("Cannot connect to PostgreSQL at {}", address.shown()), [&] { connect(address); });
-  watch_.emplace(PQsocket(handle()), stop_);
+ServerAddress address_of(const Connection& connection) {
+  constexpr int default_port = 5432;
+  return ServerAddress::parse(connection, {"postgresql", "postgres"}, default_port);
 }
 
-void Client::connect(const ServerAddress& address) {
-  handle_.reset(PQconnectStart(connection_options(address).c_str()));
+Client::Client(const ServerAddress& address, std::stop_token stop, std::string_view more_options) : stop_(std::move(stop)) {
+  at_place(formatted("Cannot connect to PostgreSQL at {}", address.shown()), [&] { connect(connection_options(address).append(more_options)); });
+  watch_.emplace(PQsocket(handle()), stop_);
+  execute(formatted(session_settings, limits::database_lock_seconds));
+}
+
+void Client::connect(const std::string& options) {
+  handle_.reset(PQconnectStart(options.c_str()));
   PQsetErrorVerbosity(handle(), PQERRORS_VERBOSE);
   PQsetNoticeProcessor(handle(), [](void* /*state*/, const char* /*notice*/) {}, nullptr);
   const ConnectWait wait(stop_);

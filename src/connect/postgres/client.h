@@ -16,9 +16,12 @@ namespace tablecast::connect::postgres {
 
 using Result = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
+sql::ServerAddress address_of(const Connection& connection);
+
 class Client {
  public:
-  Client(const sql::ServerAddress& address, std::stop_token stop);
+  // Its session has fixed settings for times and text, whatever the role's are. `more_options` are libpq's.
+  Client(const sql::ServerAddress& address, std::stop_token stop, std::string_view more_options = "");
 
   PGconn* handle() const { return handle_.get(); }
 
@@ -32,7 +35,7 @@ class Client {
   [[noreturn]] void throw_connection_error() const;
 
  private:
-  void connect(const sql::ServerAddress& address);
+  void connect(const std::string& options);
 
   std::stop_token stop_;
   std::unique_ptr<PGconn, void (*)(PGconn*)> handle_{nullptr, PQfinish};

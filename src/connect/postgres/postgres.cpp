@@ -1,8 +1,8 @@
 #include "connect/postgres/postgres.h"
 
-#include "base/limits.h"
 #include "base/text.h"
 #include "connect/postgres/client.h"
+#include "connect/postgres/feed/feed.h"
 #include "connect/postgres/loader.h"
 #include "connect/postgres/reader.h"
 #include "connect/postgres/types.h"
@@ -21,24 +21,10 @@ constexpr Dialect postgres_dialect{.syntax = Dialect::Syntax::postgres,
                                    .begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED",
                                    .begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"};
 
-// The last two: a commit that is reported must survive a crash, and a statement must end when its client has gone.
-constexpr std::string_view session_settings = R"(SET standard_conforming_strings = on; SET TimeZone = 'UTC';
-  SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3; SET lock_timeout = '{}s';
-  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-  SELECT set_config('client_connection_check_interval', '1s', false)
-    WHERE current_setting('client_connection_check_interval', true) = '0' AND version() ILIKE '%linux%')";
-
-ServerAddress address_of(const Connection& connection) {
-  constexpr int default_port = 5432;
-  return ServerAddress::parse(connection, {"postgresql", "postgres"}, default_port);
-}
-
 class PostgresSession final : public SqlSession {
  public:
   explicit PostgresSession(const Session& session)
-      : SqlSession(postgres_dialect), address_(address_of(session.connection)), client_(address_, session.stop) {
-    client_.execute(formatted(session_settings, limits::database_lock_seconds));
-  }
+      : SqlSession(postgres_dialect), address_(address_of(session.connection)), client_(address_, session.stop) {}
 
   std::string summary() override {
     return formatted("Connected to PostgreSQL {} at {} as {}, {} TLS", select("SHOW server_version").at(0).at(0),
@@ -116,6 +102,18 @@ Connector connector(std::string type) {
 sql::Driver postgres_driver() { return postgres::driver(); }
 
 Connector postgres_source() { return sql::as_source(postgres::connector("postgres:PostgresSrc"), postgres::driver()); }
+
+Connector postgres_stream_source() {
+  auto connector = postgres::connector("postgres:PostgresCdcStreamSrc");
+  connector.check = [](const Session& session) {
+    postgres::check_capture(session);
+    return postgres::PostgresSession(session).summary() + ". It can capture changes";
+  };
+  connector.make_feed = [](const JsonObject& options) {
+    return postgres::make_feed(postgres::FeedOptions::parse(options));
+  };
+  return connector;
+}
 
 Connector postgres_destination() {
   return sql::as_destination(postgres::connector("postgres:PostgresDest"), postgres::driver());

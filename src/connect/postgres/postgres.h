@@ -7,6 +7,7 @@ namespace tablecast::connect {
 
 sql::Driver postgres_driver();
 Connector postgres_source();
+Connector postgres_stream_source();
 Connector postgres_destination();
 
 }  // namespace tablecast::connect

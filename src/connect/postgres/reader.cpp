@@ -68,19 +68,8 @@ class Reader {
 
   // Returns the cast that the column needs, if any.
   std::string add_column(const std::string& name, SqlType type) {
-    std::string cast;
     const auto wanted = sink_.override_for(name);
-    const bool wants_text = wanted && wanted->kind == TypeKind::string && type.family != Family::text;
-    if (type.id == oid::money) {
-      cast = "::numeric(19,2)";
-      type = nearest_type(type);
-    } else if (type.family == Family::array && !wants_text && !frame_type(type)) {
-      cast = "::text[]";
-      type = nearest_type({.family = Family::array, .children = {{}}});
-    } else if (wants_text || !frame_type(type)) {
-      cast = "::text";
-      type = nearest_type({Family::text});
-    }
+    auto cast = make_decodable(type, wanted && wanted->kind == TypeKind::string && type.family != Family::text);
     schema_.push_back({name, *frame_type(type)});
     types_.push_back(std::move(type));
     return cast;

@@ -110,9 +110,6 @@ SqlType nearest_list(const SqlType& item) {
   return {.family = Family::array, .name = element.name + "[]", .children = {{.type = std::move(element)}}};
 }
 
-Oid to_oid(const std::string& text) { return static_cast<Oid>(parse_integer(text).value()); }
-int to_modifier(const std::string& text) { return static_cast<int>(parse_integer(text).value()); }
-
 std::optional<ColumnType> nested_frame_type(const SqlType& type) {
   ColumnType nested{type.family == Family::array ? TypeKind::list : TypeKind::structure};
   for (const auto& child : type.children) {
@@ -124,6 +121,9 @@ std::optional<ColumnType> nested_frame_type(const SqlType& type) {
 }
 
 }  // namespace
+
+Oid to_oid(const std::string& text) { return static_cast<Oid>(parse_integer(text).value()); }
+int to_modifier(const std::string& text) { return static_cast<int>(parse_integer(text).value()); }
 
 SqlType resolve_type(Client& client, Oid id, int modifier) {
   if (listed_type(id, modifier)) return listed(id, modifier);
@@ -213,6 +213,17 @@ std::optional<ColumnType> frame_type(const SqlType& type) {
     case Family::record: return nested_frame_type(type);
     default: return std::nullopt;
   }
+}
+
+std::string make_decodable(SqlType& type, bool as_text) {
+  if (type.id == oid::money) {
+    type = nearest_type(type);
+    return "::numeric(19,2)";
+  }
+  if (!as_text && frame_type(type)) return "";
+  const bool as_array = type.family == Family::array && !as_text;
+  type = as_array ? nearest_list({}) : listed(oid::text);
+  return as_array ? "::text[]" : "::text";
 }
 
 }  // namespace tablecast::connect::postgres

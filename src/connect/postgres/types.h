@@ -34,6 +34,9 @@ constexpr Oid uuid = 2950;
 constexpr Oid jsonb = 3802;
 }  // namespace oid
 
+Oid to_oid(const std::string& text);
+int to_modifier(const std::string& text);
+
 // Asks the catalog about any type that is not listed above.
 sql::SqlType resolve_type(Client& client, Oid id, int modifier);
 // The columns of a table or a composite type.
@@ -42,5 +45,7 @@ sql::SqlType nearest_type(const sql::SqlType& ideal);
 
 // What a column is read as. Nothing if it has no binary form that is known here, and so must be cast to text.
 std::optional<ColumnType> frame_type(const sql::SqlType& type);
+// Returns the cast that a value needs to have a frame type, if any, and makes `type` that of its result.
+std::string make_decodable(sql::SqlType& type, bool as_text = false);
 
 }  // namespace tablecast::connect::postgres

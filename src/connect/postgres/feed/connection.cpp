@@ -1,0 +1,32 @@
+#include "connect/postgres/feed/connection.h"
+
+#include "base/limits.h"
+
+namespace tablecast::connect::postgres {
+namespace {
+
+// A snapshot may take hours, and must fail rather than leave rows out. The server must notice a client that has
+// vanished, as its session holds the claim on a slot.
+constexpr auto feed_settings = R"(SET row_security = off; SET synchronous_commit = local;
+  SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 10; SET tcp_keepalives_count = 3;
+  SELECT set_config(name, '0', false) FROM unnest(ARRAY['statement_timeout', 'transaction_timeout',
+    'idle_session_timeout', 'idle_in_transaction_session_timeout']) AS name
+  WHERE current_setting(name, true) IS NOT NULL; SET jit = off)";
+
+}  // namespace
+
+FeedClient::FeedClient(const Session& session, Use use)
+    : Client(address_of(session.connection), session.stop,
+             formatted("tcp_user_timeout={} {}", limits::database_silence_seconds * 1'000,
+                       use == Use::replication ? "replication=database" : "")) {
+  execute(feed_settings);
+  // A new slot waits for the transactions that are open, and holds nobody up meanwhile.
+  if (use == Use::replication) execute("SET lock_timeout = 0");
+}
+
+std::string FeedClient::identity() {
+  return value(R"(SELECT system_identifier || '.' || oid FROM pg_control_system(), pg_database
+    WHERE datname = current_database())");
+}
+
+}  // namespace tablecast::connect::postgres

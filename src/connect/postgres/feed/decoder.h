@@ -1,0 +1,59 @@
+// Turns pgoutput's messages into a sink's changes and commits.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "connect/postgres/feed/server_casts.h"
+#include "connect/postgres/feed/start.h"
+
+namespace tablecast::connect::postgres {
+
+class Decoder {
+ public:
+  Decoder(FeedClient& client, const FeedOptions& options, const Started& started, ChangeSink& sink);
+
+  // It may hold messages back until flush(), so that the server casts their values together.
+  void take_message(std::string_view message);
+  void flush();
+  // The server has sent all that committed before `lsn`.
+  void move_to(Lsn lsn);
+
+  // These two are of what the sink has been given.
+  bool is_in_transaction() const { return !transaction_.empty(); }
+  Lsn committed() const { return committed_; }
+
+ private:
+  void apply(std::string_view message);
+  void commit(Lsn lsn);
+  void read_relation(std::string_view in);
+  void check_stranger(Oid id, const std::vector<TableColumn>& columns);
+  const Relation* find_relation(Oid id) const;
+  bool request_casts(std::string_view in);
+  void read_change(ChangeOp op, std::string_view in);
+  void read_row(std::string_view& in, const Relation& relation, std::vector<sql::Value>& row, bool has_old);
+  void read_truncate(std::string_view in);
+  [[noreturn]] void lack_old_row(const Relation& relation) const;
+
+  FeedClient& client_;
+  const FeedOptions& options_;
+  const Tables& tables_;
+  ChangeSink& sink_;
+  const std::string position_tail_;
+  std::unordered_map<Oid, Relation> relations_;
+  std::vector<const Relation*> described_;  // By slot.
+  ServerCasts casts_;
+  std::vector<std::string> held_;
+  std::size_t held_bytes_ = 0;
+  Lsn committed_;
+  std::string transaction_;
+  Timestamp time_;
+  std::string position_;
+  sql::Arena arena_;
+  std::vector<sql::Value> before_;
+  std::vector<sql::Value> after_;
+};
+
+}  // namespace tablecast::connect::postgres

@@ -1,0 +1,40 @@
+// PostgreSQL's change feed: logical replication through the built-in pgoutput plugin, with values in binary.
+//
+// It holds two connections. One carries the log. The other takes the snapshot and watches the catalog, as the log says
+// nothing of DDL: when a table's definition changes the feed starts again, and only its start decides what that means.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connect/change_feed.h"
+#include "connect/sql/table_name.h"
+
+namespace tablecast::connect::postgres {
+
+enum class StartFrom {
+  full,  // A snapshot, then the log.
+  head,  // The oldest change that the slot holds.
+  tail,
+};
+
+struct FeedOptions {
+  std::vector<sql::TableName> tables;
+  std::string slot;         // Up to 63 lower-case letters, digits and underscores. Created if it is missing.
+  std::string publication;  // Created if it is missing.
+  StartFrom start_from = StartFrom::full;
+  bool mirror = false;
+  // Takes a new snapshot when columns or partitions have changed, which may change rows with no trace in the log.
+  bool reloads_after_ddl = false;
+
+  static FeedOptions parse(const JsonObject& options);
+};
+
+// Throws `invalid` for options that do not fit. Its sessions' connections have the fields of sql::ServerAddress.
+std::unique_ptr<ChangeFeed> make_feed(FeedOptions options);
+
+// Throws `invalid`, naming each setting and grant that a feed would miss with the statement that mends it.
+void check_capture(const Session& session);
+
+}  // namespace tablecast::connect::postgres

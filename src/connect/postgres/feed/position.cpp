@@ -1,0 +1,92 @@
+#include "connect/postgres/feed/position.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/encoding.h"
+#include "base/text.h"
+
+namespace tablecast::connect::postgres {
+namespace {
+
+constexpr std::string_view format_name = "pgoutput1";
+
+std::string short_hash(std::string_view text) { return content_hash(text).substr(0, 12); }
+
+// False for a table that is new to the feed.
+bool was_followed(const Position& old, const Position::Followed& now, const Table& table, const FeedOptions& options) {
+  using Followed = Position::Followed;
+  if (const auto same = std::ranges::find(old.tables, now.id, &Followed::id); same != old.tables.end()) {
+    if (same->stamp == now.stamp) return true;
+    fail(Code::diverged, "The publication '{}' has been changed or replaced, so changes to '{}' may be missing",
+         options.publication, table.shown);
+  }
+  if (std::ranges::contains(old.tables, now.name_hash, &Followed::name_hash)) {
+    fail(Code::diverged, "The table '{}' has been replaced by another of that name", table.shown);
+  }
+  if (options.start_from != StartFrom::full) {
+    fail(Code::diverged, "The table '{}' was not followed before, so its changes until now are missing", table.shown);
+  }
+  return false;
+}
+
+}  // namespace
+
+Position Position::of(Lsn lsn, const std::string& database, const FeedOptions& options, const Tables& tables) {
+  Position position{lsn, database, options.slot};
+  std::string layouts;
+  for (const auto& table : tables) {
+    const auto* listing = table.whole_listing(options.publication);
+    position.tables.push_back({short_hash(table.shown), std::to_string(table.id), listing ? listing->stamp : ""});
+    layouts += table.layout;
+  }
+  position.layout_hash = short_hash(layouts);
+  return position;
+}
+
+std::optional<Position> Position::parse(std::string_view text) {
+  constexpr std::size_t words_before_tables = 5;
+  const auto words = split(text, " ") | std::ranges::to<std::vector<std::string>>();
+  if (words.size() < words_before_tables || words[1] != format_name) return std::nullopt;
+  Position position{parse_integer(words[0]).value_or(0), words[2], words[3], words[4]};
+  for (auto at = words_before_tables; at + 2 < words.size(); at += 3) {
+    position.tables.push_back({words[at], words[at + 1], words[at + 2]});
+  }
+  return position;
+}
+
+std::string Position::text_after_lsn() const {
+  auto text = formatted(" {} {} {} {}", format_name, database, slot, layout_hash);
+  for (const auto& table : tables) text += formatted(" {} {} {}", table.name_hash, table.id, table.stamp);
+  return text;
+}
+
+std::optional<Lsn> resume_point(FeedClient& client, std::string_view text, const FeedOptions& options,
+                                const Tables& tables) {
+  const auto old = Position::parse(text);
+  const auto now = Position::of(0, client.identity(), options, tables);
+  if (!old || old->database != now.database) fail(Code::diverged, "The stream was following another database");
+  if (old->slot != now.slot) fail(Code::diverged, "The stream was following another replication slot, '{}'", old->slot);
+  check_slot_holds(client, options.slot, old->lsn);
+  if (client.is_true(formatted("pg_current_wal_insert_lsn() < {}", literal(lsn_text(old->lsn))))) {
+    fail(Code::diverged, "The database is older than what has been read from it, as after a restore");
+  }
+  bool can_go_on = !options.reloads_after_ddl || old->layout_hash == now.layout_hash;
+  for (std::size_t i = 0; i < tables.size(); ++i) can_go_on &= was_followed(*old, now.tables[i], tables[i], options);
+  return can_go_on ? std::optional(old->lsn) : std::nullopt;
+}
+
+void check_slot_holds(FeedClient& client, const std::string& name, Lsn lsn) {
+  const auto slot = find_slot(client, name);
+  if (!slot) fail(Code::diverged, "The replication slot '{}' is gone, with the changes that it held", name);
+  if (slot->is_lost) {
+    fail(Code::diverged, "PostgreSQL has invalidated the replication slot '{}', as it does past max_slot_wal_keep_size",
+         name);
+  }
+  if (slot->confirmed > lsn) {
+    fail(Code::diverged, "The replication slot '{}' is at {}, past this stream's {}: it was recreated, or read by another",
+         name, lsn_text(slot->confirmed), lsn_text(lsn));
+  }
+}
+
+}  // namespace tablecast::connect::postgres

@@ -1,0 +1,41 @@
+// A place in the log, with all that must stay the same for it to mean anything.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connect/postgres/feed/slot.h"
+#include "connect/postgres/feed/tables.h"
+
+namespace tablecast::connect::postgres {
+
+struct Position {
+  struct Followed {
+    std::string name_hash;
+    std::string id;
+    std::string stamp;  // Of its listing.
+  };
+
+  Lsn lsn = 0;
+  std::string database;
+  std::string slot;
+  std::string layout_hash;
+  std::vector<Followed> tables;
+
+  static Position of(Lsn lsn, const std::string& database, const FeedOptions& options, const Tables& tables);
+  // Nothing for text that another kind of feed gave out.
+  static std::optional<Position> parse(std::string_view text);
+
+  // Its text is its `lsn` in decimal, then this.
+  std::string text_after_lsn() const;
+};
+
+// Where to go on from `text`, or nothing if a new snapshot is due. Throws `diverged` if changes would be skipped.
+std::optional<Lsn> resume_point(FeedClient& client, std::string_view text, const FeedOptions& options,
+                                const Tables& tables);
+// Throws `diverged` unless the slot still holds all from `lsn` on.
+void check_slot_holds(FeedClient& client, const std::string& name, Lsn lsn);
+
+}  // namespace tablecast::connect::postgres
