@@ -76,9 +76,12 @@ class Server(Database):
     def spec(self):
         return {"uri": self.uri(), "credentials": {"user": USER, "password": f"secret:{PASSWORD}"}}
 
-    def wait_for(self, process, log):
+    def start(self):
+        with self.log.open("a") as output:
+            self.process = subprocess.Popen(self.command, stdout=output, stderr=output)
+
         def answers():
-            assert process.poll() is None, log.read_text()
+            assert self.process.poll() is None, self.log.read_text()
             try:
                 return self("select 1")
             except (pymysql.OperationalError, psycopg.OperationalError):
@@ -86,9 +89,20 @@ class Server(Database):
 
         wait_until(answers, seconds=120)
 
+    def crash(self):
+        self.process.send_signal(self.crash_signal)
+        self.process.wait()
+
+    def restart(self, crash=False):
+        """A clean shutdown or a crash, and a start on the same data and port."""
+        self.process.send_signal(self.crash_signal if crash else self.stop_signal)
+        self.process.wait(timeout=120)
+        self.start()
+
 
 class MySQL(Server):
     system, prefix, scheme = "mysql", "MySQL", "mysql"
+    stop_signal, crash_signal = signal.SIGTERM, signal.SIGKILL
 
     def connect(self):
         return pymysql.connect(
@@ -108,20 +122,20 @@ class MySQL(Server):
 
 class Postgres(Server):
     system, prefix, scheme = "postgres", "Postgres", "postgresql"
+    stop_signal, crash_signal = signal.SIGINT, signal.SIGQUIT  # It must be left to end its own children.
 
-    def connect(self):
-        return psycopg.connect(self.uri(), user=USER, password=PASSWORD, autocommit=True)
+    def connect(self, database="shop"):
+        return psycopg.connect(self.uri(), dbname=database, user=USER, password=PASSWORD, autocommit=True)
 
 
 @contextmanager
 def _running(database, command, log):
-    with log.open("a") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
-        try:
-            database.wait_for(process, log)
-            yield database
-        finally:
-            # The data is thrown away. PostgreSQL must be left to end its own children.
-            process.send_signal(signal.SIGQUIT if isinstance(database, Postgres) else signal.SIGKILL)
+    database.command, database.log = command, log
+    try:
+        database.start()
+        yield database
+    finally:
+        database.crash()
 
 
 @contextmanager

@@ -96,8 +96,10 @@ ServerAddress address_of(const Connection& connection) {
   return ServerAddress::parse(connection, {"postgresql", "postgres"}, default_port);
 }
 
-Client::Client(const ServerAddress& address, std::stop_token stop, std::string_view more_options) : stop_(std::move(stop)) {
-  at_place(formatted("Cannot connect to PostgreSQL at {}", address.shown()), [&] { connect(connection_options(address).append(more_options)); });
+Client::Client(const ServerAddress& address, std::stop_token stop, std::string_view more_options)
+    : stop_(std::move(stop)) {
+  at_place(formatted("Cannot connect to PostgreSQL at {}", address.shown()),
+           [&] { connect(connection_options(address).append(more_options)); });
   watch_.emplace(PQsocket(handle()), stop_);
   execute(formatted(session_settings, limits::database_lock_seconds));
 }

@@ -69,14 +69,16 @@ void Belongings::publish(const FeedOptions& options, const Tables& tables, Chang
     return;
   }
   const auto is_published = [&](std::string_view condition) {
-    return client_.is_true(formatted("{} FROM pg_publication AS p WHERE pubname = {}", condition, literal(options.publication)));
+    return client_.is_true(
+        formatted("{} FROM pg_publication AS p WHERE pubname = {}", condition, literal(options.publication)));
   };
   // Setting them changes every listing's stamp, so it is done only when they are wrong.
   if (!is_published(R"(pubinsert AND pubupdate AND pubdelete AND pubtruncate AND NOT pubviaroot
       AND to_jsonb(p) ->> 'pubgencols' IS DISTINCT FROM 'n')")) {
     client_.execute(formatted("ALTER PUBLICATION {} SET ({})", name, settings));
   }
-  if (!is_whole || !is_published(formatted("(SELECT count(*) FROM pg_publication_rel WHERE prpubid = p.oid) = {}", tables.size()))) {
+  if (!is_whole ||
+      !is_published(formatted("(SELECT count(*) FROM pg_publication_rel WHERE prpubid = p.oid) = {}", tables.size()))) {
     client_.execute(formatted("ALTER PUBLICATION {} SET TABLE {}", name, join(listed, ", ")));
   }
   if (std::ranges::find(publications_, options.publication, &Publication::name)->slot != options.slot) {
@@ -93,9 +95,10 @@ void Belongings::keep_only(const FeedOptions& options, ChangeSink& sink) {
 void Belongings::drop_all() {
   drop_others({});
   for (const auto& slot : slots_elsewhere_) {
-    log_error(formatted("A deleted stream made a replication slot under an earlier connection, where it holds back the "
-                        "log. There, run: SELECT pg_drop_replication_slot({});",
-                        literal(split(slot, "/").back())));
+    log_error(
+        formatted("A deleted stream made a replication slot under an earlier connection, where it holds back the "
+                  "log. There, run: SELECT pg_drop_replication_slot({});",
+                  literal(split(slot, "/").back())));
   }
 }
 

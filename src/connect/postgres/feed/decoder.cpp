@@ -139,7 +139,8 @@ void Decoder::check_stranger(Oid id, const std::vector<TableColumn>& columns) {
   expect_tables(client_, options_, tables_);
   for (const auto& table : tables_) {
     if (!table.is_partitioned || !std::ranges::is_permutation(columns, table.columns)) continue;
-    if (client_.is_true(formatted("{} IN (SELECT relid FROM pg_get_publication_tables({}))", id, literal(options_.publication)))) {
+    if (client_.is_true(
+            formatted("{} IN (SELECT relid FROM pg_get_publication_tables({}))", id, literal(options_.publication)))) {
       return;
     }
     fail(Code::diverged, "The log has changes to what may have been a partition of '{}', since dropped or detached",
@@ -168,7 +169,8 @@ bool Decoder::request_casts(std::string_view in) {
 void Decoder::read_change(ChangeOp op, std::string_view in) {
   const auto* relation = find_relation(take<Oid>(in));
   if (relation == nullptr) return;
-  if (std::exchange(described_[relation->slot], relation) != relation) sink_.describe(relation->slot, relation->described);
+  if (std::exchange(described_[relation->slot], relation) != relation)
+    sink_.describe(relation->slot, relation->described);
   arena_.clear();
   Change change{.slot = relation->slot, .op = op, .transaction = transaction_, .committed = time_};
   // The old row is whole ('O'), or only its identity ('K'), or left out because that has not changed.
@@ -220,7 +222,8 @@ void Decoder::read_truncate(std::string_view in) {
   for (auto& id : ids) id = take<Oid>(in);
   for (std::size_t slot = 0; slot < tables_.size(); ++slot) {
     const auto& parts = tables_[slot].parts;
-    const auto emptied = std::ranges::count_if(parts, [&](const Part& part) { return std::ranges::contains(ids, part.id); });
+    const auto emptied =
+        std::ranges::count_if(parts, [&](const Part& part) { return std::ranges::contains(ids, part.id); });
     if (emptied == 0) continue;
     if (emptied < std::ssize(parts)) {
       if (options_.reloads_after_ddl) expect_tables(client_, options_, tables_);

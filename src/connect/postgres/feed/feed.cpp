@@ -71,15 +71,17 @@ FeedOptions FeedOptions::parse(const JsonObject& options) {
   return parsed;
 }
 
-std::unique_ptr<ChangeFeed> make_feed(FeedOptions options) { return std::make_unique<PostgresFeed>(std::move(options)); }
+std::unique_ptr<ChangeFeed> make_feed(FeedOptions options) {
+  return std::make_unique<PostgresFeed>(std::move(options));
+}
 
 void check_capture(const Session& session) {
   FeedClient client(session, FeedClient::Use::queries);
   check_server_kind(client);
   // Where one exists, it may be the one that a function names.
-  refuse(server_problems(
-      client, {.new_slot = !client.is_true("EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database())"),
-               .new_publication = !client.is_true("EXISTS (SELECT FROM pg_publication)")}));
+  refuse(server_problems(client, {.new_slot = !client.is_true(
+                                      "EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database())"),
+                                  .new_publication = !client.is_true("EXISTS (SELECT FROM pg_publication)")}));
   const FeedClient replication(session, FeedClient::Use::replication);
 }
 

@@ -1,9 +1,9 @@
 #include "connect/postgres/feed/log_stream.h"
 
-#include <poll.h>
-
 #include <array>
 #include <chrono>
+
+#include <poll.h>
 
 #include "base/text.h"
 #include "connect/postgres/binary.h"
@@ -34,9 +34,9 @@ class LogStream {
 
   void run(bool until_caught_up) {
     const Lsn end = end_of_log(client_);
-    log_.execute(formatted("START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', binary 'true', publication_names {})",
-                           quoted_name(options_.slot), lsn_text(started_.position.lsn),
-                           literal(quoted_name(options_.publication))));
+    log_.execute(formatted(
+        "START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', binary 'true', publication_names {})",
+        quoted_name(options_.slot), lsn_text(started_.position.lsn), literal(quoted_name(options_.publication))));
     // The server would skip ahead without a word, and only now can nobody else move the slot.
     check_slot_holds(client_, options_.slot, started_.position.lsn);
     for (;;) {
@@ -105,7 +105,8 @@ class LogStream {
     for (const Lsn lsn : {decoder_.committed(), confirmed_, confirmed_}) put(status, lsn);
     put(status, (now().time_since_epoch() - std::chrono::seconds(epoch_seconds)).count());
     put<char>(status, 0);  // No reply is wanted.
-    if (PQputCopyData(log_.handle(), status.data(), static_cast<int>(status.size())) != 1 || PQflush(log_.handle()) != 0) {
+    if (PQputCopyData(log_.handle(), status.data(), static_cast<int>(status.size())) != 1 ||
+        PQflush(log_.handle()) != 0) {
       log_.throw_connection_error();
     }
   }

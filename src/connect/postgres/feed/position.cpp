@@ -84,8 +84,9 @@ void check_slot_holds(FeedClient& client, const std::string& name, Lsn lsn) {
          name);
   }
   if (slot->confirmed > lsn) {
-    fail(Code::diverged, "The replication slot '{}' is at {}, past this stream's {}: it was recreated, or read by another",
-         name, lsn_text(slot->confirmed), lsn_text(lsn));
+    fail(Code::diverged,
+         "The replication slot '{}' is at {}, past this stream's {}: it was recreated, or read by another", name,
+         lsn_text(slot->confirmed), lsn_text(lsn));
   }
 }
 

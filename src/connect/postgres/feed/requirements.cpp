@@ -33,11 +33,13 @@ void add_listing_problems(Problems& problems, const Table& table, const Listing&
   if (!is_followed && !listing.has_old_rows) return;
   if (listing.has_column_list) add("has a column list, which rules out REPLICA IDENTITY FULL, for", list_again);
   if (listing.lacks_generated_columns) {
-    add("lacks the generated columns, which REPLICA IDENTITY FULL needs, of", "SET (publish_generated_columns = stored)");
+    add("lacks the generated columns, which REPLICA IDENTITY FULL needs, of",
+        "SET (publish_generated_columns = stored)");
   }
   if (!is_followed) return;
   if (listing.has_row_filter) add("filters the rows of", list_again);
-  if (!listing.has_all_operations) add("leaves out operations on", "SET (publish = 'insert, update, delete, truncate')");
+  if (!listing.has_all_operations)
+    add("leaves out operations on", "SET (publish = 'insert, update, delete, truncate')");
   if (listing.hides_parts) {
     add("would hide truncated partitions and missing old values of", "SET (publish_via_partition_root = false)");
   }
@@ -56,16 +58,18 @@ void add_publication_problems(Problems& problems, const Table& table, const std:
     problems.push_back(formatted("The publication '{}' lacks the table '{}'. Run: ALTER PUBLICATION {} ADD TABLE {};",
                                  publication, table.shown, quoted_name(publication), table.name));
   } else if (!table.is_owned) {
-    problems.push_back(formatted(
-        "Only the owner of '{}' can publish it. Make the publication '{}' as that role, or run: ALTER TABLE {} OWNER TO {};",
-        table.shown, publication, table.name, role));
+    problems.push_back(
+        formatted("Only the owner of '{}' can publish it. Make the publication '{}' as that role, or run: ALTER TABLE "
+                  "{} OWNER TO {};",
+                  table.shown, publication, table.name, role));
   }
 }
 
 void add_shape_problems(Problems& problems, const Table& table, bool is_mirror) {
   for (const auto& part : table.parts) {
     if (!part.is_logged) {
-      problems.push_back(formatted("{} is a view, or a foreign or unlogged table, and so is not in the log", part.name));
+      problems.push_back(
+          formatted("{} is a view, or a foreign or unlogged table, and so is not in the log", part.name));
     } else if (!part.logs_old_rows && !part.is_owned) {
       problems.push_back(
           formatted("{} does not log its old rows. As its owner, run: {};", part.name, full_identity_statement(part)));
@@ -135,21 +139,23 @@ Problems table_problems(FeedClient& client, const FeedOptions& options, const Ta
     add_shape_problems(problems, table, options.mirror);
     add_publication_problems(problems, table, options.publication, needs, role);
     if (needs.snapshot && !table.is_readable) {
-      problems.push_back(formatted(
-          "The role may not read '{0}'. Run: GRANT USAGE ON SCHEMA {1} TO {3}; GRANT SELECT ON {2} TO {3};", table.shown,
-          client.value(formatted("SELECT relnamespace::regnamespace FROM pg_class WHERE oid = {}", table.id)), table.name,
-          role));
+      problems.push_back(
+          formatted("The role may not read '{0}'. Run: GRANT USAGE ON SCHEMA {1} TO {3}; GRANT SELECT ON {2} TO {3};",
+                    table.shown,
+                    client.value(formatted("SELECT relnamespace::regnamespace FROM pg_class WHERE oid = {}", table.id)),
+                    table.name, role));
     }
     if (needs.snapshot && table.hides_rows) {
-      problems.push_back(formatted("Row-level security would hide rows of '{}'. Run: ALTER ROLE {} BYPASSRLS;",
-                                   table.shown, role));
+      problems.push_back(
+          formatted("Row-level security would hide rows of '{}'. Run: ALTER ROLE {} BYPASSRLS;", table.shown, role));
     }
   }
   return problems;
 }
 
 void refuse(const Problems& problems) {
-  if (!problems.empty()) fail(Code::invalid, "PostgreSQL is not ready for change capture:\n- {}", join(problems, "\n- "));
+  if (!problems.empty())
+    fail(Code::invalid, "PostgreSQL is not ready for change capture:\n- {}", join(problems, "\n- "));
 }
 
 std::string full_identity_statement(const Part& part) {

@@ -7,7 +7,9 @@
 namespace tablecast::connect::postgres {
 namespace {
 
-std::string lock_of(const std::string& slot) { return formatted("hashtextextended({}, 0)", literal("tablecast " + slot)); }
+std::string lock_of(const std::string& slot) {
+  return formatted("hashtextextended({}, 0)", literal("tablecast " + slot));
+}
 
 }  // namespace
 
@@ -32,9 +34,11 @@ void claim_slot(FeedClient& client, const std::string& name) {
   constexpr std::chrono::seconds patience(3);
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!client.is_true(formatted(R"(CASE WHEN NOT EXISTS (SELECT FROM pg_replication_slots
-      WHERE slot_name = {} AND active) THEN pg_try_advisory_lock({}) END)", literal(name), lock_of(name)))) {
+      WHERE slot_name = {} AND active) THEN pg_try_advisory_lock({}) END)",
+                                   literal(name), lock_of(name)))) {
     if (std::chrono::steady_clock::now() > deadline) {
-      fail(Code::unavailable, "The replication slot '{}' is in use by another reader. Each needs a slot of its own", name);
+      fail(Code::unavailable, "The replication slot '{}' is in use by another reader. Each needs a slot of its own",
+           name);
     }
     client.execute("SELECT pg_sleep(0.02)");
   }

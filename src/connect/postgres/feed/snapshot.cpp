@@ -11,8 +11,8 @@ namespace {
 // Without the tables that inherit from it, which have changes of their own.
 std::string rows_of(const Table& table) { return table.is_partitioned ? table.name : "ONLY " + table.name; }
 
-// A table that was truncated or rewritten after the snapshot looks empty to it, and a query takes the partitions of now.
-// Here pg_class is as of the snapshot, and the functions are not.
+// A table that was truncated or rewritten after the snapshot looks empty to it, and a query takes the partitions of
+// now. Here pg_class is as of the snapshot, and the functions are not.
 void lock_unchanged(FeedClient& client, const Table& table) {
   client.execute(formatted("LOCK TABLE {} IN ACCESS SHARE MODE", rows_of(table)));
   std::vector<std::string> parts;

@@ -41,15 +41,16 @@ class Starter {
     const bool is_first = start_.position.empty();
     needs_.snapshot = start_.snapshot || options_.start_from == StartFrom::full;
     needs_.new_slot = is_first && (!slot_ || (!made_.has_slot(options_.slot) && !takes_backlog()));
-    needs_.new_publication =
-        !client_.is_true(formatted("EXISTS (SELECT FROM pg_publication WHERE pubname = {})", literal(options_.publication)));
+    needs_.new_publication = !client_.is_true(
+        formatted("EXISTS (SELECT FROM pg_publication WHERE pubname = {})", literal(options_.publication)));
     needs_.own_publication = needs_.new_publication || made_.has_publication(options_.publication);
 
     auto problems = server_problems(client_, needs_);
     problems.append_range(table_problems(client_, options_, tables_, needs_));
     if (is_first && slot_ && slot_->is_lost && !made_.has_slot(options_.slot)) {
-      problems.push_back(formatted("The replication slot '{}' is invalidated. Run: SELECT pg_drop_replication_slot({});",
-                                   options_.slot, literal(options_.slot)));
+      problems.push_back(
+          formatted("The replication slot '{}' is invalidated. Run: SELECT pg_drop_replication_slot({});",
+                    options_.slot, literal(options_.slot)));
     }
     if (is_first && slot_ && takes_backlog() && needs_.new_publication) {
       problems.push_back(formatted(

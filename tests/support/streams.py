@@ -1,0 +1,155 @@
+"""Stream publishers on a database, in terms that do not depend on which."""
+
+import itertools
+import shutil
+
+import pytest
+
+from .product import python_file, wait_until
+
+OP, TX, OLD = "@td.cdc.meta.op", "@td.cdc.meta.tx", "@td.cdc.data.col.old."
+_numbers = itertools.count(1)
+
+
+class Capture:
+    """A collection whose stream publisher `follow` follows tables of their own.
+
+    Tables have short names. In SQL, `{t}` stands for the source table of the output `t`.
+    """
+
+    long_text = "text"  # A column type that holds 100 kB.
+
+    def __init__(self, tc, database):
+        self.tc, self.database = tc, database
+        self.name = f"capture{next(_numbers)}"
+        self.function = f"{self.name}/follow"
+
+    def more_options(self):
+        """The source's options that only this database has."""
+        return {}
+
+    def lose_log(self):
+        """Makes the source forget the changes that the stream, which is disabled, has not read."""
+        raise NotImplementedError
+
+    def __getitem__(self, table):
+        return f"{self.name}_{table}"
+
+    def sql(self, *statements):
+        return self.database(*(statement.format_map(self) for statement in statements))
+
+    def files(self, tables=("t",), *, start_from="full", body=None, batch="", connection=None, **options):
+        """`options` go to the source, but for `source_tables`, which names its tables outright."""
+        sources = options.pop("source_tables", [self[table] for table in tables])
+        options = {"tables": sources, "start_from": start_from} | self.more_options() | options
+        parameters = ", ".join(tables)
+        lines = "".join(f"\n    {line}" for line in (body or f"return {parameters}").splitlines())
+        source = f"{self.database.prefix}CdcStreamSrc"
+        return {
+            f"{self.name}/conn.yaml": self.database.connection("CdcStreamSrc", **connection or {}),
+            f"{self.name}/follow.py": python_file(
+                f"from tablecast.conn.{self.database.system} import {source}",
+                f"@stream_publisher({source}(**{options!r}), {list(tables)!r}, {batch})\n"
+                f"def follow({parameters}):{lines}\n",
+            ),
+        }
+
+    def apply(self, *arguments, code=0, **options):
+        """Takes what `files` does."""
+        return self.tc.apply(self.files(*arguments, **options), code=code)
+
+    def start(self, *arguments, **options):
+        """Applies, and waits until the stream follows the log with all that it has read stored."""
+        self.apply(*arguments, **options)
+        self.wait_until_following()
+
+    def status(self):
+        return self.tc.json("fn", "get", self.function)["stream"]
+
+    def wait_until_following(self):
+        def follows():
+            status = self.status()
+            assert status["state"] != "stopped", status["error"]
+            return status["state"] == "following" and status["pending_rows"] == 0
+
+        wait_until(follows)
+
+    def error(self):
+        """Waits until the stream has stopped, and says why."""
+        return wait_until(lambda: (status := self.status())["state"] == "stopped" and status["error"])
+
+    def disable(self):
+        self.tc("fn", "disable", self.function)
+
+    def enable(self):
+        self.tc("fn", "enable", self.function)
+
+    def snapshot_again(self):
+        self.tc("fn", "trigger", self.function, "--full")
+
+    def rows(self, table="t"):
+        """Those of the newest version, as dicts."""
+        return self._rows_of(f"{self.name}/{table}") if self.tc.versions(f"{self.name}/{table}") else []
+
+    def history(self, table="t"):
+        """The rows of each version, oldest first."""
+        versions = self.tc.versions(f"{self.name}/{table}")
+        return [self._rows_of(f"{self.name}/{table}@{version['id']}") for version in versions]
+
+    def changes(self, count, table="t"):
+        """Waits for this many changes, and returns all that have been published."""
+
+        def has_enough():
+            status = self.status()
+            assert status["state"] != "stopped", status["error"]
+            return sum(version["rows"] for version in self.tc.versions(f"{self.name}/{table}")) >= count
+
+        wait_until(has_enough)
+        return [row for version in self.history(table) for row in version]
+
+    def ops(self, count, table="t"):
+        """The same, as each change's op and id."""
+        return [(row[OP], row["id"]) for row in self.changes(count, table)]
+
+    def wait_for_mirror(self, expected, table="t"):
+        """`expected` are tuples, sorted."""
+        wait_until(lambda: sorted(tuple(row.values()) for row in self.rows(table)) == expected)
+
+    def remove(self):
+        """With the collection `<name>_out`, where a test may put subscribers."""
+        for collection in (f"{self.name}_out", self.name):
+            shutil.rmtree(self.tc.folder / "project" / collection, ignore_errors=True)
+            deleted = self.tc("collection", "delete", "--name", collection, "--confirm", "delete", code=None)
+            assert deleted.returncode in (0, 5), deleted.stderr
+
+    def _rows_of(self, version):
+        return self.tc.json("table", "data", version, "--len", 100_000)
+
+
+class PostgresCapture(Capture):
+    """Its slot and publication have its name."""
+
+    def more_options(self):
+        return {"replication_slot": self.name}
+
+    def slot(self, columns="1"):
+        return self.sql(f"select {columns} from pg_replication_slots where slot_name = '{self.name}'")
+
+    def wait_until_slot_is_free(self):
+        wait_until(lambda: self.slot("active") == [(False,)])
+
+    def lose_log(self):
+        self.wait_until_slot_is_free()
+        self.sql(f"select pg_drop_replication_slot('{self.name}')")
+
+
+@pytest.fixture
+def postgres_capture(shared_tc, postgres):
+    capture = PostgresCapture(shared_tc, postgres)
+    yield capture
+    capture.remove()
+
+
+@pytest.fixture(params=["postgres"])
+def capture(request):
+    return request.getfixturevalue(f"{request.param}_capture")
