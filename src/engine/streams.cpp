@@ -15,6 +15,25 @@
 namespace tablecast::engine {
 namespace {
 
+// Lets a stream that cannot even start say why, as any other that has stopped.
+class UnusableFeed final : public connect::ChangeFeed {
+ public:
+  explicit UnusableFeed(Error cause) : cause_(std::move(cause)) {}
+
+  std::size_t slots() const override { return 0; }
+  connect::FeedShape shape() const override { return connect::FeedShape::messages; }
+  void follow(const connect::Session& /*session*/, const connect::FeedStart& /*start*/,
+              connect::ChangeSink& /*sink*/) const override {
+    throw Error(cause_);
+  }
+  void release(const connect::Session& /*session*/, const std::string& /*notes*/) const override {
+    throw Error(cause_);
+  }
+
+ private:
+  Error cause_;
+};
+
 ConnectorUse connector_of(const Function& function) {
   const auto& connector = function.definition->connector;
   return connector ? ConnectorUse{function.connector.type, connector->options} : ConnectorUse();
@@ -39,18 +58,23 @@ Streams::Streams(catalog::Catalog& catalog, Home home, std::function<void(Functi
 void Streams::update(const Topology& topology) {
   const std::lock_guard updating(updating_);
   if (shutdown_.stop_requested()) return;
+  const auto is_stream = [&](FunctionKey key) {
+    return topology.functions().contains(key) && topology.functions().at(key).definition->is_stream();
+  };
+  // First, as a new stream may want the same slot.
   auto ended = entries_;
-  for (const auto& [key, function] : topology.functions()) {
-    if (!function.definition->is_stream()) continue;
-    ended.erase(key);
-    keep_going(function, topology.collection(function.project, function.name.collection).connection);
-  }
+  std::erase_if(ended, [&](const auto& entry) { return is_stream(entry.first); });
   for (const auto& [key, entry] : ended) {
     entry.stream->follow(std::nullopt);
     const std::lock_guard lock(mutex_);
     entries_.erase(key);
   }
-  if (!ended.empty()) release_or_keep_trying();
+  if (!ended.empty() && !release_deleted()) keep_releasing(std::chrono::seconds(5));
+
+  for (const auto& [key, function] : topology.functions()) {
+    if (is_stream(key))
+      keep_going(function, topology.collection(function.project, function.name.collection).connection);
+  }
 }
 
 void Streams::keep_going(const Function& function, std::optional<ConnectionKey> connection) {
@@ -61,6 +85,7 @@ void Streams::keep_going(const Function& function, std::optional<ConnectionKey> 
     entries_[key].stream = std::move(stream);
   }
   auto& [stream, setup] = entries_.at(key);
+  stream->define(*function.definition);
   if (setup == setup_of(function, connection)) return stream->look_at_position();
 
   const bool is_dataset = function.definition->kind == FunctionKind::dataset;
@@ -74,13 +99,15 @@ void Streams::keep_going(const Function& function, std::optional<ConnectionKey> 
   }
   setup = setup_of(function, connection);
   if (is_dataset || !function.enabled) return;
+  run::StreamSource source{.limits = function.definition->batch};
   try {
-    stream->follow(run::StreamSource{make_feed(connector_of(function)), catalog_.connections.get(connection.value()),
-                                     function.definition->batch},
-                   "To go on from a new snapshot, run: tablecast fn trigger --full " + function.name.text());
+    source.feed = make_feed(connector_of(function));
+    source.connection = catalog_.connections.get(connection.value());
   } catch (const Error& error) {
-    log_error(formatted("{} cannot start: {}", function.name.text(), error.what()));
+    source.feed = std::make_shared<UnusableFeed>(error);
   }
+  stream->follow(std::move(source),
+                 "To go on from a new snapshot, run: tablecast fn trigger --full " + function.name.text());
 }
 
 std::shared_ptr<run::Stream> Streams::find(FunctionKey function) const {
@@ -91,8 +118,12 @@ std::shared_ptr<run::Stream> Streams::find(FunctionKey function) const {
 
 void Streams::release_datasets_with(DatasetRelease release) {
   const std::lock_guard updating(updating_);
-  release_dataset_ = std::move(release);
-  if (release_dataset_) keep_releasing(std::chrono::seconds(0));
+  const bool is_given = release != nullptr;
+  {
+    const std::lock_guard releasing(releasing_);
+    release_dataset_ = std::move(release);
+  }
+  if (is_given) keep_releasing(std::chrono::seconds(0));
 }
 
 void Streams::release(const catalog::Leftover& leftover) {
@@ -111,9 +142,16 @@ void Streams::release(const catalog::Leftover& leftover) {
 }
 
 bool Streams::release_deleted() {
+  const std::lock_guard releasing(releasing_);
   catalog::Feeds feeds(catalog_.database);
+  std::vector<catalog::Leftover> leftovers;
+  {
+    const std::lock_guard lock(mutex_);
+    if (shutdown_.stop_requested()) return false;
+    leftovers = feeds.leftovers(entries_ | std::views::keys | std::ranges::to<std::vector>());
+  }
   bool is_done = true;
-  for (const auto& leftover : feeds.leftovers(entries_ | std::views::keys | std::ranges::to<std::vector>())) {
+  for (const auto& leftover : leftovers) {
     try {
       if (!leftover.notes.empty()) release(leftover);
       catalog::Transaction transaction(catalog_.database);
@@ -128,20 +166,15 @@ bool Streams::release_deleted() {
   return is_done;
 }
 
-void Streams::release_or_keep_trying() {
-  if (!release_deleted()) keep_releasing(std::chrono::seconds(5));
-}
-
 void Streams::keep_releasing(std::chrono::seconds first_pause) {
-  if (std::exchange(is_releasing_, true)) return;
-  releaser_ = std::jthread([this, first_pause] {
-    std::unique_lock updating(updating_);
-    for (auto pause = first_pause;;
-         pause = std::min(2 * pause + std::chrono::seconds(5), std::chrono::seconds(3'600))) {
-      std::condition_variable_any().wait_for(updating, shutdown_.get_token(), pause, [] { return false; });
-      if (shutdown_.stop_requested() || release_deleted()) break;
+  releaser_ = std::jthread([this, first_pause](const std::stop_token& replaced) {
+    using namespace std::chrono_literals;
+    std::mutex unshared;
+    std::unique_lock lock(unshared);
+    for (auto pause = first_pause;; pause = std::min<std::chrono::seconds>(2 * pause + 5s, 1h)) {
+      std::condition_variable_any().wait_for(lock, replaced, pause, [] { return false; });
+      if (replaced.stop_requested() || release_deleted()) return;
     }
-    is_releasing_ = false;
   });
 }
 

@@ -41,17 +41,16 @@ class Streams {
   void release(const catalog::Leftover& leftover);
   // False if something must be tried again later.
   bool release_deleted();
-  void release_or_keep_trying();
   void keep_releasing(std::chrono::seconds first_pause);
 
   catalog::Catalog& catalog_;
   const Home home_;
   const std::function<void(FunctionKey)> request_plan_;
-  mutable std::mutex mutex_;  // Changing `entries_` takes both mutexes, and reading it either.
+  mutable std::mutex mutex_;  // Changing `entries_` takes this and `updating_`, and reading it either.
   std::map<FunctionKey, Entry> entries_;
-  std::mutex updating_;  // Guards the rest.
+  std::mutex updating_;   // Guards `releaser_`.
+  std::mutex releasing_;  // Held while waiting for a source. It guards the next.
   DatasetRelease release_dataset_;
-  bool is_releasing_ = false;
   std::stop_source shutdown_;
   std::jthread releaser_;
 };

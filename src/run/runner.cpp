@@ -227,7 +227,7 @@ Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home&
 Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream) {
   try {
     if (stream != nullptr) {
-      const auto batch = stream->take(job.full, log, stop);
+      const auto batch = stream->take(*job.definition, job.full, log, stop);
       return batch ? Attempt(*this, job, log, stop).store_batch(*batch) : Effects();
     }
     connect::throw_if_stopped(stop);

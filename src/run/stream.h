@@ -41,6 +41,8 @@ class Stream {
   Stream(catalog::Catalog& catalog, const Home& home, FunctionKey function, std::function<void()> request_plan);
   ~Stream();
 
+  // The function as it now stands, which the next follow() is for.
+  void define(const Definition& definition);
   // Drops what is pending, and goes on from the committed position with this source, or with none. The earlier feed's
   // follow() has ended when it returns. `recipe` ends the message about a lost position.
   void follow(std::optional<StreamSource> source, const std::string& recipe = "");
@@ -51,7 +53,9 @@ class Stream {
 
   // For an attempt: the oldest batch, which stays until its position commits, or null if there is none. With `snapshot`
   // it first loads every table afresh. Waits for a feed that is starting, and throws the error of one that has failed.
-  std::shared_ptr<const StreamBatch> take(bool snapshot, RunLog& log, const std::stop_token& stop);
+  // While an edit has changed only one of the attempt's definition and the feed, it throws `unavailable`.
+  std::shared_ptr<const StreamBatch> take(const Definition& definition, bool snapshot, RunLog& log,
+                                          const std::stop_token& stop);
   // Waits until all that the feed has committed so far is durable here. False if `patience` ends first, or it fails.
   bool wait_until_stored(std::chrono::milliseconds patience);
 

@@ -4,6 +4,7 @@
 #include <span>
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 #include "api/listener.h"
 #include "api/routes.h"
 #include "api/topic_routes.h"
+#include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "server/settings.h"
@@ -78,6 +80,9 @@ int bind_port(api::Listener& listener, std::optional<int> wanted) {
 
 // Blocked before any thread starts, so that only sigwait sees them.
 sigset_t prepare_process() {
+  // Otherwise each batch's buffers go back to the system, and are faulted in and zeroed again for the next.
+  ::mallopt(M_MMAP_THRESHOLD, 4 * limits::mebibyte);
+  ::mallopt(M_TRIM_THRESHOLD, 8 * limits::mebibyte);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {

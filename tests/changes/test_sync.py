@@ -88,3 +88,30 @@ def test_a_failed_sync_changes_nothing_and_the_next_makes_up_for_it(shared_tc, d
     outlet.send(frame({1: "x", 3: "c"}))
     assert held(database, table) == {1: "x", 3: "c"}
     assert "Wrote 3 changed rows" in outlet.log()
+
+
+def test_changes_respect_foreign_keys_and_unique_columns(shared_tc, database):
+    parents, children = unique("parents"), unique("children")
+    database(
+        f"create table {parents} (id bigint primary key, name varchar(9) unique)",
+        f"create table {children} (id bigint primary key, name bigint, foreign key (name) references {parents} (id))",
+    )
+    outlet = syncing(shared_tc, database, parents, children)
+    steps = [
+        ({1: "a", 2: "b", 3: "c"}, {10: 1, 20: 2, 30: 3}, False),
+        ({1: "a", 3: "c", 4: "b"}, {10: 1, 30: 3}, False),  # A parent goes with its child, and its name is reused.
+        ({1: "a", 4: "b", 5: "e"}, {10: 1, 30: 5}, False),  # A child leaves a parent that goes.
+        ({1: "b", 4: "a", 5: "e"}, {10: 1, 30: 5}, True),  # Two names swap.
+    ]
+    for parent_rows, child_rows, loads_in_full in steps:
+        outlet.send(frame(parent_rows), frame(child_rows))
+        assert (held(database, parents), held(database, children)) == (parent_rows, child_rows)
+        assert ("loaded in full" in outlet.log()) == loads_in_full
+
+
+def test_a_key_that_changes_only_in_case_is_rewritten(shared_tc, mysql, table):
+    mysql(f"create table {table} (id varchar(9) primary key, name text)")
+    outlet = syncing(shared_tc, mysql, table)
+    outlet.send(frame({"ada": "x", "bob": "y"}))
+    outlet.send(frame({"Ada": "x", "bob": "y"}))
+    assert held(mysql, table) == {"Ada": "x", "bob": "y"}

@@ -51,6 +51,7 @@ class Mirror : public Frames {
     if (!next) return;
     const auto kept = next->parent ? std::ranges::find(base.owners, *next->parent) - base.owners.begin() + 1 : 0;
     base.owners.resize(kept);
+    base.keys = next->layer.keys;
     base.scan = {next->schema, {base.scan.layers.begin(), base.scan.layers.begin() + kept}, next->rows};
     if (next->layer.added.empty() && next->layer.deleted.empty()) return;
     base.owners.push_back({++versions});
@@ -130,6 +131,18 @@ TEST_F(Mirror, AChangeAndItsDiffReadNothingOfTheTable) {
   EXPECT_EQ(diff.counts().updated, 20);
   EXPECT_EQ(read(diff.write(), "d").at(1), Row(2, 1));
   EXPECT_EQ(base.scan.rows, 4'980);
+}
+
+TEST_F(Mirror, NewKeysStartANewChain) {
+  start_batch();
+  spool->load(0, frame({{1, 1}, {2, 2}}), false, {});
+  commit();
+  start_batch();
+  spool->describe(0, {schema, {"v"}});
+  spool->load(0, frame({{1, 1}, {2, 2}}), true, {});
+  commit();
+  EXPECT_EQ(base.keys, std::vector<std::string>{"v"});
+  EXPECT_EQ(base.owners, std::vector{VersionKey{2}});
 }
 
 TEST_F(Mirror, KeysMaySwapWithinAStatement) {

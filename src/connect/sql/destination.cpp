@@ -20,11 +20,14 @@ struct Slot {
   std::optional<DeliveryId> last_sync;
   std::optional<Changes> changes;  // If a sync can send only these.
   TablePlan plan;
+  std::unique_ptr<Merge> merge;
 
   const Scan& frame() const { return changes ? changes->rows : whole; }
   bool empties_table() const {
-    return target.mode == WriteMode::replace || (target.mode == WriteMode::sync && !changes);
+    return target.mode == WriteMode::replace || (target.mode == WriteMode::sync && !changes) ||
+           (merge && merge->truncates());
   }
+  bool has_rows() const { return frame().rows > 0 && !plan.map.columns.empty(); }
 
   void send(std::optional<Changes> only) {
     changes = std::move(only);
@@ -65,14 +68,8 @@ class Writer {
     }
     if (!ddl_commits) prepare_tables(slots);
 
-    // Tables are listed parents first, so foreign keys hold if they are emptied in reverse.
-    for_each(slots | std::views::reverse, [&](const Slot& slot) {
-      if (slot.empties_table() && slot.plan.exists) empty_table(slot.target.table, slots);
-    });
-    bool has_drifted = false;
-    for_each(slots, [&](const Slot& slot) { has_drifted |= !write_rows(slot); });
-    if (has_drifted) {
-      session_.log("A table did not hold what was last synced, so all is loaded in full");
+    if (const auto obstacle = write_rows(slots)) {
+      session_.log(formatted("{}, so all is loaded in full", *obstacle));
       database_->execute("ROLLBACK");
       for (auto& slot : slots) slot.send(std::nullopt);
       return write_together(slots, completes_delivery);
@@ -112,7 +109,7 @@ class Writer {
     for (const auto& child : database_->cascades_from(table)) {
       const auto is_child = [&](const Slot& slot) {
         const auto& name = slot.target.table;
-        return !slot.changes && name.name == child.name && (name.schema.empty() || name.schema == child.schema);
+        return slot.empties_table() && name.name == child.name && (name.schema.empty() || name.schema == child.schema);
       };
       if (std::ranges::any_of(also_replaced, is_child)) continue;
       fail(Code::invalid,
@@ -127,18 +124,66 @@ class Writer {
     database_->execute("DELETE FROM " + name);
   }
 
-  // False if changes did not add up to the frame's row count, as when someone else has deleted rows.
-  bool write_rows(const Slot& slot) {
+  // Says why, if the changes of a sync would not do.
+  std::optional<std::string> write_rows(std::span<Slot> slots) {
+    for_each(slots, [&](Slot& slot) { stage(slot); });
+    try {
+      apply_in_an_order_that_fits(slots);
+    } catch (const Error& error) {
+      const auto sends_changes = [](const Slot& slot) { return slot.changes.has_value(); };
+      if (error.code() != Code::invalid || std::ranges::none_of(slots, sends_changes)) throw;
+      // As when two rows swap a unique value.
+      return formatted("The changes alone were refused ({})", error.what());
+    }
+    bool has_drifted = false;
+    for_each(slots, [&](Slot& slot) {
+      const auto growth = slot.merge ? slot.merge->finish() : 0;
+      has_drifted |= slot.changes && growth != slot.whole.rows - slot.changes->rows_before;
+    });
+    return has_drifted ? std::optional("A table did not hold what was last synced") : std::nullopt;
+  }
+
+  void stage(Slot& slot) {
     const auto& table = slot.target.table;
     if (slot.target.mode == WriteMode::sync && ledger_) ledger_->record_sync(table, slot.last_sync, delivery_.mark);
-    if (slot.frame().rows == 0 || slot.plan.map.columns.empty()) return true;
+    slot.merge.reset();
+    if (!slot.has_rows() || (slot.target.mode != WriteMode::merge && !slot.changes)) return;
     TargetRows rows(slot.frame(), slot.plan.map, session_.stop);
-    if (slot.target.mode != WriteMode::merge && !slot.changes) {
-      database_->load(table, slot.plan.map.columns, [&] { return rows.next(); });
-      return true;
+    slot.merge = std::make_unique<Merge>(*database_, table, slot.plan.map, rows, slot.index);
+  }
+
+  // Removing first frees unique values for new rows. Removing last lets children leave a parent that is going.
+  void apply_in_an_order_that_fits(std::span<Slot> slots) {
+    const auto removes = [](const Slot& slot) { return slot.merge && slot.merge->has_removals(); };
+    if (std::ranges::none_of(slots, removes)) return apply(slots, true);
+    database_->execute("SAVEPOINT tablecast_staged");
+    try {
+      apply(slots, true);
+    } catch (const Error& error) {
+      if (error.code() != Code::invalid) throw;
+      database_->execute("ROLLBACK TO SAVEPOINT tablecast_staged");
+      apply(slots, false);
     }
-    const auto growth = merge_rows(*database_, table, slot.plan.map, rows, [&] { empty_table(table, {&slot, 1}); });
-    return !slot.changes || growth == slot.whole.rows - slot.changes->rows_before;
+  }
+
+  // Tables are listed parents first, so foreign keys hold if rows come in that order and go in the reverse.
+  void apply(std::span<Slot> slots, bool removes_first) {
+    const auto remove = [&] {
+      for_each(slots | std::views::reverse, [](const Slot& slot) {
+        if (slot.merge) slot.merge->remove();
+      });
+    };
+    for_each(slots | std::views::reverse, [&](const Slot& slot) {
+      if (slot.empties_table() && slot.plan.exists) empty_table(slot.target.table, slots);
+    });
+    if (removes_first) remove();
+    for_each(slots, [&](const Slot& slot) {
+      if (slot.merge) return slot.merge->write();
+      if (!slot.has_rows()) return;
+      TargetRows rows(slot.frame(), slot.plan.map, session_.stop);
+      database_->load(slot.target.table, slot.plan.map.columns, [&] { return rows.next(); });
+    });
+    if (!removes_first) remove();
   }
 
   // The intent waits until here, so that a failure while loading leaves nothing to settle.

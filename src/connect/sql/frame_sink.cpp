@@ -28,7 +28,7 @@ void FrameSink::start(const Schema& schema) {
 }
 
 void FrameSink::add(const std::function<Value(std::size_t, Arena&)>& cell) {
-  constexpr std::int64_t bytes_per_batch = 4 * limits::mebibyte;
+  constexpr std::int64_t bytes_per_batch = limits::mebibyte;
   ++rows_;
   arena_.clear();
   for (std::size_t i = 0; i < columns_.size(); ++i) {

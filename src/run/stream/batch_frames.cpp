@@ -88,9 +88,6 @@ BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::C
   const auto slots = batch.slots.size();
   const bool is_dataset = job.definition->kind == FunctionKind::dataset;
   const auto tables = is_dataset ? job.definition->outputs : std::vector<QualifiedName>();
-  if (slots != (is_dataset ? tables.size() : job.definition->parameters)) {
-    fail(Code::unavailable, "The stream's tables have just changed");
-  }
   const auto mirrors = find_mirrors(catalog.states.sync_bases(job.function), slots, batch.previous_batch, tables);
   auto& guards = *batch.guards;
   if (std::exchange(guards.batch, "") != batch.previous_batch) guards.slots.clear();
@@ -105,7 +102,9 @@ BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::C
       continue;
     }
     auto mirror = mirrors[slot];
-    const auto base = mirror ? MirrorBase{store.open(*mirror), catalog.versions.layer_owners(*mirror)} : MirrorBase();
+    const auto base =
+        mirror ? MirrorBase{store.open(*mirror), catalog.versions.layer_owners(*mirror), catalog.versions.keys(*mirror)}
+               : MirrorBase();
     if (auto next = advance_mirror(base, changes, guards.slots[slot], workspace)) {
       mirror = store_snapshot(std::move(*next), job.run, catalog, store);
       frames.arguments.frames.push_back({store.open(*mirror), mirror});

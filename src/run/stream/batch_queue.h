@@ -44,6 +44,9 @@ class BatchQueue {
   std::optional<SteadyTime> due() const;
   // The oldest batch, closed if need be. Null if there is none, or if it closes only at the end of this transaction.
   std::shared_ptr<PendingBatch> take();
+  bool starts_with(const std::string& batch) const {
+    return !closed_.empty() && closed_.front().first->end.batch == batch;
+  }
   bool is_empty() const { return closed_.empty() && !open_; }
   std::size_t closed_batches() const { return closed_.size(); }
 

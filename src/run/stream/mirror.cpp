@@ -78,13 +78,13 @@ Layer merged(const Scan& table, std::size_t first, const std::vector<std::string
 std::optional<catalog::NewVersion> advance_mirror(const MirrorBase& base, const SlotChanges& changes,
                                                   std::unique_ptr<query::RowGuard>& guard, const Workspace& workspace) {
   const auto& [schema, keys] = changes.table;
-  const bool keeps_schema = base.scan.schema == schema;
+  const bool keeps_schema = base.scan.schema == schema && base.keys == keys;
   const bool keeps_rows = keeps_schema && !changes.loaded;
   if (keeps_rows && changes.exchange.rows() == 0) return std::nullopt;
 
   if (!keeps_rows) guard.reset();
   Scan table = changes.loaded.value_or(base.scan);
-  if (table.schema != schema) table = query::Projection(table, schema, workspace).write(table, workspace);
+  if (!changes.loaded && !keeps_schema) table = query::Projection(table, schema, workspace).write(table, workspace);
   RowExchange change = checked_change(table, changes, guard, workspace);
   if (!keeps_rows) {
     table = with_layer(std::move(table), change, keys);

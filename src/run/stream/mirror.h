@@ -17,6 +17,7 @@ namespace tablecast::run {
 struct MirrorBase {
   Scan scan;
   std::vector<VersionKey> owners;  // Of its layers.
+  std::vector<std::string> keys;
 };
 
 // The version that `changes` make of `base`, with its new files in the scratch folder, or nothing if no row changed.

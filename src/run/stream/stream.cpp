@@ -15,6 +15,14 @@ using Lock = std::unique_lock<std::mutex>;
 
 SteadyTime steady_now() { return std::chrono::steady_clock::now(); }
 
+// All that says which rows a slot has.
+std::string layout_of(const Definition& definition) {
+  if (definition.connector) return definition.connector->type + definition.connector->options;
+  std::string tables;
+  for (const auto& table : definition.outputs) tables += table.name + " ";
+  return tables;
+}
+
 }  // namespace
 
 class Stream::State {
@@ -22,8 +30,14 @@ class Stream::State {
   State(catalog::Catalog& catalog, Home home, FunctionKey function, std::function<void()> request_plan)
       : catalog_(catalog), home_(std::move(home)), function_(function), request_plan_(std::move(request_plan)) {}
 
+  void define(const Definition& definition) {
+    const std::lock_guard control(control_);
+    defined_layout_ = layout_of(definition);
+  }
+
   void follow(std::optional<StreamSource> source, const std::string& recipe) {
     const std::lock_guard control(control_);
+    source_layout_ = defined_layout_;
     source_ = std::move(source);
     recipe_ = recipe;
     restart(false);
@@ -41,19 +55,19 @@ class Stream::State {
   void attempt_ended() {
     look_at_position();
     const Lock lock(shared_.mutex);
-    const bool has_failed = !taken_.empty() && taken_ != StreamPosition::parse(shared_.queue.stored()).batch;
+    const bool has_failed = shared_.queue.starts_with(taken_.front());
     failures_ = has_failed ? failures_ + 1 : 0;
     if (has_failed) not_before_ = after(steady_now(), std::min(1 << std::min(failures_, 6), 60));
-    taken_.clear();
-    is_running_ = false;
+    taken_.pop_front();
     shared_.changed.notify_all();
   }
 
-  std::shared_ptr<const StreamBatch> take(bool snapshot, RunLog& log, const std::stop_token& stop) {
+  std::shared_ptr<const StreamBatch> take(const Definition& definition, bool snapshot, RunLog& log,
+                                          const std::stop_token& stop) {
     {
       const Lock lock(shared_.mutex);
       is_requested_ = false;
-      is_running_ = true;
+      taken_.emplace_back();
     }
     snapshot ? start_over(true) : look_at_position();
 
@@ -77,7 +91,8 @@ class Stream::State {
       throw Error(*shared_.error);
     }
     if (!batch) return nullptr;
-    taken_ = batch->end.batch;
+    if (layout_ != layout_of(definition)) fail(Code::unavailable, "The stream's source has just changed");
+    taken_.back() = batch->end.batch;
     StreamBatch finished{shape_, StreamPosition::parse(shared_.queue.stored()).batch, batch->end, {}, batch->spool,
                          guards_};
     lock.unlock();
@@ -134,6 +149,7 @@ class Stream::State {
     ++restarts_;
     shared_.changed.notify_all();
     if (!source_) return;
+    layout_ = source_layout_;
     shape_ = source_->feed->shape();
     seconds_between_ = source_->limits.seconds_between;
     guards_ = std::make_shared<RowGuards>();
@@ -155,7 +171,7 @@ class Stream::State {
   }
 
   std::optional<SteadyTime> plan_due() const {
-    if (is_requested_ || is_running_) return std::nullopt;
+    if (is_requested_ || !taken_.empty()) return std::nullopt;
     const auto due = shared_.is_error_new ? SteadyTime() : shared_.queue.due();
     return due.transform([this](SteadyTime time) { return std::max(time, not_before_); });
   }
@@ -194,14 +210,17 @@ class Stream::State {
   double seconds_between_ = 0;
   std::shared_ptr<RowGuards> guards_;
   bool is_requested_ = false;
-  bool is_running_ = false;
-  std::string taken_;  // The id of the running attempt's batch.
+  std::string layout_;
+  // The id of each attempt's batch. The next attempt may start before the end of the last is noted.
+  std::deque<std::string> taken_;
   int failures_ = 0;
   int restarts_ = 0;
   SteadyTime not_before_;
   SteadyTime next_save_;
 
-  std::mutex control_;  // Taken first. It guards the next three.
+  std::mutex control_;  // Taken first. It guards the rest.
+  std::string defined_layout_;
+  std::string source_layout_;
   std::optional<StreamSource> source_;
   std::string recipe_;
   std::unique_ptr<Follower> follower_;
@@ -217,11 +236,13 @@ void Stream::follow(std::optional<StreamSource> source, const std::string& recip
   state_->follow(std::move(source), recipe);
 }
 
+void Stream::define(const Definition& definition) { state_->define(definition); }
 void Stream::look_at_position() { state_->look_at_position(); }
 void Stream::attempt_ended() { state_->attempt_ended(); }
 
-std::shared_ptr<const StreamBatch> Stream::take(bool snapshot, RunLog& log, const std::stop_token& stop) {
-  return state_->take(snapshot, log, stop);
+std::shared_ptr<const StreamBatch> Stream::take(const Definition& definition, bool snapshot, RunLog& log,
+                                                const std::stop_token& stop) {
+  return state_->take(definition, snapshot, log, stop);
 }
 
 bool Stream::wait_until_stored(std::chrono::milliseconds patience) { return state_->wait_until_stored(patience); }
