@@ -82,6 +82,8 @@ class ChangeFeed {
 
   virtual std::size_t slots() const = 0;
   virtual FeedShape shape() const = 0;
+  // What no other feed at the same `uri` may use, if anything: "the replication slot 'shop'".
+  virtual std::string exclusive_use() const { return {}; }
 
   // Runs until it throws. `unavailable` is tried again with backoff. `diverged` says that the position is lost, so that
   // only a new snapshot can go on; the caller adds the command for that. Anything else waits for a person.

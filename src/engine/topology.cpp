@@ -52,6 +52,26 @@ ConnectorTraits check_connector(const Definition& definition, const Collection& 
   return traits;
 }
 
+// Two such streams would take each other's changes. A disabled one counts, as its changes wait for it.
+void check_streams_apart(const std::map<FunctionKey, Function>& functions, catalog::Connections& connections) {
+  const auto uri_of = [&](const Function& function) {
+    return connections.get(function.connection.value()).find("uri").value_or("");
+  };
+  std::multimap<std::string, const Function*> users;
+  for (const auto& [key, function] : functions) {
+    if (function.definition->kind != FunctionKind::stream_publisher) continue;
+    const Json options = parse_json(function.definition->connector->options);
+    const auto use = connect::find_connector(function.connector.type).make_feed(JsonObject(options))->exclusive_use();
+    if (use.empty()) continue;
+    for (auto [other, end] = users.equal_range(use); other != end; ++other) {
+      if (uri_of(*other->second) != uri_of(function)) continue;
+      fail(Code::conflict, "{}: It names {}, as {} does. Each stream needs its own", place_of(function), use,
+           other->second->name.text());
+    }
+    users.emplace(use, &function);
+  }
+}
+
 template <typename Names>
 std::string nearest(const Names& names, ProjectKey project, const QualifiedName& mistyped) {
   std::vector<std::string> candidates;
@@ -76,6 +96,7 @@ Topology::Topology(catalog::Catalog& catalog, const Topology& previous)
   }
   for (const auto& row : catalog.definitions.functions()) add_function(row, *by_key.at(row.collection), previous);
   check_removed_tables(previous);
+  check_streams_apart(functions_, catalog.connections);
   std::vector<plan::Node> nodes;
   for (const auto& [key, function] : functions_) {
     nodes.push_back(at_place(place_of(function), [&] { return wire(function, catalog.versions); }));

@@ -42,6 +42,7 @@ class PostgresFeed final : public ChangeFeed {
 
   std::size_t slots() const override { return options_.tables.size(); }
   FeedShape shape() const override { return options_.mirror ? FeedShape::mirror : FeedShape::changes; }
+  std::string exclusive_use() const override { return formatted("the replication slot '{}'", options_.slot); }
 
   void follow(const Session& session, const FeedStart& start, ChangeSink& sink) const override {
     FeedClient client(session, FeedClient::Use::queries);
