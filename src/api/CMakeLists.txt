@@ -1,6 +1,6 @@
 tablecast_layer(api
   SOURCES function_routes.cpp listener.cpp namespace_routes.cpp plan_routes.cpp router.cpp routes.cpp sql_routes.cpp
-          table_routes.cpp topic_routes.cpp version_routes.cpp
+          table_routes.cpp topic_routes.cpp version_routes.cpp dataset_routes.cpp
   USES dataset
   LIBRARIES PkgConfig::sodium)
 target_sources(tablecast_api PRIVATE connection_threads.cpp data_routes.cpp exact_numbers.cpp lambda_gateway.cpp

@@ -5,6 +5,7 @@
 #include "api/routes.h"
 #include "base/encoding.h"
 #include "base/text.h"
+#include "dataset/datasets.h"
 #include "engine/apply.h"
 #include "engine/function_state.h"
 #include "engine/registration.h"
@@ -116,13 +117,13 @@ Response update_function(const Scope& scope) {
 }
 
 Response delete_function(const Scope& scope) {
-  engine::delete_function(scope.engine, function_of(scope).key);
+  engine::delete_function(scope.engine, function_of(scope));
   return Json::object();
 }
 
 template <bool Enabled>
 Response set_enabled(const Scope& scope) {
-  engine::enable_function(scope.engine, function_of(scope).key, Enabled);
+  engine::enable_function(scope.engine, function_of(scope), Enabled);
   return current_function(scope, scope.name());
 }
 
@@ -159,34 +160,40 @@ Response change_state(const Scope& scope) {
   return get_state(scope);
 }
 
-Response apply(const Scope& scope) {
+Response apply(const Scope& scope, dataset::Datasets& datasets) {
   const Json json = scope.request.json({"collections", "dry_run", "prune"});
   const JsonObject body(json);
   body.value("collections");  // Required, as with `prune` an empty list deletes everything.
-  engine::ApplyRequest request{.dry_run = body.flag("dry_run"), .prune = body.flag("prune")};
+  engine::ApplyRequest request{.prune = body.flag("prune")};
+  dataset::DatasetEdit edit{.project = scope.project, .dry_run = body.flag("dry_run")};
   for (const auto& folder : body.objects("collections")) {
     folder.allow_only({"name", "connection", "code", "files"});
     request.collections.push_back(
-        {folder.text("name"), folder.optional_object("connection").transform(parse_connection),
+        {folder.text("name"), take_connection(folder, folder.text("name"), edit),
          folder.optional_object("code").transform(parse_bundle).value_or(CodeBundle{}), folder.texts("files")});
   }
-  const auto result = engine::apply_folder(scope.engine, scope.project, request);
+  engine::ApplyResult result;
+  edit.make = [&](const engine::DatasetRecords& records) {
+    return engine::folder_edit(scope.engine, scope.project, request, records, result);
+  };
+  const auto outcome = datasets.edit(edit);
   Json changes = Json::array();
   for (const auto& [action, kind, name] : result.changes) {
     changes.push_back({{"action", action}, {"kind", kind}, {"name", name}});
   }
   return Json{{"changes", std::move(changes)},
-              {"plans", plan_ids(scope.engine, result.plans)},
+              {"plans", plan_ids(scope.engine, outcome.plans)},
+              {"warnings", outcome.warnings},
               {"publishers", texts_of(result.publishers)}};
 }
 
 }  // namespace
 
-void add_function_routes(Router& router, engine::Engine& engine) {
+void add_function_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets) {
   const auto add = [&](std::string_view method, std::string_view suffix, Response (*handler)(const Scope&)) {
     add_project_route(router, engine, formatted("{} /collections/{{collection}}/functions{}", method, suffix), handler);
   };
-  add_project_route(router, engine, "POST /apply", apply);
+  add_project_route(router, engine, "POST /apply", [&](const Scope& scope) { return apply(scope, datasets); });
   add_project_route(router, engine, "GET /functions?collection", list_functions);
   add("POST", "", register_function);
   add("GET", "/{name}", [](const Scope& scope) -> Response { return function_json(scope.engine, function_of(scope)); });

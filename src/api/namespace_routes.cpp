@@ -2,6 +2,7 @@
 
 #include "api/routes.h"
 #include "connect/registry.h"
+#include "dataset/datasets.h"
 #include "engine/namespaces.h"
 
 namespace tablecast::api {
@@ -11,13 +12,31 @@ engine::Naming parse_naming(const JsonObject& body) {
   return {body.optional_text("name"), body.optional_text("description"), body.optional_text("keep")};
 }
 
+bool defines_dataset(const JsonObject& json) { return json.text("type") == engine::dataset_connection_type; }
+
+engine::ConnectionSpec parse_connection(const JsonObject& json) {
+  json.allow_only({"type", "fields", "folder", "origin"});
+  engine::ConnectionSpec spec{{json.text("type")},
+                              json.optional_text("folder").value_or(""),
+                              json.optional_text("origin").value_or("Connection")};
+  const auto fields = json.object("fields");
+  for (const auto& name : fields.names()) {
+    const auto field = fields.object(name);
+    field.allow_only({"value", "secret"});
+    spec.connection.fields[name] = {field.text("value"), field.flag("secret")};
+  }
+  return spec;
+}
+
 Json project_json(const engine::Project& project) {
   return {{"name", project.name}, {"description", project.description}, {"created", format_timestamp(project.created)}};
 }
 
 Json collection_json(engine::Engine& engine, const engine::Collection& collection) {
   Json connection;
-  if (collection.connection) {
+  if (engine::is_dataset(collection)) {
+    connection = {{"type", collection.connection_type}, {"fields", Json::object()}};
+  } else if (collection.connection) {
     Json fields = Json::object();
     for (const auto& [name, value] : engine.catalog().connections.get(*collection.connection).fields) {
       fields[name] = value.secret ? masked_secret : value.text;
@@ -49,29 +68,33 @@ Response list_collections(const Scope& scope) {
   return list;
 }
 
-Response create_collection(const Scope& scope) {
+Json edit_collection(const Scope& scope, dataset::Datasets& datasets, bool creates) {
   const Json json = scope.request.json({"name", "description", "connection", "keep"});
   const JsonObject body(json);
-  const auto name = body.text("name");
-  engine::create_collection(scope.engine, scope.project, parse_naming(body),
-                            body.optional_object("connection").transform(parse_connection));
-  return current_collection(scope, name);
+  const auto name = creates ? body.text("name") : scope.request.segment("collection");
+  const auto naming = parse_naming(body);
+  dataset::DatasetEdit edit{scope.project};
+  const auto connection = take_connection(body, name, edit);
+  edit.make = [&](const engine::DatasetRecords& records) {
+    return creates ? engine::collection_creation(scope.engine, scope.project, naming, connection, records)
+                   : engine::collection_update(scope.engine, scope.project, name, naming, connection, records);
+  };
+  const auto warnings = datasets.edit(edit).warnings;
+  Json reply = current_collection(scope, naming.name.value_or(name));
+  if (!warnings.empty()) reply["warnings"] = warnings;
+  return reply;
 }
 
-Response update_collection(const Scope& scope) {
-  const Json json = scope.request.json({"name", "description", "connection", "keep"});
-  const JsonObject body(json);
-  const auto& name = scope.request.segment("collection");
-  engine::update_collection(scope.engine, scope.project, name, parse_naming(body),
-                            body.optional_object("connection").transform(parse_connection));
-  return current_collection(scope, body.optional_text("name").value_or(name));
+Json check_json(const std::optional<Connection>& connection, const Home& home) {
+  return {{"message", connection ? engine::check_connection(*connection, home) : "An embedded location needs no connection"}};
 }
 
 Response check_collection(const Scope& scope) {
   const auto& collection = scope.topology->collection(scope.project, scope.request.segment("collection"));
   if (!collection.connection) fail(Code::not_found, "The collection '{}' has no connection", collection.name);
-  const auto connection = scope.engine.catalog().connections.get(*collection.connection);
-  return Json{{"message", engine::check_connection(connection, scope.engine.home())}};
+  const auto stored = scope.engine.catalog().connections.get(*collection.connection);
+  const Home& home = scope.engine.home();
+  return check_json(engine::is_dataset(collection) ? dataset::location_connection(stored, home) : stored, home);
 }
 
 Json connection_types() {
@@ -90,27 +113,24 @@ Json connection_types() {
   return types;
 }
 
-Connection prepared_body(const Request& request, const Home& home) {
-  return engine::prepare_connection(parse_connection(JsonObject(parse_json(request.body))), home);
+std::optional<Connection> prepared_body(const Request& request, const Home& home) {
+  const Json json = parse_json(request.body);
+  const JsonObject body(json);
+  if (defines_dataset(body)) return dataset::location_connection(body, home);
+  return engine::prepare_connection(parse_connection(body), home);
 }
 
 }  // namespace
 
-engine::ConnectionSpec parse_connection(const JsonObject& json) {
-  json.allow_only({"type", "fields", "folder", "origin"});
-  engine::ConnectionSpec spec{{json.text("type")},
-                              json.optional_text("folder").value_or(""),
-                              json.optional_text("origin").value_or("Connection")};
-  const auto fields = json.object("fields");
-  for (const auto& name : fields.names()) {
-    const auto field = fields.object(name);
-    field.allow_only({"value", "secret"});
-    spec.connection.fields[name] = {field.text("value"), field.flag("secret")};
-  }
-  return spec;
+std::optional<engine::ConnectionSpec> take_connection(const JsonObject& body, const std::string& collection,
+                                                      dataset::DatasetEdit& edit) {
+  const auto json = body.optional_object("connection");
+  if (!json || !defines_dataset(*json)) return json.transform(parse_connection);
+  edit.definitions.emplace(collection, *json);
+  return std::nullopt;
 }
 
-void add_namespace_routes(Router& router, engine::Engine& engine) {
+void add_namespace_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets) {
   router.add("GET /api/v1/projects", [&engine](const Request& /*request*/) {
     Json list = Json::array();
     for (const auto topology = engine.topology(); const auto& project : topology->projects()) {
@@ -133,11 +153,11 @@ void add_namespace_routes(Router& router, engine::Engine& engine) {
   });
 
   add_project_route(router, engine, "GET /collections", list_collections);
-  add_project_route(router, engine, "POST /collections", create_collection);
+  add_project_route(router, engine, "POST /collections", [&](const Scope& scope) { return edit_collection(scope, datasets, true); });
   add_project_route(router, engine, "GET /collections/{collection}", [](const Scope& scope) -> Response {
     return current_collection(scope, scope.request.segment("collection"));
   });
-  add_project_route(router, engine, "PATCH /collections/{collection}", update_collection);
+  add_project_route(router, engine, "PATCH /collections/{collection}", [&](const Scope& scope) { return edit_collection(scope, datasets, false); });
   add_project_route(router, engine, "DELETE /collections/{collection}", [](const Scope& scope) -> Response {
     engine::delete_collection(scope.engine, scope.project, scope.request.segment("collection"));
     return Json::object();
@@ -150,7 +170,7 @@ void add_namespace_routes(Router& router, engine::Engine& engine) {
     return Json::object();
   });
   router.add("POST /api/v1/connections/check", [&engine](const Request& request) {
-    return Json{{"message", engine::check_connection(prepared_body(request, engine.home()), engine.home())}};
+    return check_json(prepared_body(request, engine.home()), engine.home());
   });
 }
 

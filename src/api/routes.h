@@ -9,6 +9,11 @@
 #include "engine/connection_setup.h"
 #include "engine/engine.h"
 
+namespace tablecast::dataset {
+class Datasets;
+struct DatasetEdit;
+}  // namespace tablecast::dataset
+
 namespace tablecast::api {
 
 struct ServerFacts {
@@ -19,8 +24,9 @@ struct ServerFacts {
 };
 
 void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts& facts);
-void add_namespace_routes(Router& router, engine::Engine& engine);
-void add_function_routes(Router& router, engine::Engine& engine);
+void add_namespace_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets);
+void add_function_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets);
+void add_dataset_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets);
 void add_table_routes(Router& router, engine::Engine& engine);
 void add_sql_routes(Router& router, engine::Engine& engine);
 void add_version_routes(Router& router, engine::Engine& engine);
@@ -44,9 +50,11 @@ struct Scope {
 
 // `route` is as for Router::add, with its path under the project's.
 void add_project_route(Router& router, engine::Engine& engine, std::string_view route,
-                       Response (*handler)(const Scope&));
+                       std::function<Response(const Scope&)> handler);
 
-engine::ConnectionSpec parse_connection(const JsonObject& json);
+// The `connection` of `body`, if it has one. A dataset's definition goes to `edit` instead, under `collection`.
+std::optional<engine::ConnectionSpec> take_connection(const JsonObject& body, const std::string& collection,
+                                                      dataset::DatasetEdit& edit);
 Timestamp parse_moment(const std::string& text);
 Json schema_json(const Schema& schema);
 Json versions_json(const std::vector<catalog::VersionName>& versions);

@@ -12,6 +12,7 @@ class Connections {
   Connections(Database& database, const Path& key_file) : database_(database), vault_(key_file) {}
 
   void set(CollectionKey collection, const Connection& connection);
+  void clear(CollectionKey collection) { set(collection, {}); }
   Connection get(ConnectionKey key);
   // False too if the stored one cannot be decrypted, so that setting it again mends a lost key.
   bool equals(ConnectionKey key, const Connection& connection);

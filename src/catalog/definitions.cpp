@@ -38,6 +38,7 @@ std::vector<Collection> Definitions::collections() {
       },
       R"(SELECT c.key, c.project, c.name, c.description, c.created, n.key, n.type, c.keep
          FROM collections c LEFT JOIN connections n ON n.key = (SELECT max(key) FROM connections WHERE collection = c.key)
+           AND n.type != ''
          WHERE NOT c.deleted ORDER BY c.name)");
 }
 

@@ -29,7 +29,7 @@ constexpr Flag name{"--name", "NAME", "The name, if it is not given as an argume
 constexpr Flag confirm{"--confirm", "delete", "Delete without asking"};
 constexpr Flag new_name{"--new-name", "NAME", "Rename it"};
 constexpr Flag description{"--description", "TEXT", "What it is for"};
-constexpr Flag connection_file{"--conn-file", "FILE", "A connection file"};
+constexpr Flag connection_file{"--conn-file", "FILE", "A connection file or a dataset file"};
 constexpr Flag keep{"--keep", "WHICH", "What gc keeps: all, 10 (versions) or 30d; for a table also inherit"};
 constexpr Flag no_wait{"--no-wait", "", "Return as soon as the plan is durable"};
 constexpr Flag timeout{"--timeout", "SECONDS", "Stop waiting after this long. The plan goes on"};

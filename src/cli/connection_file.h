@@ -1,19 +1,18 @@
-// Connection files, as docs/connections.md describes them. Errors name the file and line, and never quote a value.
+// Connection files, as docs/connections.md describes them. A dataset file can stand wherever one does.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/files.h"
 #include "base/json.h"
-#include "model/connection.h"
 
 namespace tablecast::cli {
 
 struct ConnectionFile {
   Path path;
-  Connection connection;
+  std::string request;  // JSON, with its secrets in the clear.
 };
 
 // Reads the environment variables that the file names. It may be a pipe.
@@ -29,8 +28,8 @@ std::string from_file_type(std::string_view spelled);
 // Whether a file is meant to define a connection or dataset, and so may hold secrets, even if it is broken.
 bool is_definition(const Path& path, std::string_view content);
 
-// The local file or folder that a connection file points to, if any. It needs none of the file's secrets, and a
-// broken file points nowhere.
-std::optional<Path> local_place_of(const Path& path);
+// The local files and folders that a file points to. It needs none of the file's secrets, and a broken file points
+// nowhere.
+std::vector<Path> local_places_of(const Path& path);
 
 }  // namespace tablecast::cli

@@ -110,6 +110,10 @@ Format parse_format(std::string_view name) {
   return static_cast<Format>(found - names.begin());
 }
 
+void print_warnings(const Json& reply) {
+  for (const auto& warning : JsonObject(reply).texts("warnings")) print_note("Warning: " + warning);
+}
+
 std::string yaml_text(std::string_view text) {
   constexpr std::array keywords{"true", "false", "yes", "no", "y", "n", "on", "off", "null"};
   const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c == '/' || c == '-'; };

@@ -20,6 +20,9 @@ void print_object(Format format, const Json& object);
 // The outcome of a change: `sentence` for a person, or else `object`.
 void print_outcome(Format format, const Json& object, std::string_view sentence);
 
+// The `warnings` of a reply, if it has any, on standard error.
+void print_warnings(const Json& reply);
+
 // `text` as a YAML scalar that reads back as the same text.
 std::string yaml_text(std::string_view text);
 

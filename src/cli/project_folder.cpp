@@ -59,7 +59,7 @@ std::vector<Path> data_places_in(const Path& folder) {
   std::vector<Path> places;
   try {
     for (const Path& file : entries_of_type(folder, fs::file_type::regular)) {
-      if (auto place = is_definition_file(file) ? local_place_of(file) : std::nullopt) places.push_back(*place);
+      if (is_definition_file(file)) places.append_range(local_places_of(file));
     }
   } catch (const std::exception&) {
     return places;  // The neighbours of a single function's folder need not be the user's to read.

@@ -40,6 +40,7 @@ class TreeBuilder : public YAML::EventHandler {
     const bool is_text = tag == "?" || tag == "!" || tag == "tag:yaml.org,2002:str";
     YamlNode node = node_at(mark, is_text ? Kind::text : Kind::misread);
     node.text = value;
+    node.is_quoted = tag != "?";
     add(std::move(node), anchor);
   }
   void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {

@@ -23,6 +23,7 @@ struct YamlNode {
   int line = 0;
   std::string key;  // Of an entry in a map. Duplicates are kept.
   std::string text;
+  bool is_quoted = false;
   std::vector<YamlNode> children;
 
   const YamlNode* find(std::string_view name) const;

@@ -4,3 +4,6 @@ tablecast_layer(dataset SOURCES object_schema.cpp USES engine events)
 add_subdirectory(filter)
 add_subdirectory(location)
 add_subdirectory(objects)
+
+target_sources(tablecast_dataset PRIVATE change_events.cpp dataset_definition.cpp dataset_feed.cpp datasets.cpp
+  event_tap.cpp revision.cpp roster.cpp running_dataset.cpp stored_dataset.cpp)

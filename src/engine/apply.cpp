@@ -11,6 +11,7 @@ namespace {
 struct WantedCollection {
   std::string name;
   std::optional<Connection> connection;
+  std::optional<DatasetRecord> dataset;
   InspectedCode code;
 };
 
@@ -24,13 +25,15 @@ void check_function_names(const std::vector<run::Declaration>& functions) {
   }
 }
 
-std::vector<WantedCollection> inspect_folders(Engine& engine, const std::vector<CollectionFolder>& folders) {
+std::vector<WantedCollection> inspect_folders(Engine& engine, const std::vector<CollectionFolder>& folders,
+ const DatasetRecords& datasets) {
   std::vector<WantedCollection> wanted;
   for (const auto& folder : folders) {
     WantedCollection collection{folder.name};
     if (folder.connection) collection.connection = prepare_connection(*folder.connection, engine.home());
+    if (datasets.contains(folder.name)) collection.dataset = datasets.at(folder.name);
     if (!folder.files.empty()) collection.code = inspect_code(engine, folder.bundle, folder.files);
-    if (!collection.connection && collection.code.functions.empty()) continue;
+    if (!collection.connection && !collection.dataset && collection.code.functions.empty()) continue;
     check_name("collection", folder.name);
     check_function_names(collection.code.functions);
     if (std::ranges::contains(wanted, folder.name, &WantedCollection::name)) {
@@ -47,6 +50,8 @@ void match_sql_names(std::vector<WantedCollection>& wanted, std::vector<Qualifie
     for (const auto& function : collection.code.functions) {
       tables.append_range(parse_declaration(function, collection.name).outputs);
     }
+    if (!collection.dataset) continue;
+    for (const auto& schema : collection.dataset->schemas) tables.push_back({collection.name, schema});
   }
   for (auto& collection : wanted) {
     for (auto& function : collection.code.functions) match_sql_inputs(function, collection.name, tables);
@@ -56,11 +61,17 @@ void match_sql_names(std::vector<WantedCollection>& wanted, std::vector<Qualifie
 // One pass of the edit.
 class Reconciliation {
  public:
-  Reconciliation(catalog::Catalog& catalog, const Topology& topology, ProjectKey project)
-      : catalog_(catalog), topology_(topology), project_(project) {}
+  Reconciliation(catalog::Catalog& catalog, const Topology& topology, ProjectKey project, bool prunes)
+      : catalog_(catalog), topology_(topology), project_(project), prunes_(prunes) {}
 
   void put(const WantedCollection& wanted) {
-    const Collection collection = put_collection(wanted.name);
+    Collection collection = put_collection(wanted.name);
+    if (wanted.dataset) {
+      put_dataset(collection, *wanted.dataset);
+    } else if (prunes_ && is_dataset(collection)) {
+      catalog_.connections.clear(collection.key);  // Its function goes with all that is not wanted.
+      collection = {collection.key, project_, collection.name};
+    }
     if (wanted.connection) put_connection(collection, *wanted.connection);
     for (const auto& declaration : wanted.code.functions) put_function(collection, wanted.code, declaration);
   }
@@ -69,7 +80,9 @@ class Reconciliation {
     for (const auto& [key, function] : topology_.functions()) {
       if (function.project != project_ || functions_.contains(function.name)) continue;
       catalog_.definitions.remove(key);
-      result.changes.push_back({"delete", "function", function.name.text()});
+      result.changes.push_back(function.definition->kind == FunctionKind::dataset
+                                   ? Change{"delete", "dataset", function.name.collection}
+                                   : Change{"delete", "function", function.name.text()});
     }
     for (const auto& [key, table] : topology_.tables()) {
       if (table.project != project_ || tables_.contains(table.name)) continue;
@@ -93,7 +106,15 @@ class Reconciliation {
     return {catalog_.definitions.add_collection(project_, name, ""), project_, name};
   }
 
+  void put_dataset(const Collection& collection, const DatasetRecord& record) {
+    functions_.insert({collection.name, std::string(dataset_function_name)});
+    for (const auto& schema : record.schemas) tables_.insert({collection.name, schema});
+    if (!write_dataset(catalog_, topology_, collection, record)) return;
+    result.changes.push_back({is_dataset(collection) ? "update" : "create", "dataset", collection.name});
+  }
+
   void put_connection(const Collection& collection, const Connection& connection) {
+    refuse_connection_if_dataset(collection);
     if (collection.connection && catalog_.connections.equals(*collection.connection, connection)) return;
     catalog_.connections.set(collection.key, connection);
     result.changes.push_back({collection.connection ? "update" : "create", "connection", collection.name});
@@ -120,6 +141,7 @@ class Reconciliation {
   catalog::Catalog& catalog_;
   const Topology& topology_;
   ProjectKey project_;
+  bool prunes_;
   std::set<std::string> collections_;
   std::set<QualifiedName> functions_;
   std::set<QualifiedName> tables_;
@@ -127,23 +149,16 @@ class Reconciliation {
 
 }  // namespace
 
-ApplyResult apply_folder(Engine& engine, ProjectKey project, const ApplyRequest& request) {
-  auto wanted = inspect_folders(engine, request.collections);
+Edit folder_edit(Engine& engine, ProjectKey project, const ApplyRequest& request, const DatasetRecords& datasets,
+                 ApplyResult& result) {
+  auto wanted = inspect_folders(engine, request.collections, datasets);
   match_sql_names(wanted, request.prune ? std::vector<QualifiedName>{} : table_names(*engine.topology(), project));
-  ApplyResult result;
-  const Edit edit = [&](const Topology& topology) {
-    Reconciliation pass(engine.catalog(), topology, project);
+  return [&engine, &result, project, prunes = request.prune, wanted = std::move(wanted)](const Topology& topology) {
+    Reconciliation pass(engine.catalog(), topology, project, prunes);
     for (const auto& collection : wanted) pass.put(collection);
-    if (request.prune) pass.prune();
+    if (prunes) pass.prune();
     result = std::move(pass.result);
   };
-  if (request.dry_run) {
-    engine.check(edit);
-  } else {
-    auto plans = engine.edit(edit);
-    result.plans = std::move(plans);
-  }
-  return result;
 }
 
 }  // namespace tablecast::engine

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "engine/connection_setup.h"
+#include "engine/dataset_record.h"
 #include "engine/engine.h"
 #include "model/code.h"
 
@@ -21,7 +22,6 @@ struct CollectionFolder {
 
 struct ApplyRequest {
   std::vector<CollectionFolder> collections;
-  bool dry_run = false;
   bool prune = false;  // Also delete what the folder lacks.
 };
 
@@ -33,10 +33,11 @@ struct Change {
 
 struct ApplyResult {
   std::vector<Change> changes;
-  std::vector<PlanKey> plans;  // Resumed or opened.
   std::vector<QualifiedName> publishers;
 };
 
-ApplyResult apply_folder(Engine& engine, ProjectKey project, const ApplyRequest& request);
+// Reads the folder's code, and gives the edit. Each time that is rehearsed or made, it fills in `result`.
+Edit folder_edit(Engine& engine, ProjectKey project, const ApplyRequest& request, const DatasetRecords& datasets,
+                 ApplyResult& result);
 
 }  // namespace tablecast::engine

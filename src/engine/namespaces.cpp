@@ -57,30 +57,33 @@ void delete_project(Engine& engine, const std::string& project) {
   engine.edit([&](const Topology& topology) { engine.catalog().definitions.remove(topology.project(project).key); });
 }
 
-void create_collection(Engine& engine, ProjectKey project, const Naming& naming,
-                       const std::optional<ConnectionSpec>& connection) {
-  const auto name = naming.name.value_or("");
-  const auto fields = prepared(connection, engine.home());
-  engine.edit([&](const Topology& topology) {
+Edit collection_creation(Engine& engine, ProjectKey project, const Naming& naming,
+                         const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets) {
+  return [=, &engine, fields = prepared(connection, engine.home())](const Topology& topology) {
+    const auto name = naming.name.value_or("");
     check_free_collection_name(topology, project, name);
     const auto key = engine.catalog().definitions.add_collection(project, name, naming.description.value_or(""));
     set_keep(engine, key, naming.keep);
     if (fields) engine.catalog().connections.set(key, *fields);
-  });
+    if (datasets.contains(name)) write_dataset(engine.catalog(), topology, {key, project, name}, datasets.at(name));
+  };
 }
 
-void update_collection(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
-                       const std::optional<ConnectionSpec>& connection) {
-  const auto fields = prepared(connection, engine.home());
-  engine.edit([&](const Topology& topology) {
+Edit collection_update(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
+                       const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets) {
+  return [=, &engine, fields = prepared(connection, engine.home())](const Topology& topology) {
     Collection row = topology.collection(project, collection);
+    if (datasets.contains(collection)) write_dataset(engine.catalog(), topology, row, datasets.at(collection));
+    if (fields) {
+      refuse_connection_if_dataset(row);
+      engine.catalog().connections.set(row.key, *fields);
+    }
     if (naming.name && naming.name != collection)
       check_free_collection_name(topology, project, row.name = *naming.name);
     row.description = naming.description.value_or(row.description);
     engine.catalog().definitions.update(row);
     set_keep(engine, row.key, naming.keep);
-    if (fields) engine.catalog().connections.set(row.key, *fields);
-  });
+  };
 }
 
 void delete_collection(Engine& engine, ProjectKey project, const std::string& collection) {

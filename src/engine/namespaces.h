@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/connection_setup.h"
+#include "engine/dataset_record.h"
 #include "engine/engine.h"
 
 namespace tablecast::engine {
@@ -20,10 +21,11 @@ void create_project(Engine& engine, const Naming& naming);
 void update_project(Engine& engine, const std::string& project, const Naming& naming);
 void delete_project(Engine& engine, const std::string& project);
 
-void create_collection(Engine& engine, ProjectKey project, const Naming& naming,
-                       const std::optional<ConnectionSpec>& connection);
-void update_collection(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
-                       const std::optional<ConnectionSpec>& connection);
+// These two give edits, as one that makes the collection a dataset must be made along with its location's changes.
+Edit collection_creation(Engine& engine, ProjectKey project, const Naming& naming,
+                         const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets);
+Edit collection_update(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
+                       const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets);
 void delete_collection(Engine& engine, ProjectKey project, const std::string& collection);
 
 void set_retention(Engine& engine, ProjectKey project, const QualifiedName& table, const std::string& keep);

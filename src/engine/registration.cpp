@@ -6,6 +6,7 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
+#include "engine/dataset_record.h"
 #include "engine/sql_names.h"
 #include "run/sql_file.h"
 
@@ -85,7 +86,9 @@ void register_function(Engine& engine, ProjectKey project, const QualifiedName& 
 std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
                                      const FunctionUpdate& update) {
   std::set<FunctionKey> to_stop;
-  if (const auto key = engine.topology()->function(project, name).key; update.reset_state) to_stop.insert(key);
+  const Function current = engine.topology()->function(project, name);
+  refuse_if_built_in(current);
+  if (update.reset_state) to_stop.insert(current.key);
   const auto code = update.source.transform(
       [&](const FunctionSource& source) { return inspect_source(engine, project, name.collection, source); });
   auto& catalog = engine.catalog();
@@ -102,12 +105,14 @@ std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const Q
   return engine.edit(edit, std::move(to_stop));
 }
 
-void delete_function(Engine& engine, FunctionKey function) {
-  engine.edit([&](const Topology& /*topology*/) { engine.catalog().definitions.remove(function); });
+void delete_function(Engine& engine, const Function& function) {
+  refuse_if_built_in(function);
+  engine.edit([&](const Topology& /*topology*/) { engine.catalog().definitions.remove(function.key); });
 }
 
-void enable_function(Engine& engine, FunctionKey function, bool enabled) {
-  engine.edit([&](const Topology& /*topology*/) { engine.catalog().definitions.set_enabled(function, enabled); });
+void enable_function(Engine& engine, const Function& function, bool enabled) {
+  refuse_if_built_in(function);
+  engine.edit([&](const Topology& /*topology*/) { engine.catalog().definitions.set_enabled(function.key, enabled); });
 }
 
 }  // namespace tablecast::engine

@@ -43,7 +43,7 @@ void register_function(Engine& engine, ProjectKey project, const QualifiedName& 
 std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
                                      const FunctionUpdate& update);
 // Its tables stay, and so does whatever it wrote outside.
-void delete_function(Engine& engine, FunctionKey function);
-void enable_function(Engine& engine, FunctionKey function, bool enabled);
+void delete_function(Engine& engine, const Function& function);
+void enable_function(Engine& engine, const Function& function, bool enabled);
 
 }  // namespace tablecast::engine

@@ -9,11 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/data_routes.h"
 #include "api/listener.h"
 #include "api/routes.h"
 #include "api/topic_routes.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "dataset/datasets.h"
 #include "server/settings.h"
 
 namespace tablecast::server {
@@ -51,10 +53,10 @@ Descriptor claim(const Home& home) {
     fail(Code::invalid, "{} has a store, scratch or exports folder but no catalog. Restore {}, or use another folder",
          home.root.string(), home.catalog().filename().string());
   }
-  open_file(home.catalog(), O_RDWR | O_CREAT, 0600);
+  for (const auto& file : {home.catalog(), home.events()}) open_file(file, O_RDWR | O_CREAT, 0600);
   // What scratch holds belongs to attempts that can no longer commit.
   std::filesystem::remove_all(home.scratch());
-  for (const auto& folder : {home.store(), home.scratch(), home.exports()}) {
+  for (const auto& folder : {home.store(), home.scratch(), home.exports(), home.datasets()}) {
     create_folders(folder);
     ::chmod(folder.c_str(), 0700);
   }
@@ -99,22 +101,27 @@ void serve(const Options& options) {
   api::ServerFacts facts{.token = read_token(home), .started = now(), .stop = [] { ::kill(::getpid(), SIGTERM); }};
 
   events::Topics topics(home);
-  std::optional<engine::Engine> engine;  // Outlives the listeners, whose requests use it.
+  // These outlive the listeners, whose requests use them.
+  std::optional<engine::Engine> engine;
+  std::optional<dataset::Datasets> datasets;
   api::Listener local(std::nullopt);
   api::Listener loopback(facts.token);
   facts.url = formatted("http://127.0.0.1:{}", bind_port(loopback, options.port ? options.port : settings.port));
   engine.emplace(home, settings.workers, settings.sql);
+  datasets.emplace(*engine, topics);
   local.bind_socket(home.socket());
 
   const auto router = std::make_shared<api::Router>();
   api::add_server_routes(*router, *engine, facts);
-  api::add_namespace_routes(*router, *engine);
-  api::add_function_routes(*router, *engine);
+  api::add_namespace_routes(*router, *engine, *datasets);
+  api::add_function_routes(*router, *engine, *datasets);
   api::add_table_routes(*router, *engine);
   api::add_version_routes(*router, *engine);
   api::add_sql_routes(*router, *engine);
   api::add_plan_routes(*router, *engine);
   api::add_topic_routes(*router, *engine, topics);
+  api::add_dataset_routes(*router, *engine, *datasets);
+  api::add_data_routes(*router, *datasets);
   local.serve(router);
   loopback.serve(router);
   log_info(formatted("Tablecast {} serves {} at {}", TABLECAST_VERSION, home.root.string(), facts.url));
@@ -126,8 +133,8 @@ void serve(const Options& options) {
   constexpr unsigned grace_seconds = 10;
   ::alarm(grace_seconds);
   std::filesystem::remove(home.socket());
-  topics.shut_down();
   engine->shut_down();
+  topics.shut_down();
 }
 
 }  // namespace

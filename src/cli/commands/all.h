@@ -22,6 +22,7 @@ Group sql_command();
 std::vector<Action> table_history_actions();
 Group plan_commands();
 Group transaction_commands();
+Group dataset_commands();
 Group auth_commands();
 Group topic_commands();
 

@@ -57,7 +57,9 @@ Json apply_folder(Invocation& call) {
   if (arguments.has(prune) && !arguments.has(dry_run) && !arguments.has(flags::confirm)) {
     request["prune"] = confirm_pruning(call, request);
   }
-  return call.server.send("POST", call.project() / "apply", request);
+  Json reply = call.server.send("POST", call.project() / "apply", request);
+  print_warnings(reply);
+  return reply;
 }
 
 void show_changes(const JsonObject& reply, bool is_dry_run) {

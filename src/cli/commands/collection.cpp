@@ -27,15 +27,18 @@ void create(Invocation& call) {
   const auto name = name_of(call);
   Json request = given_fields(call.arguments);
   request["name"] = name;
-  print_outcome(call.format, call.server.send("POST", call.project() / "collections", request),
-                "Created collection " + name);
+  const Json reply = call.server.send("POST", call.project() / "collections", request);
+  print_warnings(reply);
+  print_outcome(call.format, reply, "Created collection " + name);
 }
 
 void update(Invocation& call) {
   const auto name = name_of(call);
   const Json request = given_fields(call.arguments);
   if (request.empty()) fail_usage("Say what to change, with --conn-file, --new-name, --description or --keep");
-  print_outcome(call.format, call.server.send("PATCH", call.collection(name), request), "Updated collection " + name);
+  const Json reply = call.server.send("PATCH", call.collection(name), request);
+  print_warnings(reply);
+  print_outcome(call.format, reply, "Updated collection " + name);
 }
 
 void erase(Invocation& call) {

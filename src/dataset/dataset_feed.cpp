@@ -1,0 +1,124 @@
+#include "dataset/dataset_feed.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/log.h"
+
+namespace tablecast::dataset {
+namespace {
+
+std::string capture_mark(const EventOutlet& outlet) { return mark_prefix(outlet.dataset.id) + "captured"; }
+
+const CountedPosition& later(const CountedPosition& a, const CountedPosition& b) {
+  return std::tie(a.epoch, a.count) >= std::tie(b.epoch, b.count) ? a : b;
+}
+
+}  // namespace
+
+std::optional<Timestamp> last_capture(const EventOutlet& outlet) {
+  return outlet.topics.mark(capture_mark(outlet)).and_then(parse_timestamp);
+}
+
+void DatasetFeed::wait_for_capture(const std::stop_token& stop) const {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, stop, [this] { return !owes_capture_ || failure_; });
+  if (!owes_capture_) return;
+  if (failure_) throw Error(*failure_);
+  fail(Code::unavailable, "The server is stopping");
+}
+
+void DatasetFeed::follow(const connect::Session& session, const connect::FeedStart& start,
+                         connect::ChangeSink& sink) const {
+  try {
+    follow_location(session, start, sink);
+  } catch (const std::exception&) {
+    const std::lock_guard lock(mutex_);
+    if (!failure_) failure_ = current_error();
+    changed_.notify_all();
+    throw;
+  }
+}
+
+void DatasetFeed::follow_location(const connect::Session& session, const connect::FeedStart& start,
+                                  connect::ChangeSink& sink) const {
+  const auto& id = parts_.outlet.dataset.id;
+  auto notes = notes_of(id, start.notes);
+  // Only a stream with notes is released, and even a dataset whose location has none leaves marks behind.
+  if (start.notes != notes_under(id, notes)) sink.remember(notes_under(id, notes));
+  parts_.prepare();
+
+  const auto mark = parts_.outlet.mark();
+  auto position = CountedPosition::parse(start.snapshot ? parts_.stored_position() : start.position, id);
+  // Events of a later epoch follow a snapshot that was never stored.
+  const bool snapshot = start.snapshot || position.of_location.empty() || mark.commit.epoch > position.epoch;
+  // The last capture's events were durable, but not its tables.
+  const bool is_behind = mark.commit.epoch == position.epoch && mark.told > position.count;
+  if (snapshot) {
+    const auto newest = later(position, mark.commit);
+    notes = tell_what_is_left(session, newest, notes, sink);
+    position = {std::max(newest.epoch, parts_.outlet.mark().commit.epoch) + 1};
+  }
+
+  EventTap tap(parts_.outlet, position, notes, sink, EventTap::Passes::everything);
+  std::unique_lock lock(mutex_);
+  const bool is_owed = owes_capture_;
+  lock.unlock();
+  const bool has_interval = parts_.outlet.dataset.definition.capture_interval.has_value();
+  if (snapshot || is_owed || (has_interval && is_behind)) capture(session, tap, snapshot);
+  if (!has_interval) return parts_.location.feed()->follow(session, tap.start(), tap);
+  while (true) {
+    tap.caught_up();
+    sleep_until_due(session.stop);
+    capture(session, tap, false);
+  }
+}
+
+// A snapshot passes over the changes before it, so their events are made first. Gives the notes as they then are.
+std::string DatasetFeed::tell_what_is_left(const connect::Session& session, const CountedPosition& from,
+                                           const std::string& notes, connect::ChangeSink& sink) const {
+  if (from.of_location.empty()) return notes;
+  EventTap tap(parts_.outlet, from, notes, sink, EventTap::Passes::nothing);
+  auto start = tap.start();
+  start.until_caught_up = true;
+  try {
+    parts_.location.feed()->follow(session, start, tap);
+  } catch (const Error& error) {
+    if (error.is_passing() || error.code() == Code::canceled) throw;
+    log_error(formatted("The dataset {} takes a snapshot, and sends no events for changes that it could not read: {}",
+                        parts_.outlet.name, error.what()));
+  }
+  tap.settle();
+  return tap.start().notes;
+}
+
+void DatasetFeed::capture(const connect::Session& session, EventTap& tap, bool snapshot) const {
+  const auto began = now();
+  auto start = tap.start();
+  start.snapshot = snapshot;
+  start.until_caught_up = true;
+  parts_.location.feed()->follow(session, start, tap);
+  tap.settle();
+  const EventOutlet& outlet = parts_.outlet;
+  if (outlet.dataset.definition.capture_interval) {
+    outlet.topics.append({outlet.project, {}, {{capture_mark(outlet), format_timestamp(began)}}});
+  }
+  const std::lock_guard lock(mutex_);
+  owes_capture_ = false;
+  changed_.notify_all();
+}
+
+// Never longer than one interval, in case the clock was put back.
+void DatasetFeed::sleep_until_due(const std::stop_token& stop) const {
+  const auto interval = parts_.outlet.dataset.definition.capture_interval.value_or(std::chrono::seconds(0));
+  const auto due = std::min(last_capture(parts_.outlet).value_or(Timestamp()), now()) + interval;
+  std::unique_lock lock(mutex_);
+  changed_.wait_until(lock, stop, due, [] { return false; });
+  connect::throw_if_stopped(stop);
+}
+
+void DatasetFeed::release(const connect::Session& session, const std::string& notes) const {
+  parts_.location.feed()->release(session, notes_of(parts_.outlet.dataset.id, notes));
+}
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,110 @@
+#include "dataset/running_dataset.h"
+
+#include "base/log.h"
+#include "dataset/revision.h"
+#include "engine/streams.h"
+
+namespace tablecast::dataset {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr double seconds_between_versions = 0.05;
+constexpr auto storing_patience = 5min;  // LIMIT
+
+}  // namespace
+
+RunningDataset::RunningDataset(engine::Engine& engine, events::Topics& topics, const engine::Function& function,
+                               std::shared_ptr<const StoredDataset> stored)
+    : engine_(engine),
+      function_(function.key),
+      stored_(std::move(stored)),
+      outlet_{function.project, function.name.collection, *stored_, topics},
+      stream_(engine.streams().find(function.key)),
+      on_shutdown_(engine.shutdown_token(), [this] { stop_.request_stop(); }),
+      location_(stored_->location(engine), stored_->definition.schemas, engine.home(), stop_.get_token()),
+      objects_(location_),
+      has_position_(!CountedPosition::parse(stored_position(), stored_->id).of_location.empty()) {
+  if (!stream_) fail(Code::unavailable, "The dataset '{}' was just deleted, or the server is stopping", outlet_.name);
+  transactions_.emplace(TransactionSettings{function.project, outlet_.name, mark_prefix(stored_->id) + "bulk/",
+                                            stored_->definition.data_locations, stored_->definition.notification_topic},
+                        location_, topics, engine.home());
+}
+
+RunningDataset::~RunningDataset() {
+  transactions_.reset();
+  stream_->follow(std::nullopt);
+  stop_.request_stop();
+}
+
+std::string RunningDataset::stored_position() const { return engine_.catalog().states.get(function_).source_position; }
+
+// The location may have been changed for a definition that the catalog never got.
+void RunningDataset::settle_migration() {
+  const auto mark = migration_mark(stored_->id);
+  if (!outlet_.topics.mark(mark)) return;
+  try {
+    location_.migrate();
+  } catch (const Error& error) {
+    if (error.is_passing() || error.code() == Code::canceled) throw;
+    log_error(formatted("The dataset {} goes on with its location as an unfinished change left it: {}", outlet_.name,
+                        error.what()));
+  }
+  outlet_.topics.append({outlet_.project, {}, {{mark, std::nullopt}}});
+}
+
+std::shared_ptr<const DatasetFeed> RunningDataset::follow(bool captures_now) {
+  const auto feed = std::make_shared<const DatasetFeed>(
+      DatasetFeed::Parts{outlet_, location_, [this] { settle_migration(); }, [this] { return stored_position(); }},
+      captures_now);
+  stream_->follow(run::StreamSource{feed, {}, {.seconds_between = seconds_between_versions}, true},
+                  formatted("To go on from a new snapshot, run: tablecast dataset capture {} --full", outlet_.name));
+  return feed;
+}
+
+void RunningDataset::start() { follow(false); }
+
+// It starts the stream over, as after a crash, so there is no second way for a feed to end.
+void RunningDataset::capture_locked() {
+  follow(true)->wait_for_capture(stop_.get_token());
+  if (!stream_->wait_until_stored(storing_patience)) {
+    fail(Code::unavailable, "The changes of '{}' have been captured, but its tables do not hold them yet. {}",
+         outlet_.name, stream_->report().error.value_or("See: tablecast plan list"));
+  }
+  has_position_ = true;
+}
+
+void RunningDataset::capture() {
+  const std::lock_guard lock(capturing_);
+  capture_locked();
+}
+
+void RunningDataset::await_first_snapshot() {
+  if (has_position_) return;
+  const std::lock_guard lock(capturing_);
+  if (!has_position_) capture_locked();
+}
+
+void RunningDataset::take_snapshot() {
+  const std::lock_guard lock(capturing_);
+  const PlanKey plan = engine_.trigger(function_, true);
+  for (auto report = engine_.watch(plan);; report = engine_.watch(plan, 1s, report.revision)) {
+    const auto& run = report.runs.front();
+    if (run.status == RunStatus::waiting || run.status == RunStatus::running) continue;
+    if (run.status == RunStatus::committed || run.status == RunStatus::skipped) return;
+    fail(Code::conflict, "The snapshot of '{}' was not stored: {}", outlet_.name, run.error.value_or(run.reason));
+  }
+}
+
+void RunningDataset::drain() {
+  transactions_.reset();
+  try {
+    capture();
+  } catch (const Error& error) {
+    // The change may be the very one that mends this.
+    log_error(formatted("What is pending on the dataset {} will be routed by its new definition: {}", outlet_.name,
+                        error.what()));
+  }
+}
+
+}  // namespace tablecast::dataset
