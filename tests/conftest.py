@@ -1,1 +1,1 @@
-pytest_plugins = ["support.product", "support.databases", "support.file_stores", "support.stand_in"]
+pytest_plugins = ["support.product", "support.databases", "support.datasets", "support.file_stores", "support.stand_in"]

@@ -1,7 +1,6 @@
 #include "dataset/dataset_feed.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "base/log.h"
 
@@ -10,22 +9,18 @@ namespace {
 
 std::string capture_mark(const EventOutlet& outlet) { return mark_prefix(outlet.dataset.id) + "captured"; }
 
-const CountedPosition& later(const CountedPosition& a, const CountedPosition& b) {
-  return std::tie(a.epoch, a.count) >= std::tie(b.epoch, b.count) ? a : b;
-}
-
 }  // namespace
 
 std::optional<Timestamp> last_capture(const EventOutlet& outlet) {
   return outlet.topics.mark(capture_mark(outlet)).and_then(parse_timestamp);
 }
 
-void DatasetFeed::wait_for_capture(const std::stop_token& stop) const {
+CountedPosition DatasetFeed::wait_for_capture(const std::stop_token& stop) const {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, stop, [this] { return !owes_capture_ || failure_; });
-  if (!owes_capture_) return;
+  if (!owes_capture_) return captured_;
   if (failure_) throw Error(*failure_);
-  fail(Code::unavailable, "The server is stopping");
+  fail(Code::unavailable, "The dataset '{}' is being closed", parts_.outlet.name);
 }
 
 void DatasetFeed::follow(const connect::Session& session, const connect::FeedStart& start,
@@ -34,7 +29,7 @@ void DatasetFeed::follow(const connect::Session& session, const connect::FeedSta
     follow_location(session, start, sink);
   } catch (const std::exception&) {
     const std::lock_guard lock(mutex_);
-    if (!failure_) failure_ = current_error();
+    if (!failure_ && !session.stop.stop_requested()) failure_ = current_error();
     changed_.notify_all();
     throw;
   }
@@ -49,13 +44,13 @@ void DatasetFeed::follow_location(const connect::Session& session, const connect
   parts_.prepare();
 
   const auto mark = parts_.outlet.mark();
-  auto position = CountedPosition::parse(start.snapshot ? parts_.stored_position() : start.position, id);
+  auto position = start.snapshot ? parts_.stored_position() : CountedPosition::parse(start.position, id);
   // Events of a later epoch follow a snapshot that was never stored.
   const bool snapshot = start.snapshot || position.of_location.empty() || mark.commit.epoch > position.epoch;
   // The last capture's events were durable, but not its tables.
   const bool is_behind = mark.commit.epoch == position.epoch && mark.told > position.count;
   if (snapshot) {
-    const auto newest = later(position, mark.commit);
+    const auto newest = position.has_reached(mark.commit) ? position : mark.commit;
     notes = tell_what_is_left(session, newest, notes, sink);
     position = {std::max(newest.epoch, parts_.outlet.mark().commit.epoch) + 1};
   }
@@ -105,6 +100,7 @@ void DatasetFeed::capture(const connect::Session& session, EventTap& tap, bool s
   }
   const std::lock_guard lock(mutex_);
   owes_capture_ = false;
+  captured_ = tap.position();
   changed_.notify_all();
 }
 

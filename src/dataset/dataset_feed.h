@@ -21,14 +21,15 @@ class DatasetFeed : public connect::ChangeFeed {
     const EventOutlet& outlet;
     Location& location;
     std::function<void()> prepare;  // Called first in each follow().
-    std::function<std::string()> stored_position;
+    std::function<CountedPosition()> stored_position;
   };
 
   // With `captures_now`, it starts by taking all that is pending, whether or not that is due.
   DatasetFeed(Parts parts, bool captures_now) : parts_(std::move(parts)), owes_capture_(captures_now) {}
 
-  // Returns once the events of that capture are durable, and the stream has its changes. Throws the first failure.
-  void wait_for_capture(const std::stop_token& stop) const;
+  // Returns where that capture ended, once its events are durable and the stream has its changes. Throws the first
+  // failure.
+  CountedPosition wait_for_capture(const std::stop_token& stop) const;
 
   std::size_t slots() const override { return parts_.location.schemas().size(); }
   connect::FeedShape shape() const override { return connect::FeedShape::mirror; }
@@ -48,6 +49,7 @@ class DatasetFeed : public connect::ChangeFeed {
   mutable std::mutex mutex_;
   mutable std::condition_variable_any changed_;
   mutable bool owes_capture_;
+  mutable CountedPosition captured_;
   mutable std::optional<Error> failure_;
 };
 

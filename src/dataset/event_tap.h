@@ -8,6 +8,7 @@
 #include <chrono>
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "dataset/stored_dataset.h"
@@ -23,6 +24,9 @@ struct CountedPosition {
   // What was written under another id, before the dataset moved, reads as no position.
   static CountedPosition parse(std::string_view text, const std::string& id);
   std::string text(const std::string& id) const;
+  bool has_reached(const CountedPosition& other) const {
+    return !of_location.empty() && std::pair(epoch, count) >= std::pair(other.epoch, other.count);
+  }
 };
 
 // How far events have got.
@@ -52,6 +56,7 @@ class EventTap : public connect::ChangeSink {
   EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, connect::ChangeSink& stream,
            Passes passes);
 
+  const CountedPosition& position() const { return position_; }
   // Where the location's feed goes on from.
   connect::FeedStart start() const { return {position_.of_location, notes_}; }
   // Records how far it has got even where that made no events, so that a replay under other rules makes none either.

@@ -119,6 +119,7 @@ void Roster::stop(const std::string& id) {
   Entry& entry = entries_.at(id);
   Lock lock(mutex_);
   entry.is_outdated = true;
+  if (entry.running) entry.running->interrupt();
   changed_.wait(lock, [&] { return entry.borrowers == 0; });
   const auto ending = std::move(entry.running);
   lock.unlock();

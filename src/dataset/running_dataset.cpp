@@ -1,8 +1,10 @@
 #include "dataset/running_dataset.h"
 
 #include "base/log.h"
+#include "catalog/feeds.h"
 #include "dataset/revision.h"
 #include "engine/streams.h"
+#include "run/stream/batch.h"
 
 namespace tablecast::dataset {
 namespace {
@@ -21,10 +23,10 @@ RunningDataset::RunningDataset(engine::Engine& engine, events::Topics& topics, c
       stored_(std::move(stored)),
       outlet_{function.project, function.name.collection, *stored_, topics},
       stream_(engine.streams().find(function.key)),
-      on_shutdown_(engine.shutdown_token(), [this] { stop_.request_stop(); }),
+      on_shutdown_(engine.shutdown_token(), [this] { interrupt(); stop_.request_stop(); }),
       location_(stored_->location(engine), stored_->definition.schemas, engine.home(), stop_.get_token()),
       objects_(location_),
-      has_position_(!CountedPosition::parse(stored_position(), stored_->id).of_location.empty()) {
+      has_position_(!stored_position().of_location.empty()) {
   if (!stream_) fail(Code::unavailable, "The dataset '{}' was just deleted, or the server is stopping", outlet_.name);
   transactions_.emplace(TransactionSettings{function.project, outlet_.name, mark_prefix(stored_->id) + "bulk/",
                                             stored_->definition.data_locations, stored_->definition.notification_topic},
@@ -37,7 +39,10 @@ RunningDataset::~RunningDataset() {
   stop_.request_stop();
 }
 
-std::string RunningDataset::stored_position() const { return engine_.catalog().states.get(function_).source_position; }
+CountedPosition RunningDataset::stored_position() const {
+  const auto stored = run::StreamPosition::parse(catalog::Feeds(engine_.catalog().database).position(function_));
+  return CountedPosition::parse(stored.feed, stored_->id);
+}
 
 // The location may have been changed for a definition that the catalog never got.
 void RunningDataset::settle_migration() {
@@ -66,12 +71,23 @@ void RunningDataset::start() { follow(false); }
 
 // It starts the stream over, as after a crash, so there is no second way for a feed to end.
 void RunningDataset::capture_locked() {
-  follow(true)->wait_for_capture(stop_.get_token());
-  if (!stream_->wait_until_stored(storing_patience)) {
-    fail(Code::unavailable, "The changes of '{}' have been captured, but its tables do not hold them yet. {}",
-         outlet_.name, stream_->report().error.value_or("See: tablecast plan list"));
-  }
+  wait_until_stored(follow(true)->wait_for_capture(interruption_.get_token()));
   has_position_ = true;
+}
+
+// The stream starts over by itself when a run that was under way commits, so its word alone is not enough.
+void RunningDataset::wait_until_stored(const CountedPosition& position) {
+  const auto deadline = std::chrono::steady_clock::now() + storing_patience;
+  for (int setbacks = 0;; std::this_thread::sleep_for(10ms)) {
+    const bool is_stored = stream_->wait_until_stored(1s);
+    if (is_stored && stored_position().has_reached(position)) return;
+    setbacks += is_stored ? 0 : 1;  // A second has passed, or runs are failing.
+    const auto error = stream_->report().error;
+    if (error || setbacks > storing_patience / 1s || std::chrono::steady_clock::now() > deadline || interruption_.stop_requested()) {
+      fail(Code::unavailable, "The changes of '{}' have been captured, but its tables do not hold them yet. {}",
+           outlet_.name, error.value_or("See: tablecast plan list"));
+    }
+  }
 }
 
 void RunningDataset::capture() {

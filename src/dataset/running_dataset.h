@@ -32,11 +32,14 @@ class RunningDataset {
   void await_first_snapshot();
   // Ends the bulk transaction in progress, and routes what is pending. No other call may overlap or follow it.
   void drain();
+  // Ends the waits of the others, as the dataset is about to be destroyed.
+  void interrupt() { interruption_.request_stop(); }
 
  private:
   std::shared_ptr<const DatasetFeed> follow(bool captures_now);
   void capture_locked();
-  std::string stored_position() const;
+  void wait_until_stored(const CountedPosition& position);
+  CountedPosition stored_position() const;
   void settle_migration();
 
   engine::Engine& engine_;
@@ -45,6 +48,7 @@ class RunningDataset {
   const EventOutlet outlet_;
   const std::shared_ptr<run::Stream> stream_;
   std::stop_source stop_;
+  std::stop_source interruption_;
   const std::stop_callback<std::function<void()>> on_shutdown_;
   Location location_;
   Objects objects_;

@@ -61,7 +61,6 @@ BAD_FILES = {
     "conn.yaml:1: The file is empty": "# nothing\n",
     "conn.yaml:1: 'spec' is missing": HEAD,
     "conn.yaml:1: 'kind' must be connectionDef": "kind: connection\n",
-    "conn.yaml:1: The kind datasetDef is not supported": "kind: datasetDef\n",
     "conn.yaml:2: 'apiVersion' must be '1.0'": HEAD.replace("1.0", "2.0"),
     "conn.yaml:3: 'type' must look like": HEAD.replace("Conn\n", "\n"),
     "conn.yaml:4: 'sepc' is not one of kind, apiVersion, type and spec. Did you mean 'spec'?": f"{HEAD}sepc: {{}}",

@@ -62,7 +62,7 @@ def test_a_folder_that_is_its_own_base_path_carries_only_source(tc, stand_in):
         ({"w/a.yaml": SQLITE, "w/b.yaml": SQLITE}, "project/w/a.yaml and project/w/b.yaml each define one"),
         ({"w/a.py": FUNCTION, "w/a.yaml": "a: 1\nb: c: d\n"}, "project/w/a.yaml:2: Malformed YAML"),
         ({"w/a.yaml": SQLITE.replace("connectionDef", "conection")}, "project/w/a.yaml:1: 'kind' must be"),
-        ({"w/a.yaml": "kind: datasetDef"}, "The kind datasetDef is not supported"),
+        ({"w/a.yaml": "kind: datasetDef"}, "'apiVersion' is missing"),
         ({"a.py": FUNCTION}, "project has no collections"),
     ],
 )

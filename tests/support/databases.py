@@ -67,11 +67,11 @@ class Sqlite(Database):
 class Server(Database):
     scheme = ""
 
-    def __init__(self, port):
-        self.port = port
+    def __init__(self, port, name="shop"):
+        self.port, self.name = port, name
 
     def uri(self, port=None):
-        return f"{self.scheme}://127.0.0.1:{port or self.port}/shop"
+        return f"{self.scheme}://127.0.0.1:{port or self.port}/{self.name}"
 
     def spec(self):
         return {"uri": self.uri(), "credentials": {"user": USER, "password": f"secret:{PASSWORD}"}}
@@ -96,7 +96,7 @@ class MySQL(Server):
             port=self.port,
             user=USER,
             password=PASSWORD,
-            database="shop",
+            database=self.name,
             autocommit=True,
             local_infile=True,
             ssl={"verify_mode": False},
