@@ -49,10 +49,11 @@ void DatasetFeed::follow_location(const connect::Session& session, const connect
   const bool snapshot = start.snapshot || position.of_location.empty() || mark.commit.epoch > position.epoch;
   // The last capture's events were durable, but not its tables.
   const bool is_behind = mark.commit.epoch == position.epoch && mark.told > position.count;
-  if (snapshot) {
-    const auto newest = position.has_reached(mark.commit) ? position : mark.commit;
-    notes = tell_what_is_left(session, newest, notes, sink);
-    position = {std::max(newest.epoch, parts_.outlet.mark().commit.epoch) + 1};
+  if (snapshot && !position.has_reached(mark.commit)) position = mark.commit;
+  // An outbox gives the changes before its snapshot. A log passes over them, so their events are made first.
+  if (snapshot && parts_.outlet.dataset.definition.reads_log()) {
+    notes = tell_what_is_left(session, position, notes, sink);
+    position.of_location.clear();
   }
 
   EventTap tap(parts_.outlet, position, notes, sink, EventTap::Passes::everything);
@@ -69,7 +70,7 @@ void DatasetFeed::follow_location(const connect::Session& session, const connect
   }
 }
 
-// A snapshot passes over the changes before it, so their events are made first. Gives the notes as they then are.
+// Gives the notes as they then are.
 std::string DatasetFeed::tell_what_is_left(const connect::Session& session, const CountedPosition& from,
                                            const std::string& notes, connect::ChangeSink& sink) const {
   if (from.of_location.empty()) return notes;

@@ -133,8 +133,10 @@ DatasetReport Datasets::report(std::string_view project, std::string_view name) 
 }
 
 void Datasets::capture(std::string_view project, std::string_view name, bool full) {
-  if (!full) return state_->roster.borrow(project, name).running->capture();
-  state_->roster.borrow(project, name);  // Throws why it is not running.
+  if (const auto [stored, running] = state_->roster.borrow(project, name); !full || !stored->definition.reads_log()) {
+    return full ? running->take_snapshot() : running->capture();
+  }
+  // A write just before a log's snapshot would make no event.
   const auto id = state_->roster.id_of(project, name);
   const Roster::Hold hold(state_->roster, {id});
   auto* running = hold.running(id);

@@ -59,7 +59,7 @@ class Datasets {
   std::shared_ptr<const OpenDataset> open(std::string_view project, std::string_view name);
   DatasetReport report(std::string_view project, std::string_view name);
   // Returns once the events of all that is pending can be read, and the tables hold it. With `full`, they are then
-  // loaded afresh, and requests wait meanwhile.
+  // loaded afresh.
   void capture(std::string_view project, std::string_view name, bool full);
 
   // Checks everything, routes what is pending by the old definitions, migrates the locations, and makes the edit. If

@@ -1,5 +1,6 @@
 #include "dataset/event_tap.h"
 
+#include <algorithm>
 #include <ranges>
 #include <utility>
 
@@ -75,9 +76,9 @@ void EventTap::add(const connect::Change& change) {
 }
 
 void EventTap::load(std::size_t slot, Scan rows) {
-  if (!position_.of_location.empty()) {
+  if (!std::exchange(is_loading_, true)) {
     if (!events_.empty()) append_events();
-    position_ = {position_.epoch + 1};
+    position_ = {std::max(position_.epoch, mark_.commit.epoch) + 1};
     count_ = 0;
   }
   if (passes_on_) stream_.load(slot, std::move(rows));
@@ -88,6 +89,7 @@ void EventTap::commit(std::string_view position) {
   position_.count = count_;
   position_.of_location = position;
   owes_commit_ = true;
+  is_loading_ = false;
   if (events_.empty() || std::chrono::steady_clock::now() - gathering_since_ >= longest_gathering) pass_commit();
 }
 

@@ -2,7 +2,7 @@
 //
 // Events and tables commit apart, events first, so after a crash the feed replays changes that have been told already.
 // Changes are therefore numbered. The count travels in the stream's position, and the number of the last one told in a
-// mark that commits with its events. A snapshot replays nothing, so it starts a new epoch with a new count.
+// mark that commits with its events. No replay gives the same snapshot, so one starts a new epoch and a new count.
 #pragma once
 
 #include <chrono>
@@ -81,6 +81,7 @@ class EventTap : public connect::ChangeSink {
   EventMark mark_;            // As it was last read or written.
   std::int64_t count_;
   bool owes_commit_ = false;
+  bool is_loading_ = false;  // Since the last commit.
   std::string notes_;
   std::vector<events::AddressedEvent> events_;  // Not appended yet.
   std::size_t event_bytes_ = 0;

@@ -105,6 +105,7 @@ void RunningDataset::take_snapshot() {
   const std::lock_guard lock(capturing_);
   const PlanKey plan = engine_.trigger(function_, true);
   for (auto report = engine_.watch(plan);; report = engine_.watch(plan, 1s, report.revision)) {
+    if (interruption_.stop_requested()) fail(Code::unavailable, "The dataset '{}' is being closed", outlet_.name);
     const auto& run = report.runs.front();
     if (run.status == RunStatus::waiting || run.status == RunStatus::running) continue;
     if (run.status == RunStatus::committed || run.status == RunStatus::skipped) return;

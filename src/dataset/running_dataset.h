@@ -26,7 +26,7 @@ class RunningDataset {
   void start();
   // Returns once all that the location had committed is in the topics and the tables.
   void capture();
-  // Loads every table afresh. What is written meanwhile may make no event.
+  // Loads every table afresh.
   void take_snapshot();
   // A write before the first snapshot would be part of it, and make no event. Call this before each.
   void await_first_snapshot();
