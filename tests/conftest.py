@@ -1,1 +1,8 @@
-pytest_plugins = ["support.product", "support.databases", "support.file_stores", "support.stand_in", "support.streams"]
+pytest_plugins = [
+    "support.product",
+    "support.databases",
+    "support.datasets",
+    "support.file_stores",
+    "support.stand_in",
+    "support.streams",
+]
