@@ -120,8 +120,17 @@ Response read_parked(const Call& call) {
   return page_of(texts, page.empty() ? after : page.back().seq);
 }
 
+// A browser that reconnects sends the first URL again, so the header wins.
+std::optional<std::int64_t> stream_start(const Request& request) {
+  const auto header = request.header("last-event-id");
+  if (!header) return request.count("after");
+  const auto seq = parse_integer(*header);
+  if (!seq || *seq < 0) fail(Code::invalid, "Last-Event-ID must be an event's seq");
+  return seq;
+}
+
 Response stream_events(const Call& call) {
-  auto after = call.request.count("after");
+  auto after = stream_start(call.request);
   call.topics.read(call.topic(), after, 1);  // So that an unknown topic or a stale cursor gets a status of its own.
   auto more = [waiter = std::make_shared<Waiter>(call), after]() mutable -> std::optional<std::string> {
     if (!waiter || waiter->has_gone()) return std::nullopt;
