@@ -2,12 +2,14 @@
 
 import pytest
 
+from support.product import unused_port
 from support.topics import TOPICS
 
-HOOK = "http://127.0.0.1:1/hush"
+NOWHERE = f"127.0.0.1:{unused_port()}"
+HOOK = f"http://{NOWHERE}/hush"
 ARN = "arn:aws:sns:eu-west-1:123456789012:orders"
-SNS = {"topicArn": ARN, "endpoint": "http://127.0.0.1:1"}
-KAFKA = {"kafka": "127.0.0.1:1", "name": "orders"}
+SNS = {"topicArn": ARN, "endpoint": f"http://{NOWHERE}"}
+KAFKA = {"kafka": NOWHERE, "name": "orders"}
 
 
 @pytest.mark.parametrize(
@@ -27,14 +29,14 @@ KAFKA = {"kafka": "127.0.0.1:1", "name": "orders"}
         ({"topic": {"webhook": HOOK, "secret": ""}}, "'secret' must be whsec_"),
         ({"topic": {"webhook": HOOK, "headers": {"X-Key": "hush\r\nX: y"}}}, "one line of text"),
         ({"topic": {"webhook": HOOK, "headers": {"Webhook-Id": "hush"}}}, "is set by Tablecast"),
-        ({"topic": KAFKA | {"kafka": "me:hush@127.0.0.1:1"}}, "with no scheme or user"),
+        ({"topic": KAFKA | {"kafka": f"me:hush@{NOWHERE}"}}, "with no scheme or user"),
         ({"topic": KAFKA | {"name": None}}, "'name' is required"),
         ({"topic": KAFKA | {"tls": "maybe"}}, "'tls' must be true, false"),
         ({"topic": KAFKA | {"tls": {"caFile": "ca.pem"}}}, "'caFile' must be an absolute path"),
         ({"topic": KAFKA | {"sasl": {"mechanism": "GSSAPI", "user": "me", "password": "hush"}}}, "'GSSAPI' is not"),
         (SNS | {"topicArn": "orders"}, "'topicArn' must be such as"),
         (SNS | {"roleArn": ARN}, "'roleArn' must be such as"),
-        (SNS | {"endpoint": "http://me:hush@127.0.0.1:1"}, "with no user or query"),
+        (SNS | {"endpoint": f"http://me:hush@{NOWHERE}"}, "with no user or query"),
         (SNS | {"order": "object"}, "'order' needs a FIFO topic"),
         (SNS | {"maxMessageBytes": "2000000"}, "from 1024 to 1048576"),
         (SNS | {"credentials": {"secret_access_key": "hush"}}, "'access_key_id' is required"),

@@ -97,7 +97,9 @@ def test_a_failed_login_does_not_show_the_password(feed, kafka):
 def tls_front(kafka, tmp_path):
     """The mock has no TLS, so this ends it in front of the broker. Gives its address and its certificate."""
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
-    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    options = (
+        "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    )
     subprocess.run(["openssl", "req", *options.split(), "-out", certificate, "-keyout", key], check=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)

@@ -34,7 +34,9 @@ class Queue:
         sns, self.sqs = (session.client(service, endpoint_url=endpoint) for service in ["sns", "sqs"])
         name = unique() + (".fifo" if is_fifo else "")
         arn = sns.create_topic(Name=name, Attributes={"FifoTopic": "true"} if is_fifo else {})["TopicArn"]
-        self.url = self.sqs.create_queue(QueueName=name, Attributes={"FifoQueue": "true"} if is_fifo else {})["QueueUrl"]
+        self.url = self.sqs.create_queue(QueueName=name, Attributes={"FifoQueue": "true"} if is_fifo else {})[
+            "QueueUrl"
+        ]
         sns.subscribe(TopicArn=arn, Protocol="sqs", Endpoint=arn.replace(":sns:", ":sqs:"))
         self.topic = {"topicArn": arn, "endpoint": endpoint, "credentials": KEYS}
 

@@ -144,7 +144,9 @@ def test_a_slow_receiver_delays_no_write_no_other_topic_and_no_stop(tc, receiver
     released = threading.Event()
     receiver.answer = lambda request: (request.path != "/slow" or released.wait(120)) and 200
     feed = Feed(tc)
-    rules = [{"topic": {"webhook": f"{receiver.url}/{name}", "id": id}} for name, id in [("slow", "slow"), ("", feed.name)]]
+    rules = [
+        {"topic": {"webhook": f"{receiver.url}/{name}", "id": id}} for name, id in [("slow", "slow"), ("", feed.name)]
+    ]
     feed.subscribe(subscriptions=rules)
     try:
         feed.write(20)
@@ -190,7 +192,10 @@ def test_a_retired_topic_keeps_its_backlog_for_its_return(feed, receiver):
 def test_no_part_of_the_address_is_shown_or_kept(feed, receiver):
     receiver.answer = lambda request: 400
     dead_port = unused_port()
-    for host, outcome in [(receiver.url, {"parked": 1}), (f"http://me:hush1@127.0.0.1:{dead_port}", {"status": "retrying"})]:
+    for host, outcome in [
+        (receiver.url, {"parked": 1}),
+        (f"http://me:hush1@127.0.0.1:{dead_port}", {"status": "retrying"}),
+    ]:
         feed.to_outside(webhook=f"{host}/hush2?key=hush3", secret=SECRET, headers={"X-Key": "hush4"}).write()
         feed.await_report(**outcome)
     kept = feed.all_that_is_kept() + json.dumps(feed.read("--parked")).encode()
