@@ -59,7 +59,7 @@ CREATE TABLE marks (name TEXT PRIMARY KEY, value BLOB NOT NULL) STRICT, WITHOUT 
 constexpr std::array scripts{first_format};
 
 // SQLite gives its log the mode of the file.
-const Path& created_private(const Path& path) {
+Path created_private(const Path& path) {
   open_file(path, O_RDWR | O_CREAT, 0600);
   return path;
 }
