@@ -13,10 +13,10 @@ namespace tablecast::connect {
 
 std::vector<Connector> all_connectors() {
   return {
-      data_gen_source(),    trash_destination(),      local_file_source(),    local_file_destination(),
-      s3_source(),          s3_destination(),         mysql_source(),         mysql_destination(),
-      postgres_source(),    postgres_stream_source(), postgres_destination(), sqlite_source(),
-      sqlite_destination(),
+      data_gen_source(),     trash_destination(),  local_file_source(),      local_file_destination(),
+      s3_source(),           s3_destination(),     mysql_source(),           mysql_destination(),
+      mysql_stream_source(), postgres_source(),    postgres_stream_source(), postgres_destination(),
+      sqlite_source(),       sqlite_destination(),
   };
 }
 

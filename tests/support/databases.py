@@ -16,6 +16,13 @@ from .product import connection_file, unused_port, wait_until
 
 USER = "app"
 PASSWORD = "pw-of-the-tests"
+# Where MariaDB is installed, such as /usr. The change feed's tests then run on it too.
+MARIADB = os.environ.get("TABLECAST_TEST_MARIADB")
+QUICK_MYSQL = ["--performance-schema=OFF", "--innodb-doublewrite=OFF", "--innodb-flush-method=nosync"]
+QUICK_MYSQL += ["--innodb-redo-log-capacity=8M", "--skip-sha256-password-auto-generate-rsa-keys"]
+# Commits survive a killed process, though not a power cut. The zone makes a missing conversion show.
+BINLOG = ["--log-bin=log", "--binlog-row-metadata=FULL", "--sync-binlog=0", "--innodb-flush-log-at-trx-commit=2"]
+BINLOG += ["--default-time-zone=-05:00"]
 
 
 class Database:
@@ -120,6 +127,14 @@ class MySQL(Server):
         return "`" + name.replace("`", "``") + "`"
 
 
+class MariaDB(MySQL):
+    scheme = "mariadb"
+
+    def connect(self):
+        address = {"host": "127.0.0.1", "port": self.port, "database": "shop"}
+        return pymysql.connect(**address, user=USER, password=PASSWORD, autocommit=True)
+
+
 class Postgres(Server):
     system, prefix, scheme = "postgres", "Postgres", "postgresql"
     stop_signal, crash_signal = signal.SIGINT, signal.SIGQUIT  # It must be left to end its own children.
@@ -138,20 +153,38 @@ def _running(database, command, log):
         database.crash()
 
 
+def _mysql_serving(folder, database):
+    (folder / "setup.sql").write_text(
+        f"create database if not exists shop;\ncreate user if not exists {USER} identified by '{PASSWORD}';\n"
+        f"grant all on *.* to {USER} with grant option;\n"
+    )
+    listening = ["--socket=socket", "--bind-address=127.0.0.1", f"--port={database.port}"]
+    return [f"--init-file={folder}/setup.sql", *listening, "--local-infile=ON"]
+
+
 @contextmanager
 def mysql_server(*settings, parent=None):
     with tempfile.TemporaryDirectory(prefix="mysql-", dir=parent) as name:
         folder, database = Path(name), MySQL(unused_port())
         mysqld = ["mysqld", "--no-defaults", f"--datadir={folder}/data", *settings]
         mysqld += ["--user=root"] if os.geteuid() == 0 else []
-        (folder / "setup.sql").write_text(
-            f"create database shop;\ncreate user {USER} identified by '{PASSWORD}';\n"
-            f"grant all on *.* to {USER} with grant option;\n"
-        )
         subprocess.run([*mysqld, "--initialize-insecure"], check=True, capture_output=True)
-        mysqld += [f"--init-file={folder}/setup.sql", "--socket=socket", "--mysqlx=OFF"]
-        mysqld += ["--bind-address=127.0.0.1", f"--port={database.port}", "--local-infile=ON"]
+        mysqld += [*_mysql_serving(folder, database), "--mysqlx=OFF"]
         with _running(database, mysqld, folder / "log"):
+            yield database
+
+
+@contextmanager
+def mariadb_server(*settings):
+    with tempfile.TemporaryDirectory(prefix="mariadb-") as name:
+        folder, database = Path(name), MariaDB(unused_port())
+        common = ["--no-defaults", f"--basedir={MARIADB}", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        common += ["--user=root"] if os.geteuid() == 0 else []
+        subprocess.run(
+            [f"{MARIADB}/bin/mariadb-install-db", *common, "--skip-test-db"], check=True, capture_output=True
+        )
+        mariadbd = [f"{MARIADB}/sbin/mariadbd", *common, *settings, *_mysql_serving(folder, database)]
+        with _running(database, mariadbd, folder / "log"):
             yield database
 
 
@@ -186,13 +219,23 @@ def certificates(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def mysql(certificates):
-    quick = ["--skip-log-bin", "--performance-schema=OFF", "--innodb-flush-log-at-trx-commit=0"]
-    quick += ["--innodb-doublewrite=OFF", "--innodb-redo-log-capacity=8M", "--innodb-flush-method=nosync"]
-    quick += ["--skip-sha256-password-auto-generate-rsa-keys"]
+    quick = [*QUICK_MYSQL, "--skip-log-bin", "--innodb-flush-log-at-trx-commit=0"]
     tls = [f"--ssl-cert={certificates}/server.pem", f"--ssl-key={certificates}/server.key"]
     tls += [f"--ssl-ca={certificates}/client.pem"]
     # A zone other than UTC, so that a missing conversion shows.
     with mysql_server(*quick, *tls, "--default-time-zone=-05:00") as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def mysql_with_binlog():
+    with mysql_server(*QUICK_MYSQL, *BINLOG, "--gtid-mode=ON", "--enforce-gtid-consistency=ON") as database:
+        yield database
+
+
+@pytest.fixture(scope="session")
+def mariadb_with_binlog():
+    with mariadb_server(*BINLOG, "--binlog-format=ROW", "--character-set-server=utf8mb4") as database:
         yield database
 
 

@@ -2,12 +2,16 @@
 
 import itertools
 import shutil
+from contextlib import suppress
 
+import pymysql
 import pytest
 
+from .databases import MARIADB, MariaDB
 from .product import python_file, wait_until
 
 OP, TX, OLD = "@td.cdc.meta.op", "@td.cdc.meta.tx", "@td.cdc.data.col.old."
+MYSQL_KINDS = ["mysql", "mariadb"] if MARIADB else ["mysql"]
 _numbers = itertools.count(1)
 
 
@@ -143,6 +147,48 @@ class PostgresCapture(Capture):
         self.sql(f"select pg_drop_replication_slot('{self.name}')")
 
 
+class MySQLCapture(Capture):
+    long_text = "mediumtext"
+
+    @property
+    def is_mariadb(self):
+        return isinstance(self.database, MariaDB)
+
+    def end_log_readers(self):
+        """The source keeps a log file for a reader that has gone, until a heartbeat fails."""
+        readers = "select id from information_schema.processlist where command like 'Binlog Dump%'"
+        for (reader,) in self.sql(readers):
+            with suppress(pymysql.OperationalError):
+                self.sql(f"kill {reader}")
+        wait_until(lambda: not self.sql(readers))
+
+    def lose_log(self):
+        self.end_log_readers()
+        self.sql("flush binary logs")
+        newest = self.sql("show binary logs")[-1][0]
+        wait_until(lambda: len(self.sql(f"purge binary logs to '{newest}'", "show binary logs")) == 1)
+
+
+@pytest.fixture
+def mysql_capture(shared_tc, mysql_with_binlog):
+    capture = MySQLCapture(shared_tc, mysql_with_binlog)
+    yield capture
+    capture.remove()
+
+
+@pytest.fixture
+def mariadb_capture(shared_tc, mariadb_with_binlog):
+    capture = MySQLCapture(shared_tc, mariadb_with_binlog)
+    yield capture
+    capture.remove()
+
+
+@pytest.fixture(params=MYSQL_KINDS)
+def binlog(request):
+    """A capture on MySQL, and on MariaDB if there is one."""
+    return request.getfixturevalue(f"{request.param}_capture")
+
+
 @pytest.fixture
 def postgres_capture(shared_tc, postgres):
     capture = PostgresCapture(shared_tc, postgres)
@@ -150,6 +196,6 @@ def postgres_capture(shared_tc, postgres):
     capture.remove()
 
 
-@pytest.fixture(params=["postgres"])
+@pytest.fixture(params=["postgres", *MYSQL_KINDS])
 def capture(request):
     return request.getfixturevalue(f"{request.param}_capture")

@@ -1,5 +1,6 @@
 add_executable(unit_tests
   base_test.cpp
+  binlog_test.cpp
   cron_test.cpp
   filter_test.cpp
   frames_test.cpp

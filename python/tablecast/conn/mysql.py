@@ -1,11 +1,12 @@
 """MySQL and MariaDB."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
+from tablecast.conn._declaration import StreamSource
 from tablecast.conn._sql import MergeCfg, SqlDestination, SqlSource
 
-__all__ = ["MergeCfg", "MySQLDest", "MySQLSrc"]
+__all__ = ["MergeCfg", "MySQLCdcStreamSrc", "MySQLDest", "MySQLSrc"]
 
 
 @dataclass(frozen=True)
@@ -20,3 +21,13 @@ class MySQLDest(SqlDestination):
     """Writes one frame to each of `tables`, in one transaction and exactly once."""
 
     connector: ClassVar[str] = "mysql:MySQLDest"
+
+
+@dataclass(frozen=True)
+class MySQLCdcStreamSrc(StreamSource):
+    """Follows the binary log: one slot of changes for each of `tables`, or with `mirror` of its current rows."""
+
+    connector: ClassVar[str] = "mysql:MySQLCdcStreamSrc"
+    tables: list[str]
+    start_from: Literal["full", "head", "tail"]
+    mirror: bool = False

@@ -46,6 +46,15 @@ constexpr auto passing_errors = std::to_array<unsigned>({
     ER_TABLE_EXISTS_ERROR,  // Another subscriber has just created it.
 });
 
+// Of the server's own modes, only the two that change what a user's query means are kept.
+constexpr std::string_view session_settings = R"(SET NAMES utf8mb4,
+  sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
+    IF(FIND_IN_SET('ANSI_QUOTES', @@sql_mode), 'ANSI_QUOTES', NULL),
+    IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), 'PIPES_AS_CONCAT', NULL)),
+  time_zone = '+00:00', autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_notes = 1,
+  sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, default_tmp_storage_engine = InnoDB,
+  innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0})";
+
 // The login methods are libraries beside the client's, wherever that was installed.
 std::string plugin_folder() {
   Dl_info library{};
@@ -72,11 +81,17 @@ void set_options(MYSQL* handle, const ServerAddress& address) {
 
 }  // namespace
 
-Client::Client(ServerAddress address, std::stop_token stop) : address_(std::move(address)), stop_(std::move(stop)) {
+ServerAddress address_of(const Connection& connection) {
+  return ServerAddress::parse(connection, {"mysql", "mariadb"}, MARIADB_PORT);
+}
+
+Client::Client(ServerAddress address, std::stop_token stop, unsigned silence_seconds)
+    : address_(std::move(address)), stop_(std::move(stop)) {
   static const bool initialized = mysql_library_init(0, nullptr, nullptr) == 0;
   if (initialized) handle_.reset(mysql_init(nullptr));
   if (!handle_) fail(Code::unavailable, "The MySQL client could not start");
   set_options(handle(), address_);
+  if (silence_seconds > 0) mysql_options(handle(), MYSQL_OPT_READ_TIMEOUT, &silence_seconds);
   install_upload_handler();
   at_place(formatted("Cannot connect to MySQL at {}", address_.shown()), [&] { connect(); });
   watch_.emplace(mysql_get_socket(handle()), stop_);
@@ -128,6 +143,17 @@ void Client::install_upload_handler() {
     return CR_UNKNOWN_ERROR;
   };
   mysql_set_local_infile_handler(handle(), open, read, close, explain, this);
+}
+
+void Client::set_up_session() {
+  execute(formatted(session_settings, limits::database_lock_seconds));
+  execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+}
+
+std::string Client::summary() {
+  const auto version = select("SELECT VERSION()").at(0).at(0);
+  return formatted("Connected to {} {} at {} as {}, {} TLS", version.contains("MariaDB") ? "MariaDB" : "MySQL", version,
+                   address_.shown(), address_.user, mysql_get_ssl_cipher(handle()) ? "with" : "without");
 }
 
 std::int64_t Client::execute(std::string_view statement) {
@@ -192,6 +218,12 @@ void append_literal(std::string& out, std::string_view text) {
     out += c == '\0' ? '0' : c;
   }
   out += '\'';
+}
+
+std::string literal(std::string_view text) {
+  std::string out;
+  append_literal(out, text);
+  return out;
 }
 
 }  // namespace tablecast::connect::mysql

@@ -19,17 +19,25 @@
 
 namespace tablecast::connect::mysql {
 
+sql::ServerAddress address_of(const Connection& connection);
+
 class Client {
  public:
   // Fills the start of the buffer and says how much; zero at the end.
   using Upload = std::function<std::size_t(std::span<char>)>;
 
-  Client(sql::ServerAddress address, std::stop_token stop);
+  // With `silence_seconds`, a read that gets nothing for so long fails.
+  Client(sql::ServerAddress address, std::stop_token stop, unsigned silence_seconds = 0);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
   MYSQL* handle() const { return handle_.get(); }
   const sql::ServerAddress& address() const { return address_; }
+
+  // Makes the session strict, in UTC and in UTF-8, whatever the server's defaults.
+  void set_up_session();
+  // The product, its version, and who is connected how.
+  std::string summary();
 
   std::int64_t execute(std::string_view statement);
   sql::TextRows select(std::string_view query);
@@ -40,11 +48,11 @@ class Client {
   // Makes later calls fail at once, where they would first read the rest of a result.
   void abandon();
   [[noreturn]] void throw_error(unsigned number, const std::string& message) const;
+  [[noreturn]] void throw_last_error() const;
 
  private:
   void connect();
   void install_upload_handler();
-  [[noreturn]] void throw_last_error() const;
 
   sql::ServerAddress address_;
   std::stop_token stop_;
@@ -60,5 +68,6 @@ void end_on_server(const Client& client);
 
 // `text` as a string literal.
 void append_literal(std::string& out, std::string_view text);
+std::string literal(std::string_view text);
 
 }  // namespace tablecast::connect::mysql

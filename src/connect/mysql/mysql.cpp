@@ -1,7 +1,9 @@
 #include "connect/mysql/mysql.h"
 
-#include "base/limits.h"
+#include <algorithm>
+
 #include "base/text.h"
+#include "connect/mysql/binlog/feed.h"
 #include "connect/mysql/client.h"
 #include "connect/mysql/loader.h"
 #include "connect/mysql/reader.h"
@@ -22,25 +24,11 @@ constexpr Dialect mysql_dialect{.syntax = Dialect::Syntax::mysql,
                                 .begin_writing = "START TRANSACTION",
                                 .begin_snapshot = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"};
 
-// Of the server's own modes, only the two that change what a user's query means are kept.
-constexpr std::string_view session_settings = R"(SET NAMES utf8mb4,
-  sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
-    IF(FIND_IN_SET('ANSI_QUOTES', @@sql_mode), 'ANSI_QUOTES', NULL),
-    IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), 'PIPES_AS_CONCAT', NULL)),
-  time_zone = '+00:00', autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_notes = 1,
-  sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, default_tmp_storage_engine = InnoDB,
-  innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0})";
-
-ServerAddress address_of(const Connection& connection) {
-  return ServerAddress::parse(connection, {"mysql", "mariadb"}, MARIADB_PORT);
-}
-
 class MysqlSession final : public SqlSession {
  public:
   explicit MysqlSession(const Session& session)
       : SqlSession(mysql_dialect), session_(session), client_(address_of(session.connection), session.stop) {
-    client_.execute(formatted(session_settings, limits::database_lock_seconds));
-    client_.execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+    client_.set_up_session();
     const auto settings = client_
                               .select(R"(SELECT @@local_infile, @@max_allowed_packet, VERSION(),
       IF(@@character_set_database = 'utf8mb4', @@collation_database, @@collation_connection))")
@@ -55,16 +43,10 @@ class MysqlSession final : public SqlSession {
     if (session_.stop.stop_requested()) end_on_server(client_);
   }
 
-  std::string literal(std::string_view text) const override {
-    std::string out;
-    append_literal(out, text);
-    return out;
-  }
+  std::string literal(std::string_view text) const override { return mysql::literal(text); }
 
   std::string summary() override {
-    return formatted("Connected to {} {} at {} as {}, {} TLS. local_infile is {}", is_mariadb() ? "MariaDB" : "MySQL",
-                     version_, client_.address().shown(), client_.address().user,
-                     mysql_get_ssl_cipher(client_.handle()) ? "with" : "without", takes_load_data_ ? "on" : "off");
+    return formatted("{}. local_infile is {}", client_.summary(), takes_load_data_ ? "on" : "off");
   }
 
   std::int64_t execute(const std::string& statement) override { return client_.execute(statement); }
@@ -139,9 +121,7 @@ class MysqlSession final : public SqlSession {
 
   void read(const BoundQuery& query, RowSink& sink) override {
     if (const auto count = read_query(client_, query, sink); count > 0) {
-      session_.log(
-          formatted("Warning: read {} as null, such as 0000-00-00. A String in schema_overrides keeps their text",
-                    counted(count, "impossible date")));
+      session_.log(impossible_dates_warning(count) + ". A String in schema_overrides keeps their text");
     }
   }
 
@@ -172,6 +152,24 @@ Connector connector(std::string type) {
           .validate = address_of};
 }
 
+std::unique_ptr<ChangeFeed> make_feed(const JsonObject& json) {
+  using Start = MysqlFeedOptions::Start;
+  constexpr EnumNames<Start, 3> starts{"start_from (full, head or tail)", {"full", "head", "tail"}};
+  json.allow_only({"tables", "start_from", "mirror"});
+  const bool is_mirror = json.flag("mirror");
+  MysqlFeedOptions options{.start_from = starts.parse(json.text("start_from")),
+                           .shape = is_mirror ? FeedShape::mirror : FeedShape::changes,
+                           .reloads_after_ddl = is_mirror};
+  for (const auto& text : json.texts("tables")) {
+    auto table = TableName::parse(text);
+    if (std::ranges::contains(options.tables, table)) fail(Code::invalid, "'tables' names '{}' twice", text);
+    options.tables.push_back(std::move(table));
+  }
+  if (options.tables.empty()) fail(Code::invalid, "'tables' must hold at least one table");
+  if (is_mirror && options.start_from != Start::full) fail(Code::invalid, "mirror=True needs start_from=\"full\"");
+  return mysql_feed(std::move(options));
+}
+
 }  // namespace
 }  // namespace mysql
 
@@ -179,5 +177,12 @@ sql::Driver mysql_driver() { return mysql::driver(); }
 
 Connector mysql_source() { return sql::as_source(mysql::connector("mysql:MySQLSrc"), mysql::driver()); }
 Connector mysql_destination() { return sql::as_destination(mysql::connector("mysql:MySQLDest"), mysql::driver()); }
+
+Connector mysql_stream_source() {
+  auto connector = mysql::connector("mysql:MySQLCdcStreamSrc");
+  connector.check = check_mysql_feed;
+  connector.make_feed = mysql::make_feed;
+  return connector;
+}
 
 }  // namespace tablecast::connect

@@ -8,5 +8,6 @@ namespace tablecast::connect {
 sql::Driver mysql_driver();
 Connector mysql_source();
 Connector mysql_destination();
+Connector mysql_stream_source();
 
 }  // namespace tablecast::connect

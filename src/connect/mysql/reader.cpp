@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/text.h"
 #include "connect/sql/calendar.h"
 #include "connect/sql/convert.h"
 
@@ -161,7 +162,9 @@ class Reader {
     fields_ = {mariadb_stmt_fetch_fields(statement_.get()), mysql_stmt_field_count(statement_.get())};
     cells_.clear();
     Schema schema;
-    for (const auto& field : fields_) {
+    for (auto& field : fields_) {
+      // The library would call through a null pointer to fetch it.
+      if (static_cast<unsigned>(field.type) == vector_type) field.type = MYSQL_TYPE_BLOB;
       schema.push_back({std::string(field.name, field.name_length), frame_type(field)});
       const auto wanted = sink.override_for(schema.back().name);
       cells_.push_back({.type = buffer_type(field, wanted && wanted->kind == TypeKind::string),
@@ -229,7 +232,7 @@ class Reader {
 
   Client& client_;
   std::unique_ptr<MYSQL_STMT, my_bool (*)(MYSQL_STMT*)> statement_;
-  std::span<const MYSQL_FIELD> fields_;
+  std::span<MYSQL_FIELD> fields_;
   std::vector<Cell> cells_;
   std::int64_t impossible_dates_ = 0;
 };
@@ -245,6 +248,10 @@ std::int64_t read_query(Client& client, const BoundQuery& query, RowSink& sink) 
     client.abandon();
     throw;
   }
+}
+
+std::string impossible_dates_warning(std::int64_t count) {
+  return formatted("Warning: read {} as null, such as 0000-00-00", counted(count, "impossible date"));
 }
 
 }  // namespace tablecast::connect::mysql

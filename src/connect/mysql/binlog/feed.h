@@ -1,0 +1,33 @@
+// The change feed of MySQL and MariaDB, from the row binary log. It creates nothing on the source.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "connect/change_feed.h"
+#include "connect/sql/table_name.h"
+
+namespace tablecast::connect {
+
+struct MysqlFeedOptions {
+  enum class Start {
+    full,  // A snapshot. Also when a table is added to those of the position.
+    head,  // The oldest change that the source still has.
+    tail,  // Now.
+  };
+
+  std::vector<sql::TableName> tables;
+  Start start_from = Start::full;
+  FeedShape shape = FeedShape::changes;
+  // After a watched table is altered, dropped or swapped, take a new snapshot, which passes over the changes up to it.
+  // Otherwise new columns are described, a drop empties the table, and a swap is `diverged`.
+  bool reloads_after_ddl = false;
+};
+
+// It connects with the session's connection, which has the fields of MySQLSrcConn.
+std::unique_ptr<ChangeFeed> mysql_feed(MysqlFeedOptions options);
+
+// Throws all the settings and grants that a feed would lack, each with its remedy. Otherwise says what it found.
+std::string check_mysql_feed(const Session& session);
+
+}  // namespace tablecast::connect

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "connect/mysql/binlog/gtid_set.h"
+
+namespace tablecast::connect::mysql {
+
+// A place in the log, between transactions.
+struct Position {
+  GtidSet gtids;
+  // By the source's clock, in microseconds. None of `gtids` committed later, so a transaction that did is another one
+  // under the same id: the log was reset.
+  std::int64_t time = 0;
+  std::string server;               // The one that it was last read from.
+  std::vector<std::string> tables;  // A short_name() for each slot.
+  std::set<std::string> prepared;   // The same for each open XA transaction that changed none of those tables.
+
+  // Throws `diverged` for another feed's.
+  static Position parse(std::string_view text);
+  std::string text() const;
+};
+
+std::string short_name(std::string_view name);
+
+}  // namespace tablecast::connect::mysql

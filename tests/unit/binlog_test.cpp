@@ -1,0 +1,158 @@
+#include <random>
+
+#include <gtest/gtest.h>
+
+#include "base/encoding.h"
+#include "base/text.h"
+#include "connect/mysql/binlog/binary_json.h"
+#include "connect/mysql/binlog/decoder.h"
+#include "connect/sql/value_text.h"
+#include "recorded_binlogs.h"
+#include "refusal.h"
+
+namespace tablecast::connect::mysql {
+namespace {
+
+using namespace std::string_literals;
+using Kind = Statement::Kind;
+using Lines = std::vector<std::string>;
+
+const std::string uuid = "0856669c-0042-11f2-bedb-02fc00000001";
+
+Lines events_of(std::string_view recorded) {
+  const auto file = from_base64(recorded);
+  Lines events;
+  for (ByteReader in(std::string_view(file).substr(4)); !in.empty();) {
+    events.emplace_back(in.take(ByteReader(in.rest().substr(9)).little_endian(4)));
+  }
+  return events;
+}
+
+// A line for each change, and last the position.
+Lines decode(const Lines& events, bool is_mariadb, bool has_checksums = true) {
+  const Watch watch{{{{"shop", "t"}}}, is_mariadb};
+  Charsets charsets([](const std::string& query) {
+    return sql::TextRows{{query.contains("id = 63\n") ? "binary" : "utf8mb4", "4"}};
+  });
+  Lines lines;
+  const auto add = [&](const Change& change) {
+    auto& line = lines.emplace_back(1, "iudt"[std::to_underlying(change.op)]);
+    for (const auto& value : change.op == ChangeOp::remove ? change.before : change.after) {
+      line += '|';
+      if (const auto* bytes = value.as<sql::Bytes>()) {
+        line += to_hex(bytes->bytes);
+      } else if (!value.is_null()) {
+        sql::append_text(line, value);
+      }
+    }
+  };
+  const auto ignore = [](const auto&...) {};
+  Decoder decoder(watch, charsets, {}, has_checksums, {ignore, add, ignore, ignore});
+  for (const auto& event : events) decoder.read(event);
+  lines.push_back(decoder.position().gtids.text());
+  return lines;
+}
+
+Lines expected(const std::string& position) {
+  const auto array = R"([")" + std::string(30, 'z') + R"(", 1.50, "2026-01-30"])";
+  return {R"(i|4000000000|-0.500|-PT3723.450S|2026-01-30T17:34:56.000001Z|é|6100|y|{"a": [1, 2.5, "x"], "b": null})",
+          "u|4000000000|123456789.001|-PT0.001S|2026-01-30T17:34:56.000001Z|é|6100|y|",
+          "i|1|||||||" + array,
+          "d|1|||||||" + array,
+          "t",
+          position};
+}
+
+TEST(Binlog, ReadsWhatMysqlWrote) {
+  EXPECT_EQ(decode(events_of(recorded_mysql_log), false), expected(uuid + ":4-8," + uuid + ":job:1"));
+}
+
+TEST(Binlog, ReadsWhatMariadbWrote) { EXPECT_EQ(decode(events_of(recorded_mariadb_log), true), expected("0-1-10")); }
+
+TEST(Binlog, NoticesAChangedByte) {
+  auto events = events_of(recorded_mysql_log);
+  events[3][30] ^= 1;
+  EXPECT_EQ(refusal([&] { decode(events, false); }), "The binary log is damaged: an event's checksum is wrong");
+}
+
+TEST(Binlog, AnswersDamagedEventsWithAnError) {
+  std::mt19937 chance(1);
+  for (const bool is_mariadb : {false, true}) {
+    auto sound = events_of(is_mariadb ? recorded_mariadb_log : recorded_mysql_log);
+    sound.erase(sound.begin());
+    for (auto& event : sound) event.resize(event.size() - 4);
+    int refused = 0;
+    for (int round = 0; round < 10'000; ++round) {
+      auto events = sound;
+      auto& victim = events[chance() % events.size()];
+      if (chance() % 8 == 0) victim.resize(19 + chance() % (victim.size() - 18));
+      for (auto n = chance() % 4; n > 0; --n) victim[chance() % victim.size()] = static_cast<char>(chance());
+      for (auto& event : events) {
+        for (int i = 0; i < 2; ++i) event[9 + i] = static_cast<char>(event.size() >> 8 * i);
+      }
+      refused += refusal([&] { decode(events, is_mariadb, false); }) == "nothing was refused" ? 0 : 1;
+    }
+    EXPECT_GT(refused, 1'000);
+    EXPECT_LT(refused, 9'000);
+  }
+}
+
+TEST(Binlog, RefusesJsonThatHoldsItself) {
+  std::string out;
+  EXPECT_EQ(refusal([&] { append_binary_json(out, "\2\2\0\12\0\2\0\0\2\0\0"s); }),
+            "The binary log is damaged: a JSON document does not end");
+}
+
+TEST(GtidSet, JoinsRangesAndKeepsTagsApart) {
+  auto set = GtidSet::parse(uuid + ":1-3:7:job:2,\n" + uuid + ":5#12");
+  EXPECT_EQ(set.text(), uuid + ":1-3:5:7," + uuid + ":job:2");
+  EXPECT_FALSE(set.contains(GtidSet::parse(uuid + ":3-5")));
+  set.add({uuid, 4});
+  set.add({uuid, 6});
+  EXPECT_TRUE(set.contains(GtidSet::parse(uuid + ":1-7")));
+  EXPECT_EQ(set.take_last(uuid)->number, 7U);
+  EXPECT_EQ(set.take_last(uuid + ":job")->number, 2U);
+  EXPECT_EQ(set.text(), uuid + ":1-6");
+}
+
+TEST(GtidSet, KeepsTheLastOfEachMariadbDomain) {
+  auto set = GtidSet::parse("0-1-9,2-1-4");
+  set.add({"7", 10, 0});
+  EXPECT_EQ(set.text(), "0-7-10,2-1-4");
+  EXPECT_TRUE(set.contains(GtidSet::parse("0-1-9")));
+  EXPECT_FALSE(set.contains(GtidSet::parse("2-1-5")));
+  EXPECT_FALSE(set.contains(GtidSet::parse("3-1-1")));
+}
+
+TEST(Statement, FindsWhatHappensToWhichTables) {
+  const std::vector<std::tuple<std::string_view, Kind, std::string_view>> cases{
+      {"/* a */ TRUNCATE -- b\n TABLE `x``y` . \"z\"", Kind::truncate, "x`y.z"},
+      {"DROP TABLE IF EXISTS `a`,b.c /* generated by server */", Kind::drop, "db.a b.c"},
+      {"DROP TEMPORARY TABLE a", Kind::harmless, ""},
+      {"drop schema if exists s", Kind::drop, "s."},
+      {"CREATE OR REPLACE TABLE a (n int)", Kind::drop, "db.a"},
+      {"CREATE OR REPLACE VIEW a AS SELECT 1", Kind::harmless, ""},
+      {"CREATE TABLE a (n int COMMENT 'it\\'s no select')", Kind::harmless, ""},
+      {"CREATE TABLE a SELECT * FROM b", Kind::write, "db.a"},
+      {"/*!40000 ALTER TABLE a DISABLE KEYS */", Kind::harmless, "db.a"},
+      {"alter table a add index (b, c), drop key d, algorithm=inplace", Kind::harmless, "db.a"},
+      {"alter table a add index (b, c), add `index` int", Kind::alter, "db.a"},
+      {"alter table a rename column b to c, drop tablespace", Kind::alter, "db.a"},
+      {"alter table a add b int, rename to s.c", Kind::replace, "db.a s.c"},
+      {"alter table a algorithm=inplace, drop partition p", Kind::replace, "db.a"},
+      {"alter table a exchange partition p with table b", Kind::replace, "db.a db.b"},
+      {"alter ignore table a add unique (b)", Kind::replace, "db.a"},
+      {"SET STATEMENT lock_wait_timeout=1 FOR TRUNCATE a", Kind::truncate, "db.a"},
+      {"GRANT DELETE ON a TO b", Kind::harmless, ""},
+  };
+  for (const auto& [text, kind, tables] : cases) {
+    const auto statement = Statement::parse(text, "db");
+    Lines names;
+    for (const auto& table : statement.tables) names.push_back(table.shown());
+    EXPECT_EQ(statement.kind, kind) << text;
+    EXPECT_EQ(join(names, " "), tables) << text;
+  }
+}
+
+}  // namespace
+}  // namespace tablecast::connect::mysql
