@@ -57,7 +57,8 @@ void add_dataset_routes(Router& router, engine::Engine& engine, dataset::Dataset
                  return handler(request, request.segment("project"), request.segment("name"));
                });
   };
-  add_project_route(router, engine, "GET /datasets", [&](const Scope& scope) { return list_datasets(scope, datasets); });
+  add_project_route(router, engine, "GET /datasets",
+                    [&](const Scope& scope) { return list_datasets(scope, datasets); });
   add("GET", "", [&](const Request& /*request*/, const auto& project, const auto& name) {
     return dataset_json(name, datasets.report(project, name));
   });

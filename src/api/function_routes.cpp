@@ -168,9 +168,9 @@ Response apply(const Scope& scope, dataset::Datasets& datasets) {
   dataset::DatasetEdit edit{.project = scope.project, .dry_run = body.flag("dry_run")};
   for (const auto& folder : body.objects("collections")) {
     folder.allow_only({"name", "connection", "code", "files"});
-    request.collections.push_back(
-        {folder.text("name"), take_connection(folder, folder.text("name"), edit),
-         folder.optional_object("code").transform(parse_bundle).value_or(CodeBundle{}), folder.texts("files")});
+    request.collections.push_back({folder.text("name"), take_connection(folder, folder.text("name"), edit),
+                                   folder.optional_object("code").transform(parse_bundle).value_or(CodeBundle{}),
+                                   folder.texts("files")});
   }
   engine::ApplyResult result;
   edit.make = [&](const engine::DatasetRecords& records) {

@@ -86,7 +86,8 @@ Json edit_collection(const Scope& scope, dataset::Datasets& datasets, bool creat
 }
 
 Json check_json(const std::optional<Connection>& connection, const Home& home) {
-  return {{"message", connection ? engine::check_connection(*connection, home) : "An embedded location needs no connection"}};
+  return {{"message",
+           connection ? engine::check_connection(*connection, home) : "An embedded location needs no connection"}};
 }
 
 Response check_collection(const Scope& scope) {
@@ -153,11 +154,13 @@ void add_namespace_routes(Router& router, engine::Engine& engine, dataset::Datas
   });
 
   add_project_route(router, engine, "GET /collections", list_collections);
-  add_project_route(router, engine, "POST /collections", [&](const Scope& scope) { return edit_collection(scope, datasets, true); });
+  add_project_route(router, engine, "POST /collections",
+                    [&](const Scope& scope) { return edit_collection(scope, datasets, true); });
   add_project_route(router, engine, "GET /collections/{collection}", [](const Scope& scope) -> Response {
     return current_collection(scope, scope.request.segment("collection"));
   });
-  add_project_route(router, engine, "PATCH /collections/{collection}", [&](const Scope& scope) { return edit_collection(scope, datasets, false); });
+  add_project_route(router, engine, "PATCH /collections/{collection}",
+                    [&](const Scope& scope) { return edit_collection(scope, datasets, false); });
   add_project_route(router, engine, "DELETE /collections/{collection}", [](const Scope& scope) -> Response {
     engine::delete_collection(scope.engine, scope.project, scope.request.segment("collection"));
     return Json::object();

@@ -21,8 +21,9 @@ bool Scope::lists(ProjectKey owner, const QualifiedName& item) const {
 
 void add_project_route(Router& router, engine::Engine& engine, std::string_view route,
                        std::function<Response(const Scope&)> handler) {
-  router.add(replace_all(route, " ", " /api/v1/projects/{project}"),
-             [&engine, handler = std::move(handler)](const Request& request) { return handler(Scope(engine, request)); });
+  router.add(
+      replace_all(route, " ", " /api/v1/projects/{project}"),
+      [&engine, handler = std::move(handler)](const Request& request) { return handler(Scope(engine, request)); });
 }
 
 void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts& facts) {

@@ -33,7 +33,8 @@ struct Hearers {
 Hearers hearers_of(const Change& change, const DatasetDefinition& definition) {
   const auto audience = events::audience_of(path_of(change), definition.routing);
   Hearers hearers;
-  if (audience.notifications && definition.notification_topic) hearers.notification_topic = &*definition.notification_topic;
+  if (audience.notifications && definition.notification_topic)
+    hearers.notification_topic = &*definition.notification_topic;
   if (!audience.subscriptions) return hearers;
   const bool truncates = change.op == ChangeOp::truncate;
   for (const Rule& rule : definition.rules) {

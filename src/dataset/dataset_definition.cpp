@@ -50,7 +50,9 @@ class Parser {
   DatasetDefinition parse(const JsonObject& request) && {
     const Part spec = part({request, ""}, "spec");
     if (to_text(spec.json.json()).size() > limits::definition_file_bytes) {
-      refuse(spec.path, formatted("A dataset's definition is at most {} MiB", limits::definition_file_bytes / limits::mebibyte), Code::too_large);
+      refuse(spec.path,
+             formatted("A dataset's definition is at most {} MiB", limits::definition_file_bytes / limits::mebibyte),
+             Code::too_large);
     }
     allow_only(spec, {"location", "schemas", "notifications", "subscriptions"});
     parse_schemas(part(spec, "schemas"));
@@ -113,14 +115,16 @@ class Parser {
   void allow_only(const Part& part, const Names& known) const {
     for (const auto& [name, value] : part.json.json().items()) {
       if (std::ranges::contains(known, name)) continue;
-      refuse(part.path + "." + name, formatted("'{}' is not supported in {}{}", name, part.path, suggestion(name, known)));
+      refuse(part.path + "." + name,
+             formatted("'{}' is not supported in {}{}", name, part.path, suggestion(name, known)));
     }
   }
 
   // Some databases take names that differ only in case for the same.
   void check_names(const Part& part, std::string_view what, std::size_t most) const {
     if (part.json.json().size() > most) {
-      refuse(part.path, formatted("There are {} names here; the limit is {}", part.json.json().size(), most), Code::too_large);
+      refuse(part.path, formatted("There are {} names here; the limit is {}", part.json.json().size(), most),
+             Code::too_large);
     }
     std::map<std::string, std::string> seen;
     for (const auto& [name, value] : part.json.json().items()) {
@@ -138,7 +142,8 @@ class Parser {
     for (const auto& [name, value] : schemas.json.json().items()) {
       const auto path = schemas.path + "." + name;
       if (name.starts_with('_')) refuse(path, formatted("A schema's name cannot start with '_', as '{}' does", name));
-      if (name == "Transaction") refuse(path, "'Transaction' is the gateway's name for a bulk transaction. Use another");
+      if (name == "Transaction")
+        refuse(path, "'Transaction' is the gateway's name for a bulk transaction. Use another");
       const Part schema = part(schemas, name);
       allow_only(schema, {"properties"});
       result_.schemas.push_back({name, parse_properties(part(schema, "properties"))});
@@ -219,7 +224,9 @@ class Parser {
     if (source != "api" && source != "all") refuse(subscriptions.path + ".source", "'source' must be api or all");
     const Json& entries = list(subscriptions, "subscriptions");
     if (entries.size() > limits::subscription_rules) {
-      refuse(subscriptions.path, formatted("There are {} rules; the limit is {}", entries.size(), limits::subscription_rules), Code::too_large);
+      refuse(subscriptions.path,
+             formatted("There are {} rules; the limit is {}", entries.size(), limits::subscription_rules),
+             Code::too_large);
     }
     std::vector<Rule> rules;
     for (const Json& entry : entries) {
@@ -246,7 +253,8 @@ class Parser {
     if (!rule.json.has(name)) return all;
     const auto path = rule.path + "." + name;
     auto chosen = at(path, [&] { return rule.json.texts(name); });
-    if (chosen.empty()) refuse(path, formatted("An empty '{}' matches nothing. Leave it out to match everything", name));
+    if (chosen.empty())
+      refuse(path, formatted("An empty '{}' matches nothing. Leave it out to match everything", name));
     return chosen;
   }
 
@@ -265,8 +273,11 @@ class Parser {
       const auto* schema = at(part.path + ".schemas", [&] { return &find_schema(result_.schemas, name); });
       auto& slot = rule.schemas[schema - result_.schemas.data()];
       if (!filter || slot) continue;
-      const auto subject = formatted("The filter, on {}{}", name, all.size() > 1 && !part.json.has("schemas") ? " (the rule names no 'schemas', so it is for all)" : "");
-      slot = at(part.path + ".filter", [&] { return at_place(subject, [&] { return Filter(*filter, *schema, Filter::Use::rule); }); });
+      const auto subject = formatted(
+          "The filter, on {}{}", name,
+          all.size() > 1 && !part.json.has("schemas") ? " (the rule names no 'schemas', so it is for all)" : "");
+      slot = at(part.path + ".filter",
+                [&] { return at_place(subject, [&] { return Filter(*filter, *schema, Filter::Use::rule); }); });
     }
     return rule;
   }

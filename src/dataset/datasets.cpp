@@ -89,13 +89,15 @@ void Datasets::State::carry_out(const engine::Edit& edit, const std::list<Revisi
 }
 
 void Datasets::State::release(const connect::Session& session, const std::string& notes) {
-  roster.update();  // Closes it, as this comes before the news of the edit.
+  roster.close_deleted(id_of_dataset(session.connection));
   release_dataset(StoredDataset::of_connection(session.connection, engine.home()), notes, engine, topics, session.stop);
 }
 
 Datasets::Datasets(engine::Engine& engine, events::Topics& topics) : state_(std::make_unique<State>(engine, topics)) {
   engine.streams().release_datasets_with(
-      [state = state_.get()](const connect::Session& session, const std::string& notes) { state->release(session, notes); });
+      [state = state_.get()](const connect::Session& session, const std::string& notes) {
+        state->release(session, notes);
+      });
   engine.on_edit([state = state_.get()] { state->roster.update(); });
   state_->roster.update();
 }
@@ -152,7 +154,8 @@ EditOutcome Datasets::edit(const DatasetEdit& edit) {
   std::list<Revision> revisions;
   engine::DatasetRecords records;
   for (const auto& [name, request] : edit.definitions) {
-    const auto& revision = revisions.emplace_back(state.engine, state.topics, state.subject(edit.project, name), request);
+    const auto& revision =
+        revisions.emplace_back(state.engine, state.topics, state.subject(edit.project, name), request);
     records[name] = revision.record();
     outcome.warnings.append_range(revision.wanted().definition.warnings);
   }

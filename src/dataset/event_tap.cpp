@@ -50,7 +50,8 @@ EventMark EventOutlet::mark() const {
   return {CountedPosition::parse(text, dataset.id), told};
 }
 
-EventTap::EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, ChangeSink& stream, Passes passes)
+EventTap::EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, ChangeSink& stream,
+                   Passes passes)
     : outlet_(outlet),
       stream_(stream),
       passes_on_(passes == Passes::everything),

@@ -39,8 +39,8 @@ bool succeeds(const Work& work) {
 
 std::string migration_mark(const std::string& id) { return "migration/" + id; }
 
-void release_dataset(const StoredDataset& dataset, const std::string& notes, engine::Engine& engine, events::Topics& topics,
-                     const std::stop_token& stop) {
+void release_dataset(const StoredDataset& dataset, const std::string& notes, engine::Engine& engine,
+                     events::Topics& topics, const std::stop_token& stop) {
   erase_dataset(dataset.id, engine.home(), topics);
   if (dataset.definition.location_type == embedded_location) return;
   Location location(dataset.location(engine), dataset.definition.schemas, engine.home(), stop);
@@ -102,7 +102,8 @@ bool Revision::holds_objects(Location& current, const std::string& schema) const
 
 bool Revision::is_empty() const {
   auto current = location_of(*subject_.current);
-  return std::ranges::none_of(current.schemas(), [&](const auto& schema) { return holds_objects(current, schema.name); });
+  return std::ranges::none_of(current.schemas(),
+                              [&](const auto& schema) { return holds_objects(current, schema.name); });
 }
 
 engine::DatasetRecord Revision::record() const {
@@ -116,8 +117,8 @@ void Revision::check() const {
   if (!subject_.current) return;
   auto current = location_of(*subject_.current);
   Location destination(wanted_.location(engine_), current.schemas(), engine_.home(), engine_.shutdown_token());
-  const bool may_be_the_same = wanted_.id == subject_.id &&
-                               wanted_.definition.location_type == subject_.current->definition.location_type;
+  const bool may_be_the_same =
+      wanted_.id == subject_.id && wanted_.definition.location_type == subject_.current->definition.location_type;
   for (const auto& schema : current.schemas()) {
     const bool stays = std::ranges::contains(wanted_.definition.schemas, schema.name, &ObjectSchema::name);
     if ((stays && !has_moved()) || !holds_objects(current, schema.name)) continue;

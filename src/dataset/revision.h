@@ -15,8 +15,8 @@ std::string migration_mark(const std::string& id);
 
 // Frees a dataset's outside tables for the next dataset, and removes what else it had, including what its stream's
 // `notes` tell of. It can be repeated.
-void release_dataset(const StoredDataset& dataset, const std::string& notes, engine::Engine& engine, events::Topics& topics,
-                     const std::stop_token& stop);
+void release_dataset(const StoredDataset& dataset, const std::string& notes, engine::Engine& engine,
+                     events::Topics& topics, const std::stop_token& stop);
 
 class Revision {
  public:

@@ -17,7 +17,9 @@ Roster::Hold::Hold(Roster& roster, std::set<std::string> ids) : roster_(roster),
   const auto is_free = [&] {
     return std::ranges::none_of(ids_, [&](const std::string& id) { return roster_.held_.contains(id); });
   };
-  const auto is_returned = [&](const auto& entry) { return !ids_.contains(entry.first) || entry.second.borrowers == 0; };
+  const auto is_returned = [&](const auto& entry) {
+    return !ids_.contains(entry.first) || entry.second.borrowers == 0;
+  };
   Lock lock(roster_.mutex_);
   roster_.changed_.wait(lock, is_free);
   roster_.held_.insert_range(ids_);
@@ -81,6 +83,14 @@ void Roster::update() {
   changed_.notify_all();
 }
 
+void Roster::close_deleted(const std::string& id) {
+  const std::lock_guard updating(updating_);
+  Lock lock(mutex_);
+  if (!entries_.contains(id) || held_.contains(id)) return;
+  lock.unlock();
+  stop(id);
+}
+
 // Gives the ids of all.
 std::set<std::string> Roster::read_definitions(const engine::Topology& topology) {
   std::set<std::string> ids;
@@ -100,7 +110,8 @@ std::set<std::string> Roster::read_definitions(const engine::Topology& topology)
     } catch (const Error& error) {
       entry.stored = nullptr;
       entry.failure = Error(Code::conflict, formatted("The dataset '{}' must be applied again, as its definition "
-                                                      "cannot be read. {}", collection.name, error.what()));
+                                                      "cannot be read. {}",
+                                                      collection.name, error.what()));
     }
   }
   return ids;

@@ -43,6 +43,8 @@ class Roster {
 
   // Opens, reopens and drops datasets to match the catalog, and tells the topics. What fails is kept for borrow().
   void update();
+  // Stops a dataset that the catalog has lost, ahead of the update() that will drop it.
+  void close_deleted(const std::string& id);
 
   // Both throw `not_found`, suggesting the nearest name. Neither waits for the engine.
   std::string id_of(std::string_view project, std::string_view name) const;

@@ -23,7 +23,11 @@ RunningDataset::RunningDataset(engine::Engine& engine, events::Topics& topics, c
       stored_(std::move(stored)),
       outlet_{function.project, function.name.collection, *stored_, topics},
       stream_(engine.streams().find(function.key)),
-      on_shutdown_(engine.shutdown_token(), [this] { interrupt(); stop_.request_stop(); }),
+      on_shutdown_(engine.shutdown_token(),
+                   [this] {
+                     interrupt();
+                     stop_.request_stop();
+                   }),
       location_(stored_->location(engine), stored_->definition.schemas, engine.home(), stop_.get_token()),
       objects_(location_),
       has_position_(!stored_position().of_location.empty()) {
@@ -83,7 +87,8 @@ void RunningDataset::wait_until_stored(const CountedPosition& position) {
     if (is_stored && stored_position().has_reached(position)) return;
     setbacks += is_stored ? 0 : 1;  // A second has passed, or runs are failing.
     const auto error = stream_->report().error;
-    if (error || setbacks > storing_patience / 1s || std::chrono::steady_clock::now() > deadline || interruption_.stop_requested()) {
+    if (error || setbacks > storing_patience / 1s || std::chrono::steady_clock::now() > deadline ||
+        interruption_.stop_requested()) {
       fail(Code::unavailable, "The changes of '{}' have been captured, but its tables do not hold them yet. {}",
            outlet_.name, error.value_or("See: tablecast plan list"));
     }

@@ -13,7 +13,8 @@ StoredDataset StoredDataset::of_request(const JsonObject& request, const std::st
   auto& fields = dataset.connection.fields;
   fields["spec"] = {to_text(request.value("spec")), true};
   fields["folder"] = {request.optional_text("folder").value_or("")};
-  for (const auto& secret : request.texts("secrets")) fields.emplace(formatted("secret.{}", fields.size()), ConnectionValue{secret, true});
+  for (const auto& secret : request.texts("secrets"))
+    fields.emplace(formatted("secret.{}", fields.size()), ConnectionValue{secret, true});
   dataset.set_id(id);
   return dataset;
 }
@@ -43,7 +44,8 @@ bool StoredDataset::means_the_same(const StoredDataset& other) const {
 LocationSettings StoredDataset::location(engine::Engine& engine) const {
   LocationSettings settings{definition.location_type, definition.connection,
                             formatted("{}/{}", engine.catalog().folder.text, id), definition.routing.captures()};
-  if (settings.type == embedded_location) settings.connection.fields["path"] = {embedded_file(engine.home(), id).string()};
+  if (settings.type == embedded_location)
+    settings.connection.fields["path"] = {embedded_file(engine.home(), id).string()};
   return settings;
 }
 

@@ -26,7 +26,7 @@ void check_function_names(const std::vector<run::Declaration>& functions) {
 }
 
 std::vector<WantedCollection> inspect_folders(Engine& engine, const std::vector<CollectionFolder>& folders,
- const DatasetRecords& datasets) {
+                                              const DatasetRecords& datasets) {
   std::vector<WantedCollection> wanted;
   for (const auto& folder : folders) {
     WantedCollection collection{folder.name};

@@ -49,10 +49,11 @@ void refuse_if_built_in(const Function& function) {
 
 void refuse_connection_if_dataset(const Collection& collection) {
   if (!is_dataset(collection)) return;
-  fail(Code::conflict,
-       "The collection '{}' is a dataset, so it cannot have a connection. To drop the dataset, delete the collection or "
-       "use apply --prune",
-       collection.name);
+  fail(
+      Code::conflict,
+      "The collection '{}' is a dataset, so it cannot have a connection. To drop the dataset, delete the collection or "
+      "use apply --prune",
+      collection.name);
 }
 
 }  // namespace tablecast::engine

@@ -57,7 +57,8 @@ def test_a_new_snapshot_takes_in_what_was_not_captured(shared_tc, location):
 
 
 @pytest.mark.parametrize(
-    "command", [["delete", "--confirm", "delete"], ["disable"], ["update", "--new-name", "x"], ["update", "--reset-state"]]
+    "command",
+    [["delete", "--confirm", "delete"], ["disable"], ["update", "--new-name", "x"], ["update", "--reset-state"]],
 )
 def test_the_built_in_function_is_not_the_users_to_change(shared_tc, command):
     shop = Dataset(shared_tc).define()

@@ -55,7 +55,8 @@ std::string to_upper(std::string text) {
 
 Json transaction_request(const Arguments& arguments) {
   auto folder = arguments.get(uri);
-  if (!folder.contains("://")) folder = to_file_uri(std::filesystem::weakly_canonical(std::filesystem::absolute(folder)));
+  if (!folder.contains("://"))
+    folder = to_file_uri(std::filesystem::weakly_canonical(std::filesystem::absolute(folder)));
   const Json action{{"operation", to_upper(arguments.find(operation).value_or("UPSERT"))},
                     {"locationUri", folder},
                     {"format", to_upper(arguments.find(file_format).value_or("JSON"))}};
@@ -86,7 +87,8 @@ void transact(Invocation& call) {
     report = call.server.get(transactions / own_id);
   }
   print_object(call.format, report);
-  if (report.at("status") == "FAILURE") throw ExitError(Exit::run_failed, "The transaction failed, and changed nothing");
+  if (report.at("status") == "FAILURE")
+    throw ExitError(Exit::run_failed, "The transaction failed, and changed nothing");
   if (report.at("status") != "RUNNING" || arguments.has(no_wait)) return;
   throw ExitError(Exit::timed_out, "The transaction is still running. To follow it: " +
                                        call.command(formatted("dataset transact {} --id {}", name_of(call), own_id)));
