@@ -2,6 +2,7 @@ pytest_plugins = [
     "support.product",
     "support.databases",
     "support.datasets",
+    "support.data_api",
     "support.file_stores",
     "support.stand_in",
     "support.streams",

@@ -45,6 +45,8 @@ Digits digits_of(std::string_view text) {
       whole - static_cast<std::int64_t>(first) + (exponent.empty() ? 0 : read_as<int>(exponent).value_or(INT32_MAX))};
 }
 
+bool is_short_form(std::string_view text, double number) { return digits_of(text) == digits_of(shortest_text(number)); }
+
 [[noreturn]] void refuse(std::string_view text) {
   constexpr std::size_t shown = 60;
   fail(Code::invalid, "The number {}{} cannot be held exactly here", text.substr(0, shown),
@@ -66,13 +68,20 @@ std::string without_exponent(const std::string& text) {
   return text.starts_with('-') ? "-" + digits : digits;
 }
 
+// A whole number must be a double's own value, or the short form in which programs print one.
+double to_double(const std::string& text) {
+  const auto nearest = read_as<double>(text);
+  if (!nearest) refuse(text);
+  const bool is_whole = text.find_first_of(".eE") == std::string::npos;
+  if (is_whole && text != formatted("{:.0f}", *nearest) && !is_short_form(text, *nearest)) refuse(text);
+  return *nearest;
+}
+
 void settle(Json& value, dataset::PropertyKind kind) {
   if (kind == dataset::PropertyKind::decimal && (value.is_number_float() || is_long_number(value))) {
     value = without_exponent(number_text(value));
-  } else if (kind == dataset::PropertyKind::number && is_long_number(value)) {
-    const std::string text = number_text(value);
-    const auto nearest = read_as<double>(text);
-    if (nearest && text.find_first_of(".eE") != std::string::npos) value = *nearest;
+  } else if (kind == dataset::PropertyKind::number && (value.is_number_integer() || is_long_number(value))) {
+    value = to_double(number_text(value));
   }
   refuse_long_numbers(value);
 }
@@ -83,7 +92,7 @@ Json exact_number(std::string_view text) {
   if (const auto whole = read_as<std::int64_t>(text)) return *whole;
   if (const auto whole = read_as<std::uint64_t>(text)) return *whole;
   const auto nearest = read_as<double>(text);
-  if (nearest && digits_of(text) == digits_of(shortest_text(*nearest))) return *nearest;
+  if (nearest && is_short_form(text, *nearest)) return *nearest;
   return Json::binary({text.begin(), text.end()});
 }
 
@@ -103,7 +112,7 @@ void refuse_long_numbers(const Json& value) {
 void settle_numbers(Json& data, const dataset::ObjectSchema& schema) {
   if (!data.is_object()) return refuse_long_numbers(data);
   for (auto& [name, value] : data.get_ref<Json::object_t&>()) {
-    if (!value.is_number_float() && !value.is_structured() && !is_long_number(value)) continue;
+    if (!value.is_number() && !value.is_structured() && !is_long_number(value)) continue;
     const auto property = std::ranges::find(schema.properties, name, &dataset::Property::name);
     try {
       settle(value, property == schema.properties.end() ? dataset::PropertyKind::json : property->kind);

@@ -1,7 +1,5 @@
 #include "api/lambda_gateway.h"
 
-#include <algorithm>
-
 #include <nlohmann/json.hpp>
 
 #include "api/exact_numbers.h"
@@ -11,8 +9,6 @@
 
 namespace tablecast::api {
 namespace {
-
-constexpr std::string_view transaction_schema = "Transaction";
 
 // What is left of the event is the operation's own fields.
 std::string take_operation(Json& event) {
@@ -43,12 +39,6 @@ void take_dataset(Json& event, const std::string& name) {
   event["dataset"] = nullptr;
 }
 
-// A dataset's own schema of that name comes first.
-bool is_about_transactions(const JsonObject& event, const dataset::ObjectSchemas& schemas) {
-  return event.optional_text("schema") == transaction_schema &&
-         !std::ranges::contains(schemas, transaction_schema, &dataset::ObjectSchema::name);
-}
-
 Json answer_transaction(dataset::Transactions& transactions, const std::string& operation, const JsonObject& event) {
   refuse_long_numbers(event.json());
   if (operation == "create") {
@@ -67,7 +57,7 @@ Json answer_event(const dataset::OpenDataset& dataset, Json& event) {
     fields.allow_only({"actions"});
     return perform_batch(dataset, event["actions"], read_batch_item);
   }
-  if (is_about_transactions(fields, dataset.schemas))
+  if (fields.optional_text("schema") == "Transaction")
     return answer_transaction(dataset.transactions, operation, fields);
   if (operation == "list") return page_json(dataset.objects.query(read_query(event, gateway_words)), gateway_words);
   return perform_one(dataset.objects, read_operation(operation, event, dataset.schemas));

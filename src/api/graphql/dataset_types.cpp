@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include "api/object_requests.h"
-#include "base/error.h"
 
 namespace tablecast::api::graphql {
 namespace {
@@ -156,7 +155,6 @@ void add_used_scalars(TypeSystem& system, const dataset::ObjectSchemas& schemas)
 }  // namespace
 
 TypeSystem dataset_types(const dataset::ObjectSchemas& schemas) {
-  if (schemas.empty()) fail(Code::invalid, "This dataset has no schemas");
   Type query{.name = "Query"};
   Type mutation{.name = "Mutation"};
   Type mode{.kind = Type::Kind::enumeration,
