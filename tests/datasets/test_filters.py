@@ -2,7 +2,7 @@
 
 from urllib.parse import urlencode
 
-from support.bulk import EVERY_TYPE
+from support.bulk import EVERY_TYPE, Bulk
 
 OBJECTS = [
     {"id": "a", "text": "abc", "whole": 1, "real": 0.1, "exact": "9.50", "flag": True, "day": "2026-01-30"},
@@ -54,8 +54,8 @@ ANSWERS = {
 }
 
 
-def test_every_location_gives_the_same_answers(make_bulk):
-    shop = make_bulk({"Sample": EVERY_TYPE})
+def test_every_location_gives_the_same_answers(shared_tc, location):
+    shop = Bulk(shared_tc, {"Sample": EVERY_TYPE}, location)
     for item in OBJECTS:
         shop("POST", "/Sample", item).ok(201)
 

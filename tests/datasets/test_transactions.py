@@ -2,12 +2,16 @@
 
 import pytest
 
-from support.bulk import COMPLETED, EVERY_TYPE, STARTED
+from support.bulk import COMPLETED, EVERY_TYPE, STARTED, Bulk
 from support.product import wait_until
 
 
-def test_each_operation(make_bulk):
-    shop = make_bulk()
+@pytest.fixture
+def shop(shared_tc, location):
+    return Bulk(shared_tc, location=location)
+
+
+def test_each_operation(shop):
     first = shop("POST", "/Order", {"id": "a", "status": "new", "total": 1}).ok(201)
 
     def after(operation, *rows):
@@ -42,8 +46,7 @@ def test_each_operation(make_bulk):
     wait_until(lambda: shop.versioned_orders() == {})
 
 
-def test_rows_that_share_an_id_count_in_order(make_bulk):
-    shop = make_bulk()
+def test_rows_that_share_an_id_count_in_order(shop):
     rows = [{"id": key, "status": status} for key, status in ["a1", "b2", "a3", "a4"]]
     shop.succeed(shop.action("UPSERT", Order=rows))
     shop.succeed(shop.action("INSERT_IGNORE", Order=[{"id": "c", "status": status} for status in "56"]))
@@ -53,8 +56,7 @@ def test_rows_that_share_an_id_count_in_order(make_bulk):
     assert shop.orders() == {"a": ("7", 2, 2), "b": ("2", None, 2)}
 
 
-def test_a_large_change_reaches_the_versioned_table(make_bulk):
-    shop = make_bulk()
+def test_a_large_change_reaches_the_versioned_table(shop):
     rows = [{"id": f"{number * 7919 % 10_007}", "status": "new"} for number in range(10_007)]
     assert shop.succeed(shop.action("UPSERT", Order=rows))["counts"]["created"] == len(rows)
     wait_until(lambda: len(shop.versioned_orders()) == len(rows))
@@ -62,8 +64,7 @@ def test_a_large_change_reaches_the_versioned_table(make_bulk):
     wait_until(lambda: shop.versioned_orders() == {"0": ("new", None, 2)})
 
 
-def test_a_failure_changes_nothing_and_is_announced(make_bulk):
-    shop = make_bulk()
+def test_a_failure_changes_nothing_and_is_announced(shop):
     shop("POST", "/Order", {"id": "a", "status": "new"}).ok(201)
     good = shop.action("MERGE", Order=[{"id": "b", "status": "new"}], Customer=[{"id": "c"}])
     bad = shop.action("UPSERT", Order=[{"id": "d", "status": "new"}, {"id": "e", "status": "new", "total": 1.5}])
@@ -75,8 +76,7 @@ def test_a_failure_changes_nothing_and_is_announced(make_bulk):
     assert shop.events() == [(STARTED, body), (COMPLETED, body | {"status": "FAILURE", "error": report["error"]})]
 
 
-def test_a_refusal_by_the_database_undoes_earlier_actions_and_exports(make_bulk):
-    shop = make_bulk()
+def test_a_refusal_by_the_database_undoes_earlier_actions_and_exports(shop):
     shop("POST", "/Order", {"id": "a", "status": "new", "total": 1}).ok(201)
     shop.dataset.sql('create unique index totals on "Order" (total)')
     export = shop.action("EXPORT")
@@ -95,8 +95,8 @@ SAMPLES = [
 ]
 
 
-def test_an_export_loads_back_unchanged(make_bulk):
-    shop = make_bulk({"Sample": EVERY_TYPE, "Empty": {"name": "string"}})
+def test_an_export_loads_back_unchanged(shared_tc, location):
+    shop = Bulk(shared_tc, {"Sample": EVERY_TYPE, "Empty": {"name": "string"}}, location)
     for sample in SAMPLES:
         shop("POST", "/Sample", sample).ok(201)
 
@@ -113,8 +113,7 @@ def test_an_export_loads_back_unchanged(make_bulk):
 
 
 @pytest.mark.parametrize("export_first", [True, False])
-def test_an_export_sees_the_actions_before_it(make_bulk, export_first):
-    shop = make_bulk()
+def test_an_export_sees_the_actions_before_it(shop, export_first):
     export, load = shop.action("EXPORT"), shop.action("UPSERT", Order=[{"id": "a", "status": "new"}])
     shop.succeed(*([export, load] if export_first else [load, export]))
-    assert (shop.folder(export) / "Order/export.jsonl").read_text().count("\n") == (0 if export_first else 1)
+    assert (shop.folder(export) / "Order/export.jsonl").read_text().count('"id"') == (0 if export_first else 1)

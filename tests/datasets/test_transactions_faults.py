@@ -58,7 +58,7 @@ def test_a_fault_at_the_commit(tc, server, commits, fault):
         assert not list(shop.folder(export).rglob("export.*"))
         proxy.is_down = False
         assert_applied_once(shop, key)
-        assert (shop.folder(export) / "Order/export.jsonl").read_text().count("\n") == 1
+        assert (shop.folder(export) / "Order/export.jsonl").read_text().count('"id"') == 1
         assert not list(shop.drop.rglob(".*"))
 
 
@@ -79,5 +79,5 @@ def test_a_kill_while_reading_exporting_and_publishing(tc, minio, s3_store, requ
         started.set()
         assert struck.wait(30)
         assert_applied_once(shop, key)
-        assert s3_store.get("out/Order/export.jsonl").count(b"\n") == 1
+        assert s3_store.get("out/Order/export.jsonl").count(b'"id"') == 1
         proxy.shutdown()

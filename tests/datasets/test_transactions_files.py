@@ -38,7 +38,7 @@ def test_csv_as_people_save_it(shop, content):
 
 
 def test_csv_values_are_read_as_their_types(shop):
-    content = "id;exact;real;flag;day;moment\ns;12,50;1e-3;TRUE;30.01.2026;2026-01-30 13:00+01:00\n"
+    content = "id;exact;real;flag;day;moment\ns;12,50;1e-3;TRUE;2026/1/30;2026-01-30 13:00+01:00\n"
     shop.succeed(shop.action("UPSERT", "CSV", {"Sample/a.csv": content}))
     item = shop("GET", "/Sample/s").ok()
     assert (Decimal(item["exact"]), item["real"]) == (Decimal("12.5"), Decimal("0.001"))
@@ -71,10 +71,11 @@ def test_parquet_columns_are_converted_exactly(shop):
         ("CSV", "Order/a.csv", 'id,status\n1,"x\ny"\n,z\n', ["line 4", "'id'"]),
         ("CSV", "Order/a.csv", "id,status\n1,x\n2,y,z\n", ["line 3", "3 fields"]),
         ("CSV", "Order/a.csv", "id,status,total\n1,x,1.000\n", ["'total'", "thousands"]),
-        ("CSV", "Order/a.csv", "", ["a.csv", "empty"]),
+        ("CSV", "Order/a.csv", "", ["a.csv has no bytes"]),
         ("CSV", "Sample/a.csv", "id,day\n1,01/02/2026\n", ["'day'", "day or the month"]),
         ("CSV", "Sample/a.csv", "id,doc\n1,{oops\n", ["line 2", "'doc'"]),
         ("JSON", "Order/a.json", '{"id": "1", "status": "x"}\n{"id": "2", "sta', ["line 2", "never ends"]),
+        ("JSON", "Order/a.json", "", ["a.json has no bytes"]),
         ("JSON", "Order/a.json", '{"id": "1", "status": 5}', ["line 1", "'status'", "string"]),
         ("JSON", "Order/a.json", '{"id": "1", "status": null}', ["line 1", "'status'"]),
         ("JSON", "Order/a.json", '{"id": "1", "status": "x", "id": "2"}', ["'id' is given twice"]),

@@ -1,11 +1,9 @@
 """A dataset whose bulk transactions a test spells out action by action."""
 
 import json
+from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
-from pathlib import Path
-
-import pytest
 
 from .data_api import SCHEMAS as API_SCHEMAS
 from .data_api import Reply
@@ -31,7 +29,7 @@ class Bulk:
     def action(self, operation, form="JSON", files=None, **rows):
         """On a new folder that holds `files`, by path, and each named schema's `rows` as JSON lines."""
         folder = self.drop / unique("a folder ")
-        lines = {f"{schema}/rows.json": "".join(json.dumps(row) + "\n" for row in rows[schema]) for schema in rows}
+        lines = {f"{schema}/rows.json": "\n".join(map(json.dumps, rows[schema])) + "\n" for schema in rows}
         for name, content in (lines | (files or {})).items():
             self.tc.put(folder / name, content)
         return {"operation": operation, "locationUri": folder.as_uri(), "format": form}
@@ -73,8 +71,3 @@ class Bulk:
 
     def events(self):
         return [(event["event"], event["body"]) for event in self.dataset.events(self.dataset.notes)]
-
-
-@pytest.fixture
-def make_bulk(shared_tc, location):
-    return lambda schemas=SCHEMAS: Bulk(shared_tc, schemas, location)

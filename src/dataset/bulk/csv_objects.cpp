@@ -111,7 +111,7 @@ class CsvObjects {
     const auto time = connect::scan_time(text);
     if (!time || !time->has_date()) return object_.set(field, sql::Text{text});
     const auto day = time->date(connect::DayOrder::unknown);
-    if (!day) object_.refuse(field, text, "does not show whether the day or the month comes first. Write YYYY-MM-DD");
+    if (!day) object_.refuse(field, text, "starts with the day or the month, which can be misread. Write YYYY-MM-DD");
     auto ticks = sql::Ticks::of(time->time ? time->time->count() : 0, sql::nanos_per_second);
     ticks.seconds += day->time_since_epoch().count() * sql::seconds_per_day;
     if (time->offset) ticks.seconds -= std::chrono::seconds(*time->offset).count();

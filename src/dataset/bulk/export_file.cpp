@@ -42,6 +42,7 @@ void write_export(const connect::Session& session, const ObjectSchema& schema, c
   connect::PackingWriter file(path, connect::Compression::none);
   std::string text;
   if (is_csv) store::append_csv_header(text, objects.schema, {});
+  if (!is_csv && objects.rows == 0) text = "\n";  // MERGE takes a file with no bytes for an accident.
   sql::FrameRows rows(objects, session.stop);
   for (auto row = rows.next(); !row.empty(); row = rows.next()) {
     is_csv ? append_csv_row(text, row) : void(text += to_text(object_json(schema, row)));

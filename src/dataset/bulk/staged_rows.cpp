@@ -64,6 +64,9 @@ class Staging {
   }
 
   void load(const connect::InputFile& file) {
+    if (staged_.operation == Operation::merge && std::filesystem::is_empty(file.path)) {
+      fail(Code::invalid, "{} has no bytes, as after a failed export, so MERGE will not go by it", file.name);
+    }
     const auto next = objects_of(order_.action.format, order_.folder.session(), file, object_);
     std::vector<Value> row(columns_.size());
     database_.load({.name = staged_.table}, columns_, [&]() -> Row {
