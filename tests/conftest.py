@@ -6,4 +6,5 @@ pytest_plugins = [
     "support.file_stores",
     "support.stand_in",
     "support.streams",
+    "support.warehouses",
 ]

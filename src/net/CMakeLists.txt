@@ -1,8 +1,9 @@
 pkg_check_modules(curl REQUIRED IMPORTED_TARGET GLOBAL libcurl)
+find_package(OpenSSL REQUIRED)
 find_library(rdkafka rdkafka REQUIRED)
 
 tablecast_layer(net
-  SOURCES aws_protocol.cpp certificates.cpp http_client.cpp kafka_cluster.cpp kafka_producer.cpp s3_client.cpp
-          sns_client.cpp sts_client.cpp
+  SOURCES aws_protocol.cpp backoff.cpp certificates.cpp http_client.cpp jwt.cpp kafka_cluster.cpp kafka_producer.cpp
+          rest_client.cpp s3_client.cpp sns_client.cpp sts_client.cpp
   USES base
-  LIBRARIES PkgConfig::curl ${rdkafka})
+  LIBRARIES OpenSSL::Crypto PkgConfig::curl ${rdkafka})

@@ -5,6 +5,7 @@ import pytest
 
 from support.endpoints import Outlet, unique
 from support.product import run_errors, unused_port
+from support.warehouses import WAREHOUSES
 
 
 class SqlAdapter:
@@ -32,6 +33,16 @@ class SqlAdapter:
     def rows(self, name):
         """In order of `id`. None if nothing was ever written."""
         return self.database(f"select id, name from {name} order by id") if self.database.has_table(name) else None
+
+
+class WarehouseAdapter(SqlAdapter):
+    def broken_connection(self):
+        return self.database.broken_connection()
+
+    def declare(self, names, accumulates):
+        return (
+            super().declare(names, accumulates).removesuffix(")") + f", transactional={self.database.has_transactions})"
+        )
 
 
 class FileAdapter:
@@ -65,7 +76,7 @@ ADAPTERS = {
     "postgres": SqlAdapter,
     "local_store": FileAdapter,
     "s3_store": FileAdapter,
-}
+} | dict.fromkeys(WAREHOUSES, WarehouseAdapter)
 
 
 @pytest.fixture(params=ADAPTERS)

@@ -206,15 +206,8 @@ class SqlDestination final : public Destination {
       : driver_(std::move(driver)), options_(DestinationOptions::parse(options)) {}
 
   std::size_t slots() const override { return options_.targets.size(); }
-  bool accumulates() const override {
-    const auto mode = options_.targets.front().mode;
-    return mode == WriteMode::append || mode == WriteMode::merge;
-  }
-
-  std::vector<std::string> sync_keys(std::size_t slot) const override {
-    const Target& target = options_.targets[slot];
-    return target.mode == WriteMode::sync ? target.keys : std::vector<std::string>{};
-  }
+  bool accumulates() const override { return options_.accumulates(); }
+  std::vector<std::string> sync_keys(std::size_t slot) const override { return options_.sync_keys(slot); }
 
   void deliver(const Session& session, const Delivery& delivery) const override {
     std::vector<Slot> present;

@@ -31,14 +31,15 @@ void read_merge(const JsonObject& merge, Target& target) {
   check_keys(target, "on");
 }
 
-void read_sync_keys(const JsonObject& options, std::vector<Target>& targets) {
+void read_sync_keys(const JsonObject& options, DestinationOptions::NameParser parse_name,
+                    std::vector<Target>& targets) {
   const auto keys = options.optional_object("keys");
   if (targets.front().mode != WriteMode::sync) {
     if (keys) fail(Code::invalid, "'keys' needs if_table_exists=\"sync\"");
     return;
   }
   for (const auto& name : keys ? keys->names() : std::vector<std::string>{}) {
-    const auto target = std::ranges::find(targets, TableName::parse(name), &Target::table);
+    const auto target = std::ranges::find(targets, parse_name(name), &Target::table);
     if (target == targets.end()) fail(Code::invalid, "'keys' names '{}', which is not in 'tables'", name);
     target->keys = keys->texts(name);
   }
@@ -49,7 +50,7 @@ void read_sync_keys(const JsonObject& options, std::vector<Target>& targets) {
 
 }  // namespace
 
-DestinationOptions DestinationOptions::parse(const JsonObject& options) {
+DestinationOptions DestinationOptions::parse(const JsonObject& options, NameParser parse_name) {
   options.allow_only({"tables", "if_table_exists", "transactional", "schema_evolution", "merge_cfg", "keys"});
   const auto mode = parse_mode(options.optional_text("if_table_exists").value_or("append"));
   const auto evolution = options.optional_text("schema_evolution").value_or("strict");
@@ -59,7 +60,7 @@ DestinationOptions DestinationOptions::parse(const JsonObject& options) {
 
   DestinationOptions parsed{.transactional = options.flag("transactional", true)};
   for (const auto& name : options.texts("tables")) {
-    auto table = TableName::parse(name);
+    auto table = parse_name(name);
     if (std::ranges::contains(parsed.targets, table, &Target::table))
       fail(Code::invalid, "'tables' names '{}' twice", name);
     parsed.targets.push_back({.table = std::move(table), .mode = mode, .may_evolve = evolution == "update"});
@@ -76,8 +77,17 @@ DestinationOptions DestinationOptions::parse(const JsonObject& options) {
     auto& target = parsed.targets[i];
     at_place(formatted("'merge_cfg' of '{}'", target.table.shown()), [&] { read_merge(merges[i], target); });
   }
-  read_sync_keys(options, parsed.targets);
+  read_sync_keys(options, parse_name, parsed.targets);
   return parsed;
+}
+
+bool DestinationOptions::accumulates() const {
+  const auto mode = targets.front().mode;
+  return mode == WriteMode::append || mode == WriteMode::merge;
+}
+
+std::vector<std::string> DestinationOptions::sync_keys(std::size_t slot) const {
+  return targets[slot].mode == WriteMode::sync ? targets[slot].keys : std::vector<std::string>{};
 }
 
 }  // namespace tablecast::connect::sql

@@ -24,7 +24,12 @@ struct DestinationOptions {
   std::vector<Target> targets;
   bool transactional = true;
 
-  static DestinationOptions parse(const JsonObject& options);
+  using NameParser = TableName (*)(std::string_view);
+  static DestinationOptions parse(const JsonObject& options, NameParser parse_name = TableName::parse);
+
+  // As in Destination.
+  bool accumulates() const;
+  std::vector<std::string> sync_keys(std::size_t slot) const;
 };
 
 }  // namespace tablecast::connect::sql

@@ -12,6 +12,16 @@ std::string writer_of(const Delivery& delivery) { return delivery.facts.collecti
 
 }  // namespace
 
+void fail_as_ahead(std::string_view ledger, std::string_view number, std::string_view written_at,
+                   const DeliveryMark& mark) {
+  fail(
+      Code::diverged,
+      "The ledger '{}' is ahead of this server: it holds delivery {}, of {}, and the server knows of only {}. Its data "
+      "folder may have been restored or copied. Compare the destination with what is pending, then go on with "
+      "'tablecast fn state --new-history'",
+      ledger, number, written_at, mark.number - 1);
+}
+
 std::vector<ConnectionField> Ledger::fields() {
   return {{.name = "ledger", .example = std::string(default_table), .help = "The table that records each delivery"},
           {.name = "delivery",
@@ -55,12 +65,7 @@ void Ledger::refuse_if_ahead(const DeliveryMark& mark) {
       "SELECT number, written_at FROM {} WHERE history = {} AND state = 'delivered' AND number >= {} AND id <> {}",
       database_.quoted(table_), database_.literal(mark.history.text), mark.number, database_.literal(mark.id.text)));
   if (ahead.empty()) return;
-  fail(
-      Code::diverged,
-      "The ledger '{}' is ahead of this server: it holds delivery {}, of {}, and the server knows of only {}. Its data "
-      "folder may have been restored or copied. Compare the destination with what is pending, then go on with "
-      "'tablecast fn state --new-history'",
-      table_.shown(), ahead.back()[0], ahead.back()[1], mark.number - 1);
+  fail_as_ahead(table_.shown(), ahead.back()[0], ahead.back()[1], mark);
 }
 
 void Ledger::record(const Delivery& delivery) {

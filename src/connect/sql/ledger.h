@@ -16,6 +16,10 @@
 
 namespace tablecast::connect::sql {
 
+// Throws `diverged`, for a ledger that holds a delivery which the server does not know of.
+[[noreturn]] void fail_as_ahead(std::string_view ledger, std::string_view number, std::string_view written_at,
+                                const DeliveryMark& mark);
+
 class Ledger {
  public:
   // The connection's fields that say where the ledger is, or that there is none.

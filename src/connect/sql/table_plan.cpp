@@ -5,6 +5,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "connect/sql/fit.h"
+#include "connect/sql/planned_table.h"
 
 namespace tablecast::connect::sql {
 namespace {
@@ -28,11 +29,11 @@ bool is_number(Family family) {
 
 class Planner {
  public:
-  Planner(SqlSession& database, const Target& target, const Scan& frame)
-      : database_(database), target_(target), frame_(frame), table_(database.quoted(target.table)) {}
+  Planner(PlannedTable& database, const Target& target, const Scan& frame)
+      : database_(database), target_(target), frame_(frame), table_(database.quoted_name()) {}
 
   TablePlan plan(const std::stop_token& stop) && {
-    const auto existing = database_.describe(target_.table);
+    const auto existing = database_.describe();
     plan_.exists = existing.has_value();
     if (frame_.schema.empty()) return plan_;
     choose_columns();
@@ -43,7 +44,7 @@ class Planner {
     match_columns(*existing);
     require_defaults(*existing);
     if (target_.may_evolve) widen_columns(stop);
-    require_unique_key(*existing);
+    if (database_.enforces_keys()) require_unique_key(*existing);
     return plan_;
   }
 
@@ -80,13 +81,23 @@ class Planner {
     return names;
   }
 
+  std::string quoted_keys() const {
+    auto names = key_names();
+    for (auto& name : names) name = database_.quoted(name);
+    return join(names, ", ");
+  }
+
+  std::string definition(const SqlColumn& column) const {
+    return database_.quoted(column.name) + " " + type_clause(column);
+  }
+
   void create() {
     std::vector<std::string> parts;
     parts.reserve(plan_.map.columns.size() + 1);
-    for (const auto& column : plan_.map.columns) parts.push_back(column_definition(database_, column));
-    if (!target_.keys.empty()) parts.push_back(formatted("PRIMARY KEY ({})", database_.quoted_list(key_names())));
-    plan_.changes.push_back(
-        formatted("CREATE TABLE {} ({}){}", table_, join(parts, ", "), database_.dialect().table_options));
+    for (const auto& column : plan_.map.columns) parts.push_back(definition(column));
+    if (!target_.keys.empty() && database_.enforces_keys())
+      parts.push_back(formatted("PRIMARY KEY ({})", quoted_keys()));
+    plan_.changes.push_back(formatted("CREATE TABLE {} ({}){}", table_, join(parts, ", "), database_.table_options()));
   }
 
   void match_columns(const TableInfo& existing) {
@@ -95,8 +106,7 @@ class Planner {
         if (found->generated) fail(Code::invalid, "Column '{}' is generated. Leave it out of the frame", found->name);
         column = *found;
       } else if (target_.may_evolve) {
-        plan_.changes.push_back(
-            formatted("ALTER TABLE {} ADD COLUMN {}", table_, column_definition(database_, column)));
+        plan_.changes.push_back(formatted("ALTER TABLE {} ADD COLUMN {}", table_, definition(column)));
       } else {
         fail(Code::invalid, "There is no column '{}'. Add it, leave it out of the frame, or set {}", column.name,
              evolution_hint);
@@ -125,13 +135,13 @@ class Planner {
       if (before[i].type.family == Family::integer && columns[i].type.family == Family::float64) {
         require_exact_as_double(before[i]);
       }
-      plan_.changes.push_back(database_.retype_statement(target_.table, columns[i]));
+      plan_.changes.push_back(database_.retype_statement(columns[i]));
     }
   }
 
   // Changes the column only if that makes the value fit.
   bool widen(SqlColumn& column, const ColumnType& source, const Value& value) const {
-    if (database_.dialect().syntax == Dialect::Syntax::sqlite) {
+    if (!database_.has_widths()) {
       // Its columns have no widths, and any numeric one takes any number as it is.
       if (column.type.family != Family::integer || !is_number(ideal_type(source).family)) return false;
       column.type.family = Family::numeric;
@@ -143,7 +153,7 @@ class Planner {
         const auto ideal = wider_type(type, source, value);
         if (!ideal) return false;
         auto wider = database_.new_column(column.name, *ideal, 0).type;
-        if (wider.name == type.name) return false;
+        if (wider.name == type.name || !database_.can_widen(column.type, wider)) return false;
         type = std::move(wider);
       } catch (const Error&) {
         return false;
@@ -178,7 +188,7 @@ class Planner {
       return std::ranges::all_of(index, [&](const std::string& name) { return std::ranges::contains(keys, name); });
     };
     if (keys.empty() || std::ranges::any_of(existing.unique_keys, makes_keys_unique)) return;
-    const auto columns = database_.quoted_list(keys);
+    const auto columns = quoted_keys();
     auto statement = formatted("CREATE UNIQUE INDEX tablecast_key_{} ON {} ({})",
                                content_hash(table_ + columns).substr(0, 12), table_, columns);
     if (!target_.may_evolve) {
@@ -188,17 +198,44 @@ class Planner {
     plan_.changes.push_back(std::move(statement));
   }
 
-  SqlSession& database_;
+  PlannedTable& database_;
   const Target& target_;
   const Scan& frame_;
   std::string table_;
   TablePlan plan_;
 };
 
+class DatabaseTable final : public PlannedTable {
+ public:
+  DatabaseTable(SqlSession& database, const TableName& table) : database_(database), table_(table) {}
+
+  std::string quoted_name() const override { return database_.quoted(table_); }
+  std::string quoted(std::string_view name) const override { return database_.quoted(name); }
+  std::string_view table_options() const override { return database_.dialect().table_options; }
+  bool enforces_keys() const override { return true; }
+  bool has_widths() const override { return database_.dialect().syntax != Dialect::Syntax::sqlite; }
+  bool can_widen(const SqlType& /*from*/, const SqlType& /*to*/) const override { return true; }
+  std::optional<TableInfo> describe() override { return database_.describe(table_); }
+  TextRows select(const std::string& query) override { return database_.select(query); }
+  SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t key_columns) const override {
+    return database_.new_column(name, ideal, key_columns);
+  }
+  std::string retype_statement(const SqlColumn& column) override { return database_.retype_statement(table_, column); }
+
+ private:
+  SqlSession& database_;
+  const TableName& table_;
+};
+
 }  // namespace
 
 TablePlan plan_table(SqlSession& database, const Target& target, const Scan& frame, const std::stop_token& stop) {
-  return Planner(database, target, frame).plan(stop);
+  DatabaseTable table(database, target.table);
+  return plan_table(table, target, frame, stop);
+}
+
+TablePlan plan_table(PlannedTable& table, const Target& target, const Scan& frame, const std::stop_token& stop) {
+  return Planner(table, target, frame).plan(stop);
 }
 
 std::string type_clause(const SqlColumn& column) {
