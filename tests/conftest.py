@@ -2,7 +2,9 @@ pytest_plugins = [
     "support.product",
     "support.databases",
     "support.datasets",
+    "support.data_api",
     "support.file_stores",
     "support.stand_in",
     "support.streams",
+    "support.warehouses",
 ]
