@@ -28,7 +28,11 @@ void DatasetFeed::follow(const connect::Session& session, const connect::FeedSta
   try {
     follow_location(session, start, sink);
   } catch (const std::exception&) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    // A server that stops ends the location a moment before the stream, which would take that for a fault.
+    if (current_error().code() == Code::canceled) {
+      changed_.wait_for(lock, session.stop, std::chrono::seconds(5), [] { return false; });
+    }
     if (!failure_ && !session.stop.stop_requested()) failure_ = current_error();
     changed_.notify_all();
     throw;

@@ -47,7 +47,7 @@ def test_a_location_that_refuses_keeps_every_dataset_as_it_was(shared_tc, postgr
 def test_a_change_that_would_lose_data_is_refused(shared_tc, schemas):
     shop = Dataset(shared_tc).define()
     order = shop.create(id="a", status="new", total=7)
-    for flags in ([], PRUNE + ["--dry-run"]):
+    for flags in ([], [*PRUNE, "--dry-run"]):
         assert shop.apply(schemas, flags=flags, code=None).returncode in (1, 6)
     assert shop("GET", "/Order/a").body == order
 

@@ -8,6 +8,7 @@ from http.client import HTTPException
 from threading import Event
 
 from support.datasets import ORDER, Dataset
+from support.product import wait_until
 
 
 def write_until(ended, api, path, prefix):
@@ -82,7 +83,8 @@ def test_events_do_not_wait_for_held_plans(tc):
     shop = Dataset(tc)
     broken = f"""-- on_failure: hold\nselect cast(status as integer) as n from {shop.name}."Order\""""
     shop.apply(files={"w/broken.sql": broken})
-    for count in range(1, 9):
+    shop.create(status="not a number")
+    wait_until(lambda: "failed" in {plan["status"] for plan in tc.json("plan", "list")})
+    for count in range(2, 9):
         shop.create(status="not a number")
         assert len(shop.wait_for(shop.subs, count)) == count
-    assert "failed" in {plan["status"] for plan in tc.json("plan", "list")}

@@ -15,7 +15,7 @@ def test_a_table_follows_its_objects(shared_tc, location):
     shop("DELETE", "/Order/b")
     wait_until(lambda: {key: row["total"] for key, row in shop.table().items()} == {"a": 2, "c": 1})
     assert list(shared_tc.schema(f"{shop.name}/Order")) == ["id", "status", "total", "version", "created", "updated"]
-    assert shared_tc.versions(f"{shop.name}/Unused") == []
+    assert [version["rows"] for version in shared_tc.versions(f"{shop.name}/Unused")] == [0]
 
 
 def test_a_write_starts_a_cascade_within_and_beyond_its_collection(shared_tc):
@@ -82,6 +82,7 @@ def test_transact_waits_for_the_outcome(shared_tc):
     report = shared_tc.json(*transact, "--uri", f"{shop.drop.name}/good", "--format", "csv", "--context", '{"a": 1}')
     assert report["status"] == "SUCCESS"
     assert shared_tc.json(*transact, "--id", report["id"]) == report
-    assert "total" in shared_tc.json(*transact, "--uri", shop.drop / "bad", "--format", "CSV", code=8)["error"]
+    failure = shared_tc.json(*transact, "--uri", shop.drop / "bad", "--format", "CSV", code=8)
+    assert "'total' cannot be 'many'" in failure["error"]["message"]
     assert shop.events(shop.notes)[0]["body"]["context"] == {"a": 1}
     wait_until(lambda: set(shop.table()) == {"a"})
