@@ -139,8 +139,8 @@ class Postgres(Server):
     system, prefix, scheme = "postgres", "Postgres", "postgresql"
     stop_signal, crash_signal = signal.SIGINT, signal.SIGQUIT  # It must be left to end its own children.
 
-    def connect(self, database="shop"):
-        return psycopg.connect(self.uri(), dbname=database, user=USER, password=PASSWORD, autocommit=True)
+    def connect(self, database=None):
+        return psycopg.connect(self.uri(), dbname=database or self.name, user=USER, password=PASSWORD, autocommit=True)
 
 
 @contextmanager
