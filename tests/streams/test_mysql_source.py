@@ -137,18 +137,34 @@ def reset(capture):
 
 
 @pytest.mark.parametrize("later_transactions", [0, 9])
-def test_a_reset_log_is_not_taken_for_the_old_one(mysql_capture, later_transactions):
-    capture = mysql_capture
-    reset(capture)
-    capture.sql(TABLE, "insert into {t} values (0, 'a')")
-    capture.start(mirror=True)
-    capture.disable()
-    reset(capture)
-    capture.sql("select 1", *(f"insert into {{t}} values ({n + 1}, 'a')" for n in range(later_transactions)))
-    capture.enable()
-    assert "was reset" in capture.error()
-    capture.snapshot_again()
-    capture.wait_for_mirror([(n, "a") for n in range(later_transactions + 1)])
+def test_a_reset_log_is_not_taken_for_the_old_one(binlog, later_transactions):
+    reset(binlog)
+    binlog.sql(TABLE, "insert into {t} values (0, 'a')")
+    binlog.start(mirror=True)
+    binlog.disable()
+    reset(binlog)
+    binlog.sql("do sleep(1)" if binlog.is_mariadb else "do 0")  # MariaDB logs whole seconds.
+    binlog.sql(*(f"insert into {{t}} values ({n + 1}, 'a')" for n in range(later_transactions)))
+    binlog.enable()
+    assert "was reset" in binlog.error()
+    binlog.snapshot_again()
+    binlog.wait_for_mirror([(n, "a") for n in range(later_transactions + 1)])
+
+
+def test_it_resumes_after_transactions_from_other_servers(binlog):
+    """As a promoted replica holds them."""
+    foreign = ["set gtid_next = '22222222-2222-2222-2222-222222222222:{n}'"]
+    if binlog.is_mariadb:
+        foreign = ["set server_id = 7", "set gtid_domain_id = {n} - 1"]
+    binlog.sql(TABLE)
+    binlog.start()
+    for n in (1, 2):
+        binlog.sql(*(statement.format(n=n) for statement in foreign), f"insert into {{t}} values ({n}, 'a')")
+        binlog.sql(f"insert into {{t}} values ({-n}, 'a')")
+        binlog.changes(2 * n)
+        binlog.tc.kill()
+    binlog.sql("insert into {t} values (3, 'a')")
+    assert binlog.ops(5) == [("i", n) for n in (1, -1, 2, -2, 3)]
 
 
 def test_two_streams_share_a_source(binlog):

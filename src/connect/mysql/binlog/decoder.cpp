@@ -59,8 +59,7 @@ void Decoder::handle(const Event& event) {
 
 void Decoder::begin(const TransactionStart& start) {
   if (transaction_ && transaction_->changes > 0) damaged(formatted("transaction {} has no end", transaction_->name));
-  // MariaDB's numbers need not rise, and it is never asked to repeat one.
-  const bool is_repeat = !start.gtid.domain && position_.gtids.contains(start.gtid);
+  const bool is_repeat = position_.gtids.lists(start.gtid);
   if (is_repeat && start.committed > position_.time) {
     fail(Code::diverged, "The source's transaction {} is not the one that was read under that id: its log was reset",
          start.gtid.text());

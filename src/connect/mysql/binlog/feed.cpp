@@ -12,7 +12,7 @@ namespace {
 
 using Start = MysqlFeedOptions::Start;
 
-constexpr auto time_between_warnings = std::chrono::minutes(1);  // LIMIT
+constexpr auto time_between_warnings = std::chrono::minutes(1);
 
 // One call of follow().
 class Following {

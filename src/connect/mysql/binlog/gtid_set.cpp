@@ -113,6 +113,10 @@ bool GtidSet::contains(const GtidSet& other) const {
   return std::ranges::all_of(other.domains_, [this](const auto& entry) { return contains(entry.second); });
 }
 
+bool GtidSet::lists(const Gtid& gtid) const {
+  return contains(gtid) && (!gtid.domain || domains_.at(*gtid.domain).text() == gtid.text());
+}
+
 void GtidSet::add(const Gtid& gtid) {
   if (gtid.domain) {
     domains_[*gtid.domain] = gtid;
@@ -135,6 +139,9 @@ void GtidSet::add_range(const std::string& source, std::uint64_t first, std::uin
 }
 
 std::optional<Gtid> GtidSet::take_last(const std::string& source) {
+  for (auto& [domain, last] : domains_) {
+    if (last.source == source && last.number > 1) return Gtid{source, last.number--, domain};
+  }
   const auto found = sources_.find(source);
   if (found == sources_.end()) return std::nullopt;
   const auto range = std::prev(found->second.end());

@@ -32,8 +32,10 @@ class GtidSet {
   bool empty() const { return sources_.empty() && domains_.empty(); }
   bool contains(const Gtid& gtid) const;
   bool contains(const GtidSet& other) const;
+  // Unlike contains(), it does not count on MariaDB's numbers rising, which they need not.
+  bool lists(const Gtid& gtid) const;
   void add(const Gtid& gtid);
-  // Removes the highest number of a MySQL source.
+  // Goes back by the last transaction of a source, if it can.
   std::optional<Gtid> take_last(const std::string& source);
 
  private:

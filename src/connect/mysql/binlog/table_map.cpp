@@ -7,6 +7,8 @@
 namespace tablecast::connect::mysql {
 namespace {
 
+constexpr std::size_t most_columns = 4096;  // The server's own limit.
+
 enum Field : std::uint8_t {
   signedness = 1,
   usual_charset,
@@ -169,8 +171,9 @@ ColumnType frame_type(const LogColumn& column) {
 
 std::vector<LogColumn> read_table_map(ByteReader in, const WatchedTable& table, bool is_mariadb, Charsets& charsets) {
   std::vector<LogColumn> columns;
-  for (const unsigned char type : in.packed_bytes()) columns.push_back({.type = type});
-  if (columns.empty()) damaged("a table has no columns");
+  const auto types = in.packed_bytes();
+  if (types.empty() || types.size() > most_columns) damaged("a table has an impossible number of columns");
+  for (const unsigned char type : types) columns.push_back({.type = type});
   ByteReader sizes(in.packed_bytes());
   for (auto& column : columns) read_sizes(column, sizes);
   in.take((columns.size() + 7) / 8);  // Which may be null.
