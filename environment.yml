@@ -24,6 +24,7 @@ dependencies:
   - libsodium=1.0
   - openssl=3
   - libzip=1
+  - libutf8proc=2
   - expat=2
   - simdjson=4
   - cpp-httplib=0.43
