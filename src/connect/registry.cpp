@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "connect/dev/dev.h"
+#include "connect/kafka/kafka.h"
 #include "connect/localfile/localfile.h"
 #include "connect/mysql/mysql.h"
 #include "connect/postgres/postgres.h"
@@ -16,7 +17,7 @@ std::vector<Connector> all_connectors() {
       data_gen_source(),     trash_destination(),  local_file_source(),      local_file_destination(),
       s3_source(),           s3_destination(),     mysql_source(),           mysql_destination(),
       mysql_stream_source(), postgres_source(),    postgres_stream_source(), postgres_destination(),
-      sqlite_source(),       sqlite_destination(),
+      sqlite_source(),       sqlite_destination(), kafka_stream_source(),
   };
 }
 

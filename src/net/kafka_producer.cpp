@@ -1,12 +1,10 @@
 #include "net/kafka_producer.h"
 
-#include <array>
 #include <chrono>
-
-#include <librdkafka/rdkafka.h>
 
 #include "base/error.h"
 #include "net/http_client.h"
+#include "net/kafka_handle.h"
 
 namespace tablecast::net {
 namespace {
@@ -27,22 +25,8 @@ KafkaOutcome outcome_of(rd_kafka_resp_err_t error) {
 // One client, which is thrown away at its first failure, together with all that it has yet to send.
 class KafkaProducer::Session {
  public:
-  explicit Session(const std::map<std::string, std::string>& properties) {
-    std::array<char, 512> problem{};
-    std::unique_ptr<rd_kafka_conf_t, void (*)(rd_kafka_conf_t*)> conf(rd_kafka_conf_new(), rd_kafka_conf_destroy);
-    for (const auto& [name, value] : properties) {
-      if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), problem.data(), problem.size()) != 0) {
-        fail(Code::invalid, "Kafka's client refuses the value of {}", name);
-      }
-    }
-    rd_kafka_conf_set_opaque(conf.get(), this);
-    rd_kafka_conf_set_log_cb(conf.get(), nullptr);
-    rd_kafka_conf_set_error_cb(conf.get(), on_error);
-    rd_kafka_conf_set_dr_msg_cb(conf.get(), on_report);
-    client_ = rd_kafka_new(RD_KAFKA_PRODUCER, conf.get(), problem.data(), problem.size());
-    if (client_ == nullptr) fail(Code::invalid, "Kafka: {}", problem.data());
-    std::ignore = conf.release();  // The client owns it now.
-  }
+  explicit Session(const std::map<std::string, std::string>& properties)
+      : client_(new_kafka_client(RD_KAFKA_PRODUCER, properties, trouble_, on_report)) {}
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() {
@@ -53,19 +37,18 @@ class KafkaProducer::Session {
   std::vector<KafkaOutcome> produce(const std::string& topic, std::span<const KafkaMessage> messages,
                                     const std::stop_token& stop) {
     rd_kafka_poll(client_, 0);  // What went wrong while there was nothing to send may be over.
-    is_cut_off_ = false;
-    trouble_.clear();
+    trouble_ = {};
     slots_.assign(messages.size(), std::nullopt);
     for (std::size_t i = 0; i < messages.size() && enqueue(topic, messages[i], slots_[i]);) ++i;
     std::vector<KafkaOutcome> outcomes;
     for (const Slot& slot : slots_) {
       constexpr int poll_milliseconds = 100;
-      while (!slot && !is_cut_off_) {
+      while (!slot && !trouble_.is_cut_off) {
         if (stop.stop_requested()) fail(Code::canceled, "The request was canceled");
         rd_kafka_poll(client_, poll_milliseconds);
       }
       auto& outcome = outcomes.emplace_back(slot.value_or(KafkaOutcome{Kind::failed, "Kafka: no broker answers"}));
-      if (outcome.kind == Kind::failed && !trouble_.empty()) outcome.reason += formatted(" ({})", trouble_);
+      if (outcome.kind == Kind::failed && !trouble_.last.empty()) outcome.reason += formatted(" ({})", trouble_.last);
       if (outcome.kind != Kind::written) break;
     }
     return outcomes;
@@ -92,19 +75,9 @@ class KafkaProducer::Session {
     *static_cast<Slot*>(message->_private) = outcome_of(message->err);
   }
 
-  static void on_error(rd_kafka_t* /*client*/, int error, const char* reason, void* pointer) {
-    auto& session = *static_cast<Session*>(pointer);
-    if (error == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
-      session.is_cut_off_ = true;
-    } else {
-      session.trouble_ = reason;
-    }
-  }
-
-  rd_kafka_t* client_ = nullptr;
+  KafkaTrouble trouble_;  // What a report of a time-out does not say.
+  rd_kafka_t* client_;
   std::vector<Slot> slots_;  // Each message in flight points at its own.
-  std::string trouble_;      // What a report of a time-out does not say.
-  bool is_cut_off_ = false;
 };
 
 KafkaProducer::KafkaProducer(KafkaCluster cluster, std::string topic, std::size_t message_bytes)

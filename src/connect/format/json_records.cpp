@@ -128,32 +128,28 @@ void append_json_text(std::string& out, const JsonNode& node) {
   out += is_object ? '}' : ']';
 }
 
-class JsonRecords::State {
+class JsonParser::State {
  public:
-  explicit State(const Path& path) : splitter_(path) {}
-
-  std::span<const JsonNode> next() {
-    constexpr std::size_t records_per_block = 2048;
-    memory_.release();
+  JsonNode parse(std::string& text, std::int64_t offset) {
+    offset_ = offset;
     pending_.clear();
-    for (std::size_t bytes = 0; pending_.size() < records_per_block && bytes < limits::mebibyte;
-         bytes += text_.size()) {
-      if (!splitter_.next(text_)) break;
-      try {
-        text_.reserve(text_.size() + simdjson::SIMDJSON_PADDING);
-        simdjson::ondemand::document document = parser_.iterate(simdjson::padded_string_view(text_));
-        const JsonNode record = copy(document.get_value(), 0);
-        pending_.push_back(record);
-      } catch (const simdjson::simdjson_error& error) {
-        const std::string_view reason = error.what();  // "CODE: What is wrong"
-        refuse(formatted("Malformed JSON in the object that starts here:{}", reason.substr(reason.find(':') + 1)));
-      }
+    try {
+      text.reserve(text.size() + simdjson::SIMDJSON_PADDING);
+      simdjson::ondemand::document document = parser_.iterate(simdjson::padded_string_view(text));
+      if (document.type() != simdjson::ondemand::json_type::object) refuse("Expected a JSON object");
+      const JsonNode record = copy(document.get_value(), 0);
+      if (!document.at_end()) refuse("Malformed JSON: text follows the object");
+      return record;
+    } catch (const simdjson::simdjson_error& error) {
+      const std::string_view reason = error.what();  // "CODE: What is wrong"
+      refuse(formatted("Malformed JSON in the object that starts here:{}", reason.substr(reason.find(':') + 1)));
     }
-    return pending_;
   }
 
+  void clear() { memory_.release(); }
+
  private:
-  [[noreturn]] void refuse(const std::string& message) const { throw RowError(splitter_.record_offset(), message); }
+  [[noreturn]] void refuse(const std::string& message) const { throw RowError(offset_, message); }
 
   template <typename Item>
   std::span<const Item> keep(std::span<const Item> items) {
@@ -166,7 +162,7 @@ class JsonRecords::State {
 
   JsonNode copy(simdjson::ondemand::value value, int depth) {
     if (depth > limits::json_depth) refuse(formatted("JSON is nested over {} levels deep", limits::json_depth));
-    JsonNode node{.offset = splitter_.record_offset()};
+    JsonNode node{.offset = offset_};
     const auto first_child = pending_.size();
     const auto token = trim(value.raw_json_token());
     if (token.starts_with('{')) {
@@ -193,17 +189,40 @@ class JsonRecords::State {
     return node;
   }
 
-  RecordSplitter splitter_;
   simdjson::ondemand::parser parser_;
-  std::string text_;
+  std::int64_t offset_ = 0;
   std::pmr::monotonic_buffer_resource memory_;
-  std::vector<JsonNode> pending_;  // The block's records, then the children of each value that is still open.
+  std::vector<JsonNode> pending_;  // The children of each value that is still open.
+};
+
+JsonParser::JsonParser() : state_(std::make_unique<State>()) {}
+JsonParser::~JsonParser() = default;
+JsonNode JsonParser::parse(std::string& text, std::int64_t offset) { return state_->parse(text, offset); }
+void JsonParser::clear() { state_->clear(); }
+
+struct JsonRecords::State {
+  explicit State(const Path& path) : splitter(path) {}
+
+  RecordSplitter splitter;
+  JsonParser parser;
+  std::string text;
+  std::vector<JsonNode> block;
 };
 
 JsonRecords::JsonRecords(const Path& path) : state_(std::make_unique<State>(path)) {}
 
 JsonRecords::~JsonRecords() = default;
 
-std::span<const JsonNode> JsonRecords::next() { return state_->next(); }
+std::span<const JsonNode> JsonRecords::next() {
+  constexpr std::size_t records_per_block = 2048;
+  auto& [splitter, parser, text, block] = *state_;
+  parser.clear();
+  block.clear();
+  for (std::size_t bytes = 0; block.size() < records_per_block && bytes < limits::mebibyte && splitter.next(text);
+       bytes += text.size()) {
+    block.push_back(parser.parse(text, splitter.record_offset()));
+  }
+  return block;
+}
 
 }  // namespace tablecast::connect

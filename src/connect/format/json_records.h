@@ -23,6 +23,20 @@ struct JsonNode {
 
 void append_json_text(std::string& out, const JsonNode& node);
 
+class JsonParser {
+ public:
+  JsonParser();
+  ~JsonParser();
+
+  // One object, valid until clear(). Throws RowError at `offset`.
+  JsonNode parse(std::string& text, std::int64_t offset);
+  void clear();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
 class JsonRecords {
  public:
   explicit JsonRecords(const Path& path);
@@ -32,7 +46,7 @@ class JsonRecords {
   std::span<const JsonNode> next();
 
  private:
-  class State;
+  struct State;
   std::unique_ptr<State> state_;
 };
 

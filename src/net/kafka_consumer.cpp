@@ -1,0 +1,147 @@
+#include "net/kafka_consumer.h"
+
+#include <functional>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "net/kafka_handle.h"
+
+namespace tablecast::net {
+namespace {
+
+template <typename T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+[[noreturn]] void refuse(rd_kafka_resp_err_t error, std::string_view topic) {
+  const bool is_lasting =
+      error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART || error == RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC ||
+      error == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED || error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION;
+  fail(is_lasting ? Code::invalid : Code::unavailable, "Kafka topic '{}': {}", topic, rd_kafka_err2str(error));
+}
+
+KafkaMessage content_of(const rd_kafka_message_t& raw) {
+  const auto view = [](const void* bytes, std::size_t size) {
+    return std::string_view(static_cast<const char*>(bytes), size);
+  };
+  KafkaMessage message{std::string(view(raw.key, raw.key_len)), view(raw.payload, raw.len)};
+  rd_kafka_headers_t* headers = nullptr;
+  if (rd_kafka_message_headers(&raw, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) return message;
+  const char* name = nullptr;
+  const void* value = nullptr;
+  for (std::size_t i = 0, size = 0; rd_kafka_header_get_all(headers, i, &name, &value, &size) == 0; ++i) {
+    message.headers.emplace_back(name, view(value, size));
+  }
+  return message;
+}
+
+}  // namespace
+
+struct KafkaConsumer::State {
+  ~State() {
+    current.reset();
+    for (const int partition : started) rd_kafka_consume_stop(topic.get(), partition);
+  }
+
+  void check_health() {
+    if (stop.stop_requested()) fail(Code::canceled, "Stopped");
+    rd_kafka_poll(client.get(), 0);
+    if (trouble.is_cut_off) fail(Code::unavailable, "Kafka: no broker answers ({})", trouble.last);
+  }
+
+  // In short turns, as a request cannot be interrupted.
+  void ask(std::string_view about, const std::function<rd_kafka_resp_err_t(int milliseconds)>& request) {
+    for (int turn = 1, waited = 0;; waited += turn++) {
+      const auto error = request(turn * 1'000);
+      if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return;
+      check_health();
+      if (waited + turn >= limits::database_connect_seconds) refuse(error, about);
+    }
+  }
+
+  rd_kafka_topic_t* open(const std::string& name) {
+    if (!topic) topic.reset(rd_kafka_topic_new(client.get(), name.c_str(), nullptr));
+    if (!topic) refuse(rd_kafka_last_error(), name);
+    return topic.get();
+  }
+
+  std::stop_token stop;
+  KafkaTrouble trouble;
+  Owned<rd_kafka_t> client{nullptr, rd_kafka_destroy};
+  Owned<rd_kafka_queue_t> queue{nullptr, rd_kafka_queue_destroy};
+  Owned<rd_kafka_topic_t> topic{nullptr, rd_kafka_topic_destroy};
+  Owned<rd_kafka_message_t> current{nullptr, rd_kafka_message_destroy};
+  std::vector<int> started;
+};
+
+KafkaConsumer::KafkaConsumer(const KafkaCluster& cluster, std::stop_token stop) : state_(std::make_unique<State>()) {
+  auto properties = kafka_properties(cluster);
+  properties.insert({{"auto.offset.reset", "error"},
+                     {"auto.commit.enable", "false"},
+                     {"enable.partition.eof", "true"},
+                     {"check.crcs", "true"},
+                     {"fetch.wait.max.ms", "250"},
+                     {"fetch.queue.backoff.ms", "10"}});
+  state_->stop = std::move(stop);
+  state_->client.reset(new_kafka_client(RD_KAFKA_CONSUMER, properties, state_->trouble));
+  state_->queue.reset(rd_kafka_queue_new(state_->client.get()));
+}
+
+KafkaConsumer::~KafkaConsumer() = default;
+
+std::string KafkaConsumer::cluster_id() {
+  Owned<const rd_kafka_metadata_t> unread(nullptr, rd_kafka_metadata_destroy);
+  state_->ask(
+      "", [&](int wait) { return rd_kafka_metadata(state_->client.get(), 0, nullptr, std::out_ptr(unread), wait); });
+  const std::unique_ptr<char, void (*)(void*)> id(rd_kafka_clusterid(state_->client.get(), 1'000), std::free);
+  return id ? id.get() : "";
+}
+
+int KafkaConsumer::partitions(const std::string& topic) {
+  Owned<const rd_kafka_metadata_t> facts(nullptr, rd_kafka_metadata_destroy);
+  state_->ask(topic, [&](int wait) {
+    return rd_kafka_metadata(state_->client.get(), 0, state_->open(topic), std::out_ptr(facts), wait);
+  });
+  if (facts->topic_cnt != 1) refuse(RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC, topic);
+  if (facts->topics->err != RD_KAFKA_RESP_ERR_NO_ERROR) refuse(facts->topics->err, topic);
+  return facts->topics->partition_cnt;
+}
+
+std::pair<std::int64_t, std::int64_t> KafkaConsumer::offsets(const std::string& topic, int partition) {
+  std::pair<std::int64_t, std::int64_t> range;
+  state_->ask(topic, [&](int wait) {
+    return rd_kafka_query_watermark_offsets(state_->client.get(), topic.c_str(), partition, &range.first, &range.second,
+                                            wait);
+  });
+  return range;
+}
+
+void KafkaConsumer::start(const std::string& topic, int partition, std::int64_t offset) {
+  if (rd_kafka_consume_start_queue(state_->open(topic), partition, offset, state_->queue.get()) != 0) {
+    refuse(rd_kafka_last_error(), topic);
+  }
+  state_->started.push_back(partition);
+}
+
+std::optional<KafkaRecord> KafkaConsumer::next(std::chrono::milliseconds patience) {
+  state_->current.reset(rd_kafka_consume_queue(state_->queue.get(), static_cast<int>(patience.count())));
+  if (!state_->current || state_->stop.stop_requested()) {
+    state_->check_health();
+    return std::nullopt;
+  }
+  const rd_kafka_message_t& raw = *state_->current;
+  const std::string_view topic = rd_kafka_topic_name(state_->topic.get());
+  if (raw.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return KafkaRecord{raw.partition, raw.offset};
+  if (raw.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || raw.err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
+    fail(Code::diverged, "Partition {} of the Kafka topic '{}' no longer has the next message to read", raw.partition,
+         topic);
+  }
+  if (raw.err != RD_KAFKA_RESP_ERR_NO_ERROR) refuse(raw.err, topic);
+  return KafkaRecord{raw.partition,
+                     raw.offset,
+                     true,
+                     raw.payload == nullptr,
+                     std::chrono::milliseconds(rd_kafka_message_timestamp(&raw, nullptr)),
+                     content_of(raw)};
+}
+
+}  // namespace tablecast::net
