@@ -76,6 +76,11 @@ class MysqlLink final : public ServerLink {
 
   // JSON is kept as text, as MySQL's own type would reorder its keys and round its numbers.
   SqlColumn column_for(const Property& field) override {
+    constexpr int most_decimals = 30;
+    if (field.scale > most_decimals) {
+      fail(Code::invalid, "Property '{}' cannot be a {}: MySQL keeps at most {} decimals", field.name, type_text(field),
+           most_decimals);
+    }
     if (field.kind != PropertyKind::string && field.kind != PropertyKind::json) return usual_column(field);
     auto key = sql().new_column(field.name, {.family = Family::text, .most_characters = limits::object_id_bytes}, 1);
     if (field.name != "id") key.type = usual_column(field).type;

@@ -30,7 +30,13 @@ std::string check_of(const Property& field, const std::string& column) {
 
 class PostgresLink final : public ServerLink {
  public:
-  PostgresLink(Site& site, const std::stop_token& stop) : ServerLink(site, connect::postgres_driver(), stop) {}
+  PostgresLink(Site& site, const std::stop_token& stop) : ServerLink(site, connect::postgres_driver(), stop) {
+    // Other encodings lack characters, and order the rest differently.
+    const auto encoding = ServerLink::sql().select("SHOW server_encoding").at(0).at(0);
+    if (encoding != "UTF8" && encoding != "SQL_ASCII") {
+      fail(Code::invalid, "A location needs a database whose encoding is UTF8, and this one's is {}", encoding);
+    }
+  }
 
   Agreement agreement(const Property& field) const override {
     return field.kind == PropertyKind::binary || field.kind == PropertyKind::json ? Agreement::none : Agreement::sorts;
@@ -48,11 +54,6 @@ class PostgresLink final : public ServerLink {
   }
 
   void add_triggers() override {
-    // Other encodings lack characters, and order the rest differently.
-    if (const auto encoding = sql().select("SHOW server_encoding")[0][0];
-        encoding != "UTF8" && encoding != "SQL_ASCII") {
-      fail(Code::invalid, "A location needs a database whose encoding is UTF8, and this one's is {}", encoding);
-    }
     if (sql().select("SELECT to_regprocedure('_tablecast_revise()')")[0][0].empty()) run(std::string(revise_function));
     for (std::size_t slot = 0; slot < site().schemas.size(); ++slot) {
       const auto& name = table(slot).quoted_name;
