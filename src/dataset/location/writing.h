@@ -59,7 +59,7 @@ class Writing {
 
   // Durable on return. Any error but UnknownOutcome means that nothing was committed.
   void commit();
-  // After commit(): the connection, to be used again. It may be null.
+  // Once the transaction has ended: the connection, to be used again. It may be null.
   std::unique_ptr<Link> take_link();
 
  private:

@@ -113,7 +113,15 @@ void GroupCommit::commit(std::span<Waiter> group, Turn turn) {
         outcomes.emplace_back(std::unexpect, std::current_exception());
       }
     }
-    objects.flush(writing);
+    try {
+      objects.flush(writing);
+    } catch (const SqlError& error) {
+      // This leads to many more attempts, which need not each connect anew.
+      if (error.cause() != SqlError::Cause::duplicate_key) throw;
+      writing.link().run("ROLLBACK");
+      link_ = writing.take_link();
+      throw;
+    }
     writing.commit();
     link_ = writing.take_link();
   }
