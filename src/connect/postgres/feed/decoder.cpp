@@ -116,7 +116,7 @@ void Decoder::read_relation(std::string_view in) {
       tables_, [id](const Table& candidate) { return std::ranges::contains(candidate.parts, id, &Part::id); });
   if (table == tables_.end()) return check_stranger(id, columns);
   if (options_.reloads_after_ddl && (!logs_old_rows || !std::ranges::is_permutation(columns, table->columns))) {
-    expect_tables(client_, options_, tables_);
+    expect_same_tables();
   }
 
   Relation& relation = relations_[id] = Relation::of(client_, *table, columns);
@@ -132,11 +132,7 @@ void Decoder::read_relation(std::string_view in) {
 // Another table of the publication, unless it is a partition that is new, or that has gone since.
 void Decoder::check_stranger(Oid id, const std::vector<TableColumn>& columns) {
   if (std::ranges::none_of(tables_, &Table::is_partitioned)) return;
-  // The log may tell of a commit a moment before the catalog shows it.
-  while (client_.is_true(formatted("EXISTS (SELECT FROM pg_locks WHERE transactionid = '{}')", transaction_))) {
-    client_.execute("SELECT pg_sleep(0.01)");
-  }
-  expect_tables(client_, options_, tables_);
+  expect_same_tables();
   for (const auto& table : tables_) {
     if (!table.is_partitioned || !std::ranges::is_permutation(columns, table.columns)) continue;
     if (client_.is_true(
@@ -146,6 +142,14 @@ void Decoder::check_stranger(Oid id, const std::vector<TableColumn>& columns) {
     fail(Code::diverged, "The log has changes to what may have been a partition of '{}', since dropped or detached",
          table.shown);
   }
+}
+
+void Decoder::expect_same_tables() {
+  // The log may tell of a commit a moment before the catalog shows it.
+  while (client_.is_true(formatted("EXISTS (SELECT FROM pg_locks WHERE transactionid = '{}')", transaction_))) {
+    client_.execute("SELECT pg_sleep(0.01)");
+  }
+  expect_tables(client_, options_, tables_);
 }
 
 const Relation* Decoder::find_relation(Oid id) const {
@@ -226,7 +230,7 @@ void Decoder::read_truncate(std::string_view in) {
         std::ranges::count_if(parts, [&](const Part& part) { return std::ranges::contains(ids, part.id); });
     if (emptied == 0) continue;
     if (emptied < std::ssize(parts)) {
-      if (options_.reloads_after_ddl) expect_tables(client_, options_, tables_);
+      if (options_.reloads_after_ddl) expect_same_tables();
       fail(Code::diverged, "A partition of '{}' was truncated, and the log does not say which rows it held",
            tables_[slot].shown);
     }

@@ -30,6 +30,7 @@ class Decoder {
   void commit(Lsn lsn);
   void read_relation(std::string_view in);
   void check_stranger(Oid id, const std::vector<TableColumn>& columns);
+  void expect_same_tables();
   const Relation* find_relation(Oid id) const;
   bool request_casts(std::string_view in);
   void read_change(ChangeOp op, std::string_view in);

@@ -31,7 +31,7 @@ std::optional<Slot> find_slot(FeedClient& client, const std::string& name) {
 }
 
 void claim_slot(FeedClient& client, const std::string& name) {
-  constexpr std::chrono::seconds patience(3);
+  constexpr std::chrono::seconds patience(3);  // LIMIT
   const auto deadline = std::chrono::steady_clock::now() + patience;
   while (!client.is_true(formatted(R"(CASE WHEN NOT EXISTS (SELECT FROM pg_replication_slots
       WHERE slot_name = {} AND active) THEN pg_try_advisory_lock({}) END)",
