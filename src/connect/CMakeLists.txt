@@ -12,8 +12,5 @@ add_subdirectory(sql)
 add_subdirectory(sqlite)
 add_subdirectory(mysql)
 add_subdirectory(postgres)
-<<<<<<< HEAD
 add_subdirectory(warehouse)
-=======
 add_subdirectory(kafka)
->>>>>>> c234fa5 (Add the Kafka stream source)

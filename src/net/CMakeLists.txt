@@ -3,13 +3,7 @@ find_package(OpenSSL REQUIRED)
 find_library(rdkafka rdkafka REQUIRED)
 
 tablecast_layer(net
-<<<<<<< HEAD
-  SOURCES aws_protocol.cpp backoff.cpp certificates.cpp http_client.cpp jwt.cpp kafka_cluster.cpp kafka_producer.cpp
-          rest_client.cpp s3_client.cpp sns_client.cpp sts_client.cpp
-=======
-  SOURCES aws_protocol.cpp certificates.cpp http_client.cpp kafka_cluster.cpp kafka_consumer.cpp kafka_handle.cpp
-          kafka_producer.cpp s3_client.cpp
-          sns_client.cpp sts_client.cpp
->>>>>>> c234fa5 (Add the Kafka stream source)
+  SOURCES aws_protocol.cpp backoff.cpp certificates.cpp http_client.cpp jwt.cpp kafka_cluster.cpp kafka_consumer.cpp
+          kafka_handle.cpp kafka_producer.cpp rest_client.cpp s3_client.cpp sns_client.cpp sts_client.cpp
   USES base
   LIBRARIES OpenSSL::Crypto PkgConfig::curl ${rdkafka})
