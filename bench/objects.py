@@ -18,6 +18,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from bench.bulk import bulk_results
 from bench.harness import Result, Server, report, throwaway_server
 
 CLIENTS = 32
@@ -155,6 +156,7 @@ def main() -> None:
             Result(f"Write to event at {PACE} a second, median", f"{delays[49] * 1000:.1f} ms"),
             Result("The same, p99", f"{delays[98] * 1000:.1f} ms", "20 ms", delays[98] < 0.020),
             Result("The server's peak memory", f"{memory:.0f} MB"),
+            *bulk_results(),
         ]
     )
 

@@ -9,6 +9,7 @@
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "base/unicode.h"
 #include "cli/connection_file.h"
 #include "model/home.h"
@@ -66,7 +67,7 @@ class Survey {
       const bool loops = std::ranges::any_of(ancestors_, [&](const Path& above) { return is_within(above, real); });
       if (!loops) add_folder(entry, name);
     } else if (fs::is_regular_file(real) &&
-               (!only_source_ || entry.extension() == ".py" || entry.extension() == ".sql")) {
+               (!only_source_ || extension_of(entry) == ".py" || extension_of(entry) == ".sql")) {
       if (!is_utf8(name)) fail(Code::invalid, "The name of {} is not UTF-8. Rename it", entry.string());
       files_.push_back({name, entry, fs::file_size(real)});
       if (files_.size() > limits::code_files) refuse(formatted("{} files", limits::code_files));
@@ -105,7 +106,7 @@ CodeBundle bundle_code(const Path& folder, const std::vector<Path>& data_places)
   if (has_lib) survey.add_root(lib, "lib");
   for (const auto& file : survey.checked_files()) {
     auto content = read_file(file.path);
-    if (file.path.extension() == ".py" || !is_definition(file.path, content))
+    if (extension_of(file.path) == ".py" || !is_definition(file.path, content))
       code.files[file.name] = std::move(content);
   }
   return code;
@@ -116,6 +117,8 @@ Json to_request(const CodeBundle& code) {
   for (const auto& [name, content] : code.files) files[name] = to_base64(content);
   return {{"folder", code.folder}, {"files", std::move(files)}};
 }
+
+std::string extension_of(const Path& file) { return to_lower(file.extension().string()); }
 
 bool is_never_code(const Path& path) {
   const auto name = path.filename().string();

@@ -22,4 +22,7 @@ bool is_never_code(const Path& path);
 // What a folder holds, sorted.
 std::vector<Path> entries_of(const Path& folder);
 
+// With its dot, in lower case.
+std::string extension_of(const Path& file);
+
 }  // namespace tablecast::cli

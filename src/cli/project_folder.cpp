@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "base/text.h"
 #include "base/unicode.h"
 #include "cli/yaml_file.h"
 
@@ -16,7 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string extension_of(const Path& file) { return to_lower(file.extension().string()); }
 bool is_yaml(const Path& file) { return extension_of(file) == ".yaml" || extension_of(file) == ".yml"; }
 
 // Enough to judge a file by, and one byte more, to tell that it is too large for a definition.
@@ -46,9 +44,9 @@ bool is_definition_file(const Path& file) {
 }
 
 bool may_define_functions(const Path& file) {
-  if (file.extension() == ".sql") return true;
+  if (extension_of(file) == ".sql") return true;
   const auto name = file.filename().string();
-  if (file.extension() != ".py" || name.starts_with("test_") || name == "conftest.py") return false;
+  if (extension_of(file) != ".py" || name.starts_with("test_") || name == "conftest.py") return false;
   if (fs::file_size(file) > limits::code_bytes) return true;  // Bundling refuses it.
   const auto text = decode_text_file(read_file(file));
   constexpr std::array decorators{"publisher", "transformer", "subscriber"};

@@ -4,12 +4,13 @@
 #include <string>
 #include <string_view>
 
+#include "base/text.h"
 #include "query/sql_engine.h"
 #include "run/protocol.h"
 
 namespace tablecast::run {
 
-inline bool is_sql_file(std::string_view file) { return file.ends_with(".sql"); }
+inline bool is_sql_file(std::string_view file) { return to_lower(file).ends_with(".sql"); }
 
 // `bytes` are the file as it was saved: UTF-8 or UTF-16, with any line ends.
 query::SqlQuery parse_sql_file(query::SqlEngine& sql, const std::string& folder, const std::string& file,

@@ -122,3 +122,18 @@ def test_state_skips_a_bad_batch_and_replays(tc):
     tc.trigger("out/write")
     assert sink_rows(tc) == [(1,), (3,), (3,)]
     assert "has no cursor" in tc("fn", "state", "src/load", "--cursor", "t@HEAD", code=1).stderr
+
+
+def test_deleting_a_function_lets_the_rest_of_its_plan_go_on(tc):
+    feed, gate = Feed(tc), Gate(tc)
+    steps = python_file(
+        transformer("slow", ["src/t"], gate.wait + "return a"),
+        transformer("gone", ["slow"]),
+        transformer("kept", ["slow"]),
+    )
+    tc.apply(feed.files | {"w/steps.py": steps})
+    plan = feed.start(1)
+    tc("fn", "delete", "w/gone", "--confirm", "delete")
+    gate.open()
+    wait_for_status(tc, plan, "w/kept", "committed")
+    assert run_statuses(tc.json("plan", "get", plan))["w/gone"] == "canceled"

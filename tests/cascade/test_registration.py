@@ -83,3 +83,10 @@ def test_a_new_connection_redirects_its_subscribers(tc):
     assert (sink_rows(tc), sink_rows(tc, "other.db")) == ([(1,)], [(2,)])
     file = tc.put("other.yaml", connection_file("localfile:LocalFileDest", base_path="files"))
     assert "out/write" in tc("collection", "update", "out", "--conn-file", file, code=1).stderr
+
+
+def test_extensions_may_be_in_capitals(tc):
+    feed = Feed(tc)
+    tc.apply(feed.files | {"w/a.PY": python_file(transformer("a", ["src/t"])), "w/b.SQL": "SELECT n + 1 AS n FROM a"})
+    feed.publish(1)
+    assert tc.data("w/b") == [(2,)]

@@ -31,7 +31,7 @@ std::string name_of(const Json& function) {
 // {code, file, function}
 Json source_at(const std::string& place) {
   const auto colons = place.rfind("::");
-  const bool is_sql = place.ends_with(".sql");  // Such a file is its one function.
+  const bool is_sql = extension_of(place) == ".sql";  // Such a file is its one function.
   if (!is_sql && (colons == std::string::npos || colons + 2 == place.size())) {
     fail_usage("--path takes FILE.py::FUNC, not '{}'", place);
   }
