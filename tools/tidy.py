@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import platform
 import re
 import shlex
 import subprocess
@@ -14,15 +13,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 PROJECT_INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
-TARGET = f"{platform.machine()}-conda-linux-gnu"
-# The environment's GCC knows these folders without being told; clang does not.
-COMPILER_FLAGS = [
-    f"--target={TARGET}",
-    f"--gcc-toolchain={sys.prefix}",
-    f"--sysroot={sys.prefix}/{TARGET}/sysroot",
-    f"-isystem{sys.prefix}/include",
-]
-CLANG_TIDY = ["clang-tidy", "--quiet", *(f"--extra-arg={flag}" for flag in COMPILER_FLAGS)]
+CLANG_TIDY = ["clang-tidy", "--quiet"]
 
 
 @cache

@@ -15,8 +15,6 @@ tablecast_layer(cli
   USES base model
   LIBRARIES yaml-cpp::yaml-cpp CLI11::CLI11)
 target_include_directories(tablecast_cli SYSTEM PRIVATE ${httplib_headers})
-# Each parses one short input. Optimising them would only lengthen the build.
-set_source_files_properties(command_line.cpp http.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(tablecast main.cpp)
 target_link_libraries(tablecast PRIVATE tablecast_cli)

@@ -8,4 +8,4 @@ tablecast_layer(run
   USES catalog connect
   LIBRARIES yaml-cpp::yaml-cpp)
 # It touches every value of a stream.
-set_source_files_properties(stream/change_spool.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(stream/change_spool.cpp PROPERTIES COMPILE_OPTIONS "${full_speed}")

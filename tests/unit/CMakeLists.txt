@@ -13,4 +13,3 @@ add_executable(unit_tests
 )
 target_include_directories(unit_tests PRIVATE .)
 target_link_libraries(unit_tests PRIVATE tablecast_dataset Arrow::arrow_shared GTest::gtest_main)
-set_source_files_properties(model_test.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -3,4 +3,4 @@ target_sources(tablecast_dataset PRIVATE
   json_objects.cpp parquet_objects.cpp record.cpp staged_rows.cpp table_change.cpp transactions.cpp)
 # These touch every value of every file.
 set_source_files_properties(csv_objects.cpp given_object.cpp json_objects.cpp TARGET_DIRECTORY tablecast_dataset
-  PROPERTIES COMPILE_OPTIONS -O2)
+  PROPERTIES COMPILE_OPTIONS "${full_speed}")

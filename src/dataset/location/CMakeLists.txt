@@ -1,6 +1,6 @@
 # What touches every value.
 set(per_value ../object_value.cpp kept_row.cpp link.cpp embedded.cpp)
-set_source_files_properties(${per_value} TARGET_DIRECTORY tablecast_dataset PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(${per_value} TARGET_DIRECTORY tablecast_dataset PROPERTIES COMPILE_OPTIONS "${full_speed}")
 
 target_sources(tablecast_dataset PRIVATE ${per_value}
   ../location.cpp ../object_json.cpp commit_watch.cpp embedded_columns.cpp embedded_triggers.cpp kinds.cpp layout.cpp
