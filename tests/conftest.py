@@ -4,6 +4,7 @@ pytest_plugins = [
     "support.datasets",
     "support.data_api",
     "support.file_stores",
+    "support.snowflake",
     "support.stand_in",
     "support.streams",
     "support.warehouses",

@@ -8,6 +8,7 @@
 #include "connect/mysql/mysql.h"
 #include "connect/postgres/postgres.h"
 #include "connect/s3/s3.h"
+#include "connect/snowflake/snowflake.h"
 #include "connect/sqlite/sqlite.h"
 
 namespace tablecast::connect {
@@ -17,7 +18,7 @@ std::vector<Connector> all_connectors() {
       data_gen_source(),     trash_destination(),  local_file_source(),      local_file_destination(),
       s3_source(),           s3_destination(),     mysql_source(),           mysql_destination(),
       mysql_stream_source(), postgres_source(),    postgres_stream_source(), postgres_destination(),
-      sqlite_source(),       sqlite_destination(), kafka_stream_source(),
+      sqlite_source(),       sqlite_destination(), kafka_stream_source(),    snowflake_destination(),
   };
 }
 

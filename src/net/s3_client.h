@@ -56,6 +56,10 @@ class S3Client {
   // Throws `unavailable` if the object has changed or gone since it was found.
   void download(const S3Object& object, const Path& target) const;
 
+  // In one request, so that nothing is left of it if that is cut short.
+  void put(const std::string& key, std::string_view content) const;
+  void remove(const std::string& key) const;
+
   S3Upload begin_upload(const std::string& key, const std::string& label) const;
   void send_parts(S3Upload& upload, const Path& file) const;
   // False if the server does not know the upload: it was completed or aborted before.

@@ -1,0 +1,15 @@
+"""Snowflake."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from tablecast.conn._sql import MergeCfg, SqlDestination
+
+__all__ = ["MergeCfg", "SnowflakeDest"]
+
+
+@dataclass(frozen=True)
+class SnowflakeDest(SqlDestination):
+    """Writes one frame to each of `tables`, in one transaction and exactly once."""
+
+    connector: ClassVar[str] = "snowflake:SnowflakeDest"

@@ -1,0 +1,206 @@
+#include "connect/snowflake/client.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/encoding.h"
+#include "base/ids.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "connect/format/compression.h"
+#include "connect/snowflake/syntax.h"
+#include "net/backoff.h"
+
+namespace tablecast::connect::snowflake {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t partition_bytes = 512 * limits::mebibyte;  // LIMIT
+constexpr std::string_view overtaken = "Another writer came first";
+
+std::string new_uuid() {
+  const auto hex = content_hash(random_id());
+  return formatted("{}-{}-4{}-a{}-{}", hex.substr(0, 8), hex.substr(8, 4), hex.substr(12, 3), hex.substr(15, 3),
+                   hex.substr(18, 12));
+}
+
+std::string gunzipped(const Session& session, std::string_view bytes) {
+  const ScratchFolder folder(session.scratch.path());
+  const InputFile packed{"A result", folder.new_file(".gz")};
+  write_file(packed.path, bytes);
+  return read_file(unpacked({session.connection, folder, session.home, session.stop, session.log}, packed).path);
+}
+
+// A cancelled statement, a lock that was not granted in time, a deadlock, a lost connection or an incident.
+bool is_passing(std::string_view state, std::string_view message) {
+  return state == "57014" || state.starts_with("40") || state.starts_with("08") || state == "XX000" ||
+         message.contains("has locked table") || message.contains("deadlock");
+}
+
+std::vector<std::string> column_names(const Json& result) {
+  std::vector<std::string> names;
+  for (const auto& column : JsonObject(result).object("resultSetMetaData").objects("rowType")) {
+    names.push_back(to_lower(column.text("name")));
+  }
+  return names;
+}
+
+std::vector<std::string> texts_of(sql::Row row) {
+  std::vector<std::string> texts;
+  for (const auto& cell : row) texts.emplace_back(cell.is_null() ? "" : cell.as<sql::Text>()->text);
+  return texts;
+}
+
+}  // namespace
+
+struct Client::Reply {
+  net::HttpReply http;
+  bool may_have_run = false;  // An earlier request may have started the statement.
+};
+
+Client::Client(const Session& session) : session_(session), account_(session.connection), rest_(account_.login) {}
+
+std::string Client::summary() {
+  const auto row = select("SELECT CURRENT_VERSION(), CURRENT_ROLE(), CURRENT_WAREHOUSE(), CURRENT_SCHEMA()").at(0);
+  // Snowflake says nothing when a request names what is not there.
+  if (row.at(2).empty()) fail(Code::invalid, "The role {} has no warehouse that it may use. Check 'warehouse'", row[1]);
+  if (row.at(3).empty()) {
+    fail(Code::invalid, "The role {} sees no schema {}.{}", row[1], account_.database, account_.schema);
+  }
+  return formatted("Snowflake {}, as the role {}, on the warehouse {}", row[0], row[1], row[2]);
+}
+
+std::int64_t Client::execute(const std::string& statement, std::optional<std::string_view> bound) {
+  const auto result = run(statement, bound, true);
+  const auto names = column_names(result);
+  std::int64_t changed = 0;
+  visit_rows(result, [&](sql::Row row) {
+    const auto counts = texts_of(row);
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      if (names.at(i).starts_with("number of rows")) changed += parse_integer(counts[i]).value_or(0);
+    }
+  });
+  return changed;
+}
+
+// A failed statement does not end its transaction, which would then hold its locks for hours.
+void Client::transact(std::span<const Step> steps) {
+  auto block = formatted("DECLARE overtaken EXCEPTION (-20001, '{}');\nBEGIN\nBEGIN TRANSACTION;\n", overtaken);
+  for (const auto& [statement, rows] : steps) {
+    block += statement + ";\n";
+    if (!rows.empty()) block += formatted("IF (NOT (SQLROWCOUNT {})) THEN RAISE overtaken; END IF;\n", rows);
+  }
+  block += "COMMIT;\nEXCEPTION WHEN OTHER THEN ROLLBACK; RAISE;\nEND;";
+  run("EXECUTE IMMEDIATE " + text_literal(block), {}, true);
+}
+
+void Client::read(const std::string& query, const CellVisitor& visit) { visit_rows(run(query, {}, false), visit); }
+
+sql::TextRows Client::select(const std::string& query) {
+  sql::TextRows rows;
+  read(query, [&](sql::Row row) { rows.push_back(texts_of(row)); });
+  return rows;
+}
+
+std::vector<NamedRow> Client::show(const std::string& statement) {
+  const auto result = run(statement, {}, false);
+  const auto names = column_names(result);
+  std::vector<NamedRow> rows;
+  visit_rows(result, [&](sql::Row row) {
+    auto& named = rows.emplace_back();
+    for (auto texts = texts_of(row); !texts.empty(); texts.pop_back()) named[names.at(texts.size() - 1)] = texts.back();
+  });
+  return rows;
+}
+
+// What changes data is submitted without waiting, since only then is its handle known in time to cancel it.
+Json Client::run(const std::string& statement, std::optional<std::string_view> bound, bool changes) {
+  Json body{{"statement", statement}, {"database", account_.database}, {"schema", account_.schema}};
+  if (!account_.role.empty()) body["role"] = account_.role;
+  if (!account_.warehouse.empty()) body["warehouse"] = account_.warehouse;
+  if (bound) body["bindings"]["1"] = {{"type", "TEXT"}, {"value", *bound}};
+  body["parameters"] = {{"timezone", "UTC"}, {"query_tag", "tablecast"}};
+  const auto text = to_text(body);
+  const auto url = formatted("{}/api/v2/statements?requestId={}&async={}", account_.url, new_uuid(), changes);
+  const auto reply = send({.method = "POST", .url = url, .body = text}, url + "&retry=true");
+  if (reply.http.status != 202) return result_of(reply);
+  const auto accepted = rest_.json_of(reply.http);
+  return result_of(await(JsonObject(accepted).text("statementHandle")));
+}
+
+Client::Reply Client::await(const std::string& handle) {
+  try {
+    for (net::Backoff backoff(10ms, 2s);; backoff.wait(session_.stop)) {
+      auto reply = send({.url = statement_url(handle)});
+      if (reply.http.status != 202) return {std::move(reply.http), true};
+    }
+  } catch (const Error&) {
+    rest_.send_and_forget({.method = "POST", .url = statement_url(handle) + "/cancel"});
+    throw;
+  }
+}
+
+Client::Reply Client::send(net::HttpRequest request, std::string again) {
+  throw_if_stopped(session_.stop);
+  Reply reply;
+  std::string body;
+  request.receive = [&](std::string_view piece) {
+    if (body.append(piece).size() <= partition_bytes) return;
+    fail(Code::too_large, "A part of a result is over the limit of {} MiB", partition_bytes / limits::mebibyte);
+  };
+  const auto start_again = [&] {
+    body.clear();
+    reply.may_have_run = true;
+  };
+  reply.http = rest_.send(std::move(request), session_.stop, {.url = std::move(again), .on_fault = start_again});
+  if (reply.http.is_success()) reply.http.body = body.starts_with("\x1F\x8B") ? gunzipped(session_, body) : body;
+  return reply;
+}
+
+Json Client::result_of(const Reply& reply) const {
+  const auto status = reply.http.status;
+  const bool has_failed = status == 422 || status == 408;
+  if (status != 200 && !has_failed && reply.may_have_run) {
+    fail(Code::unavailable, "Snowflake answered HTTP status {} about a statement that may have run", status);
+  }
+  auto json = rest_.json_of(reply.http);
+  if (status == 200) return json;
+  const JsonObject error(json);
+  const auto code = error.optional_text("code").value_or("");
+  const auto message = replace_all(error.optional_text("message").value_or("No reason was given"), "\n", " ");
+  const auto state = error.optional_text("sqlState").value_or("");
+  if (status == 401) fail(Code::invalid, "Snowflake refused the credentials: {} ({})", message, code);
+  if (!has_failed) fail(Code::invalid, "Snowflake refused the request with HTTP status {}: {}", status, message);
+  if (message.contains(overtaken)) fail(Code::unavailable, "{}, so nothing was written", overtaken);
+  if (code == "002003") throw MissingObject(message);
+  fail(status == 408 || is_passing(state, message) ? Code::unavailable : Code::invalid, "{} (Snowflake error {})",
+       message, code);
+}
+
+void Client::visit_rows(const Json& result, const CellVisitor& visit) {
+  std::vector<sql::Value> cells;
+  const auto visit_part = [&](const Json& part) {
+    if (!JsonObject(part).has("data")) return;
+    for (const auto& row : part["data"]) {
+      cells.clear();
+      for (const auto& cell : row) {
+        cells.push_back(cell.is_null() ? sql::Value() : sql::Text{cell.get_ref<const std::string&>()});
+      }
+      visit(cells);
+    }
+  };
+  visit_part(result);
+  const JsonObject object(result);
+  const auto partitions = object.object("resultSetMetaData").objects("partitionInfo").size();
+  for (std::size_t part = 1; part < partitions; ++part) {
+    auto reply = send({.url = formatted("{}?partition={}", statement_url(object.text("statementHandle")), part)});
+    reply.may_have_run = true;
+    visit_part(result_of(reply));
+  }
+}
+
+std::string Client::statement_url(const std::string& handle) const {
+  return formatted("{}/api/v2/statements/{}", account_.url, percent_encode(handle));
+}
+
+}  // namespace tablecast::connect::snowflake
