@@ -13,6 +13,7 @@ from support.product import run_errors, wait_until
 from support.snowflake import TOKEN, openssl
 from support.warehouses import WAREHOUSES
 
+OAUTH = {"client_id": "client+id=", "client_secret": "client/secret=", "refresh_token": "ver:2-hint:a+b/c=="}
 anywhere = pytest.mark.parametrize("warehouse", [name for name in WAREHOUSES if "snowflake" in name], indirect=True)
 in_the_emulator = pytest.mark.parametrize("emulated", ["snowflake"], indirect=True)
 
@@ -31,7 +32,7 @@ def test_each_way_to_log_in(shared_tc, snowflake, snowflake_key):
         {"user": "LOADER", "private_key": snowflake_key.replace("\n", "\\n")},
         {"user": "loader", "private_key": "".join(snowflake_key.splitlines()[1:-1])},
         {"token": TOKEN + "\n"},
-        {"oauth_token": TOKEN},
+        OAUTH,
     ]:
         outlet.connect(snowflake.connection(credentials=credentials))
         assert "Snowflake 9.0.0, as the role PUBLIC" in outlet.check()
@@ -42,7 +43,9 @@ def test_each_way_to_log_in(shared_tc, snowflake, snowflake_key):
         ({"credentials": {"user": "loader", "private_key": encrypted}}, "its passphrase is missing"),
         ({"credentials": {"user": "loader", "private_key": encrypted, "passphrase": "sesame"}}, "passphrase is wrong"),
         ({"credentials": {"user": "loader", "private_key": "a mere password"}}, "not an RSA private key"),
-        ({"credentials": {"user": "loader"}}, "exactly one of private_key, token and oauth_token"),
+        ({"credentials": {"user": "loader"}}, "exactly one of private_key, token and refresh_token"),
+        ({"credentials": {"private_key": snowflake_key}}, "'credentials.private_key' needs a user"),
+        ({"credentials": {"refresh_token": "abcdefgh"}}, "needs a client_id and a client_secret"),
         ({"account": "myorg-test.snowflakecomputing.com"}, "and not an address"),
         ({"stage": "dock"}, "'stage' needs 'credentials.access_key_id'"),
         ({"stage_region": "eu-west-1"}, "'stage_region' has no use without 'stage'"),
@@ -52,6 +55,19 @@ def test_each_way_to_log_in(shared_tc, snowflake, snowflake_key):
         assert reason in error
         assert "sesame" not in error
         assert "a mere password" not in error
+
+
+@in_the_emulator
+def test_an_oauth_token_that_has_expired_is_refreshed(shared_tc, emulated):
+    connection = emulated.connection(credentials=OAUTH)
+    outlet = emulated.outlet(shared_tc, table := unique(), connection=connection, options="retries=0")
+    emulated.proxy.on(emulated.applying(table), answer(401))
+    outlet.send({"id": [1]})
+    commits = [request for request in emulated.proxy.requests if "EXECUTE IMMEDIATE" in request.text]
+    assert len({request.headers["authorization"] for request in commits}) == 2
+    assert emulated(f"select id from {table}") == [(1,)]
+    outlet.connect(emulated.connection(credentials=OAUTH | {"refresh_token": "long revoked"}))
+    assert "invalid_grant" in outlet.check(code=1)
 
 
 @in_the_emulator

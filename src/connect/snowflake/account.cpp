@@ -1,20 +1,26 @@
 #include "connect/snowflake/account.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
+#include <utility>
 
 #include "base/clock.h"
+#include "base/encoding.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "connect/snowflake/syntax.h"
 #include "net/aws_protocol.h"
 #include "net/jwt.h"
+#include "net/oauth.h"
 #include "store/cell_text.h"
 
 namespace tablecast::connect::snowflake {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr const char* token_type = "x-snowflake-authorization-token-type";
 
 std::string upper(std::string text) {
   for (auto& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
@@ -45,21 +51,39 @@ net::RestService key_pair_login(const Connection& connection, const std::string&
     claims += formatted(R"(,"iat":{},"exp":{}}})", issued.count(), (issued + lifetime).count());
     return net::BearerToken{key.sign_jwt(claims), lifetime};
   };
-  return {"Snowflake", {{"x-snowflake-authorization-token-type", "KEYPAIR_JWT"}}, sign};
+  return {"Snowflake", {{token_type, "KEYPAIR_JWT"}}, sign};
 }
 
-net::RestService login_of(const Connection& connection, const std::string& account) {
-  const auto token = connection.find("credentials.token");
-  const auto oauth_token = connection.find("credentials.oauth_token");
-  const bool has_key = connection.find("credentials.private_key").has_value();
-  if (std::ranges::count(std::vector{has_key, token.has_value(), oauth_token.has_value()}, true) != 1) {
-    fail(Code::invalid, "'credentials' must hold exactly one of private_key, token and oauth_token");
+net::RestService oauth_login(const Connection& connection, const std::string& url) {
+  if (!connection.find("credentials.client_id") || !connection.find("credentials.client_secret")) {
+    fail(Code::invalid, "'credentials.refresh_token' needs a client_id and a client_secret");
   }
-  if (has_key) return key_pair_login(connection, account);
-  if (connection.find("credentials.passphrase")) fail(Code::invalid, "'credentials.passphrase' needs a private_key");
+  const auto client = connection.get("credentials.client_id") + ":" + connection.get("credentials.client_secret");
+  const auto form =
+      "grant_type=refresh_token&refresh_token=" + percent_encode(trim(connection.get("credentials.refresh_token")));
+  const auto refresh = [=](const std::stop_token& stop) {
+    return net::request_oauth_token("Snowflake", url + "/oauth/token-request", form,
+                                    {{"authorization", "Basic " + to_base64(client)}}, stop);
+  };
+  return {"Snowflake", {{token_type, "OAUTH"}}, refresh};
+}
+
+net::RestService login_of(const Connection& connection, const std::string& account, const std::string& url) {
+  const auto has = [&](std::string_view field) { return connection.find(formatted("credentials.{}", field)).has_value(); };
+  if (std::ranges::count_if(std::array{"private_key", "token", "refresh_token"}, has) != 1) {
+    fail(Code::invalid, "'credentials' must hold exactly one of private_key, token and refresh_token");
+  }
+  for (const auto& [field, needed] : {std::pair<std::string_view, std::string_view>{"passphrase", "private_key"},
+                                      {"private_key", "user"},
+                                      {"client_id", "refresh_token"},
+                                      {"client_secret", "refresh_token"}}) {
+    if (has(field) && !has(needed)) fail(Code::invalid, "'credentials.{}' needs a {}", field, needed);
+  }
+  if (has("private_key")) return key_pair_login(connection, account);
+  if (has("refresh_token")) return oauth_login(connection, url);
   return {"Snowflake",
-          {{"x-snowflake-authorization-token-type", token ? "PROGRAMMATIC_ACCESS_TOKEN" : "OAUTH"}},
-          [text = token.value_or(oauth_token.value_or(""))](const std::stop_token&) { return net::BearerToken{text}; }};
+          {{token_type, "PROGRAMMATIC_ACCESS_TOKEN"}},
+          [text = connection.get("credentials.token")](const std::stop_token&) { return net::BearerToken{text}; }};
 }
 
 }  // namespace
@@ -72,7 +96,9 @@ std::vector<ConnectionField> account_fields() {
       {"credentials.private_key", secret, false, "$secret:SNOWFLAKE_PRIVATE_KEY", "An RSA key in PEM form."},
       {"credentials.passphrase", secret, false, "$secret:SNOWFLAKE_PASSPHRASE", "Only for an encrypted key."},
       {"credentials.token", secret, false, "$secret:SNOWFLAKE_TOKEN", "Or a programmatic access token."},
-      {"credentials.oauth_token", secret, false, "$secret:SNOWFLAKE_OAUTH_TOKEN", "Or an OAuth access token."},
+      {"credentials.refresh_token", secret, false, "$secret:SNOWFLAKE_REFRESH_TOKEN", "Or an OAuth refresh token."},
+      {"credentials.client_id", secret, false, "$secret:SNOWFLAKE_CLIENT_ID", "The OAuth client that it was given to."},
+      {"credentials.client_secret", secret, false, "$secret:SNOWFLAKE_CLIENT_SECRET", "That client's secret."},
       {"role", text, false, "loading", "The default is the user's own."},
       {"warehouse", text, false, "compute_wh", "The default is the user's own."},
       {"database", text, true, "sales", "The database of tables that name none."},
@@ -95,7 +121,7 @@ Account::Account(const Connection& connection)
   net::check_endpoint("endpoint", url, "https://myorg-myaccount.snowflakecomputing.com");
   while (url.ends_with('/')) url.pop_back();
   if (url.empty()) url = formatted("https://{}.snowflakecomputing.com", replace_all(to_lower(account), "_", "-"));
-  login = login_of(connection, account);
+  login = login_of(connection, account, url);
 }
 
 warehouse::TablePath Account::resolve(warehouse::TablePath table) const {

@@ -167,7 +167,8 @@ Json Client::result_of(const Reply& reply) const {
   if (status == 200) return json;
   const JsonObject error(json);
   const auto code = error.optional_text("code").value_or("");
-  const auto message = replace_all(error.optional_text("message").value_or("No reason was given"), "\n", " ");
+  const auto message =
+      replace_all(session_.connection.redact(error.optional_text("message").value_or("No reason was given")), "\n", " ");
   const auto state = error.optional_text("sqlState").value_or("");
   if (status == 401) fail(Code::invalid, "Snowflake refused the credentials: {} ({})", message, code);
   if (!has_failed) fail(Code::invalid, "Snowflake refused the request with HTTP status {}: {}", status, message);
@@ -184,6 +185,7 @@ void Client::visit_rows(const Json& result, const CellVisitor& visit) {
     for (const auto& row : part["data"]) {
       cells.clear();
       for (const auto& cell : row) {
+        if (!cell.is_null() && !cell.is_string()) fail(Code::unavailable, "Snowflake sent a value that is not text");
         cells.push_back(cell.is_null() ? sql::Value() : sql::Text{cell.get_ref<const std::string&>()});
       }
       visit(cells);

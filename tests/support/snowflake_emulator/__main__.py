@@ -21,6 +21,8 @@ from results import encoded
 
 PORT, KEY_FILE, TOKEN = sys.argv[1:]
 SUBJECT = "MYORG-TEST.LOADER"
+OAUTH_CLIENT = b"client+id=:client/secret="
+REFRESH_TOKEN = "ver:2-hint:a+b/c=="
 PARTITION_ROWS = 500
 PARAMETERS = {"timezone", "query_tag"}
 
@@ -29,6 +31,7 @@ engine = Engine()
 runner = ThreadPoolExecutor(1)
 statements = {}  # Futures, by handle.
 handles = {}  # By request id.
+access_tokens = set()
 
 
 def from_base64url(text):
@@ -65,7 +68,9 @@ class Handler(BaseHTTPRequestHandler):
         url = urlsplit(self.path)
         query = dict(parse_qsl(url.query))
         route = re.fullmatch(r"/api/v2/statements(?:/([\w-]+)(/cancel)?)?", url.path)
-        if not self.is_logged_in():
+        if url.path == "/oauth/token-request":
+            self.refresh(dict(parse_qsl(body.decode())))
+        elif not self.is_logged_in():
             self.reply(401, {"code": "390144", "message": "The token is invalid."})
         elif not route or (route[1] and route[1] not in statements):
             self.reply(404, {"code": "000709", "message": "Not found"})
@@ -82,7 +87,17 @@ class Handler(BaseHTTPRequestHandler):
     def is_logged_in(self):
         token = self.headers.get("authorization", "").removeprefix("Bearer ")
         kind = self.headers.get("x-snowflake-authorization-token-type")
-        return is_valid_jwt(token) if kind == "KEYPAIR_JWT" else kind is not None and token == TOKEN
+        if kind == "KEYPAIR_JWT":
+            return is_valid_jwt(token)
+        return token in access_tokens if kind == "OAUTH" else (kind, token) == ("PROGRAMMATIC_ACCESS_TOKEN", TOKEN)
+
+    def refresh(self, form):
+        if self.headers["authorization"] != f"Basic {base64.b64encode(OAUTH_CLIENT).decode()}":
+            return self.reply(401, {"error": "invalid_client"})
+        if form != {"grant_type": "refresh_token", "refresh_token": REFRESH_TOKEN}:
+            return self.reply(400, {"error": "invalid_grant"})
+        access_tokens.add(token := str(uuid.uuid4()))
+        return self.reply(200, {"access_token": token, "expires_in": 600, "token_type": "Bearer"})
 
     def submit(self, request, query):
         is_json = self.headers["content-type"] == "application/json"
