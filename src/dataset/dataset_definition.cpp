@@ -63,6 +63,10 @@ class Parser {
     if (result_.capture_interval && !result_.routing.captures()) {
       refuse("spec.location.captureInterval", "'captureInterval' needs 'enableEvents: true' or 'source: all'");
     }
+    // Each capture wakes a warehouse, which is paid for by the minute.
+    if (result_.location_type == snowflake_location && result_.routing.captures() && !result_.capture_interval) {
+      result_.capture_interval = std::chrono::hours(1);
+    }
     result_.topics = at("spec", [&] { return events::merge_topics(result_.topics); });
     return std::move(result_);
   }

@@ -16,6 +16,7 @@
 namespace tablecast::dataset {
 
 constexpr std::string_view embedded_location = "embedded";
+constexpr std::string_view snowflake_location = "snowflake";
 
 // "CREATE", "UPDATE" or "DELETE". Not for a truncation.
 std::string_view operation_name(connect::ChangeOp op);
@@ -41,7 +42,9 @@ struct DatasetDefinition {
   std::vector<std::string> warnings;  // Of what is allowed, but probably not meant.
 
   // Whether changes come from the database's own log, and not from an outbox in it.
-  bool reads_log() const { return routing.captures() && location_type != embedded_location; }
+  bool reads_log() const {
+    return routing.captures() && location_type != embedded_location && location_type != snowflake_location;
+  }
 };
 
 // `request` is {type, spec, folder, origin, secrets, lines}, as docs/http-api.md describes it. Errors name the file and

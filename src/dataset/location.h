@@ -16,7 +16,7 @@
 namespace tablecast::dataset {
 
 struct LocationSettings {
-  std::string type;       // "embedded", "postgres" or "mysql".
+  std::string type;       // "embedded", "postgres", "mysql" or "snowflake".
   Connection connection;  // Checked, with its paths absolute. An embedded one has only `path`, a file that is ours.
   std::string owner;      // Names this data folder and dataset, so that a second one is refused the same tables.
   // Whether the feed gives every change, direct SQL included. Otherwise it gives those made through this server.

@@ -36,7 +36,7 @@ class SqlError : public Error {
 
 // What can be known of a system without connecting to it.
 struct Dialect {
-  enum class Syntax { sqlite, mysql, postgres };
+  enum class Syntax { sqlite, mysql, postgres, snowflake };
 
   Syntax syntax;
   char name_quote = '"';

@@ -23,7 +23,9 @@ class TableChange {
         id_(formatted("{}.{}", table_.quoted_name, columns_.front())),
         is_staged_(formatted("EXISTS (SELECT 1 FROM {} AS s WHERE s.v0 = {})", staged.table, id_)),
         joined_(formatted("JOIN {} AS s ON s.v0 = {}", staged.table, id_)),
-        records_each_(writing.needs_records() && staged.ids <= Writing::most_single_changes) {}
+        // In Snowflake each recorded row would have to be spelled out in the one request that commits.
+        records_each_(writing.needs_records() && syntax_ != Syntax::snowflake &&
+                      staged.ids <= Writing::most_single_changes) {}
 
   Counts run() {
     Counts counts{.read = staged_.read};

@@ -7,3 +7,4 @@ target_sources(tablecast_dataset PRIVATE ${per_value}
   migration.cpp migration_plan.cpp mysql.cpp outbox.cpp outbox_feed.cpp packed_row.cpp postgres.cpp server_link.cpp
   site.cpp snapshot.cpp state_table.cpp turns.cpp writing.cpp)
 target_link_libraries(tablecast_dataset PRIVATE PkgConfig::sqlite)
+add_subdirectory(snowflake)

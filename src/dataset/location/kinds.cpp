@@ -13,6 +13,11 @@ constexpr auto kinds = std::to_array<LocationKind>({
     {.type = "embedded", .is_embedded = true, .can_capture = true, .connect = connect_embedded, .feed = outbox_feed},
     {.type = "postgres", .connector = "postgres:PostgresDest", .connect = connect_postgres, .feed = outbox_feed},
     {.type = "mysql", .connector = "mysql:MySQLDest", .connect = connect_mysql, .feed = outbox_feed},
+    {.type = "snowflake",
+     .connector = "snowflake:SnowflakeDest",
+     .can_capture = true,
+     .connect = connect_snowflake,
+     .feed = snowflake_feed},
 });
 
 }  // namespace

@@ -32,5 +32,7 @@ const LocationKind& location_kind(std::string_view type);
 std::unique_ptr<Link> connect_embedded(Site& site, Purpose purpose, const std::stop_token& stop);
 std::unique_ptr<Link> connect_postgres(Site& site, Purpose purpose, const std::stop_token& stop);
 std::unique_ptr<Link> connect_mysql(Site& site, Purpose purpose, const std::stop_token& stop);
+std::unique_ptr<Link> connect_snowflake(Site& site, Purpose purpose, const std::stop_token& stop);
+std::shared_ptr<const connect::ChangeFeed> snowflake_feed(std::shared_ptr<Site> site);
 
 }  // namespace tablecast::dataset

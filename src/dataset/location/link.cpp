@@ -21,7 +21,7 @@ const ObjectTable& Link::table(std::size_t slot) {
   if (const auto found = tables_.find(slot); found != tables_.end()) return found->second;
   const auto& schema = site_.schemas.at(slot);
   ObjectTable table{.slot = slot, .name = {.name = schema.name}, .fields = schema.fields()};
-  table.quoted_name = sql().quoted(table.name);
+  table.quoted_name = name_in_statements(table.name);
   for (const auto& field : table.fields) {
     table.columns.push_back(column_for(field));
     table.columns.back().nullable = !field.required;
@@ -43,18 +43,25 @@ void Link::read_objects(std::size_t slot, const std::string& rest, Row values, c
     select = formatted("SELECT {0}.{1} FROM {0} ", read.quoted_name,
                        join(read.quoted_columns, formatted(", {}.", read.quoted_name)));
   }
-  Arena arena;
-  std::vector<Value> object(read.fields.size());
-  each(select + rest, values, [&](Row row) {
+  each(select + rest, values, object_visitor(read, visit));
+}
+
+RowVisitor Link::object_visitor(const ObjectTable& table, const RowVisitor& visit) {
+  return [&table, &visit, arena = Arena(), object = std::vector<Value>(table.fields.size())](Row row) mutable {
     arena.clear();
     try {
-      for (std::size_t i = 0; i < object.size(); ++i) object[i] = loaded_value(read.fields[i], row[i], arena);
+      for (std::size_t i = 0; i < object.size(); ++i) object[i] = loaded_value(table.fields[i], row[i], arena);
     } catch (const Error& error) {
-      fail(Code::internal, "Row {} of table {} must be mended by SQL: {}", shown(row[0]), read.name.name, error.what());
+      fail(Code::internal, "Row {} of table {} must be mended by SQL: {}", shown(row[0]), table.name.name,
+           error.what());
     }
     visit(object);
-  });
+  };
 }
+
+bool Link::become_writer(const std::string& token) { return StateTable(*this).update(state::writer, token); }
+
+std::optional<std::string> Link::last_writer() { return StateTable(*this).get_settled(state::writer); }
 
 std::string Link::nullability_clause(const ObjectTable& table, std::size_t field) {
   return formatted("ALTER COLUMN {} {} NOT NULL", table.quoted_columns[field],

@@ -36,8 +36,20 @@ class Link {
   const Places& places(std::size_t slot);
 
   // Streams `SELECT <each field> FROM <table> <rest>`, as object_value.h has the values.
-  void read_objects(std::size_t slot, const std::string& rest, connect::sql::Row values, const RowVisitor& visit);
-  void begin_snapshot() { run(std::string(sql().dialect().begin_snapshot)); }
+  virtual void read_objects(std::size_t slot, const std::string& rest, connect::sql::Row values,
+                            const RowVisitor& visit);
+  virtual void begin_snapshot() { run(std::string(sql().dialect().begin_snapshot)); }
+  // What must follow a table's name for a query to read it as of the open snapshot.
+  virtual std::string_view as_of() const { return ""; }
+
+  // Makes the open transaction the dataset's one writer, under a random token. False if the dataset has no tables here.
+  virtual bool become_writer(const std::string& token);
+  // The token of the last writer to commit. No earlier transaction can commit after this.
+  virtual std::optional<std::string> last_writer();
+  // True if the link writes the object itself, at the commit. `object` is empty for a removal.
+  virtual bool defers_edit(std::size_t /*slot*/, std::string_view /*id*/, connect::sql::Row /*object*/) {
+    return false;
+  }
 
   virtual connect::sql::SqlSession& sql() = 0;
   // In these, each `?` stands for the next value, so a statement holds no other question mark. They are the fast way to
@@ -60,9 +72,14 @@ class Link {
   // Before a migration's changes, and after them. The triggers make direct SQL keep `version` and `updated`.
   virtual void remove_triggers() {}
   virtual void add_triggers() = 0;
+  // Removes what it keeps for the dataset besides the outbox and the state.
+  virtual void release() {}
 
  protected:
   virtual connect::sql::SqlColumn column_for(const Property& field) = 0;
+  virtual std::string name_in_statements(const connect::sql::TableName& table) { return sql().quoted(table); }
+  // Hands `visit` each row of the table's fields as object_value.h has the values. Both must outlive it.
+  static RowVisitor object_visitor(const ObjectTable& table, const RowVisitor& visit);
 
  private:
   using StopRelay = std::stop_callback<std::function<void()>>;

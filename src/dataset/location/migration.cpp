@@ -70,7 +70,7 @@ class Migration {
 
   void record() {
     // Changing this row also waits for a write of the last server's that is still in flight.
-    if (!state_.update(state::writer, random_id())) state_.set(state::writer, random_id());
+    if (!link_.become_writer(random_id())) state_.set(state::writer, random_id());
     if (!state_.get(state::epoch)) state_.set(state::epoch, random_id());
     // Capture starts from the tables as they are, with whatever direct SQL has done so far.
     const bool starts_capture = site_.settings.captures && !state_.get(state::captures);
@@ -135,6 +135,7 @@ void release_site(Site& site) {
   StateTable state(*link);
   if (state.exists()) state.remove_all();
   Outbox(*link).drop();
+  link->release();
 }
 
 }  // namespace tablecast::dataset

@@ -42,7 +42,9 @@ class TablePlanner {
   }
 
   void drop(const Property& old, const Property* wanted) {
-    if (std::erase_if(columns_, [&](const SqlColumn& column) { return column.name == old.name; }) == 0) return;
+    if (std::erase_if(columns_, [&](const SqlColumn& column) { return to_lower(column.name) == to_lower(old.name); }) ==
+        0)
+      return;
     if (has_any(old.name, "IS NOT NULL")) {
       if (!wanted) {
         fail(Code::invalid, "Removing property '{}' would lose data. Keep it, or first set it to null in every object",

@@ -37,6 +37,7 @@ std::string name_in(const Site& site) {
 }
 
 std::int64_t integer_of(const Value& value) {
+  if (const auto* text = value.as<Text>()) return parse_integer(text->text).value();
   return value.is_null() ? 0 : static_cast<std::int64_t>(value.as<Integer>()->number);
 }
 
@@ -79,15 +80,16 @@ void Outbox::append(std::span<const RowChange> changes, std::string_view made_by
   auto seq = last();
   auto* entry = cells.data();
   for (const auto& change : changes) {
-    const auto& places = link_.places(change.slot);
     entry[0] = Integer{++seq};
     entry[1] = Text{link_.site().schemas[change.slot].name};
     entry[2] = Text{made_by};
     entry[3] = Text{made_at};
     auto* side = entry + head_size;
     for (const auto row : {change.before.row(), change.after.row()}) {
-      placed.assign(row.empty() ? 0 : width_of(places), Null{});
-      for (std::size_t i = 0; i < row.size(); ++i) placed[places[i]] = row[i];
+      // A reload asks for no layout, which a migration may not be able to read back yet.
+      const auto* places = row.empty() ? nullptr : &link_.places(change.slot);
+      placed.assign(row.empty() ? 0 : width_of(*places), Null{});
+      for (std::size_t i = 0; i < row.size(); ++i) placed[(*places)[i]] = row[i];
       if (packs_ && !row.empty()) placed = {Text{arena.new_text() = packed(placed)}};
       for (std::size_t i = 0; i < placed.size(); ++i) side[2 * i] = placed[i];
       ++side;
@@ -109,7 +111,7 @@ std::int64_t Outbox::number(const std::string& query) {
   return number;
 }
 
-std::int64_t Outbox::last() { return number("SELECT max(seq) FROM " + name_); }
+std::int64_t Outbox::last() { return number(formatted("SELECT max(seq) FROM {}{}", name_, link_.as_of())); }
 
 std::int64_t Outbox::trimmed_through() {
   return number(

@@ -45,6 +45,7 @@ class Outbox {
  public:
   explicit Outbox(Link& link);
 
+  const std::string& name() const { return name_; }
   // Creates the table, or widens it for this many places.
   void prepare(std::size_t places);
   void drop();

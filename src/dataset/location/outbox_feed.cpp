@@ -52,7 +52,7 @@ class Follower {
   using Clock = std::chrono::steady_clock;
 
   std::optional<Path> others_log() const {
-    if (!site_.settings.captures) return std::nullopt;
+    if (!site_.settings.captures || !site_.kind.is_embedded) return std::nullopt;
     return site_.settings.connection.get("path") + "-wal";
   }
 

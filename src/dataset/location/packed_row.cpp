@@ -1,5 +1,6 @@
 #include "dataset/location/packed_row.h"
 
+#include <cmath>
 #include <utility>
 
 #include "base/encoding.h"
@@ -10,6 +11,19 @@
 namespace tablecast::dataset {
 
 using namespace connect::sql;
+
+namespace {
+
+// "3p-1" is 1.5. Zero and what is not finite come as plain text.
+Value scaled_number(std::string_view text) {
+  const auto parts = split(text, "p");
+  const auto whole = parse_integer(parts.front());
+  const auto exponent = parse_integer(parts.back());
+  if (parts.size() != 2 || !whole || !exponent) return Text{text};
+  return std::ldexp(static_cast<double>(*whole), static_cast<int>(*exponent));
+}
+
+}  // namespace
 
 std::string packed(Row row) {
   std::string out;
@@ -34,11 +48,12 @@ std::vector<Value> unpacked(std::string_view text, Arena& arena) {
       text.remove_prefix(1);
       continue;
     }
-    const auto mark = text.find_first_of(":=");
+    const auto mark = text.find_first_of(":=*");
     const auto size = mark == std::string_view::npos ? -1 : parse_integer(text.substr(0, mark)).value_or(-1);
     if (size < 0 || std::cmp_greater(size, text.size() - mark - 1)) fail(Code::invalid, "A packed row is damaged");
     const auto content = text.substr(mark + 1, size);
     values.push_back(text[mark] == '=' ? Value(Bytes{arena.new_text() = from_base64(content)}) : Text{content});
+    if (text[mark] == '*') values.back() = scaled_number(content);
     text.remove_prefix(mark + 1 + size);
   }
   return values;

@@ -26,7 +26,7 @@ bool has_committed(Site& site, const std::string& token, const Error& cause) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(limits::database_connect_seconds);
   while (!site.stop.stop_requested() && std::chrono::steady_clock::now() < deadline) {
     try {
-      return StateTable(*site.connect(Purpose::objects)).get_settled(state::writer) == token;
+      return site.connect(Purpose::objects)->last_writer() == token;
     } catch (const Error& error) {
       if (!error.is_passing()) break;
       std::this_thread::sleep_for(100ms);
@@ -54,7 +54,7 @@ Writing::Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by
   auto& site = link->site();
   state_ = std::make_unique<State>(std::move(turn), std::move(link), site, made_by);
   state_->link->run(std::string(sql().dialect().begin_writing));
-  if (!site.kind.is_embedded && !StateTable(*state_->link).update(state::writer, state_->token = random_id())) {
+  if (!site.kind.is_embedded && !state_->link->become_writer(state_->token = random_id())) {
     fail(Code::conflict, "This dataset's tables have been released for another to take. Nothing was written");
   }
   state_->time = now();

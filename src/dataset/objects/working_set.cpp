@@ -127,6 +127,7 @@ void WorkingSet::flush(Writing& writing) const {
     const auto& [slot, id] = edit->key;
     const auto& table = link_.table(slot);
     writing.record(slot, row_of(edit->before), row_of(edit->after));
+    if (link_.defers_edit(slot, id, row_of(edit->after))) continue;
     if (edit->before) {
       append_stored(cells, table, row_of(edit->after), 1);
       cells.emplace_back(Text{id});

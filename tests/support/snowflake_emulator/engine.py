@@ -58,7 +58,6 @@ class Engine:
             r"SELECT CURRENT_VERSION\(\), CURRENT_ROLE.*": self.describe_session,
             r"SELECT TO_VARCHAR\(CURRENT_TIMESTAMP.*": self.mark_moment,
             r"(SELECT .*) AT\(TIMESTAMP => '([^']*)'::TIMESTAMP_TZ\)(.*)": self.read_at_moment,
-            rf"(SELECT .* FROM) {NAME} AT\(STREAM => '(\w+)'\)(.*)": self.read_at_offset,
             rf"CREATE (?:OR REPLACE )?STREAM (\w+) ON TABLE ({NAME})": self.create_stream,
             r"DROP STREAM IF EXISTS (\w+)": self.drop_stream,
             r"SHOW STREAMS LIKE '(\w*)%'": self.show_streams,
@@ -76,13 +75,13 @@ class Engine:
         for pattern, method in self.special.items():
             if match := re.fullmatch(pattern, statement, re.DOTALL):
                 return method(*match.groups())
-        return self.execute(statement, bound)
+        return self.execute(self.with_streams(statement)[0], bound)
 
     def connect(self, database, schema):
         return self.account.connect(database, schema, paramstyle="qmark")
 
     def execute(self, statement, bound=None, session=None):
-        statement = statement.replace(" DATA_RETENTION_TIME_IN_DAYS = 0 DEFAULT_DDL_COLLATION = ''", "")
+        statement = re.sub("( DATA_RETENTION_TIME_IN_DAYS = 0)? DEFAULT_DDL_COLLATION = ''$", "", statement)
         try:
             cursor = (session or self.session).cursor().execute(statement, bound or None)
         except SnowflakeError as error:
@@ -130,8 +129,8 @@ class Engine:
         self.execute("COMMIT")
         return pa.table({"anonymous block": pa.nulls(1)})
 
-    def change(self, statement):
-        """A stream that the statement reads moves on with it."""
+    def with_streams(self, statement):
+        """The statement with each stream spelled out as a difference of tables, and those streams."""
         read = [key for key in self.streams if f"FROM {key[1]} " in statement.upper() and key[0] == self.session.schema]
         for key in read:
             if key in self.stale:
@@ -140,6 +139,11 @@ class Engine:
             side = """SELECT *, '{}' AS "METADATA$ACTION" FROM (SELECT * FROM {} EXCEPT ALL SELECT * FROM {})"""
             rows = f"({side.format('INSERT', table, offset)} UNION ALL {side.format('DELETE', offset, table)})"
             statement = re.sub(f"(?i)FROM {key[1]} ", f"FROM {rows} ", statement)
+        return statement, read
+
+    def change(self, statement):
+        """A stream that the statement reads moves on with it."""
+        statement, read = self.with_streams(statement)
         count = self.execute(statement).column(0)[0].as_py()
         for key in read:
             self.execute(f"DELETE FROM {key[1]}_offset")
@@ -157,9 +161,6 @@ class Engine:
 
     def read_at_moment(self, head, moment, tail):
         return self.execute(head + tail, session=self.moments[moment])
-
-    def read_at_offset(self, head, stream, tail):
-        return self.execute(f"{head} {stream}_offset{tail}")
 
     def create_stream(self, stream, table):
         self.execute(f"CREATE OR REPLACE TABLE {stream}_offset AS SELECT * FROM {table}")

@@ -1,0 +1,98 @@
+#include "dataset/location/snowflake/deferring_session.h"
+
+#include "base/text.h"
+#include "connect/snowflake/bound_rows.h"
+#include "connect/snowflake/syntax.h"
+#include "connect/snowflake/types.h"
+#include "connect/sql/value_text.h"
+
+namespace tablecast::dataset::snowflake {
+
+using namespace connect::sql;
+using namespace connect::snowflake;
+
+namespace {
+
+// Ids and strings compare by their bytes, whatever the schema's default.
+constexpr Dialect dialect_of_snowflake{.syntax = Dialect::Syntax::snowflake,
+                                       .transactional_ddl = false,
+                                       .table_options = " DEFAULT_DDL_COLLATION = ''",
+                                       .begin_writing = "BEGIN"};
+
+}  // namespace
+
+DeferringSession::DeferringSession(const connect::Session& session)
+    : SqlSession(dialect_of_snowflake), client_(session) {}
+
+std::string DeferringSession::literal(std::string_view text) const { return text_literal(text); }
+
+std::int64_t DeferringSession::execute(const std::string& statement) {
+  if (statement == "BEGIN") {
+    is_in_transaction_ = true;
+  } else if (statement == "COMMIT" || statement == "ROLLBACK") {
+    end_transaction(statement == "COMMIT");
+  } else if (statement.starts_with("CREATE") || statement.starts_with("ALTER") || statement.starts_with("DROP")) {
+    end_transaction(true);
+    client_.execute(statement);
+  } else if (is_in_transaction_) {
+    defer({statement});
+  } else {
+    return client_.execute(statement);
+  }
+  return 0;
+}
+
+void DeferringSession::end_transaction(bool commits) {
+  is_in_transaction_ = false;
+  auto steps = std::exchange(steps_, {});
+  const auto last = std::exchange(last_step_, std::nullopt);
+  if (!commits || steps.empty()) return;
+  if (last) steps.push_back(*last);
+  client_.transact(steps);
+}
+
+std::optional<TableInfo> DeferringSession::describe(const TableName& table) {
+  return describe_table(client_, quoted(table));
+}
+
+SqlColumn DeferringSession::new_column(const std::string& name, const SqlType& ideal,
+                                       std::size_t /*key_columns*/) const {
+  return column_to_create(name, ideal);
+}
+
+std::string DeferringSession::retype_statement(const TableName& table, const SqlColumn& column) {
+  return formatted("ALTER TABLE {} ALTER COLUMN {} SET DATA TYPE {}", quoted(table), quoted(column.name),
+                   column.type.name);
+}
+
+// Snowflake promises only not to repeat a statement that has ended, so a request that was sent again is checked.
+void DeferringSession::load(const TableName& table, std::span<const SqlColumn> columns, const RowFeed& feed) {
+  const auto name = prepared(" " + table.name);
+  const auto count = [&] { return parse_integer(client_.select("SELECT COUNT(*) FROM " + name).at(0).at(0)).value(); };
+  auto expected = count();
+  insert_bound_rows(client_, name, columns, [&] {
+    const auto row = feed();
+    expected += row.empty() ? 0 : 1;
+    return row;
+  });
+  if (count() != expected) fail(Code::unavailable, "Snowflake staged another number of rows than were sent");
+}
+
+void DeferringSession::read(const BoundQuery& query, RowSink& sink) {
+  const auto spelled = [&](std::size_t number) {
+    const auto& value = query.values[number - 1];
+    std::string text;
+    append_text(text, value);
+    if (value.is_null()) return std::string("NULL");
+    if (value.as<double>()) return formatted("CAST('{}' AS FLOAT)", text);
+    if (value.as<Bytes>()) return from_text(literal(text), {Family::binary});
+    return value.as<Integer>() || value.as<Decimal>() || value.as<bool>() ? text : literal(text);
+  };
+  bool has_started = false;
+  client_.read(prepared(query.text(spelled)), [&](Row row) {
+    if (!std::exchange(has_started, true)) sink.start(Schema(row.size(), {.type = {TypeKind::string}}));
+    sink.add([&](std::size_t column, Arena& /*arena*/) { return row[column]; });
+  });
+}
+
+}  // namespace tablecast::dataset::snowflake

@@ -1,0 +1,57 @@
+// A session on Snowflake, where no transaction spans two requests.
+//
+// Between BEGIN and COMMIT it only collects what changes rows, and then sends it all as one transaction. So a query
+// does not see those changes, and execute() cannot count them. As in Snowflake itself, DDL commits what came before.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connect/snowflake/client.h"
+
+namespace tablecast::dataset::snowflake {
+
+using connect::snowflake::Client;
+using connect::snowflake::Step;
+
+class DeferringSession : public connect::sql::SqlSession {
+ public:
+  explicit DeferringSession(const connect::Session& session);
+
+  // For what must not wait for the commit.
+  Client& client() { return client_; }
+  void defer(Step step) { steps_.push_back(std::move(step)); }
+  // The step that ends the open transaction, if it has any other.
+  void close_with(Step step) { last_step_ = std::move(step); }
+
+  std::string literal(std::string_view text) const override;
+  std::string summary() override { return client_.summary(); }
+  std::int64_t execute(const std::string& statement) override;
+  connect::sql::TextRows select(const std::string& query) override { return client_.select(prepared(query)); }
+  std::optional<connect::sql::TableInfo> describe(const connect::sql::TableName& table) override;
+  // Snowflake enforces no foreign keys.
+  std::vector<connect::sql::TableName> cascades_from(const connect::sql::TableName& /*table*/) override { return {}; }
+  connect::sql::SqlColumn new_column(const std::string& name, const connect::sql::SqlType& ideal,
+                                     std::size_t key_columns) const override;
+  std::string retype_statement(const connect::sql::TableName& table, const connect::sql::SqlColumn& column) override;
+  void load(const connect::sql::TableName& table, std::span<const connect::sql::SqlColumn> columns,
+            const connect::sql::RowFeed& feed) override;
+  // Every value comes as text.
+  void read(const connect::sql::BoundQuery& query, connect::sql::RowSink& sink) override;
+
+ protected:
+  // The text to send for a query, or for the name of a table to load.
+  virtual std::string prepared(const std::string& text) { return text; }
+  bool is_in_transaction() const { return is_in_transaction_; }
+
+ private:
+  void end_transaction(bool commits);
+
+  Client client_;
+  bool is_in_transaction_ = false;
+  std::vector<Step> steps_;
+  std::optional<Step> last_step_;
+};
+
+}  // namespace tablecast::dataset::snowflake

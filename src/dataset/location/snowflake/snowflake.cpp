@@ -1,0 +1,200 @@
+#include "base/encoding.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "connect/snowflake/types.h"
+#include "connect/sql/convert.h"
+#include "connect/sql/value_text.h"
+#include "dataset/location/outbox_feed.h"
+#include "dataset/location/packed_row.h"
+#include "dataset/location/server_link.h"
+#include "dataset/location/site.h"
+#include "dataset/location/snowflake/bulk_session.h"
+#include "dataset/location/snowflake/packed_sql.h"
+#include "dataset/location/snowflake/pending_edits.h"
+#include "dataset/location/snowflake/streams.h"
+#include "dataset/location/state_table.h"
+
+namespace tablecast::dataset {
+namespace snowflake {
+namespace {
+
+using namespace connect::sql;
+
+constexpr std::string_view for_update = " FOR UPDATE";
+
+Driver driver_for(const Site& site, Purpose purpose) {
+  for (const auto* field : {"stage", "ledger"}) {
+    if (site.settings.connection.find(field)) fail(Code::invalid, "'{}' has no use in a location", field);
+  }
+  return {.open = [&site, purpose](const connect::Session& session) -> std::unique_ptr<SqlSession> {
+    if (purpose == Purpose::bulk) return std::make_unique<BulkSession>(session, name_prefix(site, "work"));
+    return std::make_unique<DeferringSession>(session);
+  }};
+}
+
+class SnowflakeLink final : public ServerLink {
+ public:
+  SnowflakeLink(Site& site, Purpose purpose, const std::stop_token& stop)
+      : ServerLink(site, driver_for(site, purpose), stop),
+        purpose_(purpose),
+        database_(dynamic_cast<DeferringSession&>(ServerLink::sql())) {}
+
+  using ServerLink::run;
+  std::int64_t run(const std::string& statement, Row values) override {
+    if (statement == "COMMIT" || statement == "ROLLBACK") {
+      for (const auto& [slot, edits] : std::exchange(edits_, {})) {
+        if (auto step = edits.step(table(slot))) database_.defer(std::move(*step));
+      }
+      as_of_.clear();
+      reads_at_streams_ = false;
+    }
+    return ServerLink::run(statement, values);
+  }
+
+  void read_objects(std::size_t slot, const std::string& rest, Row values, const RowVisitor& visit) override {
+    const auto& read = table(slot);
+    const bool will_write = rest.ends_with(for_update);
+    const auto source = reads_at_streams_ ? Streams(*this).table_at_offset(slot) : read.quoted_name + as_of_;
+    const auto query = formatted("SELECT {} FROM {} {}", packed_sql(read, ""), source,
+                                 rest.substr(0, rest.size() - (will_write ? for_update.size() : 0)));
+    const auto visit_object = object_visitor(read, visit);
+    Arena arena;
+    each(query, values, [&](Row row) {
+      arena.clear();
+      const auto object = unpacked(to_bytes(row[0]), arena);
+      if (will_write && !edits_[slot].see(to_bytes(object[0]), to_bytes(row[0]))) {
+        fail(Code::conflict, "The table {} has several rows with the id {}. Remove all but one by SQL", read.name.name,
+             shown(object[0]));
+      }
+      visit_object(object);
+    });
+  }
+
+  // A capturing feed must see each table as its stream left it. A row that came later, and went before the next
+  // capture, would never be reported gone.
+  void begin_snapshot() override {
+    reads_at_streams_ = purpose_ == Purpose::feed && site().settings.captures;
+    if (reads_at_streams_) return;
+    const auto moment = database_.select("SELECT TO_VARCHAR(CURRENT_TIMESTAMP(), 'YYYY-MM-DD HH24:MI:SS.FF9 TZHTZM')");
+    as_of_ = formatted(" AT(TIMESTAMP => {}::TIMESTAMP_TZ)", database_.literal(moment.at(0).at(0)));
+  }
+  std::string_view as_of() const override { return as_of_; }
+
+  bool defers_edit(std::size_t slot, std::string_view id, Row object) override {
+    edits_[slot].set(id, object);
+    return true;
+  }
+
+  // The row is taken at once, which bars any earlier transaction that is still on its way. This one then commits only
+  // if it still has the row.
+  bool become_writer(const std::string& token) override {
+    if (database_.client().execute(set_writer("open:" + token, "%")) == 0) return false;
+    database_.close_with({set_writer(token, "open:" + token), "> 0"});
+    return true;
+  }
+
+  std::optional<std::string> last_writer() override {
+    database_.client().execute(set_writer("barred", "open:%"));
+    return StateTable(*this).get(state::writer);
+  }
+
+  Agreement agreement(const Property& field) const override {
+    return field.kind == PropertyKind::binary || field.kind == PropertyKind::json ? Agreement::none : Agreement::sorts;
+  }
+  std::string_view null_order(bool descending) const override { return descending ? " NULLS LAST" : " NULLS FIRST"; }
+
+  std::string column_clause(const ObjectTable& table, std::size_t field) override {
+    const auto& name = table.fields[field].name;
+    const auto& type = table.columns[field].type.name;
+    auto clause = type;
+    if (name == "version") clause += " DEFAULT 1";
+    if (name == "created" || name == "updated") clause += formatted(" DEFAULT CAST(CURRENT_TIMESTAMP() AS {})", type);
+    return table.fields[field].required ? clause + " NOT NULL" : clause;
+  }
+
+  // Snowflake has no triggers, so a direct UPDATE must raise `version` itself.
+  void add_triggers() override {
+    run("COMMIT");
+    Streams(*this).align();
+  }
+
+  void release() override {
+    Streams(*this).drop_all();
+    drop_work_tables(database_.client(), name_prefix(site(), "work"));
+  }
+
+ private:
+  std::string set_writer(const std::string& value, const std::string& like) {
+    return formatted("UPDATE _tablecast_state SET value = '{}' WHERE owner = {} AND name = '{}' AND value LIKE '{}'",
+                     value, database_.literal(site().owner), state::writer, like);
+  }
+
+  std::string name_in_statements(const TableName& table) override {
+    auto* bulk = dynamic_cast<BulkSession*>(&database_);
+    return bulk != nullptr ? bulk->copy_of(database_.quoted(table)) : database_.quoted(table);
+  }
+
+  // JSON is kept as text, as a VARIANT would reorder its keys.
+  SqlColumn column_for(const Property& field) override {
+    auto column = usual_column(field);
+    if (field.kind == PropertyKind::datetime) column.type.name = "TIMESTAMP_LTZ(6)";
+    if (field.kind == PropertyKind::integer) column.type.name = "NUMBER(19,0)";
+    if (field.name == "id") column.type.name = formatted("VARCHAR({})", limits::object_id_bytes);
+    return column;
+  }
+
+  std::string bytes_literal(std::string_view bytes) const override {
+    return connect::snowflake::from_text(formatted("'{}'", to_hex(bytes)), {Family::binary});
+  }
+
+  Purpose purpose_;
+  DeferringSession& database_;
+  std::map<std::size_t, PendingEdits> edits_;
+  std::string as_of_;
+  bool reads_at_streams_ = false;
+};
+
+// Each follow() is one capture, since a dataset on Snowflake always has a captureInterval.
+class StreamFeed final : public connect::ChangeFeed {
+ public:
+  explicit StreamFeed(std::shared_ptr<Site> site) : site_(std::move(site)), outbox_(outbox_feed(site_)) {}
+
+  std::size_t slots() const override { return outbox_->slots(); }
+  connect::FeedShape shape() const override { return outbox_->shape(); }
+
+  void follow(const connect::Session& session, const connect::FeedStart& start,
+              connect::ChangeSink& sink) const override {
+    try {
+      auto link = site_->connect(Purpose::objects, session.stop);
+      auto turn = site_->writers.take(link->session().stop);
+      Streams(*link).check(start.snapshot);
+      Writing writing(std::move(turn), std::move(link), made_anyhow);
+      Streams(writing.link()).drain();
+      writing.commit();
+    } catch (const Error& error) {
+      throw site_->redacted(error);
+    }
+    outbox_->follow(session, start, sink);
+  }
+
+  // The streams go with the dataset: see Location::release.
+  void release(const connect::Session& /*session*/, const std::string& /*notes*/) const override {}
+
+ private:
+  std::shared_ptr<Site> site_;
+  std::shared_ptr<const connect::ChangeFeed> outbox_;
+};
+
+}  // namespace
+}  // namespace snowflake
+
+std::unique_ptr<Link> connect_snowflake(Site& site, Purpose purpose, const std::stop_token& stop) {
+  return std::make_unique<snowflake::SnowflakeLink>(site, purpose, stop);
+}
+
+std::shared_ptr<const connect::ChangeFeed> snowflake_feed(std::shared_ptr<Site> site) {
+  if (!site->settings.captures) return outbox_feed(std::move(site));
+  return std::make_shared<snowflake::StreamFeed>(std::move(site));
+}
+
+}  // namespace tablecast::dataset

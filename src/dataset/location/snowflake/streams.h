@@ -1,0 +1,46 @@
+// Change capture: one Snowflake stream for each table.
+//
+// A stream forgets its changes when a transaction that read them commits, so they are moved to the outbox in that very
+// transaction, and are then read like any others.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+
+#include "dataset/location/link.h"
+#include "dataset/location/snowflake/deferring_session.h"
+
+namespace tablecast::dataset::snowflake {
+
+// What the names of a dataset's own objects of one kind start with.
+std::string name_prefix(const Site& site, std::string_view kind);
+std::string stream_name(const Site& site, std::size_t slot);
+
+class Streams {
+ public:
+  // The link must be one to Snowflake.
+  explicit Streams(Link& link);
+
+  // Outside a transaction. Creates and drops streams to suit the settings. One that was lost is not made anew, as that
+  // would hide the loss.
+  void align();
+  void drop_all();
+
+  // For the one writer, outside a transaction. Throws `diverged` for a stream that is stale or gone, or with `renews` starts it again.
+  void check(bool renews);
+  // In the writer's transaction.
+  void drain();
+  // What stands after FROM to read a table as it was when its stream was last drained.
+  std::string table_at_offset(std::size_t slot);
+
+ private:
+  std::map<std::string, bool> staleness();  // By name.
+  void create(std::size_t slot);
+
+  Link& link_;
+  Site& site_;
+  DeferringSession& session_;
+};
+
+}  // namespace tablecast::dataset::snowflake
