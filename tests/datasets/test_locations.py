@@ -8,6 +8,7 @@ from support.databases import PASSWORD
 from support.datasets import Dataset, Location
 from support.product import wait_until
 from support.proxy import CommitProxy
+from support.snowflake_location import also_on_snowflake
 
 ORDER = {"status": "string!", "total": "integer"}
 
@@ -37,6 +38,7 @@ def test_direct_sql_needs_only_the_id_and_properties(shop):
     assert shop("GET", "/Order/o").status == 404
 
 
+@also_on_snowflake
 def test_a_definition_grows_in_place(shop):
     old = shop.create(id="o", status="new", total=1)
     shop.apply({"Order": {"due": "date", "total": "integer!", "status": "string"}, "Item": {"name": "string!"}})
@@ -52,6 +54,7 @@ def test_a_definition_grows_in_place(shop):
     assert [event["body"]["id"] for event in shop.events(shop.subs)] == ["o", "p", "i"]
 
 
+@also_on_snowflake
 def test_a_change_that_would_lose_data_is_refused_by_name(shop):
     kept = [shop.create(id="a", status="new", total=1), shop.create(id="b", status="new")]
     for schemas, name in [
@@ -67,6 +70,7 @@ def test_a_change_that_would_lose_data_is_refused_by_name(shop):
     assert shop("GET", "/Order").body["items"] == kept
 
 
+@also_on_snowflake
 def test_a_property_without_values_can_change_or_go(shared_tc, location):
     shop = Dataset(shared_tc, location).define({"Order": ORDER | {"nite": "json", "due": "integer"}})
     shop.create(id="a", status="new")

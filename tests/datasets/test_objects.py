@@ -9,6 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from support.datasets import Dataset
+from support.snowflake_location import also_on_snowflake
 
 EVERY_TYPE = {
     "text": "string",
@@ -61,6 +62,7 @@ def shop(shared_tc, location):
     return Dataset(shared_tc, location).define(SCHEMAS)
 
 
+@also_on_snowflake
 def test_every_value_comes_back_exactly_from_the_table_and_the_outbox(shop):
     cases = [(name, value, value) for name, values in KEPT.items() for value in values] + RESPELLED
     written = []
@@ -94,6 +96,7 @@ def test_an_object_has_a_largest_size(shop):
     assert shop("PATCH", "/Thing/large", {"text": half + half[1000:]}).body["version"] == 2
 
 
+@also_on_snowflake
 def test_ids_compare_by_their_bytes(shop):
     ids = ["a", "A", "a ", "á", "ss", "ß", "x" * 255, "?", "%", "a'b"]
     for number, id in enumerate(ids):
@@ -103,6 +106,7 @@ def test_ids_compare_by_their_bytes(shop):
     assert uuid.UUID(shop.create(status="new")["id"]).variant == uuid.RFC_4122
 
 
+@also_on_snowflake
 def test_versions_guard_each_kind_of_write(shop):
     first = shop.create(id="o", status="new", total=1)
     assert shop("POST", "/Order", {"id": "o", "status": "again"}).status == 409
@@ -120,6 +124,7 @@ def test_versions_guard_each_kind_of_write(shop):
     assert shop("GET", "/Order/o").status == 404
 
 
+@also_on_snowflake
 def test_a_batch_sees_its_own_writes_and_fails_whole(shop):
     def batch(*actions):
         return shop("POST", "/", {"batch": {"actions": {f"step{i}": action for i, action in enumerate(actions)}}})

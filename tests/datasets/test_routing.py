@@ -6,6 +6,7 @@ import pytest
 
 from support.datasets import ORDER, Dataset, Location
 from support.product import wait_until
+from support.snowflake_location import ACCOUNTS, also_on_snowflake
 
 STARTED, COMPLETED, CREATED = "TransactionStartedEvent", "TransactionCompletedEvent", "ObjectCreatedEvent"
 DEFERRED = {"enableEvents": True, "captureInterval": "1h"}
@@ -41,6 +42,7 @@ def ids(shop, topic, name):
     return [event["body"]["id"] for event in shop.events(topic) if event["event"] == name]
 
 
+@also_on_snowflake
 def test_without_enable_events_only_unitary_writes_reach_subscriptions(shared_tc, location):
     shop = Dataset(shared_tc, location)
     assert shop.apply().stderr == ""
@@ -54,7 +56,15 @@ def test_without_enable_events_only_unitary_writes_reach_subscriptions(shared_tc
 
 
 def test_with_enable_events_every_row_is_notified_when_captured(shared_tc, capturing):
-    shop = Dataset(shared_tc, capturing)
+    check_deferred_notifications(Dataset(shared_tc, capturing))
+
+
+@pytest.mark.parametrize("location", ACCOUNTS, indirect=True)
+def test_with_enable_events_snowflake_notifies_every_row_when_captured(shared_tc, location):
+    check_deferred_notifications(Dataset(shared_tc, location))
+
+
+def check_deferred_notifications(shop):
     assert "Subscriptions are suppressed" in shop.apply(location=DEFERRED).stderr
     write_by_each_path(shop)
     assert names(shop, shop.notes) == [STARTED, COMPLETED]

@@ -4,6 +4,7 @@ import pytest
 
 from support.bulk import COMPLETED, EVERY_TYPE, STARTED, Bulk
 from support.product import wait_until
+from support.snowflake_location import also_on_snowflake
 
 
 @pytest.fixture
@@ -11,6 +12,7 @@ def shop(shared_tc, location):
     return Bulk(shared_tc, location=location)
 
 
+@also_on_snowflake
 def test_each_operation(shop):
     first = shop("POST", "/Order", {"id": "a", "status": "new", "total": 1}).ok(201)
 
@@ -46,6 +48,7 @@ def test_each_operation(shop):
     wait_until(lambda: shop.versioned_orders() == {})
 
 
+@also_on_snowflake
 def test_rows_that_share_an_id_count_in_order(shop):
     rows = [{"id": key, "status": status} for key, status in ["a1", "b2", "a3", "a4"]]
     shop.succeed(shop.action("UPSERT", Order=rows))
@@ -64,6 +67,7 @@ def test_a_large_change_reaches_the_versioned_table(shop):
     wait_until(lambda: shop.versioned_orders() == {"0": ("new", None, 2)})
 
 
+@also_on_snowflake
 def test_a_failure_changes_nothing_and_is_announced(shop):
     shop("POST", "/Order", {"id": "a", "status": "new"}).ok(201)
     good = shop.action("MERGE", Order=[{"id": "b", "status": "new"}], Customer=[{"id": "c"}])
@@ -95,6 +99,7 @@ SAMPLES = [
 ]
 
 
+@also_on_snowflake
 def test_an_export_loads_back_unchanged(shared_tc, location):
     shop = Bulk(shared_tc, {"Sample": EVERY_TYPE, "Empty": {"name": "string"}}, location)
     for sample in SAMPLES:
@@ -113,6 +118,7 @@ def test_an_export_loads_back_unchanged(shared_tc, location):
 
 
 @pytest.mark.parametrize("export_first", [True, False])
+@also_on_snowflake
 def test_an_export_sees_the_actions_before_it(shop, export_first):
     export, load = shop.action("EXPORT"), shop.action("UPSERT", Order=[{"id": "a", "status": "new"}])
     shop.succeed(*([export, load] if export_first else [load, export]))

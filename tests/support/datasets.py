@@ -10,6 +10,7 @@ import pytest
 
 from .databases import Sqlite
 from .product import wait_until
+from .snowflake_location import ACCOUNTS, SnowflakeLocation
 
 ORDER = {"Order": {"status": "string!", "total": "integer"}}
 _serial = itertools.count(1)
@@ -153,4 +154,6 @@ class Dataset:
 @pytest.fixture(params=["embedded", "postgres", "mysql"])
 def location(request):
     """A new, empty location of each type."""
+    if request.param in ACCOUNTS:
+        return SnowflakeLocation(request.getfixturevalue(request.param))
     return Location(None if request.param == "embedded" else request.getfixturevalue(request.param))

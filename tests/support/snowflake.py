@@ -26,7 +26,7 @@ _PACKAGES = [
     "fakesnow==0.12.1",
     "duckdb==2.0.1",
     "sqlglot==30.22.0",
-    "snowflake-connector-python==5.4.0",
+    "snowflake-connector-python==4.8.1",  # fakesnow cannot import version 5.
     "pyarrow==27.0.0",
 ]
 _READERS = {

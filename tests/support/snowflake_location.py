@@ -28,6 +28,5 @@ class SnowflakeLocation:
         return [self.schema(re.sub(r'"\w+"', lambda name: name[0].upper(), text)) for text in statements][-1]
 
 
-def also_on_snowflake(fixture="location"):
-    """Marks a test that takes that fixture."""
-    return pytest.mark.parametrize(fixture, ["embedded", "postgres", "mysql", *ACCOUNTS], indirect=True)
+# Marks a test that takes the fixture `location`.
+also_on_snowflake = pytest.mark.parametrize("location", ["embedded", "postgres", "mysql", *ACCOUNTS], indirect=True)

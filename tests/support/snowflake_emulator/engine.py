@@ -82,6 +82,7 @@ class Engine:
 
     def execute(self, statement, bound=None, session=None):
         statement = re.sub("( DATA_RETENTION_TIME_IN_DAYS = 0)? DEFAULT_DDL_COLLATION = ''$", "", statement)
+        statement = statement.replace("CAST(OCTET_LENGTH(", "CAST(STRLEN(")  # DuckDB's name for it, on text.
         try:
             cursor = (session or self.session).cursor().execute(statement, bound or None)
         except SnowflakeError as error:
