@@ -69,7 +69,9 @@ net::RestService oauth_login(const Connection& connection, const std::string& ur
 }
 
 net::RestService login_of(const Connection& connection, const std::string& account, const std::string& url) {
-  const auto has = [&](std::string_view field) { return connection.find(formatted("credentials.{}", field)).has_value(); };
+  const auto has = [&](std::string_view field) {
+    return connection.find(formatted("credentials.{}", field)).has_value();
+  };
   if (std::ranges::count_if(std::array{"private_key", "token", "refresh_token"}, has) != 1) {
     fail(Code::invalid, "'credentials' must hold exactly one of private_key, token and refresh_token");
   }

@@ -167,8 +167,8 @@ Json Client::result_of(const Reply& reply) const {
   if (status == 200) return json;
   const JsonObject error(json);
   const auto code = error.optional_text("code").value_or("");
-  const auto message =
-      replace_all(session_.connection.redact(error.optional_text("message").value_or("No reason was given")), "\n", " ");
+  const auto message = replace_all(
+      session_.connection.redact(error.optional_text("message").value_or("No reason was given")), "\n", " ");
   const auto state = error.optional_text("sqlState").value_or("");
   if (status == 401) fail(Code::invalid, "Snowflake refused the credentials: {} ({})", message, code);
   if (!has_failed) fail(Code::invalid, "Snowflake refused the request with HTTP status {}: {}", status, message);

@@ -27,7 +27,8 @@ class Streams {
   void align();
   void drop_all();
 
-  // For the one writer, outside a transaction. Throws `diverged` for a stream that is stale or gone, or with `renews` starts it again.
+  // For the one writer, outside a transaction. Throws `diverged` for a stream that is stale or gone, or with `renews`
+  // starts it again.
   void check(bool renews);
   // In the writer's transaction.
   void drain();
