@@ -72,7 +72,8 @@ void Streams::check(bool renews) {
     // First, so that the table is loaded even if the server dies once the stream looks sound.
     link_.run("BEGIN");
     link_.become_writer(random_id());
-    Outbox(link_).append(std::vector<RowChange>{{slot}}, made_in_bulk, now());
+    const RowChange reload{slot};
+    Outbox(link_).append({&reload, 1}, made_in_bulk, now());
     link_.run("COMMIT");
     create(slot);
   }
