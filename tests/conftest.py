@@ -1,11 +1,11 @@
 pytest_plugins = [
     "support.product",
     "support.databases",
+    "support.warehouses",  # Before the plugins that import it.
     "support.datasets",
     "support.data_api",
     "support.file_stores",
-    "support.snowflake",
     "support.stand_in",
     "support.streams",
-    "support.warehouses",
+    "support.snowflake",
 ]

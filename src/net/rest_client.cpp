@@ -25,11 +25,11 @@ std::string summary_of(const HttpReply& reply) {
 
 }  // namespace
 
-HttpReply RestClient::send(HttpRequest request, const std::stop_token& stop, const Resend& resend) {
+HttpReply RestClient::send(const HttpRequest& request, const std::stop_token& stop, const Resend& resend) {
   Backoff backoff(100ms, 10s);
   int faults = 0;
   int throttles = 0;
-  for (bool has_renewed = false;; request.url = resend.url.empty() ? request.url : resend.url) {
+  for (bool has_renewed = false;;) {
     renew_token_if_due(stop);
     HttpReply reply;
     try {

@@ -28,7 +28,6 @@ struct RestService {
 struct Resend {
   // Whether the request may be sent again when it may have taken effect: after a 5xx, or no reply.
   bool is_safe = true;
-  std::string url;                 // For each try after the first, if it differs.
   std::function<void()> on_fault;  // Optional. Called before a try that follows a 5xx, or no reply.
 };
 
@@ -40,7 +39,7 @@ class RestClient {
   // Returns any reply but throttling and a 5xx: when those or a lost connection last, it throws `unavailable`. A 401
   // comes back only if a new token got one too. Otherwise it throws as HttpClient does. No reply's body holds the
   // token.
-  HttpReply send(HttpRequest request, const std::stop_token& stop, const Resend& resend = {});
+  HttpReply send(const HttpRequest& request, const std::stop_token& stop, const Resend& resend = {});
   // One short try that ignores the outcome, as for cancelling a statement after `stop`.
   void send_and_forget(HttpRequest request) const;
 

@@ -140,7 +140,7 @@ def test_a_request_is_sent_again_under_its_id(shared_tc, emulated):
     emulated.proxy.on("GET /api", answer(429), times=2)
     outlet.send({"id": [1]})
     first, second = (request.path for request in emulated.proxy.requests if "FLATTEN" in request.text)
-    assert second == first + "&retry=true"
+    assert (second, "retry=true" in second) == (first, True)
     assert emulated(f"select id from {table}") == [(1,)]
 
 

@@ -121,8 +121,10 @@ Json Client::run(const std::string& statement, std::optional<std::string_view> b
   if (bound) body["bindings"]["1"] = {{"type", "TEXT"}, {"value", *bound}};
   body["parameters"] = {{"timezone", "UTC"}, {"query_tag", "tablecast"}};
   const auto text = to_text(body);
-  const auto url = formatted("{}/api/v2/statements?requestId={}&async={}", account_.url, new_uuid(), changes);
-  const auto reply = send({.method = "POST", .url = url, .body = text}, url + "&retry=true");
+  // Even a first try says `retry`, since curl repeats a request by itself when a kept connection closes with no reply.
+  const auto url = formatted("{}/api/v2/statements?requestId={}{}", account_.url, new_uuid(),
+                             changes ? "&async=true&retry=true" : "");
+  const auto reply = send({.method = "POST", .url = url, .body = text});
   if (reply.http.status != 202) return result_of(reply);
   const auto accepted = rest_.json_of(reply.http);
   return result_of(await(JsonObject(accepted).text("statementHandle")));
@@ -140,7 +142,7 @@ Client::Reply Client::await(const std::string& handle) {
   }
 }
 
-Client::Reply Client::send(net::HttpRequest request, std::string again) {
+Client::Reply Client::send(net::HttpRequest request) {
   throw_if_stopped(session_.stop);
   Reply reply;
   std::string body;
@@ -152,7 +154,7 @@ Client::Reply Client::send(net::HttpRequest request, std::string again) {
     body.clear();
     reply.may_have_run = true;
   };
-  reply.http = rest_.send(std::move(request), session_.stop, {.url = std::move(again), .on_fault = start_again});
+  reply.http = rest_.send(request, session_.stop, {.on_fault = start_again});
   if (reply.http.is_success()) reply.http.body = body.starts_with("\x1F\x8B") ? gunzipped(session_, body) : body;
   return reply;
 }

@@ -56,7 +56,7 @@ class Client {
 
   Json run(const std::string& statement, std::optional<std::string_view> bound, bool changes);
   Reply await(const std::string& handle);
-  Reply send(net::HttpRequest request, std::string again = "");
+  Reply send(net::HttpRequest request);
   Json result_of(const Reply& reply) const;
   void visit_rows(const Json& result, const CellVisitor& visit);
   std::string statement_url(const std::string& handle) const;

@@ -23,6 +23,9 @@ DONE = pa.table({"status": ["Statement executed successfully."]})
 
 # DuckDB's own MERGE takes aliases and casts, which fakesnow's rewriting of it does not.
 transforms.merge = lambda statement: [statement]
+# It would narrow a declared NUMBER(38,0) to 64 bits.
+narrowed = transforms.integer_precision
+transforms.integer_precision = lambda node: node if node.args.get("expressions") else narrowed(node)
 # It would also take a dollar sign inside a string for a variable.
 Variables.inline_variables = lambda _, text: text
 
