@@ -1,11 +1,14 @@
 pytest_plugins = [
     "support.product",
     "support.databases",
-    "support.warehouses",  # Before the plugins that import it.
     "support.datasets",
     "support.data_api",
     "support.file_stores",
     "support.stand_in",
     "support.streams",
+    "support.warehouses",
+    # Each comes after those that it imports.
     "support.snowflake",
+    "support.bigquery",
+    "support.databricks",
 ]

@@ -2,6 +2,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "connect/bigquery/bigquery.h"
+#include "connect/databricks/databricks.h"
 #include "connect/dev/dev.h"
 #include "connect/kafka/kafka.h"
 #include "connect/localfile/localfile.h"
@@ -15,10 +17,24 @@ namespace tablecast::connect {
 
 std::vector<Connector> all_connectors() {
   return {
-      data_gen_source(),     trash_destination(),  local_file_source(),      local_file_destination(),
-      s3_source(),           s3_destination(),     mysql_source(),           mysql_destination(),
-      mysql_stream_source(), postgres_source(),    postgres_stream_source(), postgres_destination(),
-      sqlite_source(),       sqlite_destination(), kafka_stream_source(),    snowflake_destination(),
+      data_gen_source(),
+      trash_destination(),
+      local_file_source(),
+      local_file_destination(),
+      s3_source(),
+      s3_destination(),
+      mysql_source(),
+      mysql_destination(),
+      mysql_stream_source(),
+      postgres_source(),
+      postgres_stream_source(),
+      postgres_destination(),
+      sqlite_source(),
+      sqlite_destination(),
+      kafka_stream_source(),
+      snowflake_destination(),
+      bigquery_destination(),
+      databricks_destination(),
   };
 }
 

@@ -37,6 +37,16 @@ def answer(status, body=None, **headers):
     return lambda _: (status, {"content-type": "application/json"} | named, json.dumps(body or {}).encode())
 
 
+def changing_reply(change):
+    """An action that passes the JSON of the emulator's reply through `change`."""
+
+    def action(exchange):
+        status, headers, body = exchange.pass_on()
+        return status, headers, json.dumps(change(json.loads(body))).encode()
+
+    return action
+
+
 def lose_reply(exchange):
     exchange.pass_on()
 
@@ -89,6 +99,10 @@ class FaultProxy:
         """Gives `action` the next `times` requests in whose "METHOD path body" the regular expression is found."""
         with self._lock:
             self._rules += [(re.compile(pattern, re.DOTALL), action)] * times
+
+    def sent(self, pattern):
+        """The requests so far in which the regular expression is found."""
+        return [request for request in self.requests if re.search(pattern, request.text)]
 
     def reset(self):
         """Forgets the requests so far and the faults to come, and returns how many of those there were."""

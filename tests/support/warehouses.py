@@ -9,9 +9,13 @@ from .endpoints import sql_outlet
 from .product import unused_port
 
 # Session fixtures that give a Warehouse behind a FaultProxy.
-EMULATED = ["snowflake"]
+EMULATED = ["bigquery", "databricks", "snowflake"]
 # Session fixtures for real accounts, each with the variable that turns it on.
-_LIVE = {"live_snowflake": "TABLECAST_TEST_SNOWFLAKE_ACCOUNT"}
+_LIVE = {
+    "live_bigquery": "TABLECAST_TEST_BIGQUERY_KEY",
+    "live_databricks": "TABLECAST_TEST_DATABRICKS_HOST_URL",
+    "live_snowflake": "TABLECAST_TEST_SNOWFLAKE_ACCOUNT",
+}
 WAREHOUSES = EMULATED + [fixture for fixture, variable in _LIVE.items() if variable in os.environ]
 
 

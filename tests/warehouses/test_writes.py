@@ -96,6 +96,8 @@ def test_names_may_be_qualified_or_awkward(shared_tc, warehouse):
     table, quote = unique(), warehouse.quote
     outlet = warehouse.outlet(shared_tc, f"{warehouse.schema}.{table}", MERGE)
     for name in "ab":
-        outlet.send({"op": ["u"], "id": [1], "unit price": [name], "select": [2], "removes": [True], "c0": [3]})
+        outlet.send(
+            {"op": ["u"], "id": [1], "unit price": [name], "select": [2], "removes": [True], "c0": [3], "t": [4]}
+        )
     assert rows(warehouse, table, f"id, {quote}unit price{quote}, removes, c0") == [(1, "b", True, 3)]
     assert "is not a table name" in warehouse.outlet(shared_tc, "a.b.c.d", code=1).applied.stderr

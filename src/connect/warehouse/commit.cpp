@@ -55,7 +55,7 @@ void Commit::apply() {
 }
 
 bool Commit::settle(const std::function<void(std::string_view)>& log) {
-  const auto unfinished = mark_.id.text + "/";
+  const auto unfinished = unfinished_prefix(mark_);
   ledger_.bar(script_.before.id, script_.before.token, has_transactions_ ? unfinished : "");
   const auto token = current_token();
   if (!token.starts_with(unfinished)) return token == mark_.id.text;

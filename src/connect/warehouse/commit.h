@@ -33,6 +33,9 @@ struct Script {
   static Script from_notes(const std::string& notes);
 };
 
+// How the token starts while only some of a delivery's units have landed.
+inline std::string unfinished_prefix(const DeliveryMark& mark) { return mark.id.text + "/"; }
+
 class Commit {
  public:
   Commit(Warehouse& warehouse, Ledger& ledger, bool has_transactions, const DeliveryMark& mark, const Script& script)

@@ -122,8 +122,9 @@ class Attempt {
           last_sync,
           {.id = slot.id, .token = mark.id.text, .deliveries = mark.number, .writer = script_.before.writer}));
     }
-    const auto& write = slot.prepared.write;
+    auto& write = slot.prepared.write;
     if (!write) return;
+    write->is_due = ledger_.has_token(script_.before.id, unfinished_prefix(delivery_.mark));
     unit.appends |= write->kind == Write::Kind::append;
     for (auto& statement : warehouse_->statements(*write)) unit.statements.push_back(std::move(statement));
     if (write->staged) script_.staged.push_back(write->staged->name);

@@ -77,6 +77,11 @@ Step Ledger::swap(const std::string& token, const LedgerRow& row) const {
           true};
 }
 
+std::string Ledger::has_token(const std::string& id, const std::string& prefix) const {
+  return formatted("(SELECT COUNT(*) FROM {} AS l WHERE l.id = {} AND l.token LIKE {}) > 0",
+                   warehouse_.quoted_path(table_), warehouse_.literal(id), warehouse_.literal(prefix + "%"));
+}
+
 void Ledger::bar(const std::string& id, const std::string& token, const std::string& prefix) {
   warehouse_.execute(formatted("UPDATE {} SET token = 'barred-{}' WHERE id = {} AND (token = {}{})",
                                warehouse_.quoted_path(table_), random_id(), warehouse_.literal(id),

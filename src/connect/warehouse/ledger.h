@@ -44,6 +44,8 @@ class Ledger {
 
   // Writes `row` if its token is still `token`.
   Step swap(const std::string& token, const LedgerRow& row) const;
+  // A condition for any statement: that the row's token starts with `prefix`.
+  std::string has_token(const std::string& id, const std::string& prefix) const;
   // Gives the row a dead token if it has `token`, or one that starts with `prefix`, unless that is empty.
   void bar(const std::string& id, const std::string& token, const std::string& prefix);
 

@@ -15,7 +15,8 @@ Scan write_staged_rows(const Session& session, const Warehouse& warehouse, const
                        const std::optional<LastOps>& last) {
   Schema schema;
   for (const auto& column : map.columns) {
-    schema.push_back({formatted("c{}", schema.size()), warehouse.staged_type(column.type)});
+    auto type = at_place(formatted("Column '{}'", column.name), [&] { return warehouse.staged_type(column.type); });
+    schema.push_back({formatted("c{}", schema.size()), std::move(type)});
   }
   if (last && last->has_removals) schema.push_back({std::string(removes_column), {TypeKind::boolean}});
 

@@ -43,12 +43,13 @@ ColumnType Warehouse::staged_type(const sql::SqlType& type) const {
 }
 
 std::vector<std::string> Warehouse::statements(const Write& write) const {
-  if (write.kind == Write::Kind::merge) return {merge_statement(write)};
+  if (write.kind == Write::Kind::merge) return {merge_statement(write, staged_source(*write.staged))};
   const auto table = quoted_path(write.table);
   std::vector<std::string> statements;
   if (write.kind == Write::Kind::replace) statements.push_back(formatted("DELETE FROM {} WHERE TRUE", table));
   if (write.staged) {
-    statements.push_back(formatted("INSERT INTO {} ({}) {}", table, column_list(write), staged_select(write)));
+    const auto rows = staged_select(write, staged_source(*write.staged));
+    statements.push_back(formatted("INSERT INTO {} ({}) {}", table, column_list(write), rows));
   }
   return statements;
 }
@@ -59,30 +60,33 @@ std::string Warehouse::column_list(const Write& write) const {
   return join(names, ", ");
 }
 
-std::string Warehouse::staged_select(const Write& write) const {
-  return formatted("SELECT {} FROM {} AS s", join(staged_values(write), ", "), staged_source(*write.staged));
+std::string Warehouse::staged_select(const Write& write, const std::string& source) const {
+  return formatted("SELECT {} FROM {} AS tablecast_s", join(staged_values(write), ", "), source);
 }
 
 std::vector<std::string> Warehouse::staged_values(const Write& write) const {
   std::vector<std::string> values(write.columns.size());
-  for (std::size_t i = 0; i < values.size(); ++i) values[i] = from_staged(formatted("s.c{}", i), write.columns[i].type);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    values[i] = from_staged(formatted("tablecast_s.c{}", i), write.columns[i].type);
   return values;
 }
 
-std::string Warehouse::merge_statement(const Write& write) const {
+// The aliases are long, since in BigQuery one hides a column of its name.
+std::string Warehouse::merge_statement(const Write& write, const std::string& source) const {
   const auto values = staged_values(write);
   std::vector<std::string> matches;
   std::vector<std::string> assignments;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const auto equation = formatted("{} = {}", quoted(write.columns[i].name), values[i]);
-    std::ranges::contains(write.keys, i) ? matches.push_back("t." + equation) : assignments.push_back(equation);
+    std::ranges::contains(write.keys, i) ? matches.push_back("tablecast_t." + equation)
+                                         : assignments.push_back(equation);
   }
-  auto statement = formatted("MERGE INTO {} AS t USING {} AS s ON {}", quoted_path(write.table),
-                             staged_source(*write.staged), join(matches, " AND "));
-  if (write.has_removals()) statement += formatted(" WHEN MATCHED AND s.{} THEN DELETE", removes_column);
+  auto statement = formatted("MERGE INTO {} AS tablecast_t USING {} AS tablecast_s ON {}", quoted_path(write.table),
+                             source, join(matches, " AND "));
+  if (write.has_removals()) statement += formatted(" WHEN MATCHED AND tablecast_s.{} THEN DELETE", removes_column);
   if (!assignments.empty()) statement += " WHEN MATCHED THEN UPDATE SET " + join(assignments, ", ");
   return formatted("{} WHEN NOT MATCHED{} THEN INSERT ({}) VALUES ({})", statement,
-                   write.has_removals() ? formatted(" AND NOT s.{}", removes_column) : "", column_list(write),
+                   write.has_removals() ? formatted(" AND NOT tablecast_s.{}", removes_column) : "", column_list(write),
                    join(values, ", "));
 }
 

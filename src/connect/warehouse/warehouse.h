@@ -41,6 +41,8 @@ struct Write {
   std::vector<sql::SqlColumn> columns;  // Beside c0, c1 and so on. The table may have more.
   std::vector<std::size_t> keys;        // Positions in `columns`.
   std::optional<StagedRows> staged;     // Absent only for a replacement by no rows.
+  // For a service without transactions: a condition that holds from when the delivery begins to land until it ends.
+  std::string is_due;
 
   bool has_removals() const { return staged && staged->rows.schema.size() > columns.size(); }
 };
@@ -85,9 +87,9 @@ class Warehouse {
   virtual std::string retype_statement(const TablePath& table, const sql::SqlColumn& column) const;
 
   // How a column's values are kept in Parquet. By default as the like type, in microseconds, or as text where there is
-  // none. Text is as sql::append_text writes it, so binary is in hexadecimal.
+  // none. Text is as sql::append_text writes it, so binary is in hexadecimal. It may refuse the type as `invalid`.
   virtual ColumnType staged_type(const sql::SqlType& type) const;
-  // An expression of the column's type, from `staged`, which is such as "s.c0".
+  // An expression of the column's type, from `staged`, which is such as "tablecast_s.c0".
   virtual std::string from_staged(const std::string& staged, const sql::SqlType& type) const = 0;
   // What stands after FROM to read the rows once they are staged. It does no I/O.
   virtual std::string staged_source(const StagedRows& staged) const = 0;
@@ -101,13 +103,13 @@ class Warehouse {
   virtual std::vector<std::string> statements(const Write& write) const;
 
  protected:
-  // `"a", "b"`, and `SELECT <from_staged of each> FROM <staged_source> AS s`.
+  // `"a", "b"`, and `SELECT <from_staged of each> FROM <source>`.
   std::string column_list(const Write& write) const;
-  std::string staged_select(const Write& write) const;
+  std::string staged_select(const Write& write, const std::string& source) const;
+  std::string merge_statement(const Write& write, const std::string& source) const;
 
  private:
   std::vector<std::string> staged_values(const Write& write) const;
-  std::string merge_statement(const Write& write) const;
 };
 
 // How to reach one kind of warehouse.

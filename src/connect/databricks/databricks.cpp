@@ -1,0 +1,128 @@
+// Each table is written by one statement, which may run a second time, even at once with the first:
+//
+// - An append is a COPY INTO, for which the table itself remembers the files that it has loaded.
+// - A merge or a replacement leaves the same rows each time. A copy that starts after its delivery has ended could undo
+//   a later one, so it checks the ledger first. Delta fails one that started earlier and commits after another writer.
+#include "connect/databricks/databricks.h"
+
+#include "base/text.h"
+#include "connect/databricks/statements.h"
+#include "connect/databricks/types.h"
+#include "connect/databricks/volume.h"
+
+namespace tablecast::connect {
+namespace databricks {
+namespace {
+
+using sql::Family;
+using warehouse::StagedRows;
+using warehouse::TablePath;
+using warehouse::Write;
+
+class Databricks final : public warehouse::Warehouse {
+ public:
+  explicit Databricks(const Session& session) : workspace_(session) {}
+
+  std::string summary() override {
+    workspace_.require_schema_and_volume();
+    const auto& settings = workspace_.settings();
+    return formatted("Databricks: {} can run statements, and sees the schema '{}.{}' and the volume '{}'",
+                     select("SELECT current_user()").at(0).at(0), settings.catalog, settings.schema,
+                     settings.volume.shown());
+  }
+
+  TablePath resolve(TablePath table) const override { return workspace_.settings().resolve(std::move(table)); }
+
+  std::string quoted(std::string_view name) const override {
+    if (name.contains("${")) fail(Code::invalid, "'{}': Databricks would read ${{ in a name as a variable", name);
+    return formatted("`{}`", replace_all(name, "`", "``"));
+  }
+
+  // Two literals in a row are one, and that keeps a variable from being seen.
+  std::string literal(std::string_view text) const override {
+    return formatted("'{}'", replace_all(replace_all(replace_all(text, "\\", "\\\\"), "'", "\\'"), "${", "$' '{"));
+  }
+
+  std::int64_t execute(const std::string& statement) override {
+    const auto counts = run_statement(workspace_, statement, Effect::writes);
+    return counts.empty() || counts[0].empty() ? 0 : parse_integer(counts[0][0]).value_or(0);
+  }
+  sql::TextRows select(const std::string& query) override { return run_statement(workspace_, query, Effect::reads); }
+
+  std::optional<sql::TableInfo> describe(const TablePath& table) override { return workspace_.describe(table); }
+  sql::SqlColumn new_column(const std::string& name, const sql::SqlType& ideal) const override {
+    return {name, type_to_create(ideal)};
+  }
+  // Without these, no column's name could hold a space, and none could be widened or added as TIMESTAMP_NTZ later.
+  std::string_view table_options() const override {
+    return " USING DELTA TBLPROPERTIES ('delta.columnMapping.mode' = 'name', 'delta.enableTypeWidening' = 'true', "
+           "'delta.feature.timestampNtz' = 'supported')";
+  }
+  bool can_widen(const sql::SqlType& from, const sql::SqlType& to) const override { return is_widening(from, to); }
+  std::string retype_statement(const TablePath& table, const sql::SqlColumn& column) const override {
+    return formatted("ALTER TABLE {} ALTER COLUMN {} TYPE {}", quoted_path(table), quoted(column.name),
+                     column.type.name);
+  }
+
+  ColumnType staged_type(const sql::SqlType& type) const override {
+    if (type.family == Family::other) fail(Code::invalid, "Its type, {}, is not supported", type.name);
+    // Whether Parquet's zoneless timestamps are read as such depends on a setting.
+    return type.family == Family::timestamp && !type.zoned ? ColumnType{TypeKind::string}
+                                                           : Warehouse::staged_type(type);
+  }
+  std::string from_staged(const std::string& staged, const sql::SqlType& type) const override {
+    if (type.family == Family::json) return formatted("parse_json({})", staged);
+    return type.family == Family::text ? staged : formatted("CAST({} AS {})", staged, type.name);
+  }
+  // Any other mode would move dates before 1582 to the Julian calendar.
+  std::string staged_source(const StagedRows& staged) const override {
+    return formatted("read_files({}, format => 'parquet', datetimeRebaseMode => 'CORRECTED')", folder_of(staged));
+  }
+
+  void stage(const StagedRows& staged) override { upload_files(workspace_, staged); }
+  void unstage(const std::string& name) override { remove_files(workspace_, name); }
+
+  std::vector<std::string> statements(const Write& write) const override {
+    const auto table = quoted_path(write.table);
+    if (write.kind == Write::Kind::append) return {copy_statement(write)};
+    if (!write.staged) return {formatted("DELETE FROM {} WHERE {}", table, write.is_due)};
+    // It must fail, since an overwrite with no rows would empty the table.
+    const auto source = formatted("(SELECT * FROM {} WHERE assert_true({}, 'This delivery has ended') IS NULL)",
+                                  staged_source(*write.staged), write.is_due);
+    if (write.kind == Write::Kind::merge) return {merge_statement(write, source)};
+    return {formatted("INSERT OVERWRITE TABLE {} ({}) {}", table, column_list(write), staged_select(write, source))};
+  }
+
+ private:
+  std::string folder_of(const StagedRows& staged) const {
+    return literal(staging_folder(workspace_.settings(), staged.name));
+  }
+
+  std::string copy_statement(const Write& write) const {
+    std::vector<std::string> values(write.columns.size());
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const auto& column = write.columns[i];
+      values[i] = formatted("{} AS {}", from_staged(formatted("c{}", i), column.type), quoted(column.name));
+    }
+    return formatted(
+        "COPY INTO {} FROM (SELECT {} FROM {}) FILEFORMAT = PARQUET FORMAT_OPTIONS ('datetimeRebaseMode' = "
+        "'CORRECTED')",
+        quoted_path(write.table), join(values, ", "), folder_of(*write.staged));
+  }
+
+  Workspace workspace_;
+};
+
+}  // namespace
+}  // namespace databricks
+
+Connector databricks_destination() {
+  return warehouse::as_destination(
+      {.type = "databricks:DatabricksDest",
+       .fields = databricks::Settings::fields(),
+       .validate = [](const Connection& connection) { const databricks::Settings settings(connection); }},
+      {.has_transactions = false,
+       .open = [](const Session& session) { return std::make_unique<databricks::Databricks>(session); }});
+}
+
+}  // namespace tablecast::connect
