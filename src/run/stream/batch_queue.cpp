@@ -1,5 +1,7 @@
 #include "run/stream/batch_queue.h"
 
+#include <algorithm>
+
 #include "base/limits.h"
 
 namespace tablecast::run {
@@ -54,9 +56,9 @@ void BatchQueue::drop_unfinished() {
   is_wanted_ = false;
 }
 
-std::optional<SteadyTime> BatchQueue::due() const {
+std::optional<SteadyTime> BatchQueue::due(double least_seconds) const {
   if (!closed_.empty()) return closed_.front().first->opened;
-  if (open_ && !open_->end.feed.empty()) return after(open_->opened, limits_.least_seconds);
+  if (open_ && !open_->end.feed.empty()) return after(open_->opened, std::max(least_seconds, limits_.least_seconds));
   return std::nullopt;
 }
 

@@ -41,7 +41,7 @@ class BatchQueue {
   const std::string& resume_position() const { return resume_; }
 
   // When the oldest batch should be taken, if there is one.
-  std::optional<SteadyTime> due() const;
+  std::optional<SteadyTime> due(double least_seconds = 0) const;  // The limits may ask for longer.
   // The oldest batch, closed if need be. Null if there is none, or if it closes only at the end of this transaction.
   std::shared_ptr<PendingBatch> take();
   bool starts_with(const std::string& batch) const {

@@ -172,7 +172,9 @@ class Stream::State {
 
   std::optional<SteadyTime> plan_due() const {
     if (is_requested_ || !taken_.empty()) return std::nullopt;
-    const auto due = shared_.is_error_new ? SteadyTime() : shared_.queue.due();
+    // A backlog is cheaper in few batches, as a mirror merges its layers again and again.
+    const double least_seconds = shared_.phase == Phase::starting ? 1 : 0;
+    const auto due = shared_.is_error_new ? SteadyTime() : shared_.queue.due(least_seconds);
     return due.transform([this](SteadyTime time) { return std::max(time, not_before_); });
   }
 
