@@ -1,14 +1,18 @@
-"""Change capture on PostgreSQL: the time from a commit to a row in another database, and catching up on a backlog."""
+"""Change capture on PostgreSQL: the time from a commit to its event and to another database, and catching up."""
 
 import argparse
+import json
 import os
 import random
+import re
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from statistics import median, quantiles
 from typing import Any
+from urllib.request import ProxyHandler, Request, build_opener
 
 from bench.databases import create_wide_table, run_client
 from bench.harness import Result, Server, report, seconds_of, throwaway_server
@@ -19,6 +23,7 @@ SMALL_ROWS = 10_000
 CHANGES_PER_SECOND = 1_000
 CHANGES_PER_TRANSACTION = 10
 WARM_UP_SECONDS = 3
+FIRST_NUMBER = 1_000  # Above every quantity that a table starts with.
 BACKLOG_TRANSACTION = 100
 PUBLISHER = """
 import tablecast as tc
@@ -60,9 +65,15 @@ def wait_for_plans(server: Server) -> None:
 
 
 @contextmanager
-def source(rows: int) -> Iterator[tuple[Server, Any]]:
+def servers() -> Iterator[tuple[Server, Any]]:
     settings = ["--wal-level=logical", "--track-commit-timestamp=on"]
     with throwaway_server() as server, postgres_server(*settings, parent=server.folder) as database:
+        yield server, database
+
+
+@contextmanager
+def source(rows: int) -> Iterator[tuple[Server, Any]]:
+    with servers() as (server, database):
         file = server.folder / "wide.csv"
         wide_rows(rows).sink_csv(file, include_header=False)
         create_wide_table(database)
@@ -72,7 +83,7 @@ def source(rows: int) -> Iterator[tuple[Server, Any]]:
         yield server, database
 
 
-def write_steadily(database: Any, rows: int, seconds: int) -> list[tuple[int, float]]:
+def write_steadily(database: Any, rows: int, seconds: int, key_type: str = "bigint") -> list[tuple[int, float]]:
     """Updates random rows. Returns the number that each transaction wrote in `quantity`, and when it was sent."""
     chance, sent = random.Random(1), []
     per_second = CHANGES_PER_SECOND // CHANGES_PER_TRANSACTION
@@ -80,10 +91,46 @@ def write_steadily(database: Any, rows: int, seconds: int) -> list[tuple[int, fl
         start = time.monotonic()
         for turn in range((WARM_UP_SECONDS + seconds) * per_second):
             time.sleep(max(0, start + turn / per_second - time.monotonic()))
-            number, ids = 1_000 + turn, chance.sample(range(rows), CHANGES_PER_TRANSACTION)
+            number, ids = FIRST_NUMBER + turn, chance.sample(range(rows), CHANGES_PER_TRANSACTION)
             sent.append((number, time.time()))
-            connection.execute("update wide set quantity = %s where id = any(%s::bigint[])", (number, ids))
+            connection.execute(
+                f"update wide set quantity = %s where id = any(%s::bigint[]::{key_type}[])", (number, ids)
+            )
     return sent[WARM_UP_SECONDS * per_second :]
+
+
+def hear(server: Server, last: int) -> dict[int, float]:
+    """When the last event of each transaction came, by its number."""
+    url = server.json("server", "status")["url"] + "/api/v1/projects/default/topics/changes/stream"
+    request = Request(url, headers={"Authorization": f"Bearer {server.run('auth', 'token').strip()}"})
+    heard, left = {}, CHANGES_PER_TRANSACTION
+    with build_opener(ProxyHandler({})).open(request, timeout=60) as lines:
+        while left:
+            if numbers := re.findall(rb'"quantity":(\d+)', lines.readline()):
+                heard[int(numbers[-1])] = time.time()
+                left -= int(numbers[-1]) == last
+    return heard
+
+
+def event_latency(seconds: int) -> Result:
+    """Of direct SQL on a dataset's location."""
+    with servers() as (server, database), ThreadPoolExecutor() as pool:
+        spec = {
+            "location": {"type": "postgres", "enableEvents": True, **database.spec()},
+            "schemas": {"wide": {"properties": {"quantity": "integer", "status": "string", "note": "string"}}},
+            "notifications": {"topic": "changes"},
+        }
+        server.apply({"shop/dataset.yaml": json.dumps({"kind": "datasetDef", "apiVersion": "1.0", "spec": spec})})
+        rows = f"select i, 0, 'new', md5(i::text) from generate_series(0, {SMALL_ROWS - 1}) as i"
+        database(f"insert into wide (id, quantity, status, note) {rows}", "vacuum analyze wide")
+        server.run("dataset", "capture", "shop")
+        transactions = (WARM_UP_SECONDS + seconds) * CHANGES_PER_SECOND // CHANGES_PER_TRANSACTION
+        hearing = pool.submit(hear, server, FIRST_NUMBER + transactions - 1)
+        sent = write_steadily(database, SMALL_ROWS, seconds, "text")
+        heard = hearing.result()
+    delays = [1_000 * (heard[number] - start) for number, start in sent]
+    p99 = quantiles(delays, n=100)[-1]
+    return Result("Commit to event", f"p50 {median(delays):.0f} ms, p99 {p99:.0f} ms", "100 ms", p99 < 100)
 
 
 def latencies_ms(rows: int, seconds: int) -> tuple[float, float]:
@@ -117,6 +164,7 @@ def latency(rows: int, seconds: int) -> list[Result]:
     small, large = latencies_ms(SMALL_ROWS, seconds), latencies_ms(rows, seconds)
     ratio = large[1] / small[1]
     return [
+        event_latency(seconds),
         *(
             Result(f"Commit to destination, {count:,} rows", f"p50 {p50:.0f} ms, p99 {p99:.0f} ms", "500 ms", p99 < 500)
             for count, (p50, p99) in ((SMALL_ROWS, small), (rows, large))
