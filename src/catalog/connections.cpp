@@ -39,6 +39,7 @@ void Connections::erase_unused() {
     DELETE FROM connections
     WHERE key NOT IN (SELECT connection FROM intents WHERE connection IS NOT NULL)
       AND key NOT IN (SELECT connection FROM feed_notes WHERE connection IS NOT NULL)
+      AND key NOT IN (SELECT connection FROM earlier_feeds)
       AND key NOT IN (SELECT max(n.key) FROM connections n JOIN collections c ON c.key = n.collection
                       WHERE NOT c.deleted GROUP BY c.key))");
 }

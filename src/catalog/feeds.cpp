@@ -15,6 +15,9 @@ Leftover read_leftover(Query& row) {
 }  // namespace
 
 void Feeds::describe(FunctionKey function, std::optional<ConnectionKey> connection, const ConnectorUse& connector) {
+  database_.execute(R"(REPLACE INTO earlier_feeds SELECT function, connection, connector, options FROM feed_notes
+    WHERE function = ? AND connection NOT NULL AND connection IS NOT ? AND connector <> '' AND notes <> '')",
+                    function, connection);
   database_.execute("REPLACE INTO feed_notes VALUES (?, ?, ?, ?, ?)", function, connection, connector.type,
                     connector.options, notes(function));
 }
@@ -33,7 +36,20 @@ std::vector<Leftover> Feeds::leftovers(const std::vector<FunctionKey>& streams) 
   return rows;
 }
 
-void Feeds::forget(FunctionKey function) { database_.execute("DELETE FROM feed_notes WHERE function = ?", function); }
+void Feeds::forget(FunctionKey function) {
+  forget_earlier(function);
+  database_.execute("DELETE FROM feed_notes WHERE function = ?", function);
+}
+
+std::vector<Leftover> Feeds::earlier(FunctionKey function) {
+  return database_.rows(read_leftover, R"(SELECT function, e.connection, e.connector, e.options, notes
+    FROM earlier_feeds AS e JOIN feed_notes USING (function) WHERE function = ? ORDER BY e.connection DESC)",
+                        function);
+}
+
+void Feeds::forget_earlier(FunctionKey function) {
+  database_.execute("DELETE FROM earlier_feeds WHERE function = ?", function);
+}
 
 std::string Feeds::position(FunctionKey function) {
   return database_.value<std::string>("SELECT source_position FROM function_states WHERE function = ?", function)

@@ -30,6 +30,9 @@ class Feeds {
   // Of functions that are no longer streams, given those that are.
   std::vector<Leftover> leftovers(const std::vector<FunctionKey>& streams);
   void forget(FunctionKey function);
+  // A stream publisher's notes with each connection that describe() has replaced, newest first.
+  std::vector<Leftover> earlier(FunctionKey function);
+  void forget_earlier(FunctionKey function);
 
   std::string position(FunctionKey function);
   // Outside a run, for a log that moved on with no change. False if the position is no longer `from`.

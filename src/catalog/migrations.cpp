@@ -212,6 +212,15 @@ CREATE TABLE feed_notes (
   notes TEXT NOT NULL
 ) STRICT;
 
+-- The connections that a feed with notes had before, until it has removed what it made through them.
+CREATE TABLE earlier_feeds (
+  function INTEGER NOT NULL REFERENCES functions,
+  connection INTEGER NOT NULL REFERENCES connections,
+  connector TEXT NOT NULL,
+  options TEXT NOT NULL,
+  PRIMARY KEY (function, connection)
+) STRICT;
+
 -- A delivery that may or may not have landed.
 CREATE TABLE intents (
   function INTEGER PRIMARY KEY REFERENCES functions,

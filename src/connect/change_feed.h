@@ -90,6 +90,11 @@ class ChangeFeed {
   virtual void follow(const Session& session, const FeedStart& start, ChangeSink& sink) const = 0;
   // Removes what `notes` say that follow() created outside. It may be called again after it has succeeded.
   virtual void release(const Session& session, const std::string& notes) const = 0;
+  // The same at the source of an earlier connection, unless `position` is of that source too. Gives the notes that
+  // remain. Its errors say what a person must remove instead.
+  virtual std::string leave(const Session& /*session*/, const std::string& notes, std::string_view /*position*/) const {
+    return notes;
+  }
 };
 
 }  // namespace tablecast::connect

@@ -100,6 +100,13 @@ void Streams::keep_going(const Function& function, std::optional<ConnectionKey> 
   setup = setup_of(function, connection);
   if (is_dataset || !function.enabled) return;
   run::StreamSource source{.limits = function.definition->batch};
+  // Not before then, so that a wrong address can be put right with nothing lost.
+  source.on_settled = [this, key](std::string_view position, run::RunLog& log, const std::stop_token& stop) {
+    for (const auto& failure : leave_earlier_sources(key, position, stop)) {
+      log_error(failure);
+      log.append(formatted("Warning: {}\n", failure));
+    }
+  };
   try {
     source.feed = make_feed(connector_of(function));
     source.connection = catalog_.connections.get(connection.value());
@@ -126,7 +133,37 @@ void Streams::release_datasets_with(DatasetRelease release) {
   if (is_given) keep_releasing(std::chrono::seconds(0));
 }
 
-void Streams::release(const catalog::Leftover& leftover) {
+std::vector<std::string> Streams::leave_earlier_sources(FunctionKey function, std::string_view position,
+                                                        const std::stop_token& stop) {
+  catalog::Feeds feeds(catalog_.database);
+  const auto sources = feeds.earlier(function);
+  if (sources.empty()) return {};
+  auto notes = sources.front().notes;
+  std::vector<std::string> failures;
+  const ScratchFolder scratch(home_.scratch());
+  run::RunLog unread;
+  for (const auto& earlier : sources) {
+    try {
+      const Connection connection = catalog_.connections.get(earlier.connection.value());
+      run::Outside{connection, scratch, home_, unread}.call(stop, [&](const connect::Session& session) {
+        notes = make_feed(earlier.connector)->leave(session, notes, position);
+      });
+    } catch (const Error& error) {
+      connect::throw_if_stopped(stop);
+      failures.emplace_back(error.what());
+    }
+  }
+  catalog::Transaction transaction(catalog_.database);
+  feeds.set_notes(function, notes);
+  feeds.forget_earlier(function);
+  transaction.commit();
+  return failures;
+}
+
+void Streams::release(catalog::Leftover leftover) {
+  // The feed's own release warns of what this could not remove.
+  leave_earlier_sources(leftover.function, "", shutdown_.get_token());
+  leftover.notes = catalog::Feeds(catalog_.database).notes(leftover.function);
   const Connection connection = catalog_.connections.get(leftover.connection.value());
   const ScratchFolder scratch(home_.scratch());
   run::RunLog unread;

@@ -38,7 +38,10 @@ class Streams {
   };
 
   void keep_going(const Function& function, std::optional<ConnectionKey> connection);
-  void release(const catalog::Leftover& leftover);
+  // Removes what the feed made through connections that it no longer has. Gives the errors: it is not tried again.
+  std::vector<std::string> leave_earlier_sources(FunctionKey function, std::string_view position,
+                                                 const std::stop_token& stop);
+  void release(catalog::Leftover leftover);
   // False if something must be tried again later.
   bool release_deleted();
   void keep_releasing(std::chrono::seconds first_pause);

@@ -26,6 +26,8 @@ struct StreamSource {
   BatchLimits limits;
   // Its feed is never made to wait, as events depend on it. A change of columns needs no new snapshot.
   bool is_dataset = false;
+  // Optional. Called on the feed's thread, once the feed has caught up and a position at its source is durable.
+  std::function<void(std::string_view position, RunLog& log, const std::stop_token& stop)> on_settled;
 };
 
 struct StreamReport {

@@ -165,6 +165,45 @@ def test_another_database_is_noticed(capture):
     capture.start()
 
 
+def move_to_another_database(capture):
+    capture.sql(f"create database {capture.name}")
+    with closing(capture.database.connect(capture.name)) as other:
+        other.execute(TABLE.format_map(capture))
+    uri = capture.database.uri().replace("/shop", f"/{capture.name}")
+    capture.apply(connection={"uri": uri}, replication_slot=f"{capture.name}_new")
+    assert "another database" in capture.error()
+    assert capture.slot()
+
+
+@pytest.mark.parametrize("ending", ["snapshot_again", "remove"])
+def test_the_slot_of_an_earlier_connection_is_dropped(capture, ending):
+    capture.sql(TABLE)
+    capture.start()
+    move_to_another_database(capture)
+    getattr(capture, ending)()
+    wait_until(lambda: not capture.slot())
+    assert not capture.sql(f"select from pg_publication where pubname = '{capture.name}'")
+
+
+def test_a_slot_that_is_out_of_reach_is_named(capture):
+    capture.sql(TABLE, f"create role {capture.name} superuser login password 'soon gone'")
+    capture.start(connection={"credentials": {"user": capture.name, "password": "secret:soon gone"}})
+    move_to_another_database(capture)
+    capture.sql(f"alter role {capture.name} nologin")
+    capture.snapshot_again()
+    statement = f"SELECT pg_drop_replication_slot('{capture.name}');"
+    wait_until(lambda: f"There, run: {statement}" in (capture.tc.home / "tablecastd.log").read_text())
+    capture.sql(statement)
+
+
+def test_another_address_of_the_same_database_keeps_the_slot(capture):
+    capture.sql(TABLE)
+    capture.start(mirror=True)
+    capture.start(mirror=True, connection={"uri": capture.database.uri().replace("postgresql:", "postgres:")})
+    capture.sql("insert into {t} values (1, 'a')")
+    capture.wait_for_mirror([(1, "a")])
+
+
 def test_two_functions_cannot_name_one_slot(capture):
     capture.sql(TABLE)
     capture.start()

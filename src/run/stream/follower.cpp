@@ -168,6 +168,11 @@ void Follower::commit(std::string_view position) {
 
 void Follower::caught_up() {
   failures_ = 0;
+  if (!has_settled_ && source_.on_settled) {
+    const auto position = durable_position();
+    has_settled_ = !position.empty();
+    if (has_settled_) source_.on_settled(position, shared_.log, stop_.get_token());
+  }
   const Lock lock(shared_.mutex);
   shared_.error.reset();
   shared_.is_error_new = false;

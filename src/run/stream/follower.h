@@ -61,6 +61,7 @@ class Follower final : connect::ChangeSink {
   bool has_loaded_ = false;      // In this transaction.
   bool are_tables_new_ = false;  // To the open batch.
   bool are_mirrors_checked_ = false;
+  bool has_settled_ = false;
   int failures_ = 0;
   std::int64_t first_commit_ = 0;  // Of the last snapshot that was asked for.
   FeedTables tables_;

@@ -92,14 +92,18 @@ void Belongings::keep_only(const FeedOptions& options, ChangeSink& sink) {
   if (notes() != before) sink.remember(notes());
 }
 
-void Belongings::drop_all() {
+std::string Belongings::drop_here() {
   drop_others({});
-  for (const auto& slot : slots_elsewhere_) {
-    log_error(
-        formatted("A deleted stream made a replication slot under an earlier connection, where it holds back the "
-                  "log. There, run: SELECT pg_drop_replication_slot({});",
-                  literal(split(slot, "/").back())));
-  }
+  return notes();
+}
+
+void Belongings::drop_all() {
+  const auto remedy = statements_elsewhere(drop_here(), database_);
+  if (remedy.empty()) return;
+  log_error(
+      formatted("A deleted stream made a replication slot under an earlier connection, where it holds back the log. "
+                "There, run: {}",
+                remedy));
 }
 
 std::string Belongings::notes() const {
@@ -120,6 +124,17 @@ void Belongings::drop_others(const FeedOptions& options) {
   for (const auto& [name, slot, feed] : publications_) {
     if (feed == id_ && name != options.publication) client_.execute("DROP PUBLICATION IF EXISTS " + quoted_name(name));
   }
+}
+
+std::string statements_elsewhere(std::string_view notes, std::string_view database) {
+  std::vector<std::string> statements;
+  for (const auto word : split(notes, " ") | std::views::drop(1)) {
+    const auto parts = split(word, "/");
+    if (parts.front() != database) {
+      statements.push_back(formatted("SELECT pg_drop_replication_slot({});", literal(parts.back())));
+    }
+  }
+  return join(statements, " ");
 }
 
 }  // namespace tablecast::connect::postgres

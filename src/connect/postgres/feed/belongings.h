@@ -26,6 +26,9 @@ class Belongings {
   void publish(const FeedOptions& options, const Tables& tables, ChangeSink& sink);
   // Drops what the options no longer name.
   void keep_only(const FeedOptions& options, ChangeSink& sink);
+  // Gives the notes that remain.
+  std::string drop_here();
+  // Also warns of what is elsewhere.
   void drop_all();
 
  private:
@@ -45,5 +48,8 @@ class Belongings {
   std::vector<std::string> slots_elsewhere_;  // "<database>/<name>", made under an earlier connection.
   std::vector<Publication> publications_;     // Of all feeds.
 };
+
+// Those that drop the slots which `notes` have in other databases than this. Empty if there are none.
+std::string statements_elsewhere(std::string_view notes, std::string_view database);
 
 }  // namespace tablecast::connect::postgres

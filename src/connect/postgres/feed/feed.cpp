@@ -56,6 +56,22 @@ class PostgresFeed final : public ChangeFeed {
     Belongings(client, notes).drop_all();
   }
 
+  std::string leave(const Session& session, const std::string& notes, std::string_view position) const override {
+    const auto current = Position::parse(position).value_or(Position()).database;
+    const auto remedy = statements_elsewhere(notes, current);
+    if (remedy.empty()) return notes;
+    try {
+      FeedClient client(session, FeedClient::Use::queries);
+      if (client.identity() == current) fail(Code::invalid, "its address now leads to the new database");
+      return Belongings(client, notes).drop_here();
+    } catch (const Error& error) {
+      fail(error.code(),
+           "A replication slot holds back the log of the database that the stream followed before, and could not be "
+           "dropped: {}. There, run: {}",
+           error.what(), remedy);
+    }
+  }
+
  private:
   FeedOptions options_;
 };
@@ -76,13 +92,17 @@ std::unique_ptr<ChangeFeed> make_feed(FeedOptions options) {
   return std::make_unique<PostgresFeed>(std::move(options));
 }
 
-void check_capture(const Session& session) {
+void check_capture(const Session& session, const std::string& name) {
   FeedClient client(session, FeedClient::Use::queries);
   check_server_kind(client);
-  // Where one exists, it may be the one that a function names.
-  refuse(server_problems(client, {.new_slot = !client.is_true(
-                                      "EXISTS (SELECT FROM pg_replication_slots WHERE database = current_database())"),
-                                  .new_publication = !client.is_true("EXISTS (SELECT FROM pg_publication)")}));
+  // With no name, any that exists may be the one that a function names.
+  const auto lacks = [&](std::string_view rows) {
+    return !client.is_true(
+        formatted("EXISTS (SELECT FROM ({}) AS made (name) WHERE {} IN ('', name::text))", rows, literal(name)));
+  };
+  refuse(server_problems(
+      client, {.new_slot = lacks("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"),
+               .new_publication = lacks("SELECT pubname FROM pg_publication")}));
   const FeedClient replication(session, FeedClient::Use::replication);
 }
 

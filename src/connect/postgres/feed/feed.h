@@ -27,6 +27,9 @@ struct FeedOptions {
   bool mirror = false;
   // Takes a new snapshot when columns or partitions have changed, which may change rows with no trace in the log.
   bool reloads_after_ddl = false;
+  // Otherwise a table that is new to the feed gives only the changes since it was published.
+  bool loads_new_tables = true;
+  std::string until;  // A position. No change that comes after it is handed over.
 
   static FeedOptions parse(const JsonObject& options);
 };
@@ -35,6 +38,7 @@ struct FeedOptions {
 std::unique_ptr<ChangeFeed> make_feed(FeedOptions options);
 
 // Throws `invalid`, naming each setting and grant that a feed would miss with the statement that mends it.
-void check_capture(const Session& session);
+// `name` is that of its slot and publication, if it is known.
+void check_capture(const Session& session, const std::string& name = "");
 
 }  // namespace tablecast::connect::postgres
