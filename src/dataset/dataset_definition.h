@@ -40,11 +40,6 @@ struct DatasetDefinition {
   std::vector<Rule> rules;                        // None unless subscriptions are enabled.
   std::vector<events::TopicDefinition> topics;
   std::vector<std::string> warnings;  // Of what is allowed, but probably not meant.
-
-  // Whether changes come from the database's own log, and not from an outbox in it.
-  bool reads_log() const {
-    return routing.captures() && location_type != embedded_location && location_type != snowflake_location;
-  }
 };
 
 // `request` is {type, spec, folder, origin, secrets, lines}, as docs/http-api.md describes it. Errors name the file and

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "base/log.h"
-
 namespace tablecast::dataset {
 namespace {
 
@@ -42,7 +40,7 @@ void DatasetFeed::follow(const connect::Session& session, const connect::FeedSta
 void DatasetFeed::follow_location(const connect::Session& session, const connect::FeedStart& start,
                                   connect::ChangeSink& sink) const {
   const auto& id = parts_.outlet.dataset.id;
-  auto notes = notes_of(id, start.notes);
+  const auto notes = notes_of(id, start.notes);
   // Only a stream with notes is released, and even a dataset whose location has none leaves marks behind.
   if (start.notes != notes_under(id, notes)) sink.remember(notes_under(id, notes));
   parts_.prepare();
@@ -54,13 +52,8 @@ void DatasetFeed::follow_location(const connect::Session& session, const connect
   // The last capture's events were durable, but not its tables.
   const bool is_behind = mark.commit.epoch == position.epoch && mark.told > position.count;
   if (snapshot && !position.has_reached(mark.commit)) position = mark.commit;
-  // An outbox gives the changes before its snapshot. A log passes over them, so their events are made first.
-  if (snapshot && parts_.outlet.dataset.definition.reads_log()) {
-    notes = tell_what_is_left(session, position, notes, sink);
-    position.of_location.clear();
-  }
 
-  EventTap tap(parts_.outlet, position, notes, sink, EventTap::Passes::everything);
+  EventTap tap(parts_.outlet, position, notes, sink);
   std::unique_lock lock(mutex_);
   const bool is_owed = owes_capture_;
   lock.unlock();
@@ -72,24 +65,6 @@ void DatasetFeed::follow_location(const connect::Session& session, const connect
     sleep_until_due(session.stop);
     capture(session, tap, false);
   }
-}
-
-// Gives the notes as they then are.
-std::string DatasetFeed::tell_what_is_left(const connect::Session& session, const CountedPosition& from,
-                                           const std::string& notes, connect::ChangeSink& sink) const {
-  if (from.of_location.empty()) return notes;
-  EventTap tap(parts_.outlet, from, notes, sink, EventTap::Passes::nothing);
-  auto start = tap.start();
-  start.until_caught_up = true;
-  try {
-    parts_.location.feed()->follow(session, start, tap);
-  } catch (const Error& error) {
-    if (error.is_passing() || error.code() == Code::canceled) throw;
-    log_error(formatted("The dataset {} takes a snapshot, and sends no events for changes that it could not read: {}",
-                        parts_.outlet.name, error.what()));
-  }
-  tap.settle();
-  return tap.start().notes;
 }
 
 void DatasetFeed::capture(const connect::Session& session, EventTap& tap, bool snapshot) const {

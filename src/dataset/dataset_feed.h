@@ -40,8 +40,6 @@ class DatasetFeed : public connect::ChangeFeed {
  private:
   void follow_location(const connect::Session& session, const connect::FeedStart& start,
                        connect::ChangeSink& sink) const;
-  std::string tell_what_is_left(const connect::Session& session, const CountedPosition& from, const std::string& notes,
-                                connect::ChangeSink& sink) const;
   void capture(const connect::Session& session, EventTap& tap, bool snapshot) const;
   void sleep_until_due(const std::stop_token& stop) const;
 

@@ -135,15 +135,8 @@ DatasetReport Datasets::report(std::string_view project, std::string_view name) 
 }
 
 void Datasets::capture(std::string_view project, std::string_view name, bool full) {
-  if (const auto [stored, running] = state_->roster.borrow(project, name); !full || !stored->definition.reads_log()) {
-    return full ? running->take_snapshot() : running->capture();
-  }
-  // A write just before a log's snapshot would make no event.
-  const auto id = state_->roster.id_of(project, name);
-  const Roster::Hold hold(state_->roster, {id});
-  auto* running = hold.running(id);
-  if (running == nullptr) fail(Code::conflict, "The dataset '{}' was just changed. Try again", name);
-  running->take_snapshot();
+  const auto [stored, running] = state_->roster.borrow(project, name);
+  full ? running->take_snapshot() : running->capture();
 }
 
 EditOutcome Datasets::edit(const DatasetEdit& edit) {

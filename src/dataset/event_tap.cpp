@@ -50,19 +50,15 @@ EventMark EventOutlet::mark() const {
   return {CountedPosition::parse(text, dataset.id), told};
 }
 
-EventTap::EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, ChangeSink& stream,
-                   Passes passes)
+EventTap::EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, ChangeSink& stream)
     : outlet_(outlet),
       stream_(stream),
-      passes_on_(passes == Passes::everything),
       position_(std::move(position)),
       mark_(outlet.mark()),
       count_(position_.count),
       notes_(std::move(notes)) {}
 
-void EventTap::describe(std::size_t slot, const connect::FeedTable& table) {
-  if (passes_on_) stream_.describe(slot, table);
-}
+void EventTap::describe(std::size_t slot, const connect::FeedTable& table) { stream_.describe(slot, table); }
 
 void EventTap::add(const connect::Change& change) {
   if (++count_ > mark_.told || position_.epoch != mark_.commit.epoch) {
@@ -72,7 +68,7 @@ void EventTap::add(const connect::Change& change) {
     for (const auto& added : events_ | std::views::drop(earlier)) event_bytes_ += added.event.body.size();
     if (events_.size() >= most_gathered_events || event_bytes_ >= most_gathered_bytes) append_events();
   }
-  if (passes_on_) stream_.add(change);
+  stream_.add(change);
   owes_commit_ = false;  // The next one ends both transactions.
 }
 
@@ -82,7 +78,7 @@ void EventTap::load(std::size_t slot, Scan rows) {
     position_ = {std::max(position_.epoch, mark_.commit.epoch) + 1};
     count_ = 0;
   }
-  if (passes_on_) stream_.load(slot, std::move(rows));
+  stream_.load(slot, std::move(rows));
   owes_commit_ = false;
 }
 
@@ -96,7 +92,7 @@ void EventTap::commit(std::string_view position) {
 
 void EventTap::caught_up() {
   pass_commit();
-  if (passes_on_) stream_.caught_up();
+  stream_.caught_up();
 }
 
 void EventTap::settle() {
@@ -106,7 +102,7 @@ void EventTap::settle() {
 
 void EventTap::pass_commit() {
   if (!events_.empty()) append_events();
-  if (std::exchange(owes_commit_, false) && passes_on_) stream_.commit(position_.text(outlet_.dataset.id));
+  if (std::exchange(owes_commit_, false)) stream_.commit(position_.text(outlet_.dataset.id));
 }
 
 void EventTap::append_events() {

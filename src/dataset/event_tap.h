@@ -51,10 +51,7 @@ struct EventOutlet {
 
 class EventTap : public connect::ChangeSink {
  public:
-  enum class Passes { everything, nothing };
-
-  EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, connect::ChangeSink& stream,
-           Passes passes);
+  EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, connect::ChangeSink& stream);
 
   const CountedPosition& position() const { return position_; }
   // Where the location's feed goes on from.
@@ -76,7 +73,6 @@ class EventTap : public connect::ChangeSink {
 
   const EventOutlet& outlet_;
   connect::ChangeSink& stream_;
-  const bool passes_on_;
   CountedPosition position_;  // Of the feed's last commit.
   EventMark mark_;            // As it was last read or written.
   std::int64_t count_;

@@ -1,6 +1,7 @@
 #include "dataset/location.h"
 
 #include "dataset/location/kinds.h"
+#include "dataset/location/log_feed.h"
 #include "dataset/location/migration.h"
 #include "dataset/location/site.h"
 
@@ -17,6 +18,7 @@ const ObjectSchemas& Location::schemas() const { return site_->schemas; }
 
 void Location::check() {
   site_->redacting([&] { check_migration(*site_); });
+  check_log(*site_);
 }
 
 void Location::migrate() {

@@ -45,7 +45,7 @@ class Location {
 
   const ObjectSchemas& schemas() const;
 
-  // Throws what migrate() would refuse, and changes nothing.
+  // Throws what migrate() would refuse or capture would lack, and changes nothing.
   void check();
   // Creates what is missing, adds optional properties, and turns capture on or off. It can be repeated.
   void migrate();
@@ -61,9 +61,8 @@ class Location {
   std::string redact(std::string_view text) const;
 
   // A mirror with one slot for each schema, whose columns are ObjectSchema::columns(). It does not use its session's
-  // connection. A change of id comes as a removal and an insert. Commits may fall differently when changes come again.
-  // A snapshot first gives the changes that are still in the outbox: all of them, or those after a position given with
-  // it.
+  // connection. Commits may fall differently when changes come again. A snapshot first gives the changes after the
+  // position that is given with it, or with none all that are still in the outbox.
   std::shared_ptr<const connect::ChangeFeed> feed();
 
   Site& site() { return *site_; }

@@ -177,10 +177,6 @@ std::string Roster::id_of(const Lock& /*lock*/, std::string_view project, std::s
   fail(Code::not_found, "There is no dataset '{}'{}", name, suggestion(name, names));
 }
 
-std::string Roster::id_of(std::string_view project, std::string_view name) const {
-  return id_of(Lock(mutex_), project, name);
-}
-
 Roster::Loan Roster::borrow(std::string_view project, std::string_view name) {
   Lock lock(mutex_);
   Entry* entry = nullptr;

@@ -46,9 +46,7 @@ class Roster {
   // Stops a dataset that the catalog has lost, ahead of the update() that will drop it.
   void close_deleted(const std::string& id);
 
-  // Both throw `not_found`, suggesting the nearest name. Neither waits for the engine.
-  std::string id_of(std::string_view project, std::string_view name) const;
-  // Waits while it is held.
+  // Throws `not_found`, suggesting the nearest name. Waits while it is held, but not for the engine.
   Loan borrow(std::string_view project, std::string_view name);
   // Null if there is none, or it cannot be read.
   std::shared_ptr<const StoredDataset> stored(const std::string& id) const;

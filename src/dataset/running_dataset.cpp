@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "catalog/feeds.h"
+#include "dataset/location/log_feed.h"
 #include "dataset/revision.h"
 #include "engine/streams.h"
 #include "run/stream/batch.h"
@@ -13,6 +14,10 @@ using namespace std::chrono_literals;
 
 constexpr double seconds_between_versions = 0.05;
 constexpr auto storing_patience = 5min;  // LIMIT
+
+std::string recipe_for(const std::string& dataset) {
+  return formatted("To go on from a new snapshot, run: tablecast dataset capture {} --full", dataset);
+}
 
 }  // namespace
 
@@ -30,7 +35,7 @@ RunningDataset::RunningDataset(engine::Engine& engine, events::Topics& topics, c
                    }),
       location_(stored_->location(engine), stored_->definition.schemas, engine.home(), stop_.get_token()),
       objects_(location_),
-      has_position_(!stored_position().of_location.empty()) {
+      has_position_(hears_writes(location_.site(), stored_position().of_location)) {
   if (!stream_) fail(Code::unavailable, "The dataset '{}' was just deleted, or the server is stopping", outlet_.name);
   transactions_.emplace(TransactionSettings{function.project, outlet_.name, mark_prefix(stored_->id) + "bulk/",
                                             stored_->definition.data_locations, stored_->definition.notification_topic},
@@ -67,7 +72,7 @@ std::shared_ptr<const DatasetFeed> RunningDataset::follow(bool captures_now) {
       DatasetFeed::Parts{outlet_, location_, [this] { settle_migration(); }, [this] { return stored_position(); }},
       captures_now);
   stream_->follow(run::StreamSource{feed, {}, {.seconds_between = seconds_between_versions}, true},
-                  formatted("To go on from a new snapshot, run: tablecast dataset capture {} --full", outlet_.name));
+                  recipe_for(outlet_.name));
   return feed;
 }
 
@@ -75,7 +80,12 @@ void RunningDataset::start() { follow(false); }
 
 // It starts the stream over, as after a crash, so there is no second way for a feed to end.
 void RunningDataset::capture_locked() {
-  wait_until_stored(follow(true)->wait_for_capture(interruption_.get_token()));
+  try {
+    wait_until_stored(follow(true)->wait_for_capture(interruption_.get_token()));
+  } catch (const Error& error) {
+    if (error.code() != Code::diverged) throw;
+    fail(Code::diverged, "{}. {}", error.what(), recipe_for(outlet_.name));
+  }
   has_position_ = true;
 }
 

@@ -28,7 +28,7 @@ class RunningDataset {
   void capture();
   // Loads every table afresh.
   void take_snapshot();
-  // A write before the first snapshot would be part of it, and make no event. Call this before each.
+  // A write before the first snapshot, or the one that starts capture, would make no event. Call this before each.
   void await_first_snapshot();
   // Ends the bulk transaction in progress, and routes what is pending. No other call may overlap or follow it.
   void drain();

@@ -4,18 +4,12 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from support.datasets import ORDER, Dataset, Location
+from support.datasets import ORDER, Dataset
 from support.product import wait_until
 from support.snowflake_location import ACCOUNTS, also_on_snowflake
 
 STARTED, COMPLETED, CREATED = "TransactionStartedEvent", "TransactionCompletedEvent", "ObjectCreatedEvent"
 DEFERRED = {"enableEvents": True, "captureInterval": "1h"}
-CAPTURING = ["embedded"]  # The types of location that can capture.
-
-
-@pytest.fixture(params=CAPTURING)
-def capturing(request):
-    return Location(None if request.param == "embedded" else request.getfixturevalue(request.param))
 
 
 def write_by_each_api(shop):

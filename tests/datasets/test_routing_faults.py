@@ -3,7 +3,7 @@
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.client import HTTPException
 from threading import Event
 
@@ -77,6 +77,55 @@ def test_writers_go_on_through_captures_snapshots_and_new_definitions(tc, locati
             shop.capture("--full")
 
     assert_each_heard_once(shop, while_writing(shop, "w", disturb))
+
+
+def test_kills_of_either_side_between_writes_and_their_capture(tc, logged, request):
+    shop, chance, series = Dataset(tc, logged).define(source="all"), random.Random(6), []
+
+    def kill():
+        time.sleep(chance.uniform(0.05, 0.3))
+        shop.kill_server()
+
+    for turn in range(3):
+        series += while_writing(shop, turn, kill)
+        shop.sql(f"""insert into "Order" (id, status) values ('sql-{turn}', 'new')""")
+    request.getfixturevalue("postgres" if logged.type == "postgres" else "mysql_with_binlog").restart()
+    shop.sql("""insert into "Order" (id, status) values ('last', 'new')""")
+    wait_until(lambda: "last" in shop.table())
+    assert_each_heard_once(shop, series)
+
+
+def test_direct_sql_is_heard_once_through_snapshots_and_new_definitions(shared_tc, logged):
+    shop, ended, written = Dataset(shared_tc, logged).define(source="all"), Event(), []
+
+    def write():
+        with closing(shop.database.connect()) as connection:
+            while not ended.wait(0.005):
+                written.append(str(len(written)))
+                statement = f"insert into {shop.database.quote('Order')} (id, status) values (%s, 'new')"
+                connection.cursor().execute(statement, written[-1:])
+
+    with ThreadPoolExecutor() as pool:
+        writer = pool.submit(write)
+        try:
+            shop.capture("--full")
+            shop.apply({"Order": ORDER["Order"] | {"extra": "string"}}, source="all")
+            shop.apply({"Item": {"name": "string"}} | ORDER, source="all")
+            shop.capture("--full")
+        finally:
+            ended.set()
+    writer.result()
+    assert_each_heard_once(shop, [written])
+
+
+def test_writers_go_on_while_capture_is_switched(shared_tc, logged):
+    shop = Dataset(shared_tc, logged).define()
+
+    def switch():
+        for source in ("all", "api", "all", "api"):
+            shop.apply(source=source)
+
+    assert_each_heard_once(shop, while_writing(shop, "w", switch))
 
 
 def test_events_do_not_wait_for_held_plans(tc):

@@ -54,6 +54,7 @@ class Location:
         self.type = server.system if server else "embedded"
         self.fields = {"type": self.type}
         self.database = None
+        self.datasets = []
         if server:
             name = f"dataset_{next(_serial)}"
             server(f"create database {name}")
@@ -66,6 +67,7 @@ class Dataset:
 
     def __init__(self, tc, location=None):
         self.tc, self.location = tc, location or Location()
+        self.location.datasets.append(self)
         self.name = f"shop{next(_serial)}"
         self.notes, self.subs = f"{self.name}_notes", f"{self.name}_subs"
         self.drop = tc.folder / f"{self.name}-drop"  # Its one data location.
@@ -136,6 +138,9 @@ class Dataset:
         """Returns once all that has been written is in the topics and the tables."""
         return self.tc("dataset", "capture", self.name, *flags, code=code)
 
+    def delete(self, code=0):
+        self.tc("collection", "delete", "--name", self.name, "--confirm", "delete", code=code)
+
     def events(self, topic):
         return self.tc.json("topic", "read", topic)
 
@@ -157,3 +162,24 @@ def location(request):
     if request.param in ACCOUNTS:
         return SnowflakeLocation(request.getfixturevalue(request.param))
     return Location(None if request.param == "embedded" else request.getfixturevalue(request.param))
+
+
+def _capturing(request):
+    servers = {"postgres": "postgres", "mysql": "mysql_with_binlog"}
+    location = Location(request.getfixturevalue(servers[request.param]) if request.param in servers else None)
+    yield location
+    # A server has few replication slots, and keeps a log file for each reader.
+    for shop in location.datasets if location.database else []:
+        shop.delete(code=None)
+
+
+@pytest.fixture(params=["embedded", "postgres", "mysql"])
+def capturing(request):
+    """The same, on servers that are set up for change capture. Ask for it after the Tablecast server."""
+    yield from _capturing(request)
+
+
+@pytest.fixture(params=["postgres", "mysql"])
+def logged(request):
+    """Those of them that capture from the database's log."""
+    yield from _capturing(request)

@@ -4,18 +4,26 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "dataset/location/log_feed.h"
 #include "dataset/location/outbox_feed.h"
 
 namespace tablecast::dataset {
 namespace {
 
 constexpr auto kinds = std::to_array<LocationKind>({
-    {.type = "embedded", .is_embedded = true, .can_capture = true, .connect = connect_embedded, .feed = outbox_feed},
-    {.type = "postgres", .connector = "postgres:PostgresDest", .connect = connect_postgres, .feed = outbox_feed},
-    {.type = "mysql", .connector = "mysql:MySQLDest", .connect = connect_mysql, .feed = outbox_feed},
+    {.type = "embedded", .is_embedded = true, .connect = connect_embedded, .feed = outbox_feed},
+    {.type = "postgres",
+     .connector = "postgres:PostgresDest",
+     .connect = connect_postgres,
+     .feed = log_feed,
+     .log = &postgres_log},
+    {.type = "mysql",
+     .connector = "mysql:MySQLDest",
+     .connect = connect_mysql,
+     .feed = log_feed,
+     .log = &mysql_log},
     {.type = "snowflake",
      .connector = "snowflake:SnowflakeDest",
-     .can_capture = true,
      .connect = connect_snowflake,
      .feed = snowflake_feed},
 });

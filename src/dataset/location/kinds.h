@@ -11,6 +11,7 @@ namespace tablecast::dataset {
 
 class Link;
 class Site;
+struct LocationLog;
 
 // What a connection is tuned for.
 enum class Purpose { objects, bulk, feed };
@@ -20,10 +21,9 @@ struct LocationKind {
   std::string_view connector;  // Whose connection fields it takes.
   // A file of ours alone. It has no other owner, and a commit's outcome is always known.
   bool is_embedded = false;
-  bool can_capture = false;
   std::unique_ptr<Link> (*connect)(Site& site, Purpose purpose, const std::stop_token& stop) = nullptr;
-  // A kind that captures from its database's log gives a feed of its own when the site captures.
   std::shared_ptr<const connect::ChangeFeed> (*feed)(std::shared_ptr<Site> site) = nullptr;
+  const LocationLog* log = nullptr;  // If it captures from its database's log. Its feed is then log_feed.
 };
 
 // Throws `invalid`, naming the types that there are.

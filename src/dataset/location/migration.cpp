@@ -15,9 +15,6 @@ namespace {
 
 // The same on every location, so that a dataset's file can move between them.
 void check_definition(const Site& site) {
-  if (site.settings.captures && !site.kind.can_capture) {
-    fail(Code::invalid, "'enableEvents' is not supported on a {} location", site.kind.type);
-  }
   std::set<std::string> names;
   for (const auto& schema : site.schemas) {
     const auto name = to_lower(schema.name);

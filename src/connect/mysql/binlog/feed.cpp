@@ -101,6 +101,8 @@ class Following {
   // False if it needs a new snapshot.
   bool read_log(bool until_caught_up) {
     const auto goal = server_.committed();
+    const auto end = options_.until.empty() ? std::nullopt : std::optional(Position::parse(options_.until).gtids);
+    if (end && position_.gtids.contains(*end)) return true;
     auto seen = position_.gtids;
     if (repeat_) seen.take_last(repeat_->source);
     LogStream stream(session_, watch_.is_mariadb, seen, true);
@@ -114,6 +116,7 @@ class Following {
       if (has_ended_one) {
         repeat_.reset();
         sink_.commit(decoder.position().text());
+        if (end && decoder.position().gtids.contains(*end)) return true;
       }
       if (has_caught_up ? stream.has_more() : repeat_ || !decoder.position().gtids.contains(goal)) continue;
       has_caught_up = true;

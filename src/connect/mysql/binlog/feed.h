@@ -22,6 +22,7 @@ struct MysqlFeedOptions {
   // After a watched table is altered, dropped or swapped, take a new snapshot, which passes over the changes up to it.
   // Otherwise new columns are described, a drop empties the table, and a swap is `diverged`.
   bool reloads_after_ddl = false;
+  std::string until;  // A position. The feed returns when it gets there.
 };
 
 // It connects with the session's connection, which has the fields of MySQLSrcConn.

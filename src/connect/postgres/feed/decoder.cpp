@@ -50,7 +50,8 @@ Decoder::Decoder(FeedClient& client, const FeedOptions& options, const Started& 
       position_tail_(started.position.text_after_lsn()),
       described_(tables_.size()),
       casts_(client),
-      committed_(started.position.lsn) {}
+      committed_(started.position.lsn),
+      until_(Position::parse(options.until).value_or(Position{INT64_MAX}).lsn) {}
 
 void Decoder::take_message(std::string_view message) {
   const auto kind = message.at(0);
@@ -71,7 +72,7 @@ void Decoder::flush() {
 
 void Decoder::move_to(Lsn lsn) {
   flush();
-  if (!is_in_transaction() && lsn > committed_) commit(lsn);
+  if (!is_in_transaction() && lsn > committed_ && !has_ended()) commit(lsn);
 }
 
 void Decoder::commit(Lsn lsn) {
@@ -81,9 +82,10 @@ void Decoder::commit(Lsn lsn) {
 }
 
 void Decoder::apply(std::string_view message) {
+  if (has_ended()) return;
   switch (const auto kind = take<char>(message)) {
     case 'B':
-      take<Lsn>(message);
+      if (take<Lsn>(message) >= until_) return commit(until_);
       time_ = Timestamp(std::chrono::seconds(epoch_seconds) + std::chrono::microseconds(take<std::int64_t>(message)));
       transaction_ = std::to_string(take<std::uint32_t>(message));
       return;

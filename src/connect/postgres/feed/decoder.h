@@ -24,6 +24,8 @@ class Decoder {
   // These two are of what the sink has been given.
   bool is_in_transaction() const { return !transaction_.empty(); }
   Lsn committed() const { return committed_; }
+  // It has reached the options' `until`, and passes over all that follows.
+  bool has_ended() const { return committed_ >= until_; }
 
  private:
   void apply(std::string_view message);
@@ -49,6 +51,7 @@ class Decoder {
   std::vector<std::string> held_;
   std::size_t held_bytes_ = 0;
   Lsn committed_;
+  const Lsn until_;
   std::string transaction_;
   Timestamp time_;
   std::string position_;

@@ -44,7 +44,7 @@ class LogStream {
       if (Clock::now() >= next_tick_) tick();
       if (has_read && !until_caught_up) continue;
       decoder_.flush();
-      if (!decoder_.is_in_transaction() && decoder_.committed() >= end) {
+      if (!decoder_.is_in_transaction() && (decoder_.committed() >= end || decoder_.has_ended())) {
         if (until_caught_up) expect_tables(client_, options_, started_.tables);
         sink_.caught_up();
         if (until_caught_up) return send_status();

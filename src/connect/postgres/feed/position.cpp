@@ -13,7 +13,7 @@ constexpr std::string_view format_name = "pgoutput1";
 
 std::string short_hash(std::string_view text) { return content_hash(text).substr(0, 12); }
 
-// False for a table that is new to the feed.
+// False for a table that is new to the feed, and must be loaded.
 bool was_followed(const Position& old, const Position::Followed& now, const Table& table, const FeedOptions& options) {
   using Followed = Position::Followed;
   if (const auto same = std::ranges::find(old.tables, now.id, &Followed::id); same != old.tables.end()) {
@@ -27,7 +27,7 @@ bool was_followed(const Position& old, const Position::Followed& now, const Tabl
   if (options.start_from != StartFrom::full) {
     fail(Code::diverged, "The table '{}' was not followed before, so its changes until now are missing", table.shown);
   }
-  return false;
+  return !options.loads_new_tables;
 }
 
 }  // namespace

@@ -1,0 +1,214 @@
+#include "dataset/location/log_feed.h"
+
+#include <map>
+
+#include "base/encoding.h"
+#include "base/log.h"
+#include "dataset/location/log_position.h"
+#include "dataset/location/logged_objects.h"
+#include "dataset/location/outbox_feed.h"
+#include "dataset/location/site.h"
+
+namespace tablecast::dataset {
+
+using namespace connect;
+
+namespace {
+
+bool reads_log(const Site& site) { return site.settings.captures && site.kind.log != nullptr; }
+
+std::string feed_name(const Site& site) { return "tablecast_" + content_hash(site.owner).substr(0, 16); }
+
+std::unique_ptr<ChangeFeed> feed_of(const Site& site, const std::string& until = "") {
+  std::vector<sql::TableName> tables;
+  for (const auto& schema : site.schemas) tables.push_back({.name = schema.name});
+  return site.kind.log->feed(std::move(tables), feed_name(site), until);
+}
+
+Session session_at(const Site& site, const Session& stream) {
+  return {site.settings.connection, stream.scratch, stream.home, stream.stop, stream.log};
+}
+
+// One call of follow(), while the site captures. All that comes before a snapshot shares its commit.
+class Capture final : ChangeSink {
+ public:
+  Capture(std::shared_ptr<Site> site, const Session& session, const FeedStart& start, ChangeSink& sink)
+      : site_(std::move(site)),
+        session_(session_at(*site_, session)),
+        start_(start),
+        notes_(start.notes),
+        sink_(sink) {}
+
+  void follow() {
+    for (std::size_t slot = 0; slot < site_->schemas.size(); ++slot) {
+      sink_.describe(slot, {site_->schemas[slot].columns(), {"id"}});
+    }
+    const auto old = LogPosition::parse(start_.position);
+    position_.outbox = old ? old->outbox : start_.position;
+    if (old) position_.log = old->log;
+    if (!old && !start_.position.empty()) {
+      run(Step::outbox, *outbox_feed(site_), {.position = start_.position, .until_caught_up = true});
+    }
+    if (start_.snapshot || !old || old->columns != position_.columns) reload();
+    run(Step::following, *feed_of(*site_), {position_.log, notes_, false, start_.until_caught_up});
+  }
+
+ private:
+  enum class Step { outbox, backlog, snapshot, following };
+
+  void run(Step step, const ChangeFeed& feed, const FeedStart& start) {
+    step_ = step;
+    feed.follow(session_, start, *this);
+  }
+
+  // Most of the backlog is read first, as a server with no slot to spare can only replace ours.
+  void reload() {
+    read_backlog("");
+    run(Step::snapshot, *feed_of(*site_), {"", notes_, true, true});
+    read_backlog(snapshot_position_);
+    for (const auto& [slot, rows] : snapshot_) {
+      sink_.load(slot, LoggedObjects(site_->schemas[slot], rows.schema).scan(rows, session_));
+    }
+    position_.log = snapshot_position_;
+    sink_.commit(position_.text());
+  }
+
+  // Only a snapshot that was asked for may leave changes untold.
+  void read_backlog(const std::string& until) {
+    if (position_.log.empty()) return;
+    try {
+      run(Step::backlog, *feed_of(*site_, until), {position_.log, notes_, false, true});
+    } catch (const Error& error) {
+      if (!start_.snapshot || error.is_passing() || error.code() == Code::canceled) throw;
+      log_error(formatted("A dataset takes a snapshot, and sends no events for the changes that it could not read: {}",
+                          site_->redacted(error).what()));
+      position_.log.clear();
+    }
+  }
+
+  void describe(std::size_t slot, const FeedTable& table) override {
+    objects_.erase(slot);
+    objects_.try_emplace(slot, site_->schemas.at(slot), table.schema);
+  }
+
+  void add(const Change& change) override {
+    if (step_ == Step::outbox) return sink_.add(change);
+    if (step_ != Step::snapshot) sink_.add(objects_.at(change.slot).change(change));
+  }
+
+  void load(std::size_t slot, Scan rows) override {
+    if (step_ == Step::outbox) return remove_files(rows);
+    if (step_ != Step::snapshot) fail(Code::internal, "The log's feed took a snapshot that was not asked for");
+    snapshot_[slot] = std::move(rows);
+  }
+
+  void commit(std::string_view position) override {
+    if (step_ == Step::outbox) {
+      position_.outbox = position;
+    } else if (step_ != Step::snapshot) {
+      position_.log = position;
+    } else if (snapshot_position_.empty()) {
+      snapshot_position_ = position;
+    }
+    if (step_ == Step::following) sink_.commit(position_.text());
+  }
+
+  void caught_up() override {
+    if (step_ == Step::following) sink_.caught_up();
+  }
+
+  std::string durable_position() override {
+    if (step_ != Step::following) return "";
+    return LogPosition::parse(sink_.durable_position()).value_or(LogPosition()).log;
+  }
+
+  void remember(const std::string& notes) override {
+    sink_.remember(notes);
+    notes_ = notes;
+  }
+
+  const std::shared_ptr<Site> site_;
+  const Session session_;
+  const FeedStart& start_;
+  std::string notes_;
+  ChangeSink& sink_;
+  Step step_ = Step::outbox;
+  LogPosition position_ = LogPosition::of(site_->schemas);
+  std::map<std::size_t, LoggedObjects> objects_;
+  std::map<std::size_t, Scan> snapshot_;
+  std::string snapshot_position_;
+};
+
+class LogFeed final : public ChangeFeed {
+ public:
+  explicit LogFeed(std::shared_ptr<Site> site) : site_(std::move(site)) {}
+
+  std::size_t slots() const override { return site_->schemas.size(); }
+  FeedShape shape() const override { return FeedShape::mirror; }
+
+  void follow(const Session& session, const FeedStart& start, ChangeSink& sink) const override {
+    try {
+      site_->settings.captures ? Capture(site_, session, start, sink).follow() : follow_outbox(session, start, sink);
+    } catch (const Error& error) {
+      throw site_->redacted(error);
+    }
+  }
+
+  void release(const Session& session, const std::string& notes) const override {
+    try {
+      if (!notes.empty()) feed_of(*site_)->release(session_at(*site_, session), notes);
+    } catch (const Error& error) {
+      throw site_->redacted(error);
+    }
+  }
+
+ private:
+  void follow_outbox(const Session& session, FeedStart start, ChangeSink& sink) const {
+    if (!start.notes.empty()) end_capture(session, start.notes, sink);
+    if (const auto logged = LogPosition::parse(start.position)) {
+      start.position = logged->outbox;
+      start.snapshot = true;
+    }
+    outbox_feed(site_)->follow(session, start, sink);
+  }
+
+  // A refusal is no reason to hold the dataset up. The notes stay, so it is tried again at each start.
+  void end_capture(const Session& session, const std::string& notes, ChangeSink& sink) const {
+    try {
+      release(session, notes);
+      sink.remember("");
+    } catch (const Error& error) {
+      if (error.is_passing() || error.code() == Code::canceled) throw;
+      log_error(
+          formatted("A dataset no longer captures, but its replication slot still holds back the log: {}. Run: "
+                    "SELECT pg_drop_replication_slot('{}');",
+                    error.what(), feed_name(*site_)));
+    }
+  }
+
+  std::shared_ptr<Site> site_;
+};
+
+}  // namespace
+
+std::shared_ptr<const ChangeFeed> log_feed(std::shared_ptr<Site> site) {
+  return std::make_shared<LogFeed>(std::move(site));
+}
+
+void check_log(Site& site) {
+  if (!reads_log(site)) return;
+  try {
+    site.kind.log->check({site.settings.connection, site.scratch, site.home.root, site.stop, log_info},
+                         feed_name(site));
+  } catch (const Error& error) {
+    throw site.redacted(error);
+  }
+}
+
+bool hears_writes(const Site& site, std::string_view position) {
+  const auto logged = LogPosition::parse(position);
+  if (!reads_log(site)) return !position.empty() && !logged;
+  return logged && logged->tables == LogPosition::of(site.schemas).tables;
+}
+
+}  // namespace tablecast::dataset
