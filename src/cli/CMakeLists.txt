@@ -8,11 +8,12 @@ tablecast_layer(cli
     arguments.cpp attribute_value.cpp client.cpp code_bundle.cpp command_line.cpp connection_file.cpp http.cpp
     invocation.cpp local_server.cpp output.cpp pending_file.cpp plan_view.cpp plan_watch.cpp project_folder.cpp
     dataset_file.cpp definition_file.cpp commands/dataset.cpp
+    https.cpp remote_server.cpp commands/login.cpp commands/user.cpp
     row_stream.cpp terminal.cpp yaml_file.cpp
     commands/all.cpp commands/apply.cpp commands/collection.cpp commands/connection.cpp commands/function.cpp
     commands/init.cpp commands/plan.cpp commands/project.cpp commands/server.cpp commands/sql.cpp
     commands/table.cpp commands/table_history.cpp commands/topic.cpp
-  USES base model
+  USES base model net
   LIBRARIES yaml-cpp::yaml-cpp CLI11::CLI11)
 target_include_directories(tablecast_cli SYSTEM PRIVATE ${httplib_headers})
 

@@ -24,6 +24,7 @@ constexpr Flag project{"--proj", "NAME", "The project (default: default)", "-P"}
 constexpr Flag output{"--output", "FORMAT", "table (default), json, yaml or csv", "-o"};
 constexpr Flag server{"--server", "URL", "Use this server instead of the local one"};
 constexpr Flag token{"--token", "TOKEN", "The token for --server (default: $TABLECAST_TOKEN)"};
+constexpr Flag authority{"--ca", "FILE", "Trust only this authority for https (default: $TABLECAST_CA)"};
 constexpr Flag collection{"--coll", "NAME", "The collection", "-c"};
 constexpr Flag name{"--name", "NAME", "The name, if it is not given as an argument", "-n"};
 constexpr Flag confirm{"--confirm", "delete", "Delete without asking"};

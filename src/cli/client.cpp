@@ -19,8 +19,9 @@ std::string accepted_body(HttpReply reply) {
   }
   const JsonObject fields(refusal);
   const Code code = parse_code(fields.text("code"));
-  const auto* advice = "\nPass it with --token, or in TABLECAST_TOKEN";
-  throw Error(code, fields.text("message") + (code == Code::unauthenticated ? advice : ""));
+  const auto message = fields.text("message");
+  const auto* advice = "\nLog in with tablecast login, or pass a token with --token or in TABLECAST_TOKEN";
+  throw Error(code, message + (code == Code::unauthenticated && message.contains("bearer token") ? advice : ""));
 }
 
 Json parse_reply(std::string_view body) {

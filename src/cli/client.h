@@ -33,6 +33,7 @@ class Client {
   explicit Client(std::optional<TcpServer> remote) : remote_(std::move(remote)) {}
 
   bool is_remote() const { return remote_.has_value(); }
+  const std::optional<TcpServer>& remote() const { return remote_; }
 
   Json get(const Route& route);
   Json send(std::string_view method, const Route& route);

@@ -13,9 +13,9 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr std::array universal_flags{flags::project, flags::output, flags::server, flags::token};
-constexpr std::array leading_flags{flags::project,    flags::output, flags::server, flags::token,
-                                   flags::collection, flags::name,   flags::confirm};
+constexpr std::array universal_flags{flags::project, flags::output, flags::server, flags::token, flags::authority};
+constexpr std::array leading_flags{flags::project,    flags::output, flags::server,  flags::token,
+                                   flags::collection, flags::name,   flags::confirm, flags::authority};
 
 // A query may start with a comment.
 bool is_flag(std::string_view word) { return word.size() > 1 && word.starts_with('-') && !word.starts_with("-- "); }

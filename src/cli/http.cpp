@@ -14,48 +14,31 @@
 namespace tablecast::cli {
 namespace {
 
-constexpr std::chrono::seconds connect_timeout{10};
-// Applying a large project imports every file before the first byte of the reply.
-constexpr std::chrono::hours reply_timeout{1};
-
 std::optional<HttpReply> exchange(httplib::Client& client, const HttpRequest& request) {
   client.set_path_encode(false);
-  client.set_connection_timeout(connect_timeout);
-  client.set_read_timeout(reply_timeout);
-  client.set_write_timeout(reply_timeout);
+  client.set_connection_timeout(Reception::connect_timeout);
+  client.set_read_timeout(Reception::reply_timeout);
+  client.set_write_timeout(Reception::reply_timeout);
 
-  HttpReply reply;
+  Reception reception{request};
   httplib::Request sent;
   sent.method = request.method;
   sent.path = request.target;
   sent.body = request.json;
   if (!sent.body.empty()) sent.set_header("Content-Type", "application/json");
   sent.response_handler = [&](const httplib::Response& response) {
-    reply.status = response.status;
+    reception.reply.status = response.status;
     return true;
   };
-  std::exception_ptr sink_failure;
   sent.content_receiver = [&](const char* bytes, std::size_t size, std::size_t, std::size_t) {
-    try {
-      if (request.sink && reply.is_success()) {
-        request.sink({bytes, size});
-      } else {
-        reply.body.append(bytes, size);
-      }
-    } catch (const std::exception&) {
-      sink_failure = std::current_exception();
-    }
-    return !sink_failure;
+    return reception.take({bytes, size});
   };
 
   httplib::Response response;
   auto error = httplib::Error::Success;
-  const bool completed = client.send(sent, response, error);
-  if (sink_failure) std::rethrow_exception(sink_failure);
-  if (completed) return reply;
-  if (error == httplib::Error::Connection || error == httplib::Error::ConnectionTimeout) return std::nullopt;
-  fail(Code::unavailable, "The connection to the server was lost {}",
-       reply.status == 0 ? "before it answered" : "midway, so its answer is incomplete");
+  const bool is_complete = client.send(sent, response, error);
+  return reception.finish(error != httplib::Error::Connection && error != httplib::Error::ConnectionTimeout,
+                          is_complete);
 }
 
 std::optional<HttpReply> send_to(const UnixSocket& socket, const HttpRequest& request) {
@@ -73,6 +56,7 @@ std::optional<HttpReply> send_to(const UnixSocket& socket, const HttpRequest& re
 }
 
 std::optional<HttpReply> send_to(const TcpServer& server, const HttpRequest& request) {
+  if (server.url.starts_with("https:")) return send_over_tls(server, request);
   httplib::Client client(server.url);
   if (!client.is_valid()) fail(Code::invalid, "'{}' is not a server's address", server.url);
   client.set_tcp_nodelay(true);
@@ -81,6 +65,27 @@ std::optional<HttpReply> send_to(const TcpServer& server, const HttpRequest& req
 }
 
 }  // namespace
+
+bool Reception::take(std::string_view bytes) {
+  try {
+    if (request.sink && reply.is_success()) {
+      request.sink(bytes);
+    } else {
+      reply.body.append(bytes);
+    }
+  } catch (const std::exception&) {
+    sink_failure = std::current_exception();
+  }
+  return !sink_failure;
+}
+
+std::optional<HttpReply> Reception::finish(bool has_connected, bool is_complete) {
+  if (sink_failure) std::rethrow_exception(sink_failure);
+  if (is_complete) return std::move(reply);
+  if (!has_connected) return std::nullopt;
+  fail(Code::unavailable, "The connection to the server was lost {}",
+       reply.status == 0 ? "before it answered" : "midway, so its answer is incomplete");
+}
 
 std::optional<HttpReply> send_request(const Endpoint& endpoint, const HttpRequest& request) {
   return std::visit([&](const auto& place) { return send_to(place, request); }, endpoint);

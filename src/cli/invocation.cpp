@@ -1,13 +1,11 @@
 #include "cli/invocation.h"
 
-#include <algorithm>
-#include <cstdlib>
-
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/exit.h"
+#include "cli/remote_server.h"
 #include "cli/terminal.h"
 
 namespace tablecast::cli {
@@ -15,31 +13,6 @@ namespace {
 
 constexpr std::string_view default_project = "default";
 constexpr std::string_view confirmation = "delete";
-
-std::string server_url(std::string url) {
-  constexpr std::string_view scheme = "http://";
-  if (to_lower(url).starts_with("https://")) fail_usage("--server does not support https. Use http, through a tunnel");
-  if (url.ends_with('/')) url.pop_back();
-  // Not quoted, as it may hold a password.
-  if (!url.starts_with(scheme) || url.find_first_of("/@?# ", scheme.size()) != std::string::npos) {
-    fail_usage("--server takes an address such as http://127.0.0.1:2457");
-  }
-  return url;
-}
-
-std::optional<TcpServer> remote_server(const Arguments& arguments) {
-  const auto url = arguments.find(flags::server);
-  if (!url) {
-    if (arguments.has(flags::token)) fail_usage("--token goes with --server. The local server needs none");
-    return std::nullopt;
-  }
-  const char* inherited = std::getenv("TABLECAST_TOKEN");
-  const std::string token(trim(arguments.find(flags::token).value_or(inherited == nullptr ? "" : inherited)));
-  if (!std::ranges::all_of(token, [](char c) { return c > ' ' && c <= '~'; })) {
-    fail(Code::unauthenticated, "The token holds a space or another character that no token has");
-  }
-  return TcpServer{server_url(*url), token};
-}
 
 }  // namespace
 
@@ -63,6 +36,7 @@ std::string Invocation::command(std::string_view words) const {
   auto text = formatted("tablecast {}", words);
   if (project_name != default_project) text += " --proj " + shell_quoted(project_name);
   if (const auto url = arguments.find(flags::server)) text += " --server " + shell_quoted(*url);
+  if (const auto file = arguments.find(flags::authority)) text += " --ca " + shell_quoted(*file);
   return text;
 }
 

@@ -69,13 +69,6 @@ bool has_gone(std::int64_t pid) {
   }
 }
 
-void create_home(const Home& home) {
-  create_folders(home.root.parent_path());
-  if (::mkdir(home.root.c_str(), 0700) != 0 && !std::filesystem::is_directory(home.root)) {
-    fail_with_errno("Cannot create the data folder " + home.root.string());
-  }
-}
-
 Command server_command(const Home& home, const std::vector<std::string>& options) {
   Command command{.program = own_executable().parent_path() / "tablecastd",
                   .arguments = {"--home", home.root.string()}};
@@ -104,6 +97,13 @@ Home local_home() {
   if (!is_chosen && (user == nullptr || *user == '\0')) fail(Code::invalid, "Set TABLECAST_HOME to a data folder");
   const Path root = std::filesystem::absolute(is_chosen ? Path(chosen) : Path(user) / ".local/share/tablecast");
   return {root.has_filename() ? root : root.parent_path()};
+}
+
+void create_home(const Home& home) {
+  create_folders(home.root.parent_path());
+  if (::mkdir(home.root.c_str(), 0700) != 0 && !std::filesystem::is_directory(home.root)) {
+    fail_with_errno("Cannot create the data folder " + home.root.string());
+  }
 }
 
 void start_local_server(const Home& home, const std::vector<std::string>& options) {

@@ -11,6 +11,8 @@ namespace tablecast::cli {
 
 // $TABLECAST_HOME, or ~/.local/share/tablecast.
 Home local_home();
+// For this user alone, unless it exists.
+void create_home(const Home& home);
 
 // Returns once a server answers, whoever started it. `options` go to tablecastd.
 void start_local_server(const Home& home, const std::vector<std::string>& options = {});

@@ -71,12 +71,13 @@ std::vector<Path> data_places_of(const Path& project) {
   return places;
 }
 
-std::optional<CollectionFolder> read_collection(const Path& folder, const std::vector<Path>& data_places) {
+std::optional<CollectionFolder> read_collection(const Path& folder, const std::vector<Path>& data_places,
+                                                bool reads_connections) {
   CollectionFolder collection{.code = {folder.filename().string()}};
   const auto files = entries_of_type(folder, fs::file_type::regular);
   for (const Path& file : files) {
     if (may_define_functions(file)) collection.files.push_back(file.filename().string());
-    if (!is_definition_file(file)) continue;
+    if (!reads_connections || !is_definition_file(file)) continue;
     auto connection = read_connection_file(file);
     if (collection.connection) {
       fail(Code::invalid, "A collection has one connection, but {} and {} each define one",
@@ -96,12 +97,13 @@ std::optional<CollectionFolder> read_collection(const Path& folder, const std::v
 
 }  // namespace
 
-std::vector<CollectionFolder> read_project(const Path& project) {
+std::vector<CollectionFolder> read_project(const Path& project, bool reads_connections) {
   if (!fs::is_directory(project)) fail(Code::not_found, "{} is not a folder", project.string());
   const auto data_places = data_places_of(project);
   std::vector<CollectionFolder> collections;
   for (const Path& folder : candidate_folders(project)) {
-    if (auto collection = read_collection(folder, data_places)) collections.push_back(std::move(*collection));
+    if (auto collection = read_collection(folder, data_places, reads_connections))
+      collections.push_back(std::move(*collection));
   }
   return collections;
 }

@@ -16,7 +16,8 @@ struct CollectionFolder {
   std::vector<std::string> files;  // Those that may define a function.
 };
 
-std::vector<CollectionFolder> read_project(const Path& project);
+// Without `reads_connections`, connection and dataset files are passed over, so their variables need not be set.
+std::vector<CollectionFolder> read_project(const Path& project, bool reads_connections);
 
 // What `read_project` would give as the code of the folder that holds `file`.
 CodeBundle read_code_around(const Path& file);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cctype>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cwchar>
 
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -15,6 +17,13 @@
 
 namespace tablecast::cli {
 namespace {
+
+std::string read_line() {
+  std::string line;
+  for (int c = std::getchar(); c != EOF && c != '\n'; c = std::getchar()) line += static_cast<char>(c);
+  if (line.ends_with('\r')) line.pop_back();
+  return line;
+}
 
 bool is_control(char32_t c) {
   const bool breaks_or_reorders = (c >= 0x2028 && c <= 0x202E) || (c >= 0x2066 && c <= 0x2069);
@@ -112,12 +121,31 @@ std::optional<Screen> screen() {
                 .has_colour = variable("NO_COLOR").empty()};
 }
 
+bool has_person() { return ::isatty(STDIN_FILENO) != 0 && ::isatty(STDERR_FILENO) != 0; }
+
 std::optional<std::string> ask(std::string_view question) {
-  if (::isatty(STDIN_FILENO) == 0 || ::isatty(STDERR_FILENO) == 0) return std::nullopt;
+  if (!has_person()) return std::nullopt;
   write_to_error(printable(question));
-  std::string answer;
-  for (int c = std::getchar(); c != EOF && c != '\n'; c = std::getchar()) answer += static_cast<char>(c);
-  return std::string(trim(answer));
+  return std::string(trim(read_line()));
+}
+
+std::string ask_secret(std::string_view question) {
+  static termios usual;
+  if (::tcgetattr(STDIN_FILENO, &usual) != 0) return read_line();
+  // Ctrl-C must not leave the terminal blind.
+  const auto earlier = std::signal(SIGINT, [](int number) {
+    ::tcsetattr(STDIN_FILENO, TCSANOW, &usual);
+    std::signal(number, SIG_DFL);
+    std::raise(number);
+  });
+  termios blind = usual;
+  blind.c_lflag = (blind.c_lflag & ~tcflag_t{ECHO}) | ECHONL;
+  ::tcsetattr(STDIN_FILENO, TCSANOW, &blind);
+  write_to_error(printable(question));
+  auto secret = read_line();
+  ::tcsetattr(STDIN_FILENO, TCSANOW, &usual);
+  std::signal(SIGINT, earlier);
+  return secret;
 }
 
 }  // namespace tablecast::cli

@@ -35,5 +35,8 @@ std::optional<Screen> screen();
 
 // Nothing unless a person is there to answer.
 std::optional<std::string> ask(std::string_view question);
+// Unseen as it is typed. Without a terminal, it is the next line of standard input.
+std::string ask_secret(std::string_view question);
+bool has_person();
 
 }  // namespace tablecast::cli

@@ -61,7 +61,7 @@ def test_tdk_is_the_same_program(tc):
         ("collection delete a", "add --confirm delete"),
         ("collection delete a --confirm yes", "--confirm takes the word 'delete'"),
         ("server start --port 70000", "--port goes up to 65535"),
-        ("project list --server https://127.0.0.1:1", "does not support https"),
+        ("project list --server ftp://127.0.0.1:1", "--server takes an address"),
         ("project list --token abc", "--token goes with --server"),
     ],
 )

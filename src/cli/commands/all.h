@@ -24,6 +24,11 @@ Group plan_commands();
 Group transaction_commands();
 Group dataset_commands();
 Group auth_commands();
+Group login_command();
+Group logout_command();
+Group user_commands();
+Group token_commands();
+Group audit_command();
 Group topic_commands();
 
 }  // namespace tablecast::cli

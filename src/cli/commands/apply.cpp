@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
+#include "cli/exit.h"
 #include "cli/plan_watch.h"
 #include "cli/project_folder.h"
 #include "cli/terminal.h"
@@ -13,16 +14,21 @@ namespace {
 
 constexpr Flag dry_run{"--dry-run", "", "List the changes, and make none"};
 constexpr Flag prune{"--prune", "", "Also delete what the folder no longer has"};
+constexpr Flag keep_connections{"--keep-connections", "", "Pass over connection and dataset files, and their secrets"};
 
-Json request_for(const Path& project, bool may_be_empty) {
+Json request_for(const Arguments& arguments) {
+  if (arguments.has(prune) && arguments.has(keep_connections)) {
+    fail_usage("--prune would delete what --keep-connections passes over. Give only one");
+  }
+  const Path project = arguments.get_operand("the project's folder");
   Json collections = Json::array();
-  for (const auto& collection : read_project(project)) {
+  for (const auto& collection : read_project(project, !arguments.has(keep_connections))) {
     collections.push_back({{"name", collection.code.folder},
                            {"connection", collection.connection ? to_request(*collection.connection) : Json()},
                            {"code", to_request(collection.code)},
                            {"files", collection.files}});
   }
-  if (collections.empty() && !may_be_empty) {
+  if (collections.empty() && !arguments.has(prune)) {
     fail(Code::invalid,
          "{} has no collections: none of its subfolders holds a function or a connection file.\n"
          "To see a project's layout: tablecast init DIR",
@@ -51,7 +57,7 @@ bool confirm_pruning(Invocation& call, Json request) {
 
 Json apply_folder(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  Json request = request_for(arguments.get_operand("the project's folder"), arguments.has(prune));
+  Json request = request_for(arguments);
   request["dry_run"] = arguments.has(dry_run);
   request["prune"] = arguments.has(prune);
   if (arguments.has(prune) && !arguments.has(dry_run) && !arguments.has(flags::confirm)) {
@@ -105,12 +111,14 @@ void run(Invocation& call) {
 
 Group run_command() {
   constexpr auto summary = "Apply a project folder, trigger its publishers and follow the cascade";
-  return {"run", summary, {{"", "DIR", summary, "run examples/sales", {flags::timeout}, run}}};
+  return {"run", summary, {{"", "DIR", summary, "run examples/sales", {keep_connections, flags::timeout}, run}}};
 }
 
 Group apply_command() {
   constexpr auto summary = "Make the server match a project folder, all or nothing";
-  return {"apply", summary, {{"", "DIR", summary, "apply shop --dry-run", {dry_run, prune, flags::confirm}, apply}}};
+  return {"apply",
+          summary,
+          {{"", "DIR", summary, "apply shop --dry-run", {dry_run, keep_connections, prune, flags::confirm}, apply}}};
 }
 
 }  // namespace tablecast::cli

@@ -1,4 +1,3 @@
-// `server` and `auth`.
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -11,9 +10,15 @@
 namespace tablecast::cli {
 namespace {
 
-constexpr Flag port{"--port", "N", "The loopback port to listen on; 0 picks a free one"};
+constexpr Flag port{"--port", "N", "The port to listen on; 0 picks a free one"};
 
-std::vector<std::string> server_options(const Invocation& call) {
+// A saved login is not enough, or `server stop` on a laptop would stop the team's server.
+void stay_local_unless_told(Invocation& call) {
+  if (!call.arguments.has(flags::server)) call.server = Client(std::nullopt);
+}
+
+std::vector<std::string> server_options(Invocation& call) {
+  stay_local_unless_told(call);
   if (call.server.is_remote()) fail_usage("Only the local server can be started: leave out --server");
   const auto number = call.arguments.count(port);
   if (!number) return {};
@@ -33,6 +38,7 @@ void start(Invocation& call) {
 }
 
 void stop(Invocation& call) {
+  stay_local_unless_told(call);
   if (call.server.is_remote()) {
     call.server.send("POST", Route("/server/stop"));
     return print_outcome(call.format, {{"stopped", true}}, "The server is stopping");
@@ -42,6 +48,7 @@ void stop(Invocation& call) {
 }
 
 void status(Invocation& call) {
+  stay_local_unless_told(call);
   const auto reply = call.server.is_remote() ? std::make_optional<Json>(call.server.get(Route("/server")))
                                              : call.server.get_if_running(Route("/server"));
   if (!reply) {
@@ -60,11 +67,6 @@ void gc(Invocation& call) {
                           counted(reply.at("files"), "file"), counted(reply.at("bytes"), "byte")));
 }
 
-void token(Invocation& call) {
-  const Json reply = call.server.get(Route("/token"));
-  print_outcome(call.format, reply, JsonObject(reply).text("token"));
-}
-
 }  // namespace
 
 Group server_commands() {
@@ -77,10 +79,6 @@ Group server_commands() {
               {"run", "", "Run the server in the foreground", "server run --port 2457", {port}, run},
               {"gc", "", "Free the space of deleted tables, and of versions past their retention", "server gc", {}, gc},
           }};
-}
-
-Group auth_commands() {
-  return {"auth", "Get access to the HTTP API", {{"token", "", "Print the bearer token", "auth token", {}, token}}};
 }
 
 }  // namespace tablecast::cli
