@@ -10,6 +10,7 @@ target_sources(tablecast_api PRIVATE connection_threads.cpp data_routes.cpp exac
 target_sources(tablecast_api PRIVATE graphql/coercion.cpp graphql/dataset_types.cpp graphql/endpoint.cpp
   graphql/execution.cpp graphql/expansion.cpp graphql/introspection.cpp graphql/lexer.cpp graphql/merging.cpp
   graphql/parser.cpp graphql/preparation.cpp graphql/types.cpp graphql/validation.cpp)
+target_sources(tablecast_api PRIVATE console_routes.cpp graph_routes.cpp)
 
 # The server holds docs/openapi.json as a string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/openapi.json)

@@ -89,6 +89,12 @@ Response list_runs(const Scope& scope) {
   return runs_json(scope.engine, runs);
 }
 
+Response list_function_runs(const Scope& scope) {
+  const FunctionKey function = scope.topology->function(scope.project, scope.name()).key;
+  const auto limit = scope.request.count("limit").value_or(default_limit);
+  return runs_json(scope.engine, history(scope).newest_runs(function, limit));
+}
+
 }  // namespace
 
 Json plan_json(engine::Engine& engine, const engine::PlanReport& report) {
@@ -113,6 +119,8 @@ void add_plan_routes(Router& router, engine::Engine& engine) {
   add_project_route(router, engine, "POST /plans/{id}/recover", Access::develop, recover_plan);
   add_project_route(router, engine, "POST /plans/{id}/cancel", Access::develop, cancel_plan);
   add_project_route(router, engine, "GET /runs?plan&limit", Access::read, list_runs);
+  add_project_route(router, engine, "GET /collections/{collection}/functions/{name}/runs?limit", Access::read,
+                    list_function_runs);
   add_project_route(router, engine, "GET /runs/{id}", Access::read,
                     [](const Scope& scope) -> Response { return run_json(scope.engine, run_of(scope)); });
   add_project_route(router, engine, "GET /runs/{id}/logs", Access::read,

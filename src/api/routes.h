@@ -38,6 +38,8 @@ void add_sql_routes(Router& router, engine::Engine& engine);
 void add_version_routes(Router& router, engine::Engine& engine);
 void add_openapi_routes(Router& router);
 void add_plan_routes(Router& router, engine::Engine& engine);
+void add_graph_routes(Router& router, engine::Engine& engine);
+void add_console_routes(Router& router, const Path& folder);
 
 // A request to a route under one project, with the definitions as they stood when it came.
 struct Scope {

@@ -1,4 +1,6 @@
 // How a table's versions differ, where they came from, and how long they stay.
+#include <limits>
+
 #include <nlohmann/json.hpp>
 
 #include "api/routes.h"
@@ -21,8 +23,9 @@ Response list_versions(const Scope& scope) {
   const auto chosen = scope.request.parameter("version");
   const bool with_files = scope.request.flag("files");
   Json list = Json::array();
+  const auto limit = scope.request.count("limit").value_or(std::numeric_limits<std::int64_t>::max());
   for (const auto& version : chosen ? std::vector{engine::one_version(versions, scope.table(), *chosen)}
-                                    : versions.of_table(scope.table().key)) {
+                                    : versions.newest(scope.table().key, limit)) {
     list.push_back(version_json(version));
     if (with_files) list.back()["files"] = engine::plain_files(scope.engine, version);
   }
@@ -87,8 +90,8 @@ Json versions_json(const std::vector<catalog::VersionName>& versions) {
 }
 
 void add_version_routes(Router& router, engine::Engine& engine) {
-  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/versions?version&files", Access::read,
-                    list_versions);
+  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/versions?version&files&limit",
+                    Access::read, list_versions);
   add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/diff?from&to&len", Access::read, diff);
   add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/lineage?version", Access::read,
                     lineage);

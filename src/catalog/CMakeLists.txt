@@ -1,5 +1,5 @@
 tablecast_layer(catalog
-  SOURCES catalog.cpp connections.cpp database.cpp definitions.cpp feeds.cpp history.cpp lineage.cpp
+  SOURCES catalog.cpp connections.cpp database.cpp definitions.cpp feeds.cpp current_runs.cpp history.cpp lineage.cpp
           reclaim.cpp migrations.cpp runs.cpp states.cpp
           vault.cpp versions.cpp
   USES model

@@ -81,6 +81,10 @@ std::vector<RunRecord> History::newest_runs(ProjectKey project, std::int64_t lim
   return database_.rows(read_run, select_runs("p.project = ? ORDER BY p.key DESC, r.key DESC LIMIT ?"), project, limit);
 }
 
+std::vector<RunRecord> History::newest_runs(FunctionKey function, std::int64_t limit) {
+  return database_.rows(read_run, select_runs("r.function = ? ORDER BY r.key DESC LIMIT ?"), function, limit);
+}
+
 std::vector<LogRecord> History::logs(RunKey run) {
   return database_.rows<LogRecord>([](Query& row) { return LogRecord{row.read<int>(), row.read<Text>()}; },
                                    "SELECT attempt, text FROM logs WHERE run = ? ORDER BY attempt", run);

@@ -53,6 +53,7 @@ class History {
   RunRecord run(ProjectKey project, const RunId& id);
   std::vector<RunRecord> runs(PlanKey plan);  // Each after those that it waits for.
   std::vector<RunRecord> newest_runs(ProjectKey project, std::int64_t limit);
+  std::vector<RunRecord> newest_runs(FunctionKey function, std::int64_t limit);
 
   std::vector<LogRecord> logs(RunKey run);
 

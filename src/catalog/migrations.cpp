@@ -177,6 +177,7 @@ CREATE TABLE runs (
   traceback TEXT
 ) STRICT;
 CREATE INDEX runs_of_plan ON runs (plan);
+CREATE INDEX runs_of_function ON runs (function);
 CREATE INDEX runs_that_saw ON runs (function, position) WHERE status IN ('committed', 'canceled');
 
 CREATE TABLE logs (

@@ -93,8 +93,11 @@ std::optional<Version> Versions::find(TableKey table, const VersionId& id) {
   return first_of(database_.rows(read_version, select_versions("v.table_key = ? AND v.id = ?"), table, id));
 }
 
-std::vector<Version> Versions::of_table(TableKey table) {
-  return database_.rows(read_version, select_versions("v.table_key = ? ORDER BY v.number"), table);
+std::vector<Version> Versions::newest(TableKey table, std::int64_t limit) {
+  auto found =
+      database_.rows(read_version, select_versions("v.table_key = ? ORDER BY v.number DESC LIMIT ?"), table, limit);
+  std::ranges::reverse(found);
+  return found;
 }
 
 Layer Versions::layer(VersionKey version) {

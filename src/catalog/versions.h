@@ -47,7 +47,7 @@ class Versions {
   std::int64_t position_at(TableKey table, Timestamp time);
   std::optional<Version> find(TableKey table, std::int64_t number);
   std::optional<Version> find(TableKey table, const VersionId& id);
-  std::vector<Version> of_table(TableKey table);  // Oldest first.
+  std::vector<Version> newest(TableKey table, std::int64_t limit);  // Oldest first.
 
   std::int64_t count(TableKey table);
 

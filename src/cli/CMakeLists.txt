@@ -12,7 +12,7 @@ tablecast_layer(cli
     row_stream.cpp terminal.cpp yaml_file.cpp
     commands/all.cpp commands/apply.cpp commands/collection.cpp commands/connection.cpp commands/function.cpp
     commands/init.cpp commands/plan.cpp commands/project.cpp commands/server.cpp commands/sql.cpp
-    commands/table.cpp commands/table_history.cpp commands/topic.cpp
+    commands/table.cpp commands/table_history.cpp commands/topic.cpp commands/ui.cpp
   USES base model net
   LIBRARIES yaml-cpp::yaml-cpp CLI11::CLI11)
 target_include_directories(tablecast_cli SYSTEM PRIVATE ${httplib_headers})

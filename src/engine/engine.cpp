@@ -141,6 +141,13 @@ PlanReport Engine::watch(PlanKey plan, std::chrono::milliseconds patience, std::
   return {catalog_.history.plan(plan), catalog_.history.runs(plan), revision_};
 }
 
+std::uint64_t Engine::await_revision(std::optional<std::uint64_t> known, std::chrono::milliseconds patience) {
+  Lock lock(mutex_);
+  revised_.wait_for(lock, patience, [&] { return shutdown_.stop_requested() || known != revision_; });
+  if (shutdown_.stop_requested()) fail(Code::unavailable, "The server is stopping");
+  return revision_;
+}
+
 std::vector<catalog::LogRecord> Engine::logs(RunKey run) {
   const Lock lock(mutex_);
   auto logs = catalog_.history.logs(run);

@@ -51,6 +51,8 @@ class Engine {
 
   // Waits until no run of the plan can move, or `patience` ends, or the revision is no longer `known`.
   PlanReport watch(PlanKey plan, std::chrono::milliseconds patience = {}, std::optional<std::uint64_t> known = {});
+  // Waits until the revision is no longer `known`, or `patience` ends. Any change to a plan or a definition makes one.
+  std::uint64_t await_revision(std::optional<std::uint64_t> known, std::chrono::milliseconds patience);
   // Each attempt's log, including one that is still running.
   std::vector<catalog::LogRecord> logs(RunKey run);
 

@@ -142,6 +142,8 @@ void serve(const Options& options) {
   api::add_version_routes(*router, *engine);
   api::add_sql_routes(*router, *engine);
   api::add_plan_routes(*router, *engine);
+  api::add_graph_routes(*router, *engine);
+  api::add_console_routes(*router, settings.console);
   api::add_topic_routes(*router, *engine, topics);
   api::add_dataset_routes(*router, *engine, *datasets);
   api::add_data_routes(*router, *datasets);

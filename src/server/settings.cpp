@@ -24,7 +24,8 @@ Settings defaults() {
                       .memory_bytes = memory / 2,
                       .warm = std::clamp(cores, 2, 4),
                       .most = std::max(16, cores)},
-          .sql = {.memory_bytes = memory / 4, .spill_bytes = std::int64_t{64} << 30, .seconds = 600}};
+          .sql = {.memory_bytes = memory / 4, .spill_bytes = std::int64_t{64} << 30, .seconds = 600},
+          .console = installed / "web"};
 }
 
 int number(const std::string& name, const YAML::Node& value, int least, int most) {

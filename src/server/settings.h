@@ -14,6 +14,7 @@ struct Settings {
   std::optional<int> port;  // If absent, the usual port or else any free one.
   run::WorkerSettings workers;
   query::SqlSettings sql;
+  Path console;  // The folder of the web console's files.
   std::string listen = "127.0.0.1";
   api::Transport transport;
 

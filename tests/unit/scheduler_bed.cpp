@@ -117,7 +117,8 @@ std::vector<std::vector<std::int64_t>> SchedulerBed::inputs(const run::Job& job)
 
 std::vector<std::int64_t> SchedulerBed::versions(const std::string& table) {
   std::vector<std::int64_t> contents;
-  for (const auto& version : catalog_->versions.of_table(scheduler_->topology()->table(project_, {"w", table}).key)) {
+  for (const auto& version :
+       catalog_->versions.newest(scheduler_->topology()->table(project_, {"w", table}).key, INT64_MAX)) {
     contents.push_back(version.rows);
   }
   return contents;

@@ -19,6 +19,7 @@ Group connection_commands();
 Group function_commands();
 Group table_commands();
 Group sql_command();
+Group ui_command();
 std::vector<Action> table_history_actions();
 Group plan_commands();
 Group transaction_commands();

@@ -1,0 +1,62 @@
+// A project's functions, how they are wired and where each stands, in one reply that a client can wait for.
+#include <algorithm>
+#include <set>
+
+#include <nlohmann/json.hpp>
+
+#include "api/routes.h"
+#include "base/limits.h"
+#include "catalog/current_runs.h"
+
+namespace tablecast::api {
+namespace {
+
+Json cron_json(const CronSchedule& cron) {
+  return {{"mask", cron.mask()}, {"timezone", cron.timezone()}, {"next", format_timestamp(cron.next_after(now()))}};
+}
+
+Json run_json(const catalog::CurrentRun& run) {
+  return {{"id", run.id.text},
+          {"plan", run.plan.text},
+          {"status", to_string(run.status)},
+          {"ended", run.ended.transform(format_timestamp)}};
+}
+
+Json node_json(const engine::Function& function, const catalog::CurrentRun* run) {
+  const Definition& definition = *function.definition;
+  std::set<std::string> inputs;
+  for (const auto& input : definition.inputs) inputs.insert(input.table.text());
+  return {{"name", function.name.text()},
+          {"kind", to_string(definition.kind)},
+          {"connector", definition.connector ? Json(function.connector.type) : Json()},
+          {"enabled", function.enabled},
+          {"inputs", inputs},
+          {"triggers", texts_of(definition.triggers)},
+          {"outputs", texts_of(definition.outputs)},
+          {"cron", definition.cron ? cron_json(*definition.cron) : Json()},
+          {"run", run != nullptr ? run_json(*run) : Json()}};
+}
+
+Response get_graph(const Scope& scope) {
+  const std::chrono::seconds patience(
+      std::min<std::int64_t>(scope.request.count("wait").value_or(0), limits::long_poll_seconds));
+  // Taken first, so that what follows is no older than it.
+  const auto revision = scope.engine.await_revision(scope.request.count("revision"), patience);
+  const auto topology = scope.engine.topology();
+  const auto runs = catalog::current_runs(scope.engine.catalog().database, scope.project);
+  Json functions = Json::array();
+  for (const auto& [key, function] : topology->functions()) {
+    if (function.project != scope.project) continue;
+    const auto run = runs.find(key);
+    functions.push_back(node_json(function, run == runs.end() ? nullptr : &run->second));
+  }
+  return Json{{"revision", revision}, {"functions", std::move(functions)}};
+}
+
+}  // namespace
+
+void add_graph_routes(Router& router, engine::Engine& engine) {
+  add_project_route(router, engine, "GET /graph?wait&revision", Access::read, get_graph);
+}
+
+}  // namespace tablecast::api

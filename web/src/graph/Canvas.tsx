@@ -1,0 +1,131 @@
+import "@xyflow/react/dist/base.css";
+import { Background, MiniMap, Panel, ReactFlow, useReactFlow } from "@xyflow/react";
+import { Maximize, Minus, Plus } from "lucide-react";
+import { useEffect, useMemo, useRef } from "react";
+import { tableName, useTables } from "../api/queries";
+import type { GraphFunction } from "../api/types";
+import { IconButton } from "../parts/IconButton";
+import { statusOf } from "../parts/Kind";
+import { toneOf } from "../parts/Status";
+import { type CardNode, cardHeight, FunctionCard } from "./FunctionCard";
+import { cardWidth, layOut, type Shape, wireId } from "./layout";
+import { type WireEdge, WireLine } from "./WireLine";
+import { wiresOf } from "./wiring";
+
+const nodeTypes = { card: FunctionCard };
+const edgeTypes = { wire: WireLine };
+const fitOptions = { padding: 0.08, maxZoom: 1.1 };
+const manyFunctions = 30;
+const readableZoom = 0.55;
+
+/** Gives back the last render's object for each item that is unchanged, so that only the others are drawn again. */
+function useUnchanged<Item extends { id: string }>(items: Item[]): Item[] {
+  const known = useRef(new Map<string, Item>());
+  const entries = items.map((item) => {
+    const text = JSON.stringify(item);
+    return [text, known.current.get(text) ?? item] as const;
+  });
+  known.current = new Map(entries);
+  return entries.map(([, item]) => item);
+}
+
+const miniMapClass = (node: CardNode): string => toneOf(statusOf(node.data.fn));
+
+export function Canvas({ functions, chosen }: { functions: GraphFunction[]; chosen?: string }) {
+  const flow = useReactFlow();
+  const frame = useRef<HTMLDivElement>(null);
+  const rows = new Map(useTables().data?.map((table) => [tableName(table), table.rows]));
+  const statuses = new Map(functions.map((fn) => [fn.name, fn.run?.status]));
+  const wires = wiresOf(functions);
+  // As text, so that the layout is worked out again only when the shape changes, and not for each run.
+  const shape = JSON.stringify({
+    cards: functions.map((fn) => ({ name: fn.name, height: cardHeight(fn) })),
+    wires,
+  } satisfies Shape);
+  const { corners, bends } = useMemo(() => layOut(JSON.parse(shape)), [shape]);
+
+  const nodes = useUnchanged(
+    functions.map((fn): CardNode => {
+      const size = { width: cardWidth, height: cardHeight(fn) };
+      return {
+        id: fn.name,
+        type: "card",
+        position: corners.get(fn.name) ?? { x: 0, y: 0 },
+        ...size,
+        measured: size,
+        data: { fn, rows: fn.outputs.map((table) => rows.get(table)), isChosen: fn.name === chosen },
+      };
+    }),
+  );
+  const edges = useUnchanged(
+    wires.map(
+      (wire): WireEdge => ({
+        id: wireId(wire),
+        type: "wire",
+        source: wire.from,
+        target: wire.to,
+        data: { bends: bends.get(wireId(wire)) ?? [] },
+        className: [
+          !wire.triggers && "reads",
+          statuses.get(wire.to) === "running" && "flowing",
+          (wire.from === chosen || wire.to === chosen) && "near",
+        ]
+          .filter(Boolean)
+          .join(" "),
+      }),
+    ),
+  );
+
+  const isLarge = functions.length > manyFunctions;
+  const fitted = useRef<unknown>(null);
+  useEffect(() => {
+    const isNewLayout = fitted.current !== corners;
+    fitted.current = corners;
+    const corner = chosen ? corners.get(chosen) : undefined;
+    if (!corner) {
+      if (isNewLayout) flow.fitView(fitOptions);
+      return;
+    }
+    const { x, y, zoom } = flow.getViewport();
+    const [left, top] = [corner.x * zoom + x, corner.y * zoom + y];
+    const { clientWidth = 0, clientHeight = 0 } = frame.current ?? {};
+    const isInView = left > 0 && top > 0 && left + cardWidth * zoom < clientWidth && top < clientHeight;
+    if (!isNewLayout && isInView && zoom >= readableZoom) return;
+    const view = isLarge ? { nodes: [{ id: chosen as string }], maxZoom: 0.9 } : fitOptions;
+    // The panel that has just opened must first be known to have narrowed the canvas.
+    const timer = setTimeout(() => flow.fitView({ ...view, duration: isNewLayout ? 0 : 250 }), 50);
+    return () => clearTimeout(timer);
+  }, [corners, chosen, flow, isLarge]);
+
+  return (
+    <div ref={frame} className="canvas">
+      <ReactFlow
+        nodes={nodes}
+        edges={edges}
+        nodeTypes={nodeTypes}
+        edgeTypes={edgeTypes}
+        minZoom={0.03}
+        maxZoom={1.6}
+        nodesDraggable={false}
+        nodesConnectable={false}
+        nodesFocusable={false}
+        edgesFocusable={false}
+        elementsSelectable={false}
+        deleteKeyCode={null}
+        panActivationKeyCode={null}
+        zoomOnDoubleClick={false}
+        onlyRenderVisibleElements={isLarge}
+      >
+        <Background gap={22} size={1.2} />
+        {isLarge && <MiniMap pannable zoomable nodeClassName={miniMapClass} />}
+        <Panel position="bottom-left" className="card row canvas-tools">
+          <IconButton icon={Plus} label="Zoom in" onClick={() => flow.zoomIn()} />
+          <IconButton icon={Minus} label="Zoom out" onClick={() => flow.zoomOut()} />
+          <IconButton icon={Maximize} label="Fit to the window" onClick={() => flow.fitView(fitOptions)} />
+          <span className="legend">triggers</span>
+          <span className="legend reads">only reads</span>
+        </Panel>
+      </ReactFlow>
+    </div>
+  );
+}

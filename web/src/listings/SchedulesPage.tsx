@@ -1,0 +1,33 @@
+import { CalendarClock } from "lucide-react";
+import { useGraph } from "../api/queries";
+import type { GraphFunction } from "../api/types";
+import { Empty } from "../parts/Empty";
+import type { GridColumn } from "../parts/Grid";
+import { statusOf } from "../parts/Kind";
+import { Listing } from "../parts/Listing";
+import { Time } from "../parts/Time";
+import { byName, lastRunColumns, nameColumn } from "./FunctionsPage";
+
+const columns: GridColumn<GraphFunction>[] = [
+  nameColumn,
+  { title: "Schedule", width: 170, cell: ({ cron }) => <code>{cron?.mask}</code> },
+  { title: "Time zone", width: 170, cell: ({ cron }) => cron?.timezone },
+  { title: "Next tick", width: 110, cell: ({ cron, enabled }) => <Time of={enabled ? cron?.next : null} /> },
+  ...lastRunColumns,
+];
+
+export const SchedulesPage = () => (
+  <Listing
+    title="Schedules"
+    query={useGraph()}
+    rows={({ functions }) => functions.filter(({ cron }) => cron).sort(byName)}
+    columns={columns}
+    rowKey={({ name }) => name}
+    words={(fn) => [fn.cron?.mask, fn.cron?.timezone, statusOf(fn)]}
+    empty={
+      <Empty icon={CalendarClock} title="No function runs on a schedule" example='trigger_by=CronTrigger("0 6 * * *")'>
+        Give one a cron trigger in its decorator.
+      </Empty>
+    }
+  />
+);

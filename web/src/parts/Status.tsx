@@ -1,0 +1,51 @@
+// A status is always a word or a shape as well as a colour.
+import {
+  Ban,
+  CircleCheck,
+  CircleDashed,
+  CircleDot,
+  CirclePause,
+  CircleX,
+  LoaderCircle,
+  type LucideIcon,
+  OctagonMinus,
+  RefreshCw,
+  SkipForward,
+} from "lucide-react";
+
+export type Tone = "good" | "busy" | "bad" | "warn" | "idle";
+
+const looks: Record<string, [Tone, LucideIcon]> = {
+  committed: ["good", CircleCheck],
+  succeeded: ["good", CircleCheck],
+  ok: ["good", CircleCheck],
+  following: ["good", CircleDot],
+  live: ["good", CircleDot],
+  running: ["busy", LoaderCircle],
+  starting: ["busy", LoaderCircle],
+  failed: ["bad", CircleX],
+  stopped: ["bad", CircleX],
+  blocked: ["warn", OctagonMinus],
+  held: ["warn", CirclePause],
+  retrying: ["warn", RefreshCw],
+  reconnecting: ["warn", RefreshCw],
+  skipped: ["idle", SkipForward],
+  canceled: ["idle", Ban],
+  disabled: ["idle", CirclePause],
+  paused: ["idle", CirclePause],
+};
+
+const lookOf = (status: string): [Tone, LucideIcon] => looks[status] ?? ["idle", CircleDashed];
+
+export const toneOf = (status: string): Tone => lookOf(status)[0];
+
+export function Status({ of, iconOnly }: { of: string; iconOnly?: boolean }) {
+  const [tone, Icon] = lookOf(of);
+  if (iconOnly) return <Icon className={`status-icon ${tone}`} role="img" aria-label={of} />;
+  return (
+    <span className={`status ${tone}`}>
+      <Icon />
+      {of}
+    </span>
+  );
+}

@@ -1,0 +1,52 @@
+// The row count of each version, as bars.
+import { useState } from "react";
+import type { Version } from "../api/types";
+import { compact, counted, localTime } from "../parts/format";
+import { hrefWith } from "../shell/route";
+
+const mostBars = 200;
+
+/** The least of 2, 4, 6, 8, 10, 20, 40 and so on that is at least `n`, so that its half is round too. */
+function roundUp(n: number): number {
+  const step = 2 * 10 ** Math.floor(Math.log10(Math.max(n, 1)));
+  return Math.max(1, Math.ceil(n / step)) * step;
+}
+
+export function RowChart({ versions, chosen }: { versions: Version[]; chosen: Version }) {
+  const [pointed, setPointed] = useState<Version>();
+  const shown = versions.slice(-mostBars);
+  const top = roundUp(Math.max(...shown.map(({ rows }) => rows)));
+  const described = pointed ?? chosen;
+  return (
+    <figure className="card chart" aria-label="Rows in each version">
+      <figcaption className="row">
+        <h3 className="grow">
+          Rows in each {shown.length < versions.length && `of the last ${mostBars} `}version
+          {shown.length < versions.length && "s"}
+        </h3>
+        <span className="muted">
+          v{described.number} · {counted(described.rows, "row")} · {localTime(described.created)}
+        </span>
+      </figcaption>
+      <div className="scale">
+        <span>{compact(top)}</span>
+        <span>{compact(top / 2)}</span>
+        <span>0</span>
+      </div>
+      <div className="bars" onPointerLeave={() => setPointed(undefined)}>
+        {shown.map((version) => (
+          <a
+            key={version.id}
+            href={hrefWith({ version: version.id })}
+            tabIndex={-1}
+            aria-label={`v${version.number}: ${counted(version.rows, "row")}`}
+            aria-current={version.id === chosen.id}
+            onPointerEnter={() => setPointed(version)}
+          >
+            <span style={{ height: `${(100 * version.rows) / top}%` }} />
+          </a>
+        ))}
+      </div>
+    </figure>
+  );
+}
