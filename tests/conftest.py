@@ -1,5 +1,6 @@
 pytest_plugins = [
     "support.product",
+    "support.browser",
     "support.databases",
     "support.datasets",
     "support.data_api",

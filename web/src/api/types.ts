@@ -73,6 +73,7 @@ export type Version = {
   keys: string[];
 };
 export type Diff = {
+  to: Version;
   keys: string[];
   inserted: number;
   updated: number;

@@ -1,20 +1,31 @@
 import "@xyflow/react/dist/base.css";
-import { Background, MiniMap, Panel, ReactFlow, useReactFlow } from "@xyflow/react";
+import {
+  Background,
+  getViewportForBounds,
+  MiniMap,
+  Panel,
+  ReactFlow,
+  type Rect,
+  useReactFlow,
+  type Viewport,
+  type XYPosition,
+} from "@xyflow/react";
 import { Maximize, Minus, Plus } from "lucide-react";
-import { useEffect, useMemo, useRef } from "react";
+import { useCallback, useEffect, useMemo, useRef } from "react";
 import { tableName, useTables } from "../api/queries";
 import type { GraphFunction } from "../api/types";
 import { IconButton } from "../parts/IconButton";
 import { statusOf } from "../parts/Kind";
 import { toneOf } from "../parts/Status";
-import { type CardNode, cardHeight, FunctionCard } from "./FunctionCard";
+import { type CardNode, cardHeight, FunctionCard, headHeight } from "./FunctionCard";
 import { cardWidth, layOut, type Shape, wireId } from "./layout";
 import { type WireEdge, WireLine } from "./WireLine";
 import { wiresOf } from "./wiring";
 
 const nodeTypes = { card: FunctionCard };
 const edgeTypes = { wire: WireLine };
-const fitOptions = { padding: 0.08, maxZoom: 1.1 };
+const minZoom = 0.005;
+const fitZoom = 1.1;
 const manyFunctions = 30;
 const readableZoom = 0.55;
 
@@ -27,6 +38,14 @@ function useUnchanged<Item extends { id: string }>(items: Item[]): Item[] {
   });
   known.current = new Map(entries);
   return entries.map(([, item]) => item);
+}
+
+function isReadable(corner: XYPosition, { x, y, zoom }: Viewport, frame: HTMLElement | null): boolean {
+  if (!frame || zoom < readableZoom) return false;
+  const [left, top] = [corner.x * zoom + x, corner.y * zoom + y];
+  return (
+    left > 0 && top > 0 && left + cardWidth * zoom < frame.clientWidth && top + headHeight * zoom < frame.clientHeight
+  );
 }
 
 const miniMapClass = (node: CardNode): string => toneOf(statusOf(node.data.fn));
@@ -42,7 +61,7 @@ export function Canvas({ functions, chosen }: { functions: GraphFunction[]; chos
     cards: functions.map((fn) => ({ name: fn.name, height: cardHeight(fn) })),
     wires,
   } satisfies Shape);
-  const { corners, bends } = useMemo(() => layOut(JSON.parse(shape)), [shape]);
+  const { corners, bends, bounds } = useMemo(() => layOut(JSON.parse(shape)), [shape]);
 
   const nodes = useUnchanged(
     functions.map((fn): CardNode => {
@@ -77,25 +96,25 @@ export function Canvas({ functions, chosen }: { functions: GraphFunction[]; chos
   );
 
   const isLarge = functions.length > manyFunctions;
-  const fitted = useRef<unknown>(null);
+  const { getViewport, setViewport } = flow;
+  const show = useCallback(
+    (area: Rect, maxZoom: number, duration: number) => {
+      const { clientWidth = 0, clientHeight = 0 } = frame.current ?? {};
+      setViewport(getViewportForBounds(area, clientWidth, clientHeight, minZoom, maxZoom, 0.08), { duration });
+    },
+    [setViewport],
+  );
+  const shownLayout = useRef<unknown>(null);
   useEffect(() => {
-    const isNewLayout = fitted.current !== corners;
-    fitted.current = corners;
+    if (!flow.viewportInitialized) return;
+    const isNewLayout = shownLayout.current !== corners;
+    shownLayout.current = corners;
     const corner = chosen ? corners.get(chosen) : undefined;
-    if (!corner) {
-      if (isNewLayout) flow.fitView(fitOptions);
-      return;
-    }
-    const { x, y, zoom } = flow.getViewport();
-    const [left, top] = [corner.x * zoom + x, corner.y * zoom + y];
-    const { clientWidth = 0, clientHeight = 0 } = frame.current ?? {};
-    const isInView = left > 0 && top > 0 && left + cardWidth * zoom < clientWidth && top < clientHeight;
-    if (!isNewLayout && isInView && zoom >= readableZoom) return;
-    const view = isLarge ? { nodes: [{ id: chosen as string }], maxZoom: 0.9 } : fitOptions;
-    // The panel that has just opened must first be known to have narrowed the canvas.
-    const timer = setTimeout(() => flow.fitView({ ...view, duration: isNewLayout ? 0 : 250 }), 50);
-    return () => clearTimeout(timer);
-  }, [corners, chosen, flow, isLarge]);
+    if (!isNewLayout && (!corner || isReadable(corner, getViewport(), frame.current))) return;
+    const duration = isNewLayout ? 0 : 250;
+    if (corner && isLarge) show({ ...corner, width: cardWidth, height: headHeight }, 0.9, duration);
+    else show(bounds, fitZoom, duration);
+  }, [corners, bounds, chosen, isLarge, flow.viewportInitialized, getViewport, show]);
 
   return (
     <div ref={frame} className="canvas">
@@ -104,7 +123,7 @@ export function Canvas({ functions, chosen }: { functions: GraphFunction[]; chos
         edges={edges}
         nodeTypes={nodeTypes}
         edgeTypes={edgeTypes}
-        minZoom={0.03}
+        minZoom={minZoom}
         maxZoom={1.6}
         nodesDraggable={false}
         nodesConnectable={false}
@@ -121,7 +140,7 @@ export function Canvas({ functions, chosen }: { functions: GraphFunction[]; chos
         <Panel position="bottom-left" className="card row canvas-tools">
           <IconButton icon={Plus} label="Zoom in" onClick={() => flow.zoomIn()} />
           <IconButton icon={Minus} label="Zoom out" onClick={() => flow.zoomOut()} />
-          <IconButton icon={Maximize} label="Fit to the window" onClick={() => flow.fitView(fitOptions)} />
+          <IconButton icon={Maximize} label="Fit to the window" onClick={() => show(bounds, fitZoom, 250)} />
           <span className="legend">triggers</span>
           <span className="legend reads">only reads</span>
         </Panel>

@@ -1,5 +1,6 @@
 // Places the cards. Each connected part is laid out alone, and the parts are packed to fill a screen.
 import { Graph, layout, type Point } from "@dagrejs/dagre";
+import type { Rect } from "@xyflow/react";
 import { neighbours, reach, type Wire } from "./wiring";
 
 export const cardWidth = 208;
@@ -10,7 +11,7 @@ const mostCrossings = 1500;
 
 export type Shape = { cards: { name: string; height: number }[]; wires: Wire[] };
 /** A card's top left corner, and the middle of each column that a wire crosses. */
-export type Layout = { corners: Map<string, Point>; bends: Map<string, Point[]> };
+export type Layout = { corners: Map<string, Point>; bends: Map<string, Point[]>; bounds: Rect };
 
 export const wireId = ({ from, to }: Wire): string => `${from} ${to}`;
 
@@ -62,10 +63,11 @@ export function layOut(shape: Shape): Layout {
     .sort((a, b) => b.cards.length - a.cards.length);
   const area = parts.reduce((sum, { width, height }) => sum + (width + gap) * (height + gap), 0);
   const rowWidth = Math.max(Math.sqrt(area * screenShape), ...parts.map(({ width }) => width));
-  const placed: Layout = { corners: new Map(), bends: new Map() };
-  let [left, top, bottom] = [0, 0, 0];
+  const placed: Layout = { corners: new Map(), bends: new Map(), bounds: { x: 0, y: 0, width: 0, height: 0 } };
+  const { bounds } = placed;
+  let [left, top] = [0, 0];
   for (const { graph, cards, wires, width, height } of parts) {
-    if (left + width > rowWidth) [left, top] = [0, bottom + gap];
+    if (left + width > rowWidth) [left, top] = [0, bounds.height + gap];
     for (const card of cards) {
       const { x, y } = graph.node(card.name);
       placed.corners.set(card.name, { x: left + x - cardWidth / 2, y: top + y - card.height / 2 });
@@ -79,8 +81,9 @@ export function layOut(shape: Shape): Layout {
         inColumns.map(({ x, y }) => ({ x: left + x, y: top + y })),
       );
     }
+    bounds.width = Math.max(bounds.width, left + width);
+    bounds.height = Math.max(bounds.height, top + height);
     left += width + gap;
-    bottom = Math.max(bottom, top + height);
   }
   return placed;
 }

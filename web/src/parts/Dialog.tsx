@@ -4,6 +4,7 @@ import { IconButton } from "./IconButton";
 
 function showModal(dialog: HTMLDialogElement | null) {
   dialog?.showModal();
+  return () => dialog?.close(); // Which gives the focus back.
 }
 
 type Props = { title: string; close: () => void; bare?: boolean; children: ReactNode };

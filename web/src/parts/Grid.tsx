@@ -63,11 +63,11 @@ export function Grid<Row>({ label, rows, columns, rowKey, rowClass, selected = -
   const placed = [...columns.entries()];
   const items = virtual.getVirtualItems();
   return (
-    // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it.
     <section
       ref={scroller}
       className="grid card"
       aria-label={label}
+      // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it.
       tabIndex={0}
       onKeyDown={moveFocus}
       onClick={openRow}

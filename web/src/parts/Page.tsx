@@ -22,7 +22,9 @@ export function Page({ title, within, badge, tools, flush, children }: Props) {
       <header className="page-head">
         {within && (
           <>
-            <a href={project.links.section(within.toLowerCase())}>{within}</a>
+            <a className="crumb" href={project.links.section(within.toLowerCase())}>
+              {within}
+            </a>
             <ChevronRight />
           </>
         )}

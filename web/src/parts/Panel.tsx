@@ -4,6 +4,10 @@ import { IconButton } from "./IconButton";
 
 type Props = { label: string; head: ReactNode; close: () => void; children: ReactNode };
 
+function takeFocus(panel: HTMLElement | null) {
+  panel?.focus();
+}
+
 /** Details of what is selected, beside it. */
 export function Panel({ label, head, close, children }: Props) {
   useEffect(() => {
@@ -12,7 +16,7 @@ export function Panel({ label, head, close, children }: Props) {
     return () => removeEventListener("keydown", onKey);
   }, [close]);
   return (
-    <aside className="panel" aria-label={label}>
+    <aside ref={takeFocus} tabIndex={-1} className="panel" aria-label={label}>
       <header className="row">
         {head}
         <IconButton icon={X} label="Close" onClick={close} />

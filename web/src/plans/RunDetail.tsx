@@ -14,13 +14,16 @@ function Logs({ run }: { run: Run }) {
   return (
     <Loaded query={logs}>
       {(all) => {
-        const written = all.filter(({ text }) => text);
+        // The traceback that ends a failed run's log is already shown above it.
+        const ending = run.traceback?.trimEnd() ?? "";
+        const trimmed = (text: string) => (text.endsWith(ending) ? text.slice(0, text.length - ending.length) : text);
+        const written = all.map((log) => ({ ...log, text: trimmed(log.text.trimEnd()) })).filter(({ text }) => text);
         if (written.length === 0)
           return <p className="muted">{run.started ? "It has printed nothing." : "It has not run."}</p>;
         return written.map(({ attempt, text }) => (
           <div key={attempt}>
             {run.attempts > 1 && <p className="muted">Attempt {attempt}</p>}
-            <pre className="log">{text}</pre>
+            <pre>{text}</pre>
           </div>
         ));
       }}
@@ -63,7 +66,7 @@ export function RunDetail({ run }: { run: Run }) {
         {run.traceback && (
           <>
             <h3>Traceback</h3>
-            <pre>{run.traceback}</pre>
+            <pre className="traceback">{run.traceback}</pre>
           </>
         )}
         <h3>Log</h3>

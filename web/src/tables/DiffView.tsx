@@ -1,14 +1,15 @@
 import { Equal } from "lucide-react";
-import { useMemo, useState } from "react";
-import { getExactly, queryString } from "../api/client";
+import { useState } from "react";
+import { get, getExactly, queryString } from "../api/client";
 import { useFixed } from "../api/queries";
-import type { Diff, Rows, Version } from "../api/types";
+import type { Column, Diff, Rows, Version } from "../api/types";
 import { DataGrid } from "../parts/DataGrid";
 import { Empty } from "../parts/Empty";
 import { count } from "../parts/format";
 import { Loaded, Spinner } from "../parts/Loaded";
 import { Notice } from "../parts/Notice";
 import { go, hrefWith, useRoute } from "../shell/route";
+import { useProject } from "../shell/session";
 import { VersionSelect } from "./Versions";
 
 const sampleRows = 100;
@@ -16,11 +17,12 @@ const changes = { i: "inserted", u: "updated", d: "deleted" } as const;
 const tones = { inserted: "good", updated: "warn", deleted: "bad" } as const;
 type Change = keyof typeof tones;
 
-function sampleOf({ sample }: Diff): Rows {
-  const names = Object.keys(sample[0] ?? {}).filter((name) => name !== "_op");
+function sampleOf({ sample }: Diff, schema: Column[]): Rows {
+  // It is called _op unless the table has such a column.
+  const op = Object.keys(sample[0] ?? {}).find((key) => !schema.some(({ name }) => name === key)) ?? "";
   return {
-    columns: ["change", ...names].map((name) => ({ name, type: "" })),
-    rows: sample.map((row) => [changes[row._op as keyof typeof changes], ...names.map((name) => row[name])]),
+    columns: [{ name: "change", type: "" }, ...schema],
+    rows: sample.map((row) => [changes[row[op] as keyof typeof changes], ...schema.map(({ name }) => row[name])]),
   };
 }
 
@@ -29,8 +31,7 @@ function columnChange({ column, from, to }: Diff["schema_changes"][number]): str
   return `The column ${column} (${to ?? from}) was ${to ? "added" : "dropped"}.`;
 }
 
-function Differences({ diff }: { diff: Diff }) {
-  const sample = useMemo(() => sampleOf(diff), [diff]);
+function Differences({ diff, sample }: { diff: Diff; sample: Rows }) {
   const notes = [
     ...diff.schema_changes.map(columnChange),
     ...(diff.columns_moved ? ["The columns are in another order."] : []),
@@ -65,7 +66,12 @@ export function DiffView({ route, versions, version }: { route: string; versions
   // A diff can be costly, so it does not follow new commits.
   const [opening] = useState(version.id);
   const { from, to = opening } = useRoute().parameters;
-  const diff = useFixed<Diff>(`${route}/diff${queryString({ from, to, len: sampleRows })}`, getExactly);
+  const { api } = useProject();
+  const diff = useFixed(`${route}/diff${queryString({ from, to, len: sampleRows })}`, async (address, signal) => {
+    const found = await getExactly<Diff>(address, signal);
+    const schema = await get<Column[]>(`${api}${route}/schema${queryString({ version: found.to.id })}`, signal);
+    return { diff: found, sample: sampleOf(found, schema) };
+  });
   return (
     <>
       <div className="row">
@@ -78,7 +84,7 @@ export function DiffView({ route, versions, version }: { route: string; versions
         />
         <VersionSelect label="To" versions={versions} value={to} choose={(id) => go(hrefWith({ to: id }))} />
       </div>
-      {diff.isPlaceholderData ? <Spinner /> : <Loaded query={diff}>{(data) => <Differences diff={data} />}</Loaded>}
+      {diff.isPlaceholderData ? <Spinner /> : <Loaded query={diff}>{(data) => <Differences {...data} />}</Loaded>}
     </>
   );
 }

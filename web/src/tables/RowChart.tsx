@@ -6,9 +6,9 @@ import { hrefWith } from "../shell/route";
 
 const mostBars = 200;
 
-/** The least of 2, 4, 6, 8, 10, 20, 40 and so on that is at least `n`, so that its half is round too. */
+/** A round number that is at least `n`, and whose half is round too. */
 function roundUp(n: number): number {
-  const step = 2 * 10 ** Math.floor(Math.log10(Math.max(n, 1)));
+  const step = 2 * 10 ** Math.max(0, Math.floor(Math.log10(n / 3)));
   return Math.max(1, Math.ceil(n / step)) * step;
 }
 
@@ -21,8 +21,7 @@ export function RowChart({ versions, chosen }: { versions: Version[]; chosen: Ve
     <figure className="card chart" aria-label="Rows in each version">
       <figcaption className="row">
         <h3 className="grow">
-          Rows in each {shown.length < versions.length && `of the last ${mostBars} `}version
-          {shown.length < versions.length && "s"}
+          {shown.length < versions.length ? `Rows in the last ${mostBars} versions` : "Rows in each version"}
         </h3>
         <span className="muted">
           v{described.number} · {counted(described.rows, "row")} · {localTime(described.created)}

@@ -34,6 +34,7 @@ export function SqlBox({ table }: { table?: { name: string; version: string } })
       stop.current?.abort();
       stop.current = new AbortController();
       replace(hrefWith({ query }));
+      setTyped(undefined);
       const started = performance.now();
       const body = { query, collection, table: table && `${name}@${table.version}`, len: mostRows + 1 };
       const { columns, rows } = await getRows(`${api}/sql`, stop.current.signal, body);
