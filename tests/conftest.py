@@ -1,6 +1,5 @@
 pytest_plugins = [
     "support.product",
-    "support.browser",
     "support.databases",
     "support.datasets",
     "support.data_api",
