@@ -55,6 +55,7 @@ class World:
             "transactions": transaction["id"],
             "_transactions": transaction["id"],
             "{schema}": "o1",
+            "file": "index.html",
         }
 
     def path(self, template, **names):

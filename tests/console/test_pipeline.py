@@ -194,6 +194,7 @@ def test_five_hundred_functions_can_be_searched_and_followed(console):
     project = project_with(console.tc, *chain, *tree)
     console.open(project)
     console.shows("500 functions")
+    expect(console.page.locator("article")).to_have_text(["src1 function", "w499 functions"])
     console.page.keyboard.type("/")
     console.page.keyboard.type("w/t298 transformer")
     console.page.keyboard.press("Enter")
@@ -204,6 +205,11 @@ def test_five_hundred_functions_can_be_searched_and_followed(console):
 
     console.link("Lineage").click()
     expect(console.page.locator("article")).to_have_count(6)
+    console.link("Pipeline").click()
+    expect(console.card("w").get_by_role("img", name="1 committed, 498 never run")).to_be_visible()
+    console.card("src").get_by_role("button").click()
+    console.shows("202 of 500 functions")
+
     console.link("Functions").click()
     expect(console.link("src/load")).to_be_visible()
     assert console.rows("Functions").count() < 60

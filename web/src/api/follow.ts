@@ -16,6 +16,8 @@ function onVisibility(changed: () => void): () => void {
 
 export const useIsVisible = (): boolean => useSyncExternalStore(onVisibility, () => !document.hidden);
 
+const pause = (ms: number) => new Promise((resume) => setTimeout(resume, ms));
+
 /** Runs `step` over and over, and reports how each ended. Returns the function that stops it. */
 export function repeat(step: (signal: AbortSignal) => Promise<void>, report: (error: unknown) => void): () => void {
   const stop = new AbortController();
@@ -25,16 +27,19 @@ export function repeat(step: (signal: AbortSignal) => Promise<void>, report: (er
       if (stop.signal.aborted) return;
       noticeLostAccess(error);
       report(error);
-      await new Promise((resume) => setTimeout(resume, error ? retryPauseMs : leastPauseMs));
+      await pause(error ? retryPauseMs : leastPauseMs);
     }
   })();
   return () => stop.abort();
 }
 
 async function refreshLiveQueries(): Promise<void> {
+  const started = performance.now();
   // A read that is under way may have begun before the change, so it does not count.
   await queries.refetchQueries({ queryKey: ["live"], fetchStatus: "fetching" }, { cancelRefetch: false });
   await queries.invalidateQueries({ queryKey: ["live"] });
+  // An open tab must not keep a busy server busier: the slower its reads, the rarer.
+  await pause(Math.min(2 * (performance.now() - started), retryPauseMs));
 }
 
 /** Keeps the graph and all live queries current. Returns whether the server answers. */

@@ -3,30 +3,31 @@ import {
   Background,
   getViewportForBounds,
   MiniMap,
+  type Node,
   Panel,
   ReactFlow,
   type Rect,
   useReactFlow,
+  useViewportStore,
   type Viewport,
   type XYPosition,
 } from "@xyflow/react";
 import { Maximize, Minus, Plus } from "lucide-react";
 import { useCallback, useEffect, useMemo, useRef } from "react";
-import { tableName, useTables } from "../api/queries";
-import type { GraphFunction } from "../api/types";
 import { IconButton } from "../parts/IconButton";
-import { statusOf } from "../parts/Kind";
-import { toneOf } from "../parts/Status";
-import { type CardNode, cardHeight, FunctionCard, headHeight } from "./FunctionCard";
+import { CollectionCard } from "./CollectionCard";
+import { type Card, headHeight } from "./cards";
+import { FunctionCard } from "./FunctionCard";
 import { cardWidth, layOut, type Shape, wireId } from "./layout";
 import { type WireEdge, WireLine } from "./WireLine";
-import { wiresOf } from "./wiring";
+import type { Wire } from "./wiring";
 
-const nodeTypes = { card: FunctionCard };
+const nodeTypes = { function: FunctionCard, collection: CollectionCard };
 const edgeTypes = { wire: WireLine };
 const minZoom = 0.005;
 const fitZoom = 1.1;
-const manyFunctions = 30;
+const manyCards = 30;
+const farZoom = 0.28;
 const readableZoom = 0.55;
 
 /** Gives back the last render's object for each item that is unchanged, so that only the others are drawn again. */
@@ -48,31 +49,28 @@ function isReadable(corner: XYPosition, { x, y, zoom }: Viewport, frame: HTMLEle
   );
 }
 
-const miniMapClass = (node: CardNode): string => toneOf(statusOf(node.data.fn));
+const miniMapClass = (node: Node<Card>): string => node.data.tone;
 
-export function Canvas({ functions, chosen }: { functions: GraphFunction[]; chosen?: string }) {
+export function Canvas({ cards, wires, chosen }: { cards: Card[]; wires: Wire[]; chosen?: string }) {
   const flow = useReactFlow();
   const frame = useRef<HTMLDivElement>(null);
-  const rows = new Map(useTables().data?.map((table) => [tableName(table), table.rows]));
-  const statuses = new Map(functions.map((fn) => [fn.name, fn.run?.status]));
-  const wires = wiresOf(functions);
+  const isFar = useViewportStore(({ transform }) => transform[2] < farZoom);
+  const busy = new Set(cards.filter(({ tone }) => tone === "busy").map(({ name }) => name));
   // As text, so that the layout is worked out again only when the shape changes, and not for each run.
-  const shape = JSON.stringify({
-    cards: functions.map((fn) => ({ name: fn.name, height: cardHeight(fn) })),
-    wires,
-  } satisfies Shape);
+  const shape = JSON.stringify({ cards: cards.map(({ name, height }) => ({ name, height })), wires } satisfies Shape);
   const { corners, bends, bounds } = useMemo(() => layOut(JSON.parse(shape)), [shape]);
 
   const nodes = useUnchanged(
-    functions.map((fn): CardNode => {
-      const size = { width: cardWidth, height: cardHeight(fn) };
+    cards.map((card): Node<Card> => {
+      const size = { width: cardWidth, height: card.height };
       return {
-        id: fn.name,
-        type: "card",
-        position: corners.get(fn.name) ?? { x: 0, y: 0 },
+        id: card.name,
+        type: card.type,
+        position: corners.get(card.name) ?? { x: 0, y: 0 },
+        className: card.name === chosen ? "chosen" : undefined,
         ...size,
         measured: size,
-        data: { fn, rows: fn.outputs.map((table) => rows.get(table)), isChosen: fn.name === chosen },
+        data: card,
       };
     }),
   );
@@ -86,7 +84,7 @@ export function Canvas({ functions, chosen }: { functions: GraphFunction[]; chos
         data: { bends: bends.get(wireId(wire)) ?? [] },
         className: [
           !wire.triggers && "reads",
-          statuses.get(wire.to) === "running" && "flowing",
+          busy.has(wire.to) && "flowing",
           (wire.from === chosen || wire.to === chosen) && "near",
         ]
           .filter(Boolean)
@@ -95,12 +93,12 @@ export function Canvas({ functions, chosen }: { functions: GraphFunction[]; chos
     ),
   );
 
-  const isLarge = functions.length > manyFunctions;
+  const isLarge = cards.length > manyCards;
   const { getViewport, setViewport } = flow;
   const show = useCallback(
     (area: Rect, maxZoom: number, duration: number) => {
       const { clientWidth = 0, clientHeight = 0 } = frame.current ?? {};
-      setViewport(getViewportForBounds(area, clientWidth, clientHeight, minZoom, maxZoom, 0.08), { duration });
+      setViewport(getViewportForBounds(area, clientWidth, clientHeight, minZoom, maxZoom, "44px"), { duration });
     },
     [setViewport],
   );
@@ -117,7 +115,7 @@ export function Canvas({ functions, chosen }: { functions: GraphFunction[]; chos
   }, [corners, bounds, chosen, isLarge, flow.viewportInitialized, getViewport, show]);
 
   return (
-    <div ref={frame} className="canvas">
+    <div ref={frame} className={isFar ? "canvas far" : "canvas"}>
       <ReactFlow
         nodes={nodes}
         edges={edges}

@@ -2,34 +2,24 @@
 import { Handle, type Node, type NodeProps, Position } from "@xyflow/react";
 import { CalendarClock, Table2 } from "lucide-react";
 import { memo, useState } from "react";
-import type { GraphFunction } from "../api/types";
 import { compact } from "../parts/format";
 import { KindIcon, statusOf } from "../parts/Kind";
-import { Status, toneOf } from "../parts/Status";
+import { Status } from "../parts/Status";
 import { Time } from "../parts/Time";
 import { go, hrefWith } from "../shell/route";
 import { useProject } from "../shell/session";
+import { mostLines, type OneFunction } from "./cards";
 
-export type CardNode = Node<{ fn: GraphFunction; rows: (number | null | undefined)[]; isChosen: boolean }>;
-
-const mostTables = 5;
-export const headHeight = 54;
-
-export function cardHeight({ outputs }: GraphFunction): number {
-  const lines = Math.min(outputs.length, mostTables);
-  return headHeight + (lines && lines * 24 + 9);
-}
-
-export const FunctionCard = memo(({ data: { fn, rows, isChosen } }: NodeProps<CardNode>) => {
+export const FunctionCard = memo(({ data: { fn, rows, tone } }: NodeProps<Node<OneFunction>>) => {
   const { links } = useProject();
   const [collection, name] = fn.name.split("/");
   const status = statusOf(fn);
   // A run can come and go between two looks, so each new outcome is made to flash.
   const outcome = `${fn.run?.id} ${status}`;
   const [firstOutcome] = useState(outcome);
-  const listed = fn.outputs.length > mostTables ? fn.outputs.slice(0, mostTables - 1) : fn.outputs;
+  const listed = fn.outputs.length > mostLines ? fn.outputs.slice(0, mostLines - 1) : fn.outputs;
   return (
-    <article className={`function ${toneOf(status)}`} aria-label={fn.name} aria-current={isChosen} data-status={status}>
+    <article className={`function ${tone}`} aria-label={fn.name} data-status={status}>
       {outcome !== firstOutcome && <span key={outcome} className="flash" />}
       <Handle type="target" position={Position.Left} isConnectable={false} />
       <button type="button" className="plain" title={fn.name} onClick={() => go(hrefWith({ fn: fn.name }))}>

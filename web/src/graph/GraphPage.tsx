@@ -1,20 +1,20 @@
 import { ReactFlowProvider } from "@xyflow/react";
 import { SearchX, Workflow, X } from "lucide-react";
-import { useDeferredValue } from "react";
-import { useGraph } from "../api/queries";
+import { useDeferredValue, useEffect } from "react";
+import { tableName, useGraph, useTables } from "../api/queries";
 import type { GraphFunction } from "../api/types";
 import { Empty } from "../parts/Empty";
 import { Filter, matcher, useFilter } from "../parts/Filter";
 import { counted } from "../parts/format";
-import { statusOf } from "../parts/Kind";
 import { Loaded } from "../parts/Loaded";
 import { Page } from "../parts/Page";
 import { toneOf } from "../parts/Status";
-import { hrefWith, useRoute } from "../shell/route";
+import { hrefWith, replace, useRoute } from "../shell/route";
 import { useProject } from "../shell/session";
 import { Canvas } from "./Canvas";
+import { collectionCards, collectionOf, collectionWires, functionCard, tallyOf } from "./cards";
 import { FunctionPanel } from "./FunctionPanel";
-import { lineageOf, wiresOf } from "./wiring";
+import { lineageOf, surroundingsOf, wiresOf } from "./wiring";
 
 export function NoFunctions() {
   const { name } = useProject();
@@ -30,34 +30,80 @@ export function NoFunctions() {
   );
 }
 
+const mostUngrouped = 60;
+
 /** How many functions are at work or in trouble, each leading to their list. */
-function Tally({ functions }: { functions: GraphFunction[] }) {
+function Alerts({ functions }: { functions: GraphFunction[] }) {
   const { links } = useProject();
-  return ["running", "failed", "held", "blocked"].map((status) => {
-    const found = functions.filter((fn) => statusOf(fn) === status).length;
-    return (
-      found > 0 && (
-        <a key={status} className={`status ${toneOf(status)}`} href={links.section("functions", { filter: status })}>
-          {found} {status}
-        </a>
-      )
-    );
-  });
+  return tallyOf(functions)
+    .filter(([status]) => !["good", "idle"].includes(toneOf(status)))
+    .map(([status, count]) => (
+      <a key={status} className={`status ${toneOf(status)}`} href={links.section("functions", { filter: status })}>
+        {count} {status}
+      </a>
+    ));
+}
+
+const Narrowing = ({ parameter, label }: { parameter: string; label: string }) => (
+  <a className="button" href={hrefWith({ [parameter]: undefined })} title="Remove this filter">
+    {label} <X />
+  </a>
+);
+
+function useNarrowed(all: GraphFunction[]): GraphFunction[] {
+  const { around, collection } = useRoute().parameters;
+  const matches = matcher(useDeferredValue(useFilter()));
+  const members = all.map(({ name }) => name).filter((name) => collectionOf(name) === collection);
+  const kept = around
+    ? lineageOf(around, wiresOf(all))
+    : collection
+      ? surroundingsOf(members, wiresOf(all))
+      : undefined;
+  return all.filter((fn) => kept?.has(fn.name) !== false && matches([fn.name, ...fn.outputs].join(" ")));
+}
+
+function Drawing({
+  functions,
+  isGrouped,
+  chosen,
+}: {
+  functions: GraphFunction[];
+  isGrouped: boolean;
+  chosen?: string;
+}) {
+  const rows = new Map(useTables().data?.map((table) => [tableName(table), table.rows]));
+  const wires = wiresOf(functions);
+  return (
+    <ReactFlowProvider key={String(isGrouped)}>
+      <Canvas
+        cards={isGrouped ? collectionCards(functions) : functions.map((fn) => functionCard(fn, rows))}
+        wires={isGrouped ? collectionWires(wires) : wires}
+        chosen={chosen}
+      />
+    </ReactFlowProvider>
+  );
 }
 
 export function GraphPage() {
   const graph = useGraph();
-  const { fn: chosen, around } = useRoute().parameters;
-  const matches = matcher(useDeferredValue(useFilter()));
+  const { fn: chosen, around, collection, view } = useRoute().parameters;
   const all = graph.data?.functions ?? [];
-  const lineage = around ? lineageOf(around, wiresOf(all)) : undefined;
-  const shown = all.filter((fn) => lineage?.has(fn.name) !== false && matches([fn.name, ...fn.outputs].join(" ")));
+  const shown = useNarrowed(all);
+  const canGroup = shown.length > mostUngrouped && !around && !collection;
+  const isGrouped = canGroup && !chosen && view !== "functions";
+  useEffect(() => {
+    // So that closing the function's panel does not fold the graph up.
+    if (canGroup && chosen) replace(hrefWith({ view: "functions" }));
+  }, [canGroup, chosen]);
+
   const tools = (
     <>
-      <Tally functions={all} />
-      {around && (
-        <a className="button" href={hrefWith({ around: undefined })} title="Show the whole pipeline">
-          Lineage of {around} <X />
+      <Alerts functions={all} />
+      {around && <Narrowing parameter="around" label={`Lineage of ${around}`} />}
+      {collection && !around && <Narrowing parameter="collection" label={`Collection ${collection}`} />}
+      {canGroup && (
+        <a className="button" href={hrefWith({ view: isGrouped ? "functions" : undefined, fn: undefined })}>
+          {isGrouped ? "Show every function" : "Group by collection"}
         </a>
       )}
       <Filter />
@@ -70,11 +116,7 @@ export function GraphPage() {
         {() => {
           if (all.length === 0) return <NoFunctions />;
           if (shown.length === 0) return <Empty icon={SearchX} title="No function or table matches" />;
-          return (
-            <ReactFlowProvider>
-              <Canvas functions={shown} chosen={chosen} />
-            </ReactFlowProvider>
-          );
+          return <Drawing functions={shown} isGrouped={isGrouped} chosen={chosen} />;
         }}
       </Loaded>
       {chosen && graph.data && (

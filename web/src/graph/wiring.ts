@@ -36,3 +36,9 @@ export function reach(start: string, next: Neighbours): Set<string> {
 /** The function, all that feeds it and all that it feeds. */
 export const lineageOf = (name: string, wires: Wire[]): Set<string> =>
   new Set([...reach(name, neighbours(wires, "upstream")), ...reach(name, neighbours(wires, "downstream"))]);
+
+/** The functions, and those one wire away. */
+export function surroundingsOf(names: string[], wires: Wire[]): Set<string> {
+  const next = neighbours(wires, "upstream", "downstream");
+  return new Set(names.flatMap((name) => [name, ...(next.get(name) ?? [])]));
+}
