@@ -29,7 +29,7 @@ export function Page({ title, within, badge, tools, flush, children }: Props) {
           </>
         )}
         <h1 className="clip">{title}</h1>
-        <span className="muted grow">{badge}</span>
+        <span className="muted badge">{badge}</span>
         {tools}
       </header>
       <div className={flush ? "page flush" : "page"}>{children}</div>
