@@ -36,6 +36,7 @@ add_subdirectory(src/events)
 add_subdirectory(src/run)
 add_subdirectory(src/engine)
 add_subdirectory(src/dataset)
+add_subdirectory(src/operations)
 add_subdirectory(src/api)
 add_subdirectory(src/server)
 

@@ -57,3 +57,6 @@ dependencies:
   - python-confluent-kafka=2
   - nodejs=24
   - pip
+  - prometheus_client=0.26
+  - zsh=5
+  - fish=4

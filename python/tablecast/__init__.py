@@ -1,5 +1,7 @@
 """Publish/subscribe for tables. `import tablecast as tc` offers the everyday names."""
 
+from typing import TYPE_CHECKING
+
 from tablecast.api import (
     AllTablesTrigger,
     CronTrigger,
@@ -15,8 +17,22 @@ from tablecast.api import (
 )
 from tablecast.tableframe import TableFrame, col, concat, lit, when
 
+if TYPE_CHECKING:
+    from tablecast.client import Client
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports the client on first use, so that workers never pay for it."""
+        if name != "Client":
+            raise AttributeError(f"module 'tablecast' has no attribute '{name}'")
+        from tablecast.client import Client
+
+        return Client
+
+
 __all__ = [
     "AllTablesTrigger",
+    "Client",
     "CronTrigger",
     "TableFrame",
     "TableFrameSpec",

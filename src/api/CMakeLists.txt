@@ -2,7 +2,7 @@ find_package(OpenSSL REQUIRED)
 tablecast_layer(api
   SOURCES function_routes.cpp listener.cpp namespace_routes.cpp plan_routes.cpp router.cpp routes.cpp sql_routes.cpp
           table_routes.cpp topic_routes.cpp version_routes.cpp dataset_routes.cpp
-  USES access dataset
+  USES access dataset operations
   LIBRARIES OpenSSL::SSL)
 target_sources(tablecast_api PRIVATE gate.cpp login_routes.cpp openapi_routes.cpp user_routes.cpp)
 target_sources(tablecast_api PRIVATE connection_threads.cpp data_routes.cpp exact_numbers.cpp lambda_gateway.cpp
@@ -11,6 +11,7 @@ target_sources(tablecast_api PRIVATE graphql/coercion.cpp graphql/dataset_types.
   graphql/execution.cpp graphql/expansion.cpp graphql/introspection.cpp graphql/lexer.cpp graphql/merging.cpp
   graphql/parser.cpp graphql/preparation.cpp graphql/types.cpp graphql/validation.cpp)
 target_sources(tablecast_api PRIVATE console_routes.cpp graph_routes.cpp)
+target_sources(tablecast_api PRIVATE operation_routes.cpp traffic.cpp)
 
 # The server holds docs/openapi.json as a string.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/openapi.json)

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/gate.h"
+#include "api/traffic.h"
 #include "base/encoding.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -177,9 +178,13 @@ std::optional<Response> Router::screen(Request request) const {
 
 Response Router::handle(Request request) const {
   Access access = Access::member;  // So a request that reaches no handler is recorded only if it is forbidden.
+  auto visit = std::make_shared<Traffic::Visit>(traffic_);
+  const Route* matched = nullptr;
   Response response = [&] {
     try {
       const Route& route = admit(request);
+      matched = &route;
+      traffic_.admit(route);
       access = route.access;
       return answer(route, request);
     } catch (const std::exception&) {
@@ -187,6 +192,7 @@ Response Router::handle(Request request) const {
     }
   }();
   gate_.record(request, access, response);
+  traffic_.record(std::move(visit), matched, request, response);
   return response;
 }
 

@@ -19,6 +19,7 @@
 namespace tablecast::api {
 
 class Gate;
+class Traffic;
 using access::Access;
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
@@ -82,13 +83,14 @@ class Router {
   // The most that is read of a body before its sender is known.
   static constexpr std::size_t anonymous_body_bytes = 16'384;  // LIMIT
 
-  explicit Router(const Gate& gate) : gate_(gate) {}
+  Router(const Gate& gate, Traffic& traffic) : gate_(gate), traffic_(traffic) {}
 
   // `route` is a method, a path and any query parameters: "GET /api/v1/projects/{project}/plans?limit".
   // The first route that matches is taken. Its handler runs only for a caller with `access`, and a reply that waits
   // or streams ends when the caller loses it.
   void add(std::string_view route, Access access, Handler handler);
   const std::vector<Route>& routes() const { return routes_; }
+  const Traffic& traffic() const { return traffic_; }
 
   // These two never throw. The first gives the refusal, if any, of a request whose large body is yet to be read.
   std::optional<Response> screen(Request request) const;
@@ -99,6 +101,7 @@ class Router {
   Response answer(const Route& route, Request& request) const;
 
   const Gate& gate_;
+  Traffic& traffic_;
   std::vector<Route> routes_;
 };
 

@@ -33,7 +33,6 @@ Response noted(const Json& reply, const std::set<std::string>& notes) {
 }
 
 void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts& facts) {
-  router.add("GET /healthz", Access::anyone, [](const Request& /*request*/) { return Json{{"status", "ok"}}; });
   router.add("GET /api/v1/server", Access::user, [&engine, facts](const Request& request) {
     if (!request.caller->may(Access::administer)) return Json{{"url", facts.url}, {"version", TABLECAST_VERSION}};
     return Json{{"pid", ::getpid()},

@@ -25,8 +25,11 @@ engine::Chunks ending_in_any_error(engine::Chunks lines) {
 }
 
 Response post_query(const Scope& scope) {
-  const Json body = scope.request.json({"query", "collection", "table", "at", "offset", "len"});
+  const Json body = scope.request.json({"query", "collection", "table", "at", "offset", "len", "format"});
   const JsonObject fields(body);
+  const auto format = fields.optional_text("format").value_or("jsonl");
+  if (format != "jsonl" && format != "parquet")
+    fail(Code::invalid, "'format' must be jsonl or parquet, not '{}'", format);
   auto answer = engine::answer_query(scope.engine, *scope.topology, scope.project,
                                      {.text = fields.text("query"),
                                       .collection = fields.optional_text("collection"),
@@ -34,9 +37,10 @@ Response post_query(const Scope& scope) {
                                       .at = fields.optional_text("at").transform(parse_moment),
                                       .offset = row_count(fields, "offset").value_or(0),
                                       .length = row_count(fields, "len"),
-                                      .is_abandoned = scope.request.is_abandoned});
-  return {"application/jsonl", to_text(schema_json(answer.schema)) + "\n",
-          ending_in_any_error(std::move(answer.json_lines))};
+                                      .is_abandoned = scope.request.is_abandoned,
+                                      .as_parquet = format == "parquet"});
+  if (format == "parquet") return {"application/vnd.apache.parquet", "", std::move(answer.rows)};
+  return {"application/jsonl", to_text(schema_json(answer.schema)) + "\n", ending_in_any_error(std::move(answer.rows))};
 }
 
 }  // namespace

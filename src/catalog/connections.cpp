@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "catalog/sealed_connection.h"
 
 namespace tablecast::catalog {
 
@@ -17,8 +18,13 @@ void Connections::set(CollectionKey collection, const Connection& connection) {
 Connection Connections::get(ConnectionKey key) {
   Query query(database_, "SELECT type, sealed_fields FROM connections WHERE key = ?", key);
   if (!query.next()) fail(Code::unavailable, "The connection was just replaced");
-  Connection connection{query.read<std::string>()};
-  const Json json = parse_json(vault_.open(query.read<std::string>()));
+  auto type = query.read<std::string>();
+  return unseal_connection(vault_, std::move(type), query.read<std::string>());
+}
+
+Connection unseal_connection(const Vault& vault, std::string type, std::string_view sealed_fields) {
+  Connection connection{std::move(type)};
+  const Json json = parse_json(vault.open(sealed_fields));
   const JsonObject fields(json);
   for (const auto& name : fields.names()) {
     connection.fields[name] = {fields.object(name).text("value"), fields.object(name).flag("secret")};

@@ -146,7 +146,8 @@ CREATE TABLE plans (
   status TEXT NOT NULL DEFAULT 'running',
   closed INTEGER NOT NULL DEFAULT 0,
   position INTEGER NOT NULL DEFAULT 0,
-  placed INTEGER NOT NULL DEFAULT 0
+  placed INTEGER NOT NULL DEFAULT 0,
+  has_failed INTEGER NOT NULL DEFAULT 0  -- Ever.
 ) STRICT;
 CREATE INDEX plans_of_project ON plans (project);
 CREATE INDEX plan_positions ON plans (position);
@@ -163,6 +164,7 @@ CREATE TABLE runs (
   status TEXT NOT NULL DEFAULT 'waiting',
   closed INTEGER NOT NULL DEFAULT 0,
   holds INTEGER NOT NULL DEFAULT 0,
+  has_failed INTEGER NOT NULL DEFAULT 0,
   retried_for INTEGER NOT NULL DEFAULT 0,
   obstacle INTEGER,
   reason TEXT NOT NULL DEFAULT '',
@@ -179,6 +181,21 @@ CREATE TABLE runs (
 CREATE INDEX runs_of_plan ON runs (plan);
 CREATE INDEX runs_of_function ON runs (function);
 CREATE INDEX runs_that_saw ON runs (function, position) WHERE status IN ('committed', 'canceled');
+
+-- Those that are yet to be announced. For a plan's, `run` is the one to blame.
+CREATE TABLE failures (
+  key INTEGER PRIMARY KEY,
+  plan INTEGER NOT NULL,
+  run INTEGER NOT NULL,
+  is_of_plan INTEGER NOT NULL,
+  time INTEGER NOT NULL,
+  error_code TEXT,
+  error TEXT,
+  attempts INTEGER NOT NULL,
+  batch TEXT
+) STRICT;
+
+CREATE TABLE failure_topics (project INTEGER PRIMARY KEY REFERENCES projects, sealed_spec BLOB NOT NULL) STRICT;
 
 CREATE TABLE logs (
   run INTEGER NOT NULL REFERENCES runs,

@@ -150,6 +150,8 @@ std::string overview_or_refusal(const std::string& overview, bool wants_help, st
 
 }  // namespace
 
+std::vector<Flag> common_flags() { return {universal_flags.begin(), universal_flags.end()}; }
+
 std::variant<Call, std::string> parse_command_line(std::span<const Group> groups, Words words) {
   if (words == Words{"--version"}) return "tablecast " TABLECAST_VERSION "\n";
   bool wants_help = std::ranges::contains(words, "--help") || std::ranges::contains(words, "-h");

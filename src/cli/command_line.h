@@ -33,6 +33,9 @@ struct Call {
   Arguments arguments;
 };
 
+// Those that every command takes.
+std::vector<Flag> common_flags();
+
 // Gives a call, or the text that --help or --version asks for. Throws usage errors.
 std::variant<Call, std::string> parse_command_line(std::span<const Group> groups, std::vector<std::string> words);
 

@@ -1,6 +1,7 @@
 #include "cli/local_server.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdlib>
 #include <thread>
@@ -141,6 +142,27 @@ void become_local_server(const Home& home, const std::vector<std::string>& optio
   words.push_back(nullptr);
   ::execv(program.c_str(), words.data());
   fail_with_errno("Cannot run " + program);
+}
+
+Json run_server_task(const std::vector<std::string>& words) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_with_errno("Cannot make a pipe");
+  const Descriptor output(ends[0]);
+  Descriptor input(ends[1]);
+  Command command = server_command({}, {});
+  command.arguments = words;
+  command.output = input.get();
+  for (char** variable = environ; *variable != nullptr; ++variable) command.environment.emplace_back(*variable);
+  ChildProcess child(command);
+  input = {};
+  std::string text;
+  std::array<char, 1 << 14> buffer;
+  while (const auto count = read_some(output, buffer, command.program)) text.append(buffer.data(), count);
+  Json result = Json::parse(split(trim(text), "\n").back(), nullptr, false);
+  if (!result.is_object()) fail(Code::internal, "tablecastd ended with {}. {}", child.stop(), trim(text));
+  const JsonObject fields(result);
+  if (fields.has("code")) throw Error(parse_code(fields.text("code")), fields.text("message"));
+  return result;
 }
 
 bool stop_local_server(const Home& home) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "model/home.h"
 
 namespace tablecast::cli {
@@ -19,6 +20,9 @@ void start_local_server(const Home& home, const std::vector<std::string>& option
 
 // Replaces this process with the server.
 [[noreturn]] void become_local_server(const Home& home, const std::vector<std::string>& options);
+
+// Has tablecastd do a task that needs no running server, and gives its result.
+Json run_server_task(const std::vector<std::string>& words);
 
 // Returns once the process has gone and its lock is free. False if none was running.
 bool stop_local_server(const Home& home);

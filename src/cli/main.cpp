@@ -11,6 +11,10 @@ namespace {
 
 int run(std::vector<std::string> words) try {
   const auto commands = all_commands();
+  if (!words.empty() && words.front() == "__complete") {
+    print(completions(commands, std::span(words).subspan(1)));
+    return 0;
+  }
   auto parsed = parse_command_line(commands, std::move(words));
   if (auto* call = std::get_if<Call>(&parsed)) {
     Invocation invocation(std::move(call->arguments));

@@ -99,12 +99,12 @@ Datasets::Datasets(engine::Engine& engine, events::Topics& topics) : state_(std:
       [state = state_.get()](const connect::Session& session, const std::string& notes) {
         state->release(session, notes);
       });
-  engine.on_edit([state = state_.get()] { state->roster.update(); });
+  engine.on_edit(this, [state = state_.get()] { state->roster.update(); });
   state_->roster.update();
 }
 
 Datasets::~Datasets() {
-  state_->engine.on_edit({});
+  state_->engine.on_edit(this, {});
   state_->engine.streams().release_datasets_with({});
 }
 

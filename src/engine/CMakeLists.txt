@@ -1,5 +1,5 @@
 tablecast_layer(engine
-  SOURCES apply.cpp connection_setup.cpp dataset_record.cpp engine.cpp function_state.cpp gc.cpp
+  SOURCES activity.cpp apply.cpp connection_setup.cpp dataset_record.cpp engine.cpp function_state.cpp gc.cpp
           namespaces.cpp table_diff.cpp registration.cpp retries.cpp
           scheduler.cpp scheduler_edits.cpp sql_names.cpp sql_query.cpp streams.cpp
           table_reading.cpp timetable.cpp topology.cpp

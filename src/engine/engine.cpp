@@ -27,19 +27,43 @@ Engine::Engine(const Home& home, const run::WorkerSettings& workers, const query
 
 Engine::~Engine() { shut_down(); }
 
+void Engine::stop_starting() {
+  const Lock lock(mutex_);
+  scheduler_.stop_starting();
+}
+
+bool Engine::is_idle() const {
+  const Lock lock(mutex_);
+  return attempts_.empty();
+}
+
+void Engine::end_waits() {
+  const Lock lock(mutex_);
+  are_waits_over_ = true;
+  for (auto* waiters : {&plan_stopped_, &revised_}) waiters->notify_all();
+}
+
 void Engine::shut_down() {
+  end_waits();
   Lock lock(mutex_);
   if (!shutdown_.request_stop()) return;
   scheduler_.stop_starting();
   for (auto& [run, attempt] : attempts_) attempt.stop.request_stop();
-  for (auto* waiters : {&job_queued_, &plan_stopped_, &revised_, &alarm_moved_}) waiters->notify_all();
+  for (auto* waiters : {&job_queued_, &alarm_moved_}) waiters->notify_all();
   lock.unlock();
   streams_.shut_down();
 }
 
-void Engine::on_edit(std::function<void()> observer) {
+void Engine::on_edit(const void* owner, std::function<void()> observer) {
   const std::lock_guard administration(administration_);
-  observer_ = std::move(observer);
+  observers_.erase(owner);
+  if (observer) observers_[owner] = std::move(observer);
+}
+
+std::uint64_t Engine::await_failure(std::uint64_t known, const std::stop_token& stop) {
+  Lock lock(mutex_);
+  failed_.wait(lock, stop, [&] { return failures_ != known; });
+  return failures_;
 }
 
 void Engine::request_plan(FunctionKey stream) {
@@ -57,6 +81,7 @@ void Engine::dispatch(std::size_t taken_by_caller) {
     queue_.push_back(&attempt);
   }
   for (auto i = taken_by_caller; i < queue_.size(); ++i) job_queued_.notify_one();
+  if (std::exchange(failures_, scheduler_.failures()) != scheduler_.failures()) failed_.notify_all();
   ++revision_;
   revised_.notify_all();
   if (!std::ranges::all_of(awaited_, [this](PlanKey plan) { return can_move(scheduler_.planner().find(plan)); })) {
@@ -133,10 +158,10 @@ PlanReport Engine::watch(PlanKey plan, std::chrono::milliseconds patience, std::
   Lock lock(mutex_);
   const auto entry = awaited_.insert(plan);
   (known ? revised_ : plan_stopped_).wait_for(lock, patience, [&] {
-    return shutdown_.stop_requested() || (known && known != revision_) || !can_move(scheduler_.planner().find(plan));
+    return are_waits_over_ || (known && known != revision_) || !can_move(scheduler_.planner().find(plan));
   });
   awaited_.erase(entry);
-  if (shutdown_.stop_requested())
+  if (are_waits_over_ && can_move(scheduler_.planner().find(plan)))
     fail(Code::unavailable, "The server is stopping. The plan resumes when it starts again");
   return {catalog_.history.plan(plan), catalog_.history.runs(plan), revision_};
 }
@@ -247,7 +272,7 @@ std::vector<PlanKey> Engine::edit(const Edit& edit, std::set<FunctionKey> also_s
   });
   lock.unlock();
   streams_.update(*topology());
-  if (observer_) observer_();
+  for (const auto& [owner, observer] : observers_) observer();
   return plans;
 }
 

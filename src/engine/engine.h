@@ -29,6 +29,10 @@ class Engine {
   Engine(const Home& home, const run::WorkerSettings& workers, const query::SqlSettings& sql);
   ~Engine();
 
+  // The steps of a drain: no attempt starts from now on; whether any is left; a wait for a plan no longer waits.
+  void stop_starting();
+  bool is_idle() const;
+  void end_waits();
   // Stops every attempt, for the next start to resume, and ends all waits.
   void shut_down();
   std::stop_token shutdown_token() const { return shutdown_.get_token(); }
@@ -41,7 +45,10 @@ class Engine {
   run::Runner& runner() { return runner_; }
   Streams& streams() { return streams_; }
   // `observer` is called after each edit, before any other can start. It may use all but edit() and cancel().
-  void on_edit(std::function<void()> observer);
+  // It replaces the last one of its owner.
+  void on_edit(const void* owner, std::function<void()> observer);
+  // Waits until Scheduler::failures() is no longer `known`, and returns it.
+  std::uint64_t await_failure(std::uint64_t known, const std::stop_token& stop);
 
   // With `full`, the plan's subscribers that sync load in full, and a stream takes a new snapshot.
   PlanKey trigger(FunctionKey function, bool full);
@@ -90,7 +97,7 @@ class Engine {
   run::Runner runner_;
 
   std::mutex administration_;  // Held through an edit or cancel, which release mutex_ while they wait.
-  std::function<void()> observer_;
+  std::map<const void*, std::function<void()>> observers_;
   mutable std::mutex mutex_;
   Scheduler scheduler_;
   std::map<RunKey, Attempt> attempts_;
@@ -98,6 +105,9 @@ class Engine {
   std::uint64_t revision_ = 0;
   std::optional<Timestamp> alarm_;
   std::stop_source shutdown_;
+  bool are_waits_over_ = false;
+  std::uint64_t failures_ = 0;
+  std::condition_variable_any failed_;
   std::condition_variable job_queued_;
   std::condition_variable attempt_ended_;
   std::condition_variable plan_stopped_;

@@ -5,6 +5,7 @@
 #include "base/enum_names.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "catalog/failures.h"
 
 namespace tablecast::engine {
 
@@ -29,11 +30,23 @@ plan::Planner::Hooks Scheduler::hooks() {
               [this](const PlannedRun& run) {
                 catalog_.runs.save(run);
                 if (run.progress.closed) retries_.forget(run.key);
+                activity_.changed(run);
+                if (run.progress.status != RunStatus::failed) return;
+                if (catalog::Failures(catalog_.database).note(run.key, clock_())) ++failures_;
               },
-          .plan_changed = [this](const OpenPlan& plan) { catalog_.runs.save(plan); }};
+          .plan_changed =
+              [this](const OpenPlan& plan) {
+                catalog_.runs.save(plan);
+                activity_.changed(plan);
+                if (plan.progress.status != PlanStatus::failed) return;
+                if (catalog::Failures(catalog_.database).note(plan.key, clock_())) ++failures_;
+              }};
 }
 
 void Scheduler::restore(const OpenPlan& plan) {
+  const auto open = std::ranges::find_if(
+      plan.runs, [this](const PlannedRun& run) { return topology_->functions().contains(run.function); });
+  if (open != plan.runs.end()) activity_.track(plan, function(open->function).project, false);
   planner_.add(plan);
   for (const auto& run : plan.runs) {
     const auto& progress = run.progress;
@@ -95,6 +108,7 @@ PlanKey Scheduler::open_plan(FunctionKey root, Cause cause, bool full) {
   const PlanKey key = catalog_.runs.add_plan(starter.project, causes.name(cause), clock_(), full);
   OpenPlan plan{key, {.placed = !starter.definition->is_source()}, write_runs(key, root, 0)};
   catalog_.runs.set_reason(plan.runs.front().key, reasons.name(cause));
+  activity_.track(plan, starter.project, true);
   planner_.add(std::move(plan));
   return key;
 }
@@ -152,6 +166,7 @@ void Scheduler::start(RunKey run) {
   }
   timetable_.note_start(started.key);
   planner_.start(run);
+  activity_.attempt_started(run);
   running_.insert(run);
   started_.push_back(std::move(job));
 }
@@ -160,6 +175,7 @@ void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, std::st
   if (!catalog_.runs.is_current(job.run, job.attempt)) return;
   transition(Durability::synced, [&] {
     running_.erase(job.run);
+    activity_.attempt_ended(job.run, job.function, function(job.function).project);
     catalog_.runs.add_log(job.run, job.attempt, log);
     if (const auto* effects = std::get_if<run::Effects>(&outcome)) {
       commit(job.run, *effects);
@@ -185,6 +201,7 @@ void Scheduler::commit(RunKey run, const run::Effects& effects) {
   }
   catalog_.states.advance(key, effects.advance);
   catalog_.runs.record_success(run, effects.advance.rows, effects.advance.read);
+  activity_.add_rows(key, effects.advance.rows);
   planner_.commit(run);
 }
 

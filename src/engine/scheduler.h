@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "engine/activity.h"
 #include "engine/retries.h"
 #include "engine/timetable.h"
 #include "engine/topology.h"
@@ -61,6 +62,9 @@ class Scheduler {
   const std::shared_ptr<const Topology>& topology() const { return topology_; }
   const plan::Planner& planner() const { return planner_; }
   const Timetable& timetable() const { return timetable_; }
+  const Activity& activity() const { return activity_; }
+  // How many it has noted in catalog::Failures.
+  std::uint64_t failures() const { return failures_; }
 
  private:
   enum class Cause { manual, cron, recover, update, stream };
@@ -96,6 +100,8 @@ class Scheduler {
   std::set<FunctionKey> paused_;
   std::set<RunKey> running_;
   std::vector<run::Job> started_;
+  Activity activity_;
+  std::uint64_t failures_ = 0;
 };
 
 }  // namespace tablecast::engine

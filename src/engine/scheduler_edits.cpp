@@ -76,7 +76,10 @@ std::vector<PlanKey> Scheduler::adopt(std::shared_ptr<const Topology> next) {
 // Its publisher has not committed, so nothing after it has run. Canceling those runs would have them miss that commit.
 void Scheduler::replan(PlanKey key) {
   const OpenPlan& plan = *planner_.find(key);
-  for (const auto& run : plan.runs | std::views::drop(1)) catalog_.runs.remove(run.key);
+  for (const auto& run : plan.runs | std::views::drop(1)) {
+    catalog_.runs.remove(run.key);
+    activity_.forget(run.key);
+  }
   planner_.replace_runs({.key = key, .runs = write_runs(key, plan.runs.front().function, 1)});
 }
 

@@ -111,8 +111,9 @@ QueryAnswer answer_query(Engine& engine, const Topology& topology, ProjectKey pr
   auto next = [rows, first = first_batch_after(*rows, request.offset)]() mutable {
     return first ? std::exchange(first, nullptr) : rows->next();
   };
-  return {rows->schema(),
-          batches_as_json_lines(std::move(next), request.length.value_or(std::numeric_limits<std::int64_t>::max()))};
+  const auto count = request.length.value_or(std::numeric_limits<std::int64_t>::max());
+  return {rows->schema(), request.as_parquet ? batches_as_parquet(next, rows->schema(), count, engine.home())
+                                             : batches_as_json_lines(std::move(next), count)};
 }
 
 }  // namespace tablecast::engine

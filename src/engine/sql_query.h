@@ -18,11 +18,12 @@ struct QueryRequest {
   std::int64_t offset = 0;
   std::optional<std::int64_t> length;
   std::function<bool()> is_abandoned;
+  bool as_parquet = false;
 };
 
 struct QueryAnswer {
   Schema schema;
-  Chunks json_lines;  // The query runs until this is destroyed.
+  Chunks rows;  // JSON Lines, or one Parquet file. The query runs until this is destroyed.
 };
 
 // Reads all its tables as they stood at one moment. Returns once the first rows are known, so most errors come here.

@@ -104,6 +104,19 @@ Chunks batches_as_json_lines(std::function<store::Batch()> next, std::int64_t co
   };
 }
 
+Chunks batches_as_parquet(const std::function<store::Batch()>& next, const Schema& schema, std::int64_t count,
+                          const Home& home) {
+  const ScratchFolder scratch(home.scratch());
+  const Path path = scratch.new_file(".parquet");
+  store::FileWriter writer(path, schema);
+  while (const auto batch = count > 0 ? next() : nullptr) {
+    writer.write(*batch->Slice(0, count));
+    count -= batch->num_rows();
+  }
+  writer.finish();
+  return file_chunks(path);
+}
+
 Chunks rows_as_csv(const Scan& scan) {
   const store::CsvStyle style;
   std::string header;

@@ -8,9 +8,10 @@
 namespace tablecast::events {
 
 std::vector<std::pair<std::string, std::string>> cloud_attributes(const StoredEvent& event) {
+  const auto source = event.dataset.empty() ? "/plans" : "/datasets/" + event.dataset;
   // `seq` is text because a CloudEvents integer has 32 bits.
   std::vector<std::pair<std::string, std::string>> attributes{
-      {"specversion", "1.0"},       {"id", event.id},           {"source", "/datasets/" + event.dataset},
+      {"specversion", "1.0"},       {"id", event.id},           {"source", source},
       {"type", event.name},         {"subject", event.subject}, {"time", format_timestamp(event.time)},
       {"datasetid", event.dataset}, {"schema", event.schema},   {"seq", std::to_string(event.seq)}};
   std::erase_if(attributes, [](const auto& attribute) { return attribute.second.empty(); });

@@ -66,11 +66,9 @@ class SnsReceiver : public Receiver {
  private:
   net::SnsMessage message_of(const StoredEvent& event) const {
     const auto* prefix = event.name.starts_with("Object") ? "io.basestar.database.event." : "";
-    net::SnsMessage message{event.body,
-                            {{"event", prefix + event.name},
-                             {"datasetId", event.dataset},
-                             {"eventId", event.id},
-                             {"seq", std::to_string(event.seq)}}};
+    net::SnsMessage message{
+        event.body, {{"event", prefix + event.name}, {"eventId", event.id}, {"seq", std::to_string(event.seq)}}};
+    if (!event.dataset.empty()) message.attributes.emplace_back("datasetId", event.dataset);
     if (!event.schema.empty()) message.attributes.emplace_back("schema", event.schema);
     if (topic_.arn.ends_with(".fifo")) {
       // Hashed, as an object's id may be too long for a group's, or hold other characters.

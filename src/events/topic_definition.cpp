@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "events/topics.h"
 #include "model/retention.h"
 #include "net/aws_protocol.h"
 #include "net/sns_client.h"
@@ -177,11 +178,17 @@ std::optional<std::string> parse_topic_retention(const JsonObject& fields) {
   return retention;
 }
 
+std::string own_name(const JsonObject& fields, std::string_view field) {
+  auto name = checked_name(fields, field);
+  if (name == failures_topic) fail(Code::invalid, "The topic {} is the project's own. Choose another name", name);
+  return name;
+}
+
 // `place` is what the address says of where events go, and nothing of how to log in.
 TopicDefinition outside_topic(const JsonObject& fields, Address address, std::string_view place) {
   constexpr std::size_t hash_digits = 10;
   TopicDefinition topic{.retention = parse_topic_retention(fields), .address = std::move(address)};
-  topic.name = fields.has("id") ? checked_name(fields, "id")
+  topic.name = fields.has("id") ? own_name(fields, "id")
                                 : formatted("{}_{}", topic.kind(), content_hash(place).substr(0, hash_digits));
   return topic;
 }
@@ -202,7 +209,7 @@ TopicDefinition parse_mapping(const JsonObject& fields) {
   }
   if (fields.has("topicArn")) fail(Code::invalid, "'topicArn' goes in place of 'topic', not inside it");
   fields.allow_only({"name", "retention", "webhook", "kafka"});
-  return {checked_name(fields, "name"), parse_topic_retention(fields)};
+  return {own_name(fields, "name"), parse_topic_retention(fields)};
 }
 
 }  // namespace
@@ -229,7 +236,7 @@ std::optional<TopicDefinition> parse_topic(const JsonObject& owner) {
     fail(Code::invalid, "'retention' goes inside 'topic', as in: topic: {{name: audit, retention: 30d}}");
   }
   if (!owner.has("topic")) return std::nullopt;
-  if (!owner.value("topic").is_object()) return TopicDefinition{checked_name(owner, "topic")};
+  if (!owner.value("topic").is_object()) return TopicDefinition{own_name(owner, "topic")};
   return at_place("topic", [&] { return parse_mapping(owner.object("topic")); });
 }
 

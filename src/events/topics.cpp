@@ -1,5 +1,7 @@
 #include "events/topics.h"
 
+#include <ranges>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -112,6 +114,7 @@ struct Topics::State {
   EventFile file;
   std::stop_source stop;
   std::mutex defining;  // Its holder alone changes `topics`, and so may read it without `mutex`.
+  std::map<Definer, std::map<ProjectKey, std::vector<TopicDefinition>>> named;  // Guarded by `defining`.
   std::mutex mutex;
   std::map<TopicName, Topic> topics;  // None is ever removed.
   Sweeper sweeper;
@@ -127,13 +130,16 @@ void Topics::shut_down() {
   state_->stop_deliverers([](const TopicName&, const Topic&) { return true; });
 }
 
-void Topics::define(const std::map<ProjectKey, std::vector<TopicDefinition>>& topics) {
+void Topics::define(const std::map<ProjectKey, std::vector<TopicDefinition>>& topics, Definer definer) {
   State& state = *state_;
   const std::scoped_lock one_at_a_time(state.defining);
   std::map<TopicName, TopicDefinition> wanted;
-  for (const auto& [project, definitions] : topics) {
+  auto named = state.named;
+  named[definer] = topics;
+  for (const auto& [project, definitions] : named | std::views::values | std::views::join) {
     for (const auto& definition : merge_topics(definitions)) wanted[{project, definition.name}] = definition;
   }
+  state.named = std::move(named);
   auto changed = wanted;
   std::erase_if(changed, [&](const auto& entry) {
     const auto known = state.topics.find(entry.first);
@@ -152,6 +158,11 @@ void Topics::define(const std::map<ProjectKey, std::vector<TopicDefinition>>& to
                                                   [&state] { state.sweeper.wake(); });
   }
   state.sweeper.wake();
+}
+
+void Topics::without_appends(const std::function<void()>& work) {
+  const Transaction never_committed(state_->file.writer);
+  work();
 }
 
 void Topics::append(const Append& append) {

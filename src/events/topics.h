@@ -5,6 +5,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -39,6 +40,11 @@ struct TopicName {
   auto operator<=>(const TopicName&) const = default;
 };
 
+// The topic that each project has for its failed runs and plans. No dataset may name it.
+constexpr std::string_view failures_topic = "_failures";
+
+enum class Definer { datasets, projects };
+
 // Thread-safe.
 class Topics {
  public:
@@ -49,9 +55,11 @@ class Topics {
   // Ends all waits and deliveries.
   void shut_down();
 
-  // All the topics that datasets name now, in every project. One that is no longer named can still be read, under its
-  // last retention, and is no longer delivered.
-  void define(const std::map<ProjectKey, std::vector<TopicDefinition>>& topics);
+  // All the topics that `definer` names now, in every project. One that is no longer named can still be read, under
+  // its last retention, and is no longer delivered.
+  void define(const std::map<ProjectKey, std::vector<TopicDefinition>>& topics, Definer definer = Definer::datasets);
+  // Nothing commits to the file meanwhile.
+  void without_appends(const std::function<void()>& work);
 
   // All or nothing, and synced. Each topic must have been defined at some time.
   void append(const Append& append);

@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include "api/access_routes.h"
 #include "api/data_routes.h"
 #include "api/listener.h"
+#include "api/operation_routes.h"
 #include "api/routes.h"
 #include "api/topic_routes.h"
 #include "base/limits.h"
@@ -20,7 +20,9 @@
 #include "base/text.h"
 #include "dataset/datasets.h"
 #include "run/worker_user.h"
+#include "server/drain.h"
 #include "server/settings.h"
+#include "server/tasks.h"
 
 namespace tablecast::server {
 namespace {
@@ -50,9 +52,7 @@ std::optional<Options> parse_options(std::span<char*> arguments) {
 Descriptor claim(const Home& home) {
   using std::filesystem::exists;
   create_folders(home.root);
-  auto lock = open_file(home.lock(), O_RDWR | O_CREAT, 0600);
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
-    fail(Code::conflict, "Another server is using {}", home.root.string());
+  auto lock = lock_home(home);
   if (!exists(home.catalog()) && (exists(home.store()) || exists(home.scratch()) || exists(home.exports()))) {
     fail(Code::invalid, "{} has a store, scratch or exports folder but no catalog. Restore {}, or use another folder",
          home.root.string(), home.catalog().filename().string());
@@ -113,13 +113,16 @@ void serve(const Options& options) {
   const Home& home = options.home;
   const Descriptor lock = claim(home);
   const Settings settings = read_settings(home);
+  configure_log(settings.log, home.log());
   if (settings.workers.user) run::admit_to_scratch(*settings.workers.user, home);
-  api::ServerFacts facts{.token = read_token(home), .started = now(), .stop = [] { ::kill(::getpid(), SIGTERM); }};
+  api::ServerFacts facts{.token = read_token(home), .started = now(), .stop = [] { ::kill(::getpid(), SIGINT); }};
 
   events::Topics topics(home);
   // These outlive the listeners, whose requests use them.
   std::optional<engine::Engine> engine;
   std::optional<dataset::Datasets> datasets;
+  std::optional<operations::FailureTopics> failures;
+  api::Traffic traffic;
   std::optional<access::Control> control;
   std::optional<api::Gate> gate;
   api::Listener local;
@@ -127,11 +130,12 @@ void serve(const Options& options) {
   facts.url = bind_port(network, settings, options.port ? options.port : settings.port);
   engine.emplace(home, settings.workers, settings.sql);
   datasets.emplace(*engine, topics);
+  failures.emplace(*engine, topics);
   control.emplace(engine->catalog().database, facts.token);
   gate.emplace(*control, engine->catalog().folder, settings.transport.is_secure());
   local.bind_socket(home.socket());
 
-  const auto router = std::make_shared<api::Router>(*gate);
+  const auto router = std::make_shared<api::Router>(*gate, traffic);
   api::add_openapi_routes(*router);
   api::add_login_routes(*router, *gate);
   api::add_user_routes(*router, *engine, *control);
@@ -145,6 +149,7 @@ void serve(const Options& options) {
   api::add_graph_routes(*router, *engine);
   api::add_console_routes(*router, settings.console);
   api::add_topic_routes(*router, *engine, topics);
+  api::add_operation_routes(*router, *engine, topics, *failures, facts.started);
   api::add_dataset_routes(*router, *engine, *datasets);
   api::add_data_routes(*router, *datasets);
   local.serve(router);
@@ -156,8 +161,11 @@ void serve(const Options& options) {
   log_info("Stopping");
   // Being killed is always safe, so a call that will not end need not be waited for.
   constexpr unsigned grace_seconds = 10;
-  ::alarm(grace_seconds);
+  const auto patience = signal == SIGTERM ? settings.drain : std::chrono::seconds(0);
+  ::alarm(grace_seconds + static_cast<unsigned>(patience.count()));
   std::filesystem::remove(home.socket());
+  if (patience.count() > 0) drain(*engine, topics, traffic, patience, endings);
+  ::alarm(grace_seconds);
   engine->shut_down();
   topics.shut_down();
 }
@@ -167,6 +175,7 @@ void serve(const Options& options) {
 
 int main(int count, char** arguments) {
   using namespace tablecast;
+  if (count > 1 && *arguments[1] != '-') return server::run_task(std::span(arguments, count).subspan(1));
   const auto options = server::parse_options(std::span(arguments, count).subspan(1));
   if (!options) {
     std::fputs("Usage: tablecastd --home DIR [--port N]\nUsually started by: tablecast server start\n", stderr);

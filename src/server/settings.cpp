@@ -62,6 +62,12 @@ void check_transport(const Settings& settings) {
   }
 }
 
+std::size_t choice(const std::string& name, const YAML::Node& value, const std::vector<std::string>& choices) {
+  const auto found = std::ranges::find(choices, value.Scalar());
+  if (found == choices.end()) fail(Code::invalid, "'{}' must be one of: {}", name, join(choices, ", "));
+  return found - choices.begin();
+}
+
 void set(Settings& settings, const std::string& name, const YAML::Node& value) {
   constexpr int most_workers = 1024;
   if (name == "port") {
@@ -88,6 +94,14 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.workers.memory_bytes = number(name, value, 256, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
   } else if (name == "sql_memory_mb") {
     settings.sql.memory_bytes = number(name, value, 64, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
+  } else if (name == "drain_seconds") {
+    settings.drain = std::chrono::seconds(number(name, value, 0, 86'400));
+  } else if (name == "log_level") {
+    settings.log.level = static_cast<LogLevel>(choice(name, value, {"debug", "info", "error"}));
+  } else if (name == "log_format") {
+    settings.log.as_json = choice(name, value, {"text", "json"}) == 1;
+  } else if (name == "log_file_mb") {
+    settings.log.file_bytes = number(name, value, 1, 1 << 20) * static_cast<std::int64_t>(limits::mebibyte);
   } else if (name == "sql_spill_mb") {
     settings.sql.spill_bytes = number(name, value, 0, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
   } else if (name == "sql_timeout_seconds") {
@@ -96,7 +110,7 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     fail(Code::invalid, "'{}' is not a setting{}", name,
          suggestion(name, {"port", "listen", "tls_certificate", "tls_key", "proxy_ends_tls", "python", "worker_user",
                            "max_runs", "warm_workers", "worker_memory_mb", "sql_memory_mb", "sql_spill_mb",
-                           "sql_timeout_seconds"}));
+                           "sql_timeout_seconds", "drain_seconds", "log_level", "log_format", "log_file_mb"}));
   }
 }
 

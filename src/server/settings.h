@@ -1,9 +1,11 @@
 // What settings.yaml in the data folder may say.
 #pragma once
 
+#include <chrono>
 #include <optional>
 
 #include "api/listener.h"
+#include "base/log_records.h"
 #include "model/home.h"
 #include "query/sql_settings.h"
 #include "run/worker.h"
@@ -15,6 +17,8 @@ struct Settings {
   run::WorkerSettings workers;
   query::SqlSettings sql;
   Path console;  // The folder of the web console's files.
+  LogSettings log;
+  std::chrono::seconds drain{20};
   std::string listen = "127.0.0.1";
   api::Transport transport;
 

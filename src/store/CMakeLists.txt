@@ -1,5 +1,5 @@
 tablecast_layer(store FAST
-  SOURCES arrow_status.cpp cell_text.cpp column_types.cpp compaction.cpp conform.cpp
+  SOURCES arrow_status.cpp cell_text.cpp checksum.cpp column_types.cpp compaction.cpp conform.cpp
           csv_text.cpp file_reader.cpp file_writer.cpp
           scan_reader.cpp store.cpp
   USES model

@@ -1,12 +1,9 @@
 #include "store/store.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
-#include <memory>
 
 #include <fcntl.h>
-#include <xxhash.h>
 
 #include "base/error.h"
 #include "base/ids.h"
@@ -17,17 +14,10 @@ namespace tablecast::store {
 namespace {
 
 void measure(const Path& path, DataFile& file) {
-  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> hash(XXH3_createState(), XXH3_freeState);
-  XXH3_128bits_reset(hash.get());
-  const auto descriptor = open_file(path, O_RDONLY | O_NOFOLLOW);
-  std::array<char, 1 << 16> buffer;
-  file.bytes = 0;
-  while (const auto count = read_some(descriptor, buffer, path)) {
-    XXH3_128bits_update(hash.get(), buffer.data(), count);
-    file.bytes += static_cast<std::int64_t>(count);
-  }
-  const auto digest = XXH3_128bits_digest(hash.get());
-  file.checksum = formatted("xxh3-128:{:016x}{:016x}", digest.high64, digest.low64);
+  Checksum checksum;
+  read_pieces(open_file(path, O_RDONLY | O_NOFOLLOW), path, [&](std::string_view piece) { checksum.add(piece); });
+  file.bytes = checksum.bytes();
+  file.checksum = checksum.text();
 }
 
 }  // namespace
@@ -69,6 +59,8 @@ std::vector<std::string> Store::names() const {
   }
   return names;
 }
+
+void Store::read(const DataFile& file, const ByteTaker& take) const { read_pieces(folder_ / file.uri, take); }
 
 Scan Store::locate(Scan scan) const {
   for (auto& layer : scan.layers) {

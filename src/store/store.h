@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "model/scan.h"
+#include "store/checksum.h"
 
 namespace tablecast::store {
 
@@ -19,6 +20,9 @@ class Store {
 
   // A scan from the catalog, with its file names turned into URIs.
   Scan locate(Scan scan) const;
+
+  // The bytes of a file as the catalog names it, unchecked. Throws `not_found` if it is missing.
+  void read(const DataFile& file, const ByteTaker& take) const;
 
   // Of every file in the folder.
   std::vector<std::string> names() const;

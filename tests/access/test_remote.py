@@ -6,10 +6,12 @@ import subprocess
 
 import pytest
 
+import tablecast
 from support.access import PASSWORD, Client, typed
 from support.pipelines import Feed
 from support.product import Product, unused_port
 from support.terminal import Terminal
+from tablecast.client import Forbidden, Unavailable
 
 
 def certify(folder, name):
@@ -42,6 +44,15 @@ def test_under_tls_the_cookie_is_secure_and_plain_http_gets_nothing(owner, lapto
     assert cookie.startswith("__Host-")
     assert cookie.endswith("; Secure")
     laptop("project", "list", "--server", owner.url.replace("https", "http"), code=1)
+
+
+def test_the_python_client_verifies_the_certificate_and_reports_a_lacking_role(owner, authority):
+    assert tablecast.Client(owner.url, owner.token, ca_file=authority).projects()[0] == "default"
+    with pytest.raises(Unavailable, match="is not trusted"):
+        tablecast.Client(owner.url, owner.token).projects()
+    reader = owner.add_user("analyst", {"default": "reader"})
+    with pytest.raises(Forbidden):
+        tablecast.Client(owner.url, reader.token, ca_file=authority).trigger("src/load")
 
 
 def test_the_command_line_verifies_the_certificate_and_its_name(owner, laptop, authority):

@@ -9,13 +9,13 @@ import termios
 
 
 class Terminal:
-    def __init__(self, product, *arguments, lines=24, columns=100, **variables):
+    def __init__(self, product, *arguments, lines=24, columns=100, program="tablecast", **variables):
         self.output = b""
         self._master, slave = pty.openpty()
         termios.tcsetwinsize(slave, (lines, columns))
         environment = product.environment | {"TERM": "xterm", "NO_COLOR": ""} | variables
         self._process = subprocess.Popen(
-            ["tablecast", *arguments], cwd=product.folder, env=environment, stdin=slave, stdout=slave, stderr=slave
+            [program, *arguments], cwd=product.folder, env=environment, stdin=slave, stdout=slave, stderr=slave
         )
         os.close(slave)
 

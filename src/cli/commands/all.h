@@ -13,6 +13,8 @@ Group run_command();
 Group apply_command();
 Group init_command();
 Group server_commands();
+std::vector<Action> backup_actions();
+void stay_local_unless_told(Invocation& call);
 Group project_commands();
 Group collection_commands();
 Group connection_commands();
@@ -31,5 +33,8 @@ Group user_commands();
 Group token_commands();
 Group audit_command();
 Group topic_commands();
+Group completion_command();
+// What the last of `words` could become: a line for each, with a tab before any help. None leaves it to file names.
+std::string completions(std::span<const Group> groups, std::span<const std::string> words);
 
 }  // namespace tablecast::cli

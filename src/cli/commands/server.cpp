@@ -12,11 +12,6 @@ namespace {
 
 constexpr Flag port{"--port", "N", "The port to listen on; 0 picks a free one"};
 
-// A saved login is not enough, or `server stop` on a laptop would stop the team's server.
-void stay_local_unless_told(Invocation& call) {
-  if (!call.arguments.has(flags::server)) call.server = Client(std::nullopt);
-}
-
 std::vector<std::string> server_options(Invocation& call) {
   stay_local_unless_told(call);
   if (call.server.is_remote()) fail_usage("Only the local server can be started: leave out --server");
@@ -69,16 +64,24 @@ void gc(Invocation& call) {
 
 }  // namespace
 
+// A saved login is not enough, or `server stop` on a laptop would stop the team's server.
+void stay_local_unless_told(Invocation& call) {
+  if (!call.arguments.has(flags::server)) call.server = Client(std::nullopt);
+}
+
 Group server_commands() {
-  return {"server",
-          "Start, stop and inspect the local server",
-          {
-              {"start", "", "Start the server in the background", "server start --port 2457", {port}, start},
-              {"stop", "", "Stop the server. Unfinished plans go on at its next start", "server stop", {}, stop},
-              {"status", "", "Show the running server's address and process", "server status -o json", {}, status},
-              {"run", "", "Run the server in the foreground", "server run --port 2457", {port}, run},
-              {"gc", "", "Free the space of deleted tables, and of versions past their retention", "server gc", {}, gc},
-          }};
+  Group group{
+      "server",
+      "Start, stop, inspect and back up the server",
+      {
+          {"start", "", "Start the server in the background", "server start --port 2457", {port}, start},
+          {"stop", "", "Stop the server. Unfinished plans go on at its next start", "server stop", {}, stop},
+          {"status", "", "Show the running server's address and process", "server status -o json", {}, status},
+          {"run", "", "Run the server in the foreground", "server run --port 2457", {port}, run},
+          {"gc", "", "Free the space of deleted tables, and of versions past their retention", "server gc", {}, gc},
+      }};
+  group.actions.append_range(backup_actions());
+  return group;
 }
 
 }  // namespace tablecast::cli

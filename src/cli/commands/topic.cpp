@@ -4,6 +4,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
+#include "cli/dataset_file.h"
 #include "cli/exit.h"
 #include "cli/invocation.h"
 #include "cli/terminal.h"
@@ -16,6 +17,8 @@ constexpr Flag follow{"--follow", "", "Keep printing events as they come. JSON i
 constexpr Flag parked{"--parked", "", "Print the events that the receiver would not take, and why"};
 constexpr Flag seq{"--seq", "N", "Only the parked event with this seq"};
 constexpr Flag through{"--through", "N", "The seq of the last event to give up on"};
+constexpr Flag file{"--file", "FILE", "A topicDef file, which gives its receiver or retention"};
+constexpr Flag reset{"--reset", "", "Make it a built-in log again, with the default retention"};
 
 Route topic_route(const Invocation& call) {
   return call.project() / "topics" / call.arguments.get_operand("a topic's name", {flags::name});
@@ -84,12 +87,27 @@ void discard(Invocation& call) {
   change_backlog(call, "discard", {{"through", call.arguments.count(through)}}, "Gave up on");
 }
 
+Json spec_in(const DefinitionFile& definition) {
+  definition.check_envelope(definition.root());
+  const YamlNode& kind = definition.required("kind");
+  if (kind.text != "topicDef") definition.refuse(kind, "'kind' must be topicDef");
+  if (const YamlNode* type = definition.root().find("type")) definition.refuse(*type, "A topicDef has no 'type'");
+  return dataset_request(definition).at("spec");
+}
+
+void configure(Invocation& call) {
+  const auto path = call.arguments.find(file);
+  if (path.has_value() == call.arguments.has(reset)) fail_usage("Give either --file or --reset");
+  call.server.send("PUT", topic_route(call), {{"spec", path ? spec_in(DefinitionFile(*path)) : Json::object()}});
+  get_topic(call);
+}
+
 }  // namespace
 
 Group topic_commands() {
   using flags::name;
   return {"topic",
-          "Read the events of datasets, and look after their delivery",
+          "Read the events of datasets and failures, and look after their delivery",
           {
               {"list", "", "List the topics, with their lag and last error", "topic list", {}, list_topics},
               {"get", "NAME", "Show how a topic stands", "topic get audit", {name}, get_topic},
@@ -111,6 +129,12 @@ Group topic_commands() {
                "topic discard billing --through 42",
                {name, through},
                discard},
+              {"configure",
+               "NAME",
+               "Say where the project's failures are sent",
+               "topic configure _failures --file alerts.yaml",
+               {name, file, reset},
+               configure},
           }};
 }
 

@@ -1,0 +1,63 @@
+#include "catalog/failures.h"
+
+namespace tablecast::catalog {
+namespace {
+
+using Text = std::string;
+
+NotedFailure read_failure(Query& row) {
+  return {row.read<ProjectKey>(), row.read<Text>(), row.read<PlanKey>(), row.read<std::optional<RunId>>(),
+          row.read<Timestamp>(),  row.read<Text>(), row.read<Text>(),    row.read<Text>(),
+          row.read<int>()};
+}
+
+}  // namespace
+
+bool Failures::note(RunKey run, Timestamp time) {
+  if (!database_.value<int>("UPDATE runs SET has_failed = 1 WHERE key = ? AND NOT has_failed RETURNING 1", run)) {
+    return false;
+  }
+  database_.execute(R"(INSERT INTO failures (plan, run, is_of_plan, time, error_code, error, attempts)
+                       SELECT plan, key, 0, ?, error_code, error, attempts FROM runs WHERE key = ?)",
+                    time, run);
+  return true;
+}
+
+bool Failures::note(PlanKey plan, Timestamp time) {
+  if (!database_.value<int>("UPDATE plans SET has_failed = 1 WHERE key = ? AND NOT has_failed RETURNING 1", plan)) {
+    return false;
+  }
+  database_.execute(R"(INSERT INTO failures (plan, run, is_of_plan, time, error_code, error, attempts)
+                       SELECT ?2, key, 1, ?1, error_code, error, attempts FROM runs WHERE key = (
+                         SELECT iif(status = 'failed', key, coalesce(obstacle, key)) FROM runs WHERE plan = ?2
+                         ORDER BY status != 'failed', obstacle IS NULL, key))",
+                    time, plan);
+  return true;
+}
+
+std::optional<Text> Failures::unclosed_batch() {
+  return database_.value<Text>("SELECT batch FROM failures WHERE batch IS NOT NULL");
+}
+
+std::optional<Text> Failures::open_batch() {
+  database_.execute(R"(
+    UPDATE failures SET batch = ? WHERE key IN (
+      SELECT f.key FROM failures f JOIN plans p ON p.key = f.plan
+      WHERE p.project = (SELECT project FROM plans WHERE key = (SELECT plan FROM failures ORDER BY key))
+      ORDER BY f.key LIMIT 256))",
+                    random_id());
+  return unclosed_batch();
+}
+
+std::vector<NotedFailure> Failures::batch() {
+  return database_.rows(read_failure, R"(
+    SELECT j.key, j.name, x.plan, iif(x.is_of_plan, NULL, r.id), x.time, c.name || '/' || f.name, x.error_code, x.error,
+           x.attempts
+    FROM failures x JOIN plans p ON p.key = x.plan JOIN projects j ON j.key = p.project JOIN runs r ON r.key = x.run
+    JOIN functions f ON f.key = r.function JOIN collections c ON c.key = f.collection
+    WHERE x.batch IS NOT NULL AND NOT j.deleted ORDER BY x.key)");
+}
+
+void Failures::close_batch() { database_.execute("DELETE FROM failures WHERE batch IS NOT NULL"); }
+
+}  // namespace tablecast::catalog

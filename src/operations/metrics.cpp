@@ -1,0 +1,184 @@
+#include "operations/metrics.h"
+
+#include <algorithm>
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "catalog/snapshot.h"
+#include "engine/engine.h"
+#include "events/topics.h"
+
+namespace tablecast::operations {
+namespace {
+
+using engine::Topology;
+
+constexpr std::array run_endings{RunStatus::committed, RunStatus::skipped, RunStatus::failed, RunStatus::canceled};
+constexpr std::array plan_endings{PlanStatus::succeeded, PlanStatus::failed, PlanStatus::canceled};
+constexpr std::array open_run_statuses{RunStatus::waiting, RunStatus::running, RunStatus::failed, RunStatus::blocked,
+                                       RunStatus::held};
+
+double real(auto number) { return static_cast<double>(number); }
+double seconds(auto duration) { return std::chrono::duration<double>(duration).count(); }
+
+Labels with(Labels labels, std::string_view name, std::string_view value) {
+  labels.emplace_back(name, value);
+  return labels;
+}
+
+// What the scheduler has, copied so that it waits only for that.
+struct Standing {
+  std::shared_ptr<const Topology> topology;
+  engine::Activity::Tallies tallies;
+  std::map<std::pair<ProjectKey, PlanStatus>, int> open_plans;
+  std::map<std::pair<ProjectKey, RunStatus>, int> open_runs;
+};
+
+Standing standing_of(engine::Engine& engine) {
+  Standing standing;
+  engine.with_scheduler_still([&](const engine::Scheduler& scheduler) {
+    standing.topology = scheduler.topology();
+    standing.tallies = scheduler.activity().tallies();
+    const auto& functions = standing.topology->functions();
+    for (const OpenPlan* plan : scheduler.planner().plans()) {
+      std::optional<ProjectKey> project;
+      for (const auto& run : plan->runs) {
+        if (run.progress.closed) continue;
+        if (!project && functions.contains(run.function)) project = functions.at(run.function).project;
+        if (project) ++standing.open_runs[{*project, run.progress.status}];
+      }
+      if (project) ++standing.open_plans[{*project, plan->progress.status}];
+    }
+  });
+  return standing;
+}
+
+void add_plans(Exposition& out, Standing& standing, ProjectKey project, const Labels& labels) {
+  auto& tally = standing.tallies.projects[project];
+  for (const auto status : plan_endings) {
+    out.counter("tablecast_plans_total", "Times that a plan came to a stop", with(labels, "status", to_string(status)),
+                real(tally.plans[status]));
+  }
+  out.histogram("tablecast_plan_duration_seconds", "From a plan's opening to its first stop", labels, tally.plan_times);
+  out.histogram("tablecast_attempt_duration_seconds", "From an attempt's start to its end", labels,
+                tally.attempt_times);
+  for (const auto status : {PlanStatus::running, PlanStatus::failed}) {
+    out.gauge("tablecast_open_plans", "Unfinished plans", with(labels, "status", to_string(status)),
+              standing.open_plans[{project, status}]);
+  }
+  for (const auto status : open_run_statuses) {
+    out.gauge("tablecast_open_runs", "Unfinished runs", with(labels, "status", to_string(status)),
+              standing.open_runs[{project, status}]);
+  }
+}
+
+void add_runs(Exposition& out, engine::FunctionTally& tally, const Labels& labels) {
+  for (const auto status : run_endings) {
+    out.counter("tablecast_runs_total", "Times that a run ended", with(labels, "status", to_string(status)),
+                real(tally.runs[status]));
+  }
+  out.counter("tablecast_attempts_total", "Attempts that ended", labels, real(tally.attempts));
+  out.counter("tablecast_attempt_seconds_total", "Time spent in those attempts", labels, tally.seconds);
+  out.counter("tablecast_rows_total", "Rows committed or delivered", labels, real(tally.rows));
+}
+
+void add_stream(Exposition& out, const run::StreamReport& report, const Labels& labels) {
+  out.gauge("tablecast_stream_lag_seconds", "Age of the oldest change that was read but not stored", labels,
+            report.lag_seconds);
+  out.gauge("tablecast_stream_pending_rows", "Changes that were read but not stored", labels,
+            real(report.pending_rows));
+  out.gauge("tablecast_stream_failing", "1 if the stream has lost its source", labels,
+            real(report.state == "retrying" || report.state == "stopped"));
+}
+
+void add_topic(Exposition& out, const events::TopicReport& topic, const Labels& labels) {
+  out.counter("tablecast_topic_events_total", "Events that the topic has ever taken", labels, real(topic.last));
+  if (!topic.delivered) return;
+  const Timestamp time = now();
+  const auto status = topic.health.status;
+  out.gauge("tablecast_topic_lag_events", "Events that wait for delivery", labels, real(topic.last - *topic.delivered));
+  out.gauge("tablecast_topic_lag_seconds", "Age of the oldest event that waits", labels,
+            std::max(0.0, seconds(time - topic.waiting_since.value_or(time))));
+  out.gauge("tablecast_topic_parked_events", "Events that the receiver refused", labels, real(topic.parked));
+  out.gauge("tablecast_topic_failing", "1 if delivery is retrying or stopped", labels,
+            real(status == events::TopicStatus::retrying || status == events::TopicStatus::stopped));
+}
+
+// Of a SQLite file with its log.
+double database_bytes(const Path& file) {
+  double total = 0;
+  for (const char* suffix : {"", "-wal"}) {
+    std::error_code missing;
+    const auto bytes = file_size(Path(file).concat(suffix), missing);
+    if (!missing) total += real(bytes);
+  }
+  return total;
+}
+
+void add_storage(Exposition& out, const Home& home) {
+  // On a connection of its own, so that no commit waits for the sum.
+  catalog::Snapshot(home.catalog())
+      .each("SELECT count(*), sum(bytes) FROM files WHERE NOT dead", [&](catalog::Snapshot::Row row) {
+        out.gauge("tablecast_store_files", "Files in the store", {}, real(parse_integer(row[0]).value_or(0)));
+        out.gauge("tablecast_store_bytes", "Size of the files in the store", {},
+                  real(parse_integer(row[1]).value_or(0)));
+      });
+  std::map<std::string, double> sizes{
+      {"catalog", database_bytes(home.catalog())}, {"events", database_bytes(home.events())}, {"datasets", 0}};
+  for (const auto& entry : std::filesystem::directory_iterator(home.datasets())) {
+    if (entry.path().extension() == ".db") sizes["datasets"] += database_bytes(entry.path());
+  }
+  for (const auto& [name, bytes] : sizes) {
+    out.gauge("tablecast_database_bytes", "Size of the SQLite files", {{"database", name}}, bytes);
+  }
+  out.gauge("tablecast_disk_free_bytes", "Free space under the data folder", {}, real(space(home.root).available));
+}
+
+void add_process(Exposition& out, Timestamp started) {
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  const auto memory = read_file("/proc/self/statm");
+  const auto count = [](const char* folder) {
+    return real(std::ranges::distance(std::filesystem::directory_iterator(folder)));
+  };
+  out.counter("process_cpu_seconds_total", "CPU time of the server, without its workers", {},
+              real(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                  real(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6);
+  out.gauge("process_resident_memory_bytes", "Memory of the server, without its workers", {},
+            real(parse_integer(split(memory, " ").at(1)).value_or(0) * ::sysconf(_SC_PAGESIZE)));
+  out.gauge("process_open_fds", "Open file descriptors", {}, count("/proc/self/fd"));
+  out.gauge("process_max_fds", "The limit on file descriptors", {}, real(files.rlim_cur));
+  out.gauge("process_threads", "Threads", {}, count("/proc/self/task"));
+  out.gauge("process_start_time_seconds", "When the server started, since 1970", {},
+            seconds(started.time_since_epoch()));
+  out.gauge("tablecast_build_info", "Always 1", {{"version", TABLECAST_VERSION}}, 1);
+}
+
+}  // namespace
+
+Exposition collect_metrics(engine::Engine& engine, events::Topics& topics, Timestamp started) {
+  Exposition out;
+  Standing standing = standing_of(engine);
+  std::map<ProjectKey, Labels> projects;
+  for (const auto& project : standing.topology->projects()) {
+    const Labels& labels = projects[project.key] = {{"project", project.name}};
+    add_plans(out, standing, project.key, labels);
+    for (const auto& topic : topics.list(project.key)) add_topic(out, topic, with(labels, "topic", topic.name));
+  }
+  for (const auto& [key, function] : standing.topology->functions()) {
+    const Labels labels = with(projects[function.project], "function", function.name.text());
+    add_runs(out, standing.tallies.functions[key], labels);
+    if (const auto stream = engine.streams().find(key)) add_stream(out, stream->report(), labels);
+  }
+  out.gauge("tablecast_workers", "Python workers that are starting, idle or busy", {}, engine.runner().workers());
+  out.gauge("tablecast_sql_queries", "SQL queries that are running", {}, real(engine.runner().sql().open_queries()));
+  add_storage(out, engine.home());
+  add_process(out, started);
+  return out;
+}
+
+}  // namespace tablecast::operations

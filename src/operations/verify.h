@@ -1,0 +1,50 @@
+// Reads everything that a data folder or a backup should hold, and says what is not whole. It changes nothing.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "operations/cut.h"
+#include "store/checksum.h"
+#include "store/store.h"
+
+namespace tablecast::operations {
+
+// Called often during long work, which it ends by throwing.
+using GoOn = std::function<void()>;
+
+struct AffectedVersion {
+  std::string project;
+  std::string table;  // "collection/name". Empty for the rows that `function` keeps for itself.
+  std::string function;
+  std::string id;
+  std::int64_t number = 0;
+};
+
+struct Damage {
+  std::string file;  // Within the folder.
+  std::string problem;
+  std::int64_t affected = 0;              // How many versions cannot be read without it.
+  std::vector<AffectedVersion> versions;  // The newest of those.
+};
+
+struct Findings {
+  std::int64_t files = 0;
+  std::vector<Damage> damaged;
+};
+
+Findings verify(const Home& home, Cut cut, const store::Store& store, const GoOn& go_on);
+Findings verify_backup(const Home& backup);
+Json to_json(const Findings& findings);
+
+// What verify() finds outside the store.
+std::vector<Damage> check_databases(const Home& home, const Cut& cut, const GoOn& go_on);
+// Passes on what `read` gives, and returns how that differs from `expected`: nothing if it is whole.
+std::optional<std::string> read_checked(const DataFile& expected,
+                                        const std::function<void(const store::ByteTaker&)>& read,
+                                        const store::ByteTaker& take);
+
+}  // namespace tablecast::operations

@@ -1,0 +1,72 @@
+#include "server/tasks.h"
+
+#include <cstdio>
+
+#include <fcntl.h>
+#include <nlohmann/json.hpp>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "operations/backup.h"
+#include "operations/manifest.h"
+
+namespace tablecast::server {
+namespace {
+
+Json verify(const Home& home) {
+  if (!exists(home.catalog()) && !exists(home.store())) {
+    fail(Code::not_found, "{} is not a data folder: no server has used it", home.root.string());
+  }
+  const Descriptor lock = lock_home(home);
+  FilePins unused;
+  return to_json(operations::verify(home, operations::cut_of(home), store::Store(home.store(), unused), [] {}));
+}
+
+Json restore(const Home& backup, const Home& home) {
+  operations::read_manifest(backup);  // So that a mistyped name makes no folder.
+  if (is_within(home.root, backup.root)) fail(Code::invalid, "The data folder cannot be inside the backup");
+  create_folders(home.root.parent_path());
+  ::mkdir(home.root.c_str(), 0700);
+  const bool had_lock = exists(home.lock());
+  const Descriptor lock = lock_home(home);
+  try {
+    return to_json(operations::restore(backup, home));
+  } catch (const std::exception&) {
+    // It would mark whatever folder this is as a data folder.
+    if (!had_lock) std::filesystem::remove(home.lock());
+    throw;
+  }
+}
+
+Json carry_out(std::span<char*> words) {
+  const std::string_view task = words[0];
+  const auto folder = [&](std::size_t i) { return Home{std::filesystem::absolute(words[i])}; };
+  if (task == "verify" && words.size() == 2) return verify(folder(1));
+  if (task == "verify-backup" && words.size() == 2) return to_json(operations::verify_backup(folder(1)));
+  if (task == "restore" && words.size() == 3) return restore(folder(1), folder(2));
+  fail(Code::invalid, "Usage: tablecastd --home DIR [--port N]. For other commands, see: tablecast server --help");
+}
+
+}  // namespace
+
+Descriptor lock_home(const Home& home) {
+  auto lock = open_file(home.lock(), O_RDWR | O_CREAT, 0600);
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    fail(Code::conflict, "Another server is using {}", home.root.string());
+  }
+  return lock;
+}
+
+int run_task(std::span<char*> words) {
+  try {
+    std::puts(to_text(carry_out(words)).c_str());
+    return 0;
+  } catch (const std::exception&) {
+    const Error error = current_error();
+    std::puts(to_text({{"code", to_string(error.code())}, {"message", error.what()}}).c_str());
+    return exit_code(error.code());
+  }
+}
+
+}  // namespace tablecast::server
