@@ -97,8 +97,8 @@ void add_version_routes(Router& router, engine::Engine& engine) {
                     lineage);
   router.add("POST /api/v1/server/gc", Access::administer, [&engine](const Request& request) {
     request.json({});
-    const auto [versions, files, bytes] = engine::collect_garbage(engine);
-    return Json{{"versions", versions}, {"files", files}, {"bytes", bytes}};
+    const auto [versions, files, bytes, environments] = engine::collect_garbage(engine);
+    return Json{{"versions", versions}, {"files", files}, {"bytes", bytes}, {"environments", environments}};
   });
 }
 

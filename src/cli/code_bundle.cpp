@@ -19,6 +19,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
+bool is_source(const Path& file) {
+  return extension_of(file) == ".py" || extension_of(file) == ".sql" || file.filename() == "requirements.txt";
+}
+
 // Measures before it reads, so that a folder past the limits is refused quickly.
 class Survey {
  public:
@@ -66,8 +70,7 @@ class Survey {
     if (fs::is_directory(real)) {
       const bool loops = std::ranges::any_of(ancestors_, [&](const Path& above) { return is_within(above, real); });
       if (!loops) add_folder(entry, name);
-    } else if (fs::is_regular_file(real) &&
-               (!only_source_ || extension_of(entry) == ".py" || extension_of(entry) == ".sql")) {
+    } else if (fs::is_regular_file(real) && (!only_source_ || is_source(entry))) {
       if (!is_utf8(name)) fail(Code::invalid, "The name of {} is not UTF-8. Rename it", entry.string());
       files_.push_back({name, entry, fs::file_size(real)});
       if (files_.size() > limits::code_files) refuse(formatted("{} files", limits::code_files));

@@ -6,6 +6,7 @@
 #include "model/retention.h"
 #include "query/hash_files.h"
 #include "run/inputs.h"
+#include "run/sql_file.h"
 
 namespace tablecast::engine {
 namespace {
@@ -93,6 +94,18 @@ void remove_file(const Path& path, Reclaimed& reclaimed) {
   reclaimed.bytes += static_cast<std::int64_t>(bytes);
 }
 
+void remove_unused_environments(Engine& engine, Reclaimed& reclaimed) {
+  const auto topology = engine.topology();
+  std::vector<run::CodeSource> registered;
+  for (const auto& [key, function] : topology->functions()) {
+    if (function.definition->kind == FunctionKind::dataset || run::is_sql_file(function.definition->file)) continue;
+    registered.push_back({function.code, [&] { return engine.catalog().definitions.archive(function.code); }});
+  }
+  const auto removed = engine.runner().environments().remove_unused(registered, engine.shutdown_token());
+  reclaimed.environments += removed.environments;
+  reclaimed.bytes += removed.bytes;
+}
+
 }  // namespace
 
 std::int64_t expire_unneeded_versions(catalog::Catalog& catalog, const Scheduler& scheduler, Timestamp now) {
@@ -133,6 +146,7 @@ Reclaimed collect_garbage(Engine& engine) {
   catalog::Transaction transaction(catalog.database);
   catalog::forget_dead_files(catalog.database);
   transaction.commit();
+  remove_unused_environments(engine, reclaimed);
   return reclaimed;
 }
 

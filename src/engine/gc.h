@@ -14,6 +14,7 @@ struct Reclaimed {
   std::int64_t versions = 0;
   std::int64_t files = 0;
   std::int64_t bytes = 0;
+  std::int64_t environments = 0;
 };
 
 Reclaimed collect_garbage(Engine& engine);

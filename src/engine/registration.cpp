@@ -54,7 +54,8 @@ InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::
   InspectedCode code{.archive = to_archive(bundle)};
   code.hash = content_hash(code.archive);
   if (!python_files.empty()) {
-    code.functions = engine.runner().inspect(code.hash, code.archive, bundle.folder, python_files);
+    code.functions =
+        engine.runner().inspect(code.hash, code.archive, bundle.folder, python_files, engine.shutdown_token());
   }
   code.functions.append_range(sql_functions);
   return code;

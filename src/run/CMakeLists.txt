@@ -3,6 +3,7 @@ tablecast_layer(run
   SOURCES code_cache.cpp courier.cpp frames.cpp inputs.cpp outside.cpp protocol.cpp run_log.cpp runner.cpp
           sql_file.cpp sql_function.cpp sql_inputs.cpp sql_options.cpp sync.cpp
           time_limit.cpp version_store.cpp worker.cpp worker_pool.cpp
+          environments.cpp installer.cpp requirements.cpp
           stream/batch_frames.cpp stream/batch_queue.cpp stream/change_spool.cpp stream/follower.cpp stream/mirror.cpp
           stream/stream.cpp
   USES catalog connect

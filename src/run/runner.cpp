@@ -132,9 +132,10 @@ class Runner::Attempt {
   }
 
   Results call_function(const Arguments& arguments, std::size_t slots) {
-    const Path root = runner_.code_.root(job_.code, [this] { return catalog_.definitions.archive(job_.code); });
+    const CodeSource code{job_.code, [this] { return catalog_.definitions.archive(job_.code); }};
+    const Path root = runner_.code_.root(code.hash, code.archive);
     const Call call{root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
-    Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(call);
+    Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(code, call);
     if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
     Results results(slots);
     for (std::size_t slot = 0; slot < slots; ++slot) {
@@ -145,9 +146,10 @@ class Runner::Attempt {
     return results;
   }
 
-  Reply call_python(const Call& call) {
+  Reply call_python(const CodeSource& code, const Call& call) {
+    const auto workers = runner_.environments_.workers_for(code, call.root, outside_.log, time_.stop());
     return hand_over(call, runner_.worker_user_, runner_.home_, [&](const Call& theirs) {
-      return parse_run_reply(runner_.workers_.exchange(run_request(theirs), outside_.log, time_), theirs);
+      return parse_run_reply(workers->exchange(run_request(theirs), outside_.log, time_), theirs);
     });
   }
 
@@ -227,7 +229,7 @@ Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home&
       worker_user_(workers.user),
       code_(home.scratch()),
       courier_(catalog, home),
-      workers_(std::move(workers), home.scratch()),
+      environments_(std::move(workers), home),
       sql_(sql, home.scratch()) {}
 
 Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream) {
@@ -255,12 +257,15 @@ Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, St
 }
 
 std::vector<Declaration> Runner::inspect(const std::string& hash, const std::string& archive, const std::string& folder,
-                                         const std::vector<std::string>& files) {
-  const auto request = inspect_request(code_.root(hash, [&] { return archive; }), folder, files);
+                                         const std::vector<std::string>& files, const std::stop_token& stop) {
+  const CodeSource code{hash, [&] { return archive; }};
+  const Path root = code_.root(code.hash, code.archive);
+  const auto request = inspect_request(root, folder, files);
   RunLog unread;
-  TimeLimit time(limits::import_seconds, {});
+  const auto workers = environments_.workers_for(code, root, unread, stop);
+  TimeLimit time(limits::import_seconds, stop);
   const auto reply = at_place(formatted("Importing the files of {}/", folder),
-                              [&] { return workers_.exchange(request, unread, time); });
+                              [&] { return workers->exchange(request, unread, time); });
   return parse_inspect_reply(reply, folder);
 }
 

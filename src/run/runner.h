@@ -11,9 +11,9 @@
 #include "query/sql_engine.h"
 #include "run/code_cache.h"
 #include "run/courier.h"
+#include "run/environments.h"
 #include "run/job.h"
 #include "run/protocol.h"
-#include "run/worker_pool.h"
 #include "store/store.h"
 
 namespace tablecast::run {
@@ -31,11 +31,12 @@ class Runner {
 
   // The decorated functions in `files` of a code version, which need not be in the catalog yet.
   std::vector<Declaration> inspect(const std::string& hash, const std::string& archive, const std::string& folder,
-                                   const std::vector<std::string>& files);
+                                   const std::vector<std::string>& files, const std::stop_token& stop);
 
   Courier& courier() { return courier_; }
   query::SqlEngine& sql() { return sql_; }
-  int workers() const { return workers_.size(); }
+  Environments& environments() { return environments_; }
+  int workers() const { return environments_.workers(); }
 
  private:
   class Attempt;
@@ -46,7 +47,7 @@ class Runner {
   std::optional<SystemUser> worker_user_;
   CodeCache code_;
   Courier courier_;
-  WorkerPool workers_;
+  Environments environments_;
   query::SqlEngine sql_;
 };
 

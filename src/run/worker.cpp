@@ -29,13 +29,17 @@ constexpr std::chrono::milliseconds health_interval(20);
 std::vector<std::string> scrubbed_environment(const WorkerSettings& settings) {
   std::vector<std::string> environment{"LANG=C.UTF-8", "PYTHONUTF8=1", "PYTHONFAULTHANDLER=1",
                                        "PYTHONPATH=" + settings.package_folder.string()};
-  for (const char* name : {"PATH", "HOME", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"}) {
+  for (const char* name : {"HOME", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"}) {
     if (const char* value = std::getenv(name)) environment.push_back(formatted("{}={}", name, value));
   }
   if (settings.user) {
     std::erase_if(environment, [](const std::string& variable) { return variable.starts_with("HOME="); });
     environment.push_back("HOME=" + settings.user->home.string());
   }
+  std::vector<std::string> path;
+  if (!settings.environment.empty()) path.push_back(settings.environment / "bin");
+  if (const char* inherited = std::getenv("PATH")) path.emplace_back(inherited);
+  if (!path.empty()) environment.push_back("PATH=" + join(path, ":"));
   return environment;
 }
 
@@ -51,6 +55,13 @@ bool is_whole(const std::string& message) {
 
 }  // namespace
 
+Command python_command(const WorkerSettings& settings, const Path& folder) {
+  return {.program = settings.environment.empty() ? settings.python : settings.environment / "bin" / "python",
+          .arguments = {"-P"},
+          .environment = scrubbed_environment(settings),
+          .folder = folder};
+}
+
 Worker::Worker(const WorkerSettings& settings, const Path& folder)
     : memory_bytes_(settings.memory_bytes), wake_(::eventfd(0, EFD_CLOEXEC)) {
   std::array<int, 2> ends{};
@@ -63,13 +74,11 @@ Worker::Worker(const WorkerSettings& settings, const Path& folder)
   output_ = Descriptor(ends[0]);
   const Descriptor their_output(ends[1]);
   ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
-  process_.emplace(Command{.program = settings.python,
-                           .arguments = {"-P", "-m", "tablecast.worker"},
-                           .environment = scrubbed_environment(settings),
-                           .folder = folder,
-                           .output = their_output.get(),
-                           .channel = their_channel.get(),
-                           .user = settings.user});
+  Command command = python_command(settings, folder);
+  command.arguments.insert(command.arguments.end(), {"-m", "tablecast.worker"});
+  command.output = their_output.get();
+  command.channel = their_channel.get();
+  process_.emplace(command);
 }
 
 void Worker::wait_until_ready(const std::stop_token& stop) {

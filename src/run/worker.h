@@ -19,7 +19,12 @@ struct WorkerSettings {
   std::int64_t memory_bytes = 0;
   int warm = 2;  // Kept running even when idle.
   int most = 16;
+  int warm_environments = 8;  // How many of those with requirements keep a warm worker.
+  Path environment;           // A virtual environment on top of `python`, or empty.
 };
+
+// Python as users' code gets it, to which the caller adds what to run.
+Command python_command(const WorkerSettings& settings, const Path& folder);
 
 class Worker {
  public:

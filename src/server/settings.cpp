@@ -90,6 +90,8 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.workers.most = number(name, value, 1, most_workers);
   } else if (name == "warm_workers") {
     settings.workers.warm = number(name, value, 1, most_workers);
+  } else if (name == "warm_environments") {
+    settings.workers.warm_environments = number(name, value, 1, most_workers);
   } else if (name == "worker_memory_mb") {
     settings.workers.memory_bytes = number(name, value, 256, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
   } else if (name == "sql_memory_mb") {
@@ -109,7 +111,7 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
   } else {
     fail(Code::invalid, "'{}' is not a setting{}", name,
          suggestion(name, {"port", "listen", "tls_certificate", "tls_key", "proxy_ends_tls", "python", "worker_user",
-                           "max_runs", "warm_workers", "worker_memory_mb", "sql_memory_mb", "sql_spill_mb",
+                           "max_runs", "warm_workers", "warm_environments", "worker_memory_mb", "sql_memory_mb", "sql_spill_mb",
                            "sql_timeout_seconds", "drain_seconds", "log_level", "log_format", "log_file_mb"}));
   }
 }

@@ -69,11 +69,12 @@ def test_gc_keeps_everything_by_default_and_then_follows_retention(tc):
     tc.apply(feed.files)
     for n in range(1, 6):
         feed.publish(n)
-    assert tc.json("server", "gc") == {"versions": 0, "files": 0, "bytes": 0}
+    assert tc.json("server", "gc") == {"versions": 0, "files": 0, "bytes": 0, "environments": 0}
     tc("collection", "update", "src", "--keep", 2)
     tc("table", "update", "src/t", "--keep", 4)
     before = sum(stored(tc).values())
-    assert tc.json("server", "gc") == {"versions": 1, "files": 1, "bytes": before - sum(stored(tc).values())}
+    removed = tc.json("server", "gc")
+    assert removed == {"versions": 1, "files": 1, "bytes": before - sum(stored(tc).values()), "environments": 0}
     for keep, left in (("1h", [2, 3, 4, 5]), ("inherit", [4, 5]), ("1s", [5])):
         time.sleep(1.1 if keep == "1s" else 0)
         tc("table", "update", "src/t", "--keep", keep)

@@ -58,8 +58,9 @@ void run(Invocation& call) { become_local_server(local_home(), server_options(ca
 void gc(Invocation& call) {
   const Json reply = call.server.send("POST", Route("/server/gc"));
   print_outcome(call.format, reply,
-                formatted("Removed {} and {}, which frees {}", counted(reply.at("versions"), "version"),
-                          counted(reply.at("files"), "file"), counted(reply.at("bytes"), "byte")));
+                formatted("Removed {}, {} and {}, which frees {}", counted(reply.at("versions"), "version"),
+                          counted(reply.at("files"), "file"), counted(reply.at("environments"), "environment"),
+                          counted(reply.at("bytes"), "byte")));
 }
 
 }  // namespace

@@ -1,0 +1,21 @@
+// What a code version's requirements.txt asks for.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/code.h"
+
+namespace tablecast::run {
+
+struct Requirements {
+  std::string folder;  // Of the code version, holding the file.
+  std::string hash;    // Of the file, and of the carried files that it names: wheels, packages, other lists.
+
+  std::string place() const { return folder + "/requirements.txt"; }
+};
+
+// Nothing if there is no such file, or it holds only comments.
+std::optional<Requirements> requirements_of(const CodeBundle& bundle);
+
+}  // namespace tablecast::run
