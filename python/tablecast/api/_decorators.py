@@ -6,16 +6,16 @@ from typing import Any, Literal, Protocol
 
 from tablecast._errors import kind_of
 from tablecast.api._arguments import check_text, text_list
-from tablecast.api._definition import Settings
+from tablecast.api._definition import P, R, Settings
 from tablecast.api._triggers import Trigger, trigger_to_json
 from tablecast.conn._declaration import Declaration, Destination, Source, StreamSource
 
-type OnFailure = Literal["continue", "hold"] | None
-type Keys = Mapping[str, Sequence[str]] | None
+OnFailure = Literal["continue", "hold"] | None
+Keys = Mapping[str, Sequence[str]] | None
 
 
 class Decorator(Protocol):
-    def __call__[**P, R](self, function: Callable[P, R], /) -> Callable[P, R]: ...
+    def __call__(self, function: Callable[P, R], /) -> Callable[P, R]: ...
 
 
 def publisher(

@@ -5,10 +5,13 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import FrameType, FunctionType, ModuleType
-from typing import Any, Literal
+from typing import Any, Literal, ParamSpec, TypeVar
 
 from tablecast._errors import kind_of
 from tablecast.conn._declaration import Declaration
+
+P = ParamSpec("P")
+R = TypeVar("R")
 
 _ON_FUNCTION = "__tablecast_definition__"
 _ON_MODULE = "__tablecast_definitions__"
@@ -24,7 +27,7 @@ class Settings:
     outputs: list[str]
     options: dict[str, Any]  # The rest, in the worker protocol's form.
 
-    def decorate[**P, R](self, function: Callable[P, R]) -> Callable[P, R]:
+    def decorate(self, function: Callable[P, R]) -> Callable[P, R]:
         if not inspect.isfunction(inspect.unwrap(function)):
             raise TypeError(f"@{self.kind} must decorate a function, not {kind_of(function)}")
 

@@ -42,7 +42,7 @@ class AllTablesTrigger:
         check_text("on", self.on)
 
 
-type Trigger = CronTrigger | TablesTrigger | AllTablesTrigger | Sequence[str] | None
+Trigger = CronTrigger | TablesTrigger | AllTablesTrigger | Sequence[str] | None
 
 
 def trigger_to_json(trigger: Trigger) -> dict[str, Any] | None:

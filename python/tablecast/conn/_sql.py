@@ -12,7 +12,7 @@ from tablecast._errors import kind_of
 from tablecast.api._attributes import encode
 from tablecast.conn._declaration import Destination, Source
 
-type Overrides = Mapping[str, pl.DataType | DataTypeClass]
+Overrides = Mapping[str, pl.DataType | DataTypeClass]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Concatenate, cast
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast
 
 import polars as pl
 from polars._typing import IntoExpr, SchemaDefinition
@@ -18,9 +18,12 @@ from tablecast._conversion import is_foreign_table, to_lazy
 from tablecast._errors import kind_of
 from tablecast.tableframe.udf import Udf
 
+Owner = TypeVar("Owner")
+P = ParamSpec("P")
+
 
 # mypy doubts a method that takes any keyword, since one might be `self`. Hence the ignored lines below.
-def _giving_frame[Owner, **P](
+def _giving_frame(
     method: Callable[Concatenate[Owner, P], pl.LazyFrame],
 ) -> Callable[Concatenate[Owner, P], TableFrame]:
     @functools.wraps(method)
@@ -30,7 +33,7 @@ def _giving_frame[Owner, **P](
     return wrapper
 
 
-def _giving_groups[Owner, **P](
+def _giving_groups(
     method: Callable[Concatenate[Owner, P], LazyGroupBy],
 ) -> Callable[Concatenate[Owner, P], TableGroupBy]:
     @functools.wraps(method)

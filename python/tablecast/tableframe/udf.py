@@ -12,7 +12,7 @@ from tablecast._errors import FunctionError, counted, kind_of
 
 __all__ = ["Udf", "on_batch", "on_element"]
 
-type _Outputs = Sequence[tuple[str, Any]]
+_Outputs = Sequence[tuple[str, Any]]
 
 
 class Udf(ABC):

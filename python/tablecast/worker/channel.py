@@ -5,7 +5,7 @@ import socket
 import struct
 from typing import Any
 
-type Message = dict[str, Any]
+Message = dict[str, Any]
 
 _LENGTH = struct.Struct("<I")
 

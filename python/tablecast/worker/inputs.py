@@ -11,7 +11,7 @@ from tablecast.tableframe._pieces import plan_of
 from tablecast.worker.annotations import Wants
 from tablecast.worker.scans import has_deleted_keys, open_scan
 
-type Argument = int | list[int | None] | None
+Argument = int | list[int | None] | None
 
 
 class Inputs:

@@ -13,7 +13,7 @@ from tablecast.tableframe._pieces import pieces_of
 from tablecast.worker.functions import Function
 from tablecast.worker.inputs import Inputs
 
-type Part = dict[str, int | str]
+Part = dict[str, int | str]
 
 
 def write_results(

@@ -11,7 +11,7 @@ import polars as pl
 from tablecast._column_types import schema_from_json
 from tablecast._errors import FunctionError
 
-type Schema = dict[str, pl.DataType]
+Schema = dict[str, pl.DataType]
 
 
 def local_path(uri: str) -> str:
