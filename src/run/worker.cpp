@@ -59,7 +59,8 @@ Command python_command(const WorkerSettings& settings, const Path& folder) {
   return {.program = settings.environment.empty() ? settings.python : settings.environment / "bin" / "python",
           .arguments = {"-P"},
           .environment = scrubbed_environment(settings),
-          .folder = folder};
+          .folder = folder,
+          .user = settings.user};
 }
 
 Worker::Worker(const WorkerSettings& settings, const Path& folder)

@@ -21,6 +21,7 @@
 #include "dataset/datasets.h"
 #include "run/worker_user.h"
 #include "server/drain.h"
+#include "server/installation.h"
 #include "server/settings.h"
 #include "server/tasks.h"
 
@@ -110,6 +111,7 @@ sigset_t prepare_process() {
 
 void serve(const Options& options) {
   const sigset_t endings = prepare_process();
+  trust_system_certificates();
   const Home& home = options.home;
   const Descriptor lock = claim(home);
   const Settings settings = read_settings(home);

@@ -11,15 +11,16 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "run/worker_user.h"
+#include "server/installation.h"
 
 namespace tablecast::server {
 namespace {
 
 Settings defaults() {
-  const Path installed = own_executable().parent_path().parent_path() / "lib" / "tablecast";
+  const Path installed = installed_folder();
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
   const std::int64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
-  return {.workers = {.python = installed / "python3",
+  return {.workers = {.python = installed_python(),
                       .package_folder = installed / "python",
                       .memory_bytes = memory / 2,
                       .warm = std::clamp(cores, 2, 4),
