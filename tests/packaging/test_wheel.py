@@ -122,7 +122,7 @@ def test_workers_have_the_environments_python_and_time_zones(tc):
 @pytest.mark.parametrize("system", ["mysql", "postgres"])
 def test_databases_are_verified_by_the_systems_certificates(tc, system, request):
     tc.put("conn.yaml", request.getfixturevalue(system).connection(tls={"mode": "verify-full"}))
-    assert "with TLS" in tc("connection", "check", "--file", "conn.yaml").stdout
+    assert "with TLS" in tc("connection", "check", "conn.yaml").stdout
 
 
 def test_https_is_verified_by_the_systems_certificates(tc, certificates):
@@ -134,6 +134,6 @@ def test_https_is_verified_by_the_systems_certificates(tc, certificates):
         place = {"bucket": "shelf", "region": "us-east-1", "endpoint": f"https://127.0.0.1:{server.server_port}"}
         keys = {"access_key_id": "id", "secret_access_key": "secret:key-of-the-test"}
         tc.put("conn.yaml", connection_file("s3:S3Src", **place, credentials=keys))
-        error = tc("connection", "check", "--file", "conn.yaml", code=1).stderr
+        error = tc("connection", "check", "conn.yaml", code=1).stderr
         server.shutdown()
     assert "501" in error  # All that this server says, and only after a handshake.
