@@ -12,8 +12,8 @@ HEADER_LIBRARIES = {"cli11", "cpp-httplib", "fmt", "nlohmann_json", "simdjson", 
 
 PREFACE = """\
 Tablecast's wheel holds these packages, as conda-forge built them but for debugging data and built-in paths. Their
-licences are in the folders beside this file. Each one's recipe, which names its source and patches, is in its feedstock at
-https://github.com/conda-forge. The shared libraries are in lib/tablecast/lib, where you may replace them.
+licences are in the folders beside this file. Each one's recipe, which names its source and patches, is in its
+feedstock at https://github.com/conda-forge. The shared libraries are in lib/tablecast/lib, where you may replace them.
 
 The licences of the web console's libraries are in lib/tablecast/web/licenses.txt.
 
