@@ -2,6 +2,7 @@
 
 import collections.abc
 import enum
+import sys
 import types
 import typing
 from typing import Any
@@ -82,7 +83,7 @@ class Annotations:
             return self._choices(annotation.__forward_arg__)
         if isinstance(annotation, str):
             return self._choices(self._evaluate(annotation))
-        if isinstance(annotation, typing.TypeAliasType):
+        if sys.version_info >= (3, 12) and isinstance(annotation, typing.TypeAliasType):
             return self._choices(annotation.__value__)
         if origin is typing.Annotated:
             return self._choices(typing.get_args(annotation)[0])
