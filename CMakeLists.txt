@@ -24,9 +24,8 @@ find_path(zone_rules tzdata.zi PATH_SUFFIXES share/zoneinfo REQUIRED)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tablecast/share)
 file(CREATE_LINK ${zone_rules} ${PROJECT_BINARY_DIR}/lib/tablecast/share/zoneinfo SYMBOLIC)
 
-# Where a wheel has the libraries. As an RPATH, LD_LIBRARY_PATH cannot put others in their place.
+# Where a wheel has the libraries.
 set(CMAKE_BUILD_RPATH $ORIGIN/../lib/tablecast/lib $ORIGIN/../lib/tablecast/lib/mariadb)
-add_link_options(LINKER:--disable-new-dtags)
 
 add_subdirectory(src/base)
 add_subdirectory(src/model)
