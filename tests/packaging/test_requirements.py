@@ -79,7 +79,7 @@ def test_each_content_gets_one_environment_with_a_warm_worker_until_gc(tc):
 
     tc.apply(greeter("twin", "greeting==3"))
     assert report(tc, "twin")[0] == "3"
-    assert has_ended(two[1]) and not has_ended(one[1])
+    assert has_ended(one[1]) and not has_ended(two[1])  # `apply` used them in this order.
     assert report(tc, "b")[0] == "2"
     assert tc.json("server", "gc")["environments"] == 0
 
