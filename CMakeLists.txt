@@ -48,4 +48,5 @@ add_subdirectory(src/server)
 
 add_subdirectory(src/cli)
 
+add_subdirectory(tests/store)
 add_subdirectory(tests/unit)

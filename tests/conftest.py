@@ -5,6 +5,7 @@ pytest_plugins = [
     "support.data_api",
     "support.file_stores",
     "support.stand_in",
+    "support.store_bucket",
     "support.streams",
     "support.warehouses",
     # Each comes after those that it imports.

@@ -42,6 +42,19 @@ bool is_live_file(Database& database, const std::string& name) {
   return database.value<int>("SELECT 1 FROM files WHERE name = ? AND NOT dead", name).has_value();
 }
 
+bool has_live_files(Database& database) {
+  return database.value<int>("SELECT 1 FROM files WHERE NOT dead").has_value();
+}
+
+std::vector<DataFile> live_files(Database& database) {
+  std::vector<DataFile> files;
+  for (Query row(database, "SELECT name, row_count, bytes, checksum FROM files WHERE NOT dead"); row.next();) {
+    files.push_back(
+        {row.read<std::string>(), row.read<std::int64_t>(), row.read<std::int64_t>(), row.read<std::string>()});
+  }
+  return files;
+}
+
 void forget_dead_files(Database& database) { database.execute("DELETE FROM files WHERE dead"); }
 
 }  // namespace tablecast::catalog

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog/database.h"
+#include "model/scan.h"
 
 namespace tablecast::catalog {
 
@@ -19,6 +20,8 @@ std::int64_t expire_abandoned_versions(Database& database);
 // Marks as dead each file that is in no live version and not pinned.
 void mark_dead_files(Database& database, const std::set<std::string>& pinned);
 bool is_live_file(Database& database, const std::string& name);
+bool has_live_files(Database& database);
+std::vector<DataFile> live_files(Database& database);
 // Once the dead files are deleted.
 void forget_dead_files(Database& database);
 

@@ -13,7 +13,7 @@ tablecast_layer(cli
     commands/all.cpp commands/apply.cpp commands/collection.cpp commands/connection.cpp commands/function.cpp
     commands/init.cpp commands/plan.cpp commands/project.cpp commands/server.cpp commands/sql.cpp
     commands/table.cpp commands/table_history.cpp commands/topic.cpp commands/ui.cpp
-    commands/backup.cpp commands/completion.cpp
+    commands/backup.cpp commands/completion.cpp commands/store.cpp
   USES base model net
   LIBRARIES yaml-cpp::yaml-cpp CLI11::CLI11)
 target_include_directories(tablecast_cli SYSTEM PRIVATE ${httplib_headers})

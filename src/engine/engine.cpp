@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/store_setup.h"
 
 namespace tablecast::engine {
 namespace {
@@ -11,10 +12,11 @@ bool can_move(const OpenPlan* plan) { return plan != nullptr && plan->progress.s
 
 }  // namespace
 
-Engine::Engine(const Home& home, const run::WorkerSettings& workers, const query::SqlSettings& sql)
+Engine::Engine(const Home& home, const store::BucketSettings* bucket, const run::WorkerSettings& workers,
+               const query::SqlSettings& sql)
     : home_(home),
       catalog_(home_),
-      store_(home_.store(), catalog_.pins),
+      store_(open_store(home_, catalog_, bucket, shutdown_.get_token())),
       runner_(catalog_, store_, home_, workers, sql),
       scheduler_(catalog_, workers.most),
       streams_(catalog_, home_, [this](FunctionKey stream) { request_plan(stream); }) {

@@ -26,7 +26,9 @@ struct PlanReport {
 class Engine {
  public:
   // The caller holds the data folder's lock, and has emptied its scratch folder. Unfinished plans resume at once.
-  Engine(const Home& home, const run::WorkerSettings& workers, const query::SqlSettings& sql);
+  // `bucket` is null for the embedded store.
+  Engine(const Home& home, const store::BucketSettings* bucket, const run::WorkerSettings& workers,
+         const query::SqlSettings& sql);
   ~Engine();
 
   // The steps of a drain: no attempt starts from now on; whether any is left; a wait for a plan no longer waits.
@@ -92,6 +94,7 @@ class Engine {
   void settle(Lock& lock, const std::set<FunctionKey>& functions, const RunFilter& affects);
 
   const Home home_;
+  std::stop_source shutdown_;
   catalog::Catalog catalog_;
   const store::Store store_;
   run::Runner runner_;
@@ -104,7 +107,6 @@ class Engine {
   std::deque<Attempt*> queue_;
   std::uint64_t revision_ = 0;
   std::optional<Timestamp> alarm_;
-  std::stop_source shutdown_;
   bool are_waits_over_ = false;
   std::uint64_t failures_ = 0;
   std::condition_variable_any failed_;

@@ -138,9 +138,10 @@ Reclaimed collect_garbage(Engine& engine) {
     });
     transaction.commit();
   });
-  for (const auto& name : names) {
-    std::filesystem::remove(query::hash_file_of(engine.home().store() / name));
-    remove_file(engine.home().store() / name, reclaimed);
+  for (const auto& name : names) std::filesystem::remove(query::hash_file_of(engine.home().store() / name));
+  for (const auto [files, bytes] : {engine.store().remove(names), engine.store().remove_leftovers()}) {
+    reclaimed.files += files;
+    reclaimed.bytes += bytes;
   }
   for (const auto& path : exports) remove_file(path, reclaimed);
   catalog::Transaction transaction(catalog.database);

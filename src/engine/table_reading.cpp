@@ -10,6 +10,7 @@
 #include "store/column_types.h"
 #include "store/csv_text.h"
 #include "store/file_writer.h"
+#include "store/remote_file.h"
 #include "store/scan_reader.h"
 
 namespace tablecast::engine {
@@ -68,7 +69,7 @@ Scan scan_version(Engine& engine, const Table& table, std::string_view selector,
 std::vector<std::string> plain_files(Engine& engine, const catalog::Version& version) {
   const Scan scan = engine.store().locate(engine.catalog().versions.scan(version.key));
   std::vector<std::string> paths;
-  for (const auto& file : scan.files()) paths.push_back(from_file_uri(file.uri));
+  for (const auto& file : scan.files()) paths.push_back(file.remote ? file.uri : from_file_uri(file.uri).string());
   // Polars writes times in nanoseconds and we in microseconds, and other tools would not read the two as one column.
   if (!paths.empty() && !scan.has_deletions() &&
       !std::ranges::any_of(scan.schema, store::has_refused_values, &Column::type))
@@ -83,7 +84,8 @@ std::vector<std::string> plain_files(Engine& engine, const catalog::Version& ver
 }
 
 Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count) {
-  const auto reader = std::make_shared<store::ScanReader>(scan, offset);
+  const auto extent = count < scan.rows / 4 ? store::Extent::page : store::Extent::all;
+  const auto reader = std::make_shared<store::ScanReader>(scan, offset, extent);
   return batches_as_json_lines([reader] { return reader->next(); }, count);
 }
 
@@ -130,7 +132,7 @@ Chunks rows_as_csv(const Scan& scan) {
 
 Chunks rows_as_parquet(const Scan& scan, const Home& home) {
   if (scan.layers.size() == 1 && scan.layers[0].added.size() == 1) {
-    return file_chunks(from_file_uri(scan.layers[0].added[0].uri));
+    return file_chunks(store::local_copy(scan.layers[0].added[0]).path);
   }
   const ScratchFolder scratch(home.scratch());
   return file_chunks(write_one_file(scan, scratch));

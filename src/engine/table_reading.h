@@ -21,7 +21,7 @@ catalog::Version one_version(catalog::Versions& versions, const Table& table, st
 Scan scan_version(Engine& engine, const Table& table, std::string_view selector, std::optional<Timestamp> at = {});
 
 // Paths of Parquet files that any tool reads, in order, as the version's rows. The store's own where they will do; else
-// one made now, which stays until the next gc.
+// one made now, which stays until the next gc. Those in a bucket are s3:// URIs.
 std::vector<std::string> plain_files(Engine& engine, const catalog::Version& version);
 
 // Each call gives the next piece of a stream, or nothing at its end.

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,14 +12,21 @@
 
 namespace tablecast {
 
+namespace store {
+class RemoteFile;
+}  // namespace store
+
 // A Parquet file that never changes.
 struct DataFile {
   std::string uri;  // In the catalog, relative to the store, so that a data folder can move.
   std::int64_t rows = 0;
   std::int64_t bytes = 0;  // This and the checksum are known once the file is in the store.
   std::string checksum;
+  std::shared_ptr<const store::RemoteFile> remote;  // How to read it, if `uri` is not that of a local file.
 
-  bool operator==(const DataFile&) const = default;
+  bool operator==(const DataFile& other) const {
+    return uri == other.uri && rows == other.rows && bytes == other.bytes && checksum == other.checksum;
+  }
 };
 
 // Drops every row so far whose key is in a `deleted` file, then appends the rows of the `added` files.
@@ -54,5 +62,15 @@ struct Scan {
     return scan;
   }
 };
+
+// Both the added and the deleted.
+inline std::vector<DataFile*> files_in(Scan& scan) {
+  std::vector<DataFile*> all;
+  for (auto& layer : scan.layers) {
+    for (auto& file : layer.added) all.push_back(&file);
+    for (auto& file : layer.deleted) all.push_back(&file);
+  }
+  return all;
+}
 
 }  // namespace tablecast

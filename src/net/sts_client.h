@@ -4,9 +4,26 @@
 #include <chrono>
 #include <optional>
 
+#include "base/clock.h"
+#include "base/error.h"
 #include "net/http_client.h"
 
 namespace tablecast::net {
+
+struct RoleSession {
+  std::string policy;                   // JSON that narrows what the role may do. May be empty.
+  std::chrono::seconds lifetime{};      // Zero for the service's default.
+  Code if_refused = Code::unavailable;  // A busy service is always `unavailable`.
+};
+
+struct TemporaryCredentials {
+  AwsCredentials credentials;
+  Timestamp expiry;
+};
+
+// MinIO takes a role with no ARN for the caller's own.
+TemporaryCredentials assume_role(const HttpClient& http, const AwsRole& role, const AwsSigning& caller,
+                                 const RoleSession& session, const std::stop_token& stop);
 
 // Used by one thread.
 class AssumedRole {

@@ -10,6 +10,7 @@
 
 #include "base/text.h"
 #include "query/row_hash.h"
+#include "store/remote_file.h"
 #include "store/scan_reader.h"
 
 namespace tablecast::query {
@@ -20,8 +21,11 @@ constexpr std::uintmax_t cache_bytes = 2'048 * limits::mebibyte;  // LIMIT
 
 bool is_worth_keeping(const DataFile& file) {
   constexpr std::int64_t many_rows = 100'000;
-  return !file.checksum.empty() && file.rows >= many_rows;
+  return !file.checksum.empty() && file.rows >= many_rows && !store::is_staged(file);
 }
+
+// Where a file of the store is, or would be in the cache.
+Path place_of(const DataFile& file) { return file.remote ? *file.remote->cache_path() : from_file_uri(file.uri); }
 
 void write_hashes(const Scan& scan, std::int64_t row, std::int64_t end, const Path& path, const Workspace& workspace) {
   const auto file = open_file(path, O_WRONLY | O_CREAT, 0600);
@@ -52,7 +56,7 @@ void keep_within_budget(const Path& folder) {
 }
 
 Descriptor open_hashes(const Schema& schema, const DataFile& data, const Workspace& workspace) {
-  const Path kept = hash_file_of(from_file_uri(data.uri));
+  const Path kept = is_worth_keeping(data) ? hash_file_of(place_of(data)) : Path();
   if (Descriptor file(is_worth_keeping(data) ? ::open(kept.c_str(), O_RDONLY | O_CLOEXEC) : -1); file) {
     ::futimens(file.get(), nullptr);
     if (struct stat facts{}; ::fstat(file.get(), &facts) == 0 && facts.st_size == data.rows * hash_bytes) return file;
@@ -83,7 +87,7 @@ Path hash_file_of(const Path& data_file) {
 
 void prepare_hash_files(const Scan& scan, const Workspace& workspace) {
   for (const auto& file : scan.files()) {
-    if (is_worth_keeping(file)) open_hashes(scan.schema, file, workspace);
+    if (is_worth_keeping(file) && exists(place_of(file))) open_hashes(scan.schema, file, workspace);
   }
 }
 

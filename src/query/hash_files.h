@@ -14,7 +14,7 @@ namespace tablecast::query {
 // Where those of a store's file are, if it has any.
 Path hash_file_of(const Path& data_file);
 
-// Makes those that a diff of this frame would make.
+// Makes those that a diff of this frame would make, but downloads nothing for that.
 void prepare_hash_files(const Scan& scan, const Workspace& workspace);
 
 // Streams the hash of each row of a frame with no deletions. `workspace` must outlive it.

@@ -30,7 +30,7 @@ class Runner::Attempt {
         scratch_(runner.home_.scratch()),
         outside_{connection_, scratch_, runner.home_, log},
         time_(definition_.timeout_seconds, stop),
-        versions_(catalog_.versions, runner.store_),
+        versions_(catalog_.versions, runner.store_, stop),
         workspace_{scratch_, stop} {}
 
   Outcome carry_out() {
@@ -148,7 +148,10 @@ class Runner::Attempt {
 
   Reply call_python(const CodeSource& code, const Call& call) {
     const auto workers = runner_.environments_.workers_for(code, call.root, outside_.log, time_.stop());
-    return hand_over(call, runner_.worker_user_, runner_.home_, [&](const Call& theirs) {
+    Arguments local = call.arguments;
+    for (auto& frame : local.frames) frame.scan = runner_.store_.make_local(std::move(frame.scan), time_.stop());
+    const Call sent{call.root, call.definition, call.folder, local, call.results, call.facts, call.attributes};
+    return hand_over(sent, runner_.worker_user_, runner_.home_, [&](const Call& theirs) {
       return parse_run_reply(workers->exchange(run_request(theirs), outside_.log, time_), theirs);
     });
   }

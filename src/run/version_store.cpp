@@ -6,11 +6,20 @@
 #include "query/hash_files.h"
 #include "query/keys.h"
 #include "store/compaction.h"
+#include "store/remote_file.h"
 
 namespace tablecast::run {
 
 Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Version& to) {
   return !from || std::ranges::is_permutation(from->keys, to.keys) ? to.keys : Keys{};
+}
+
+Scan VersionStore::open(VersionKey version) const {
+  Scan scan = store_.locate(versions_.scan(version));
+  if (store_.is_in_bucket() && attempt_.stop_possible()) {
+    for (DataFile* file : files_in(scan)) file->remote = file->remote->patient(attempt_);
+  }
+  return scan;
 }
 
 std::string VersionStore::sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const {
@@ -70,7 +79,8 @@ catalog::NewVersion VersionStore::shape(const ResultFrame& frame, const Keys& ke
   if (frame.added.empty()) return version;
   if (previous && versions_.rows(*previous) == frame.scan.rows) {
     const Scan before = open(*previous);
-    if (store::has_same_bytes(before, frame.scan) || query::is_identical(before, frame.scan, workspace)) {
+    const bool may_read = std::ranges::none_of(frame.added, store::is_staged);
+    if (store::has_same_bytes(before, frame.scan) || (may_read && query::is_identical(before, frame.scan, workspace))) {
       version.parent = previous;
       version.layer.added.clear();
       return version;
@@ -89,7 +99,7 @@ Pin VersionStore::adopt(const std::vector<catalog::NewVersion*>& versions) const
     for (auto& file : version->layer.added) files.push_back(&file);
     for (auto& file : version->layer.deleted) files.push_back(&file);
   }
-  return store_.adopt(files);
+  return store_.adopt(files, attempt_);
 }
 
 void VersionStore::prepare_for_diffs(const catalog::NewVersion& version, const query::Workspace& workspace) const {

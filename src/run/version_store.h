@@ -16,9 +16,11 @@ using Keys = std::vector<std::string>;
 
 class VersionStore {
  public:
-  VersionStore(catalog::Versions& versions, const store::Store& store) : versions_(versions), store_(store) {}
+  // With an attempt's stop token, reading its frames sits out an outage of a bucket.
+  VersionStore(catalog::Versions& versions, const store::Store& store, std::stop_token attempt = {})
+      : versions_(versions), store_(store), attempt_(std::move(attempt)) {}
 
-  Scan open(VersionKey version) const { return store_.locate(versions_.scan(version)); }
+  Scan open(VersionKey version) const;
 
   // Whether their schemas or rows differ, in any order. Each fingerprint is computed once, and only if it must be.
   bool differ(const catalog::Version& a, const catalog::Version& b, const query::Workspace& workspace) const;
@@ -48,6 +50,7 @@ class VersionStore {
 
   catalog::Versions& versions_;
   const store::Store& store_;
+  std::stop_token attempt_;
 };
 
 Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Version& to);

@@ -130,7 +130,7 @@ void serve(const Options& options) {
   api::Listener local;
   api::Listener network(settings.transport);
   facts.url = bind_port(network, settings, options.port ? options.port : settings.port);
-  engine.emplace(home, settings.workers, settings.sql);
+  engine.emplace(home, settings.store ? &*settings.store : nullptr, settings.workers, settings.sql);
   datasets.emplace(*engine, topics);
   failures.emplace(*engine, topics);
   control.emplace(engine->catalog().database, facts.token);

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "run/worker_user.h"
 #include "server/installation.h"
+#include "server/store_settings.h"
 
 namespace tablecast::server {
 namespace {
@@ -83,6 +84,8 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     if (!YAML::convert<bool>::decode(value, settings.transport.is_behind_proxy)) {
       fail(Code::invalid, "'{}' must be true or false", name);
     }
+  } else if (name == "store") {
+    settings.store = read_store_settings(value);
   } else if (name == "python") {
     settings.workers.python = absolute_path(name, value);
   } else if (name == "worker_user") {
@@ -111,9 +114,10 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.sql.seconds = number(name, value, 1, 366 * 86'400);
   } else {
     fail(Code::invalid, "'{}' is not a setting{}", name,
-         suggestion(name, {"port", "listen", "tls_certificate", "tls_key", "proxy_ends_tls", "python", "worker_user",
-                           "max_runs", "warm_workers", "warm_environments", "worker_memory_mb", "sql_memory_mb", "sql_spill_mb",
-                           "sql_timeout_seconds", "drain_seconds", "log_level", "log_format", "log_file_mb"}));
+         suggestion(
+             name, {"port", "listen", "tls_certificate", "tls_key", "proxy_ends_tls", "store", "python", "worker_user",
+                    "max_runs", "warm_workers", "warm_environments", "worker_memory_mb", "sql_memory_mb",
+                    "sql_spill_mb", "sql_timeout_seconds", "drain_seconds", "log_level", "log_format", "log_file_mb"}));
   }
 }
 

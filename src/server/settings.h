@@ -9,6 +9,7 @@
 #include "model/home.h"
 #include "query/sql_settings.h"
 #include "run/worker.h"
+#include "store/bucket_settings.h"
 
 namespace tablecast::server {
 
@@ -16,7 +17,8 @@ struct Settings {
   std::optional<int> port;  // If absent, the usual port or else any free one.
   run::WorkerSettings workers;
   query::SqlSettings sql;
-  Path console;  // The folder of the web console's files.
+  std::optional<store::BucketSettings> store;  // If absent, the embedded one.
+  Path console;                                // The folder of the web console's files.
   LogSettings log;
   std::chrono::seconds drain{20};
   std::string listen = "127.0.0.1";

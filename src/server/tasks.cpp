@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "operations/backup.h"
 #include "operations/manifest.h"
+#include "server/store_tasks.h"
 
 namespace tablecast::server {
 namespace {
@@ -45,6 +46,10 @@ Json carry_out(std::span<char*> words) {
   if (task == "verify" && words.size() == 2) return verify(folder(1));
   if (task == "verify-backup" && words.size() == 2) return to_json(operations::verify_backup(folder(1)));
   if (task == "restore" && words.size() == 3) return restore(folder(1), folder(2));
+  if ((task == "move-store" || task == "claim-store") && words.size() == 2) {
+    const Descriptor lock = lock_home(folder(1));
+    return task == "move-store" ? move_store(folder(1)) : claim_store(folder(1));
+  }
   fail(Code::invalid, "Usage: tablecastd --home DIR [--port N]. For other commands, see: tablecast server --help");
 }
 

@@ -1,5 +1,6 @@
 // What tablecastd does for the command line on a folder that no server is using:
 //   tablecastd verify HOME | verify-backup BACKUP | restore BACKUP HOME
+//   tablecastd move-store HOME | claim-store HOME
 #pragma once
 
 #include <span>

@@ -1,4 +1,4 @@
-// The size and checksum that the catalog keeps of each file.
+// A file's checksum, as the catalog holds it: "xxh3-128:" and the 32 hexadecimal digits of the canonical digest.
 #pragma once
 
 #include <cstdint>
@@ -8,15 +8,13 @@
 #include <string_view>
 
 #include "base/files.h"
-
-struct XXH3_state_s;
+#include "model/scan.h"
 
 namespace tablecast::store {
 
 // Takes the next piece of a file.
 using ByteTaker = std::function<void(std::string_view)>;
 
-void read_pieces(const Descriptor& file, const Path& path, const ByteTaker& take);
 // Throws `not_found` if it is missing.
 void read_pieces(const Path& path, const ByteTaker& take);
 
@@ -24,13 +22,18 @@ class Checksum {
  public:
   Checksum();
 
-  void add(std::string_view piece);
+  void add(std::string_view bytes);
+
   std::int64_t bytes() const { return bytes_; }
   std::string text() const;
+  bool matches(const DataFile& file) const { return bytes_ == file.bytes && text() == file.checksum; }
 
  private:
-  std::unique_ptr<XXH3_state_s, void (*)(XXH3_state_s*)> state_;
+  std::shared_ptr<void> state_;
   std::int64_t bytes_ = 0;
 };
+
+Checksum checksum_of(const Path& path);
+bool is_checksum(std::string_view text);
 
 }  // namespace tablecast::store

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "store/file_writer.h"
+#include "store/remote_file.h"
 #include "store/scan_reader.h"
 
 namespace tablecast::store {
@@ -23,9 +24,11 @@ std::optional<std::vector<DataFile>> compact(const Scan& scan, const ScratchFold
   auto files = scan.files();
   if (std::ssize(files) < fewest_files || scan.has_deletions()) return std::nullopt;
   auto first = files.end();
+  std::int64_t staged_bytes = 0;  // Much of what workers wrote to the bucket is not worth passing through the server.
   for (std::int64_t rows = 0; first != files.begin(); rows += first->rows) {
     const DataFile& earlier = *std::prev(first);
-    if ((rows > 0 && earlier.rows > 2 * rows) || !is_small(earlier)) break;
+    if (is_staged(earlier)) staged_bytes += earlier.bytes;
+    if ((rows > 0 && earlier.rows > 2 * rows) || !is_small(earlier) || staged_bytes >= small_file_bytes) break;
     --first;
   }
   if (files.end() - first < fewest_files) return std::nullopt;

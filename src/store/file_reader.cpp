@@ -8,10 +8,13 @@
 #include <parquet/schema.h>
 #include <parquet/size_statistics.h>
 
+#include "base/encoding.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "store/arrow_status.h"
 #include "store/column_types.h"
+#include "store/remote_file.h"
+#include "store/remote_input.h"
 
 namespace tablecast::store {
 namespace {
@@ -34,31 +37,70 @@ std::int64_t rows_per_batch(const parquet::RowGroupMetaData& group) {
 
 struct FileReader::State {
   std::string name;
+  Extent extent = Extent::all;
+  std::shared_ptr<RemoteInput> ranges;  // While it reads in ranges.
+  LocalFile local;
   std::unique_ptr<parquet::arrow::FileReader> file;
   std::shared_ptr<parquet::FileMetaData> footer;
   std::unique_ptr<arrow::RecordBatchReader> group;
   int next_group = 0;
   std::optional<std::vector<int>> leaves;
+
+  template <typename Work>
+  decltype(auto) naming_errors(const Work& work) const {
+    try {
+      return at_place(name, work);
+    } catch (const std::exception&) {
+      if (ranges) ranges->rethrow();
+      throw;
+    }
+  }
+
+  bool take_better_copy(bool is_read_whole) {
+    auto copy = ranges->remote().better_copy(is_read_whole);
+    if (!copy) return false;
+    local = std::move(*copy);
+    ranges.reset();
+    return true;
+  }
+
+  void open() {
+    parquet::ReaderProperties properties;
+    // Unbuffered, a row group costs one request for each column.
+    if (!ranges) properties.enable_buffered_stream();
+    properties.set_buffer_size(limits::mebibyte / 4);
+    properties.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
+    arrow_properties.set_pre_buffer(false);
+    arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
+    arrow_properties.set_list_type(arrow::Type::LARGE_LIST);
+    arrow_properties.set_arrow_extensions_enabled(true);
+    // The default, nanoseconds, silently wraps the old INT96 type's dates outside 1677-2262.
+    arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
+    naming_errors([&] {
+      parquet::arrow::FileReaderBuilder builder;
+      check(ranges ? builder.Open(ranges, properties)
+                   : builder.OpenFile(local.path.string(), /*memory_map=*/false, properties));
+      file = unwrap(builder.properties(arrow_properties)->Build());
+    });
+    footer = file->parquet_reader()->metadata();
+  }
 };
 
 FileReader::FileReader(const Path& path, std::string name) : state_(std::make_unique<State>(std::move(name))) {
-  parquet::ReaderProperties properties;
-  properties.enable_buffered_stream();
-  properties.set_buffer_size(limits::mebibyte / 4);
-  properties.set_page_checksum_verification(true);
-  parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
-  arrow_properties.set_pre_buffer(false);
-  arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
-  arrow_properties.set_list_type(arrow::Type::LARGE_LIST);
-  arrow_properties.set_arrow_extensions_enabled(true);
-  // The default, nanoseconds, silently wraps the old INT96 type's dates outside 1677-2262.
-  arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
-  at_place(state_->name, [&] {
-    parquet::arrow::FileReaderBuilder builder;
-    check(builder.OpenFile(path.string(), /*memory_map=*/false, properties));
-    state_->file = unwrap(builder.properties(arrow_properties)->Build());
-  });
-  state_->footer = state_->file->parquet_reader()->metadata();
+  state_->local.path = path;
+  state_->open();
+}
+
+FileReader::FileReader(const DataFile& file, Extent extent)
+    : state_(std::make_unique<State>(percent_decode(file.uri.substr(file.uri.rfind('/') + 1)), extent)) {
+  if (file.remote) {
+    state_->ranges = std::make_shared<RemoteInput>(file);
+    state_->take_better_copy(false);
+  } else {
+    state_->local.path = from_file_uri(file.uri);
+  }
+  state_->open();
 }
 
 FileReader::~FileReader() = default;
@@ -91,7 +133,9 @@ void FileReader::select(const Schema& columns) {
 }
 
 Batch FileReader::next() {
-  return at_place(state_->name, [&]() -> Batch {
+  const bool is_read_whole = !state_->group && !state_->leaves && state_->extent == Extent::all;
+  if (state_->ranges && is_read_whole && state_->take_better_copy(true)) state_->open();
+  return state_->naming_errors([&]() -> Batch {
     while (true) {
       if (state_->group) {
         if (auto batch = unwrap(state_->group->Next())) return batch;

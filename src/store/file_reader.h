@@ -5,16 +5,20 @@
 #include <string>
 
 #include "base/files.h"
-#include "model/schema.h"
+#include "model/scan.h"
 #include "store/batch.h"
 
 namespace tablecast::store {
 
-// One local Parquet file. Its errors name it.
+// What a reader expects to take of a file's rows. A remote file is not downloaded for a page of them.
+enum class Extent { all, page };
+
+// One Parquet file. Its errors name it.
 class FileReader {
  public:
   explicit FileReader(const Path& path) : FileReader(path, path.filename().string()) {}
   FileReader(const Path& path, std::string name);
+  explicit FileReader(const DataFile& file, Extent extent = Extent::all);
   ~FileReader();
 
   Schema schema() const;

@@ -12,7 +12,6 @@
 #include "store/arrow_status.h"
 #include "store/cell_text.h"
 #include "store/column_types.h"
-#include "store/file_reader.h"
 
 namespace tablecast::store {
 namespace {
@@ -25,7 +24,7 @@ class Deletions {
       const auto& keys = scan.layers[layer].keys;
       for (const auto& file : scan.layers[layer].deleted) {
         last_layer_ = layer;
-        FileReader reader(from_file_uri(file.uri));
+        FileReader reader(file);
         Schema schema = reader.schema();
         std::erase_if(schema, [&](const Column& column) { return !std::ranges::contains(keys, column.name); });
         reader.select(schema);
@@ -80,7 +79,8 @@ class Deletions {
 }  // namespace
 
 struct ScanReader::State {
-  State(Scan whole, std::int64_t offset) : scan(std::move(whole)), deletions(scan), to_skip(offset) {}
+  State(Scan whole, std::int64_t offset, Extent wanted)
+      : scan(std::move(whole)), deletions(scan), to_skip(offset), extent(wanted) {}
 
   bool open_next_file() {
     for (; layer < scan.layers.size(); ++layer, next_file = 0) {
@@ -91,7 +91,7 @@ struct ScanReader::State {
           pass(data.rows);
           continue;
         }
-        file.emplace(from_file_uri(data.uri));
+        file.emplace(data, extent);
         stored = file->schema();
         if (rows_are_known && stored.size() > scan.schema.size()) file->select(scan.schema);
         if (rows_are_known) pass(file->skip_row_groups(to_skip));
@@ -131,6 +131,7 @@ struct ScanReader::State {
   Scan scan;
   Deletions deletions;
   std::int64_t to_skip;
+  Extent extent;
   std::int64_t rows_before = 0;
   std::size_t layer = 0;
   std::size_t next_file = 0;
@@ -139,7 +140,8 @@ struct ScanReader::State {
   std::vector<Batch> pending;
 };
 
-ScanReader::ScanReader(Scan scan, std::int64_t offset) : state_(std::make_unique<State>(std::move(scan), offset)) {}
+ScanReader::ScanReader(Scan scan, std::int64_t offset, Extent extent)
+    : state_(std::make_unique<State>(std::move(scan), offset, extent)) {}
 
 ScanReader::~ScanReader() = default;
 
@@ -155,9 +157,12 @@ Batch ScanReader::next() {
   return nullptr;
 }
 
-Scan scan_of_file(const Path& path) {
-  const FileReader file(path);
-  return Scan::of_files(file.schema(), {{.uri = to_file_uri(path), .rows = file.rows()}});
+Scan scan_of_file(const Path& path) { return scan_of_file(DataFile{.uri = to_file_uri(path)}); }
+
+Scan scan_of_file(DataFile file) {
+  const FileReader reader(file);
+  file.rows = reader.rows();
+  return Scan::of_files(reader.schema(), {std::move(file)});
 }
 
 }  // namespace tablecast::store

@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "model/scan.h"
-#include "store/batch.h"
+#include "store/file_reader.h"
 
 namespace tablecast::store {
 
@@ -14,7 +14,7 @@ namespace tablecast::store {
 class ScanReader {
  public:
   // Starts `offset` rows in, without reading the row groups before that where it can.
-  explicit ScanReader(Scan scan, std::int64_t offset = 0);
+  explicit ScanReader(Scan scan, std::int64_t offset = 0, Extent extent = Extent::all);
   ~ScanReader();
 
   // Never empty. Null at the end.
@@ -27,5 +27,6 @@ class ScanReader {
 
 // The scan of any local Parquet file, from its footer. Throws `invalid` if it is damaged or has a refused type.
 Scan scan_of_file(const Path& path);
+Scan scan_of_file(DataFile file);
 
 }  // namespace tablecast::store

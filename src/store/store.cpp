@@ -3,35 +3,92 @@
 #include <algorithm>
 #include <map>
 
-#include <fcntl.h>
-
 #include "base/error.h"
 #include "base/ids.h"
+#include "base/parallel.h"
+#include "store/cached_file.h"
+#include "store/checksum.h"
+#include "store/claim.h"
 #include "store/column_types.h"
 #include "store/scan_reader.h"
+#include "store/staging_area.h"
 
 namespace tablecast::store {
 namespace {
 
-void measure(const Path& path, DataFile& file) {
-  Checksum checksum;
-  read_pieces(open_file(path, O_RDONLY | O_NOFOLLOW), path, [&](std::string_view piece) { checksum.add(piece); });
-  file.bytes = checksum.bytes();
-  file.checksum = checksum.text();
+constexpr std::string_view extension = ".parquet";
+// How long a server may go on writing to a store that another copy of its folder has taken over.
+constexpr std::chrono::seconds claim_interval{10};  // LIMIT
+
+// A file on its way in.
+struct Arrival {
+  DataFile from;
+  const DataFile* named;
+};
+
+Freed total(const std::vector<std::optional<std::int64_t>>& sizes) {
+  Freed freed;
+  for (const auto bytes : sizes) {
+    if (bytes) freed = {freed.files + 1, freed.bytes + *bytes};
+  }
+  return freed;
 }
 
 }  // namespace
+
+struct Store::Remote {
+  std::shared_ptr<const CachedBucket> files;
+  std::unique_ptr<Claim> claim;
+  std::shared_ptr<StagingArea> staging;
+
+  void take(const std::vector<Arrival>& arrivals, const std::stop_token& stop) const {
+    if (arrivals.empty()) return;
+    const Bucket bucket = files->bucket.patient(stop);
+    claim->confirm(bucket, claim_interval);
+    const auto send = [&](std::size_t index) {
+      const auto& [from, named] = arrivals[index];
+      const auto key = Bucket::key_of_file(named->uri);
+      if (from.remote) return dynamic_cast<const StagedFile&>(*from.remote).copy_to(key);
+      const Path path = from_file_uri(from.uri);
+      bucket.persist([&] { bucket.upload(path, key); });
+      files->cache->put(*named, path);
+    };
+    in_parallel(arrivals.size(), send, parallel_transfers);
+  }
+
+  // Returns its size, if it was there.
+  std::optional<std::int64_t> remove(const std::string& name) const {
+    const Bucket& bucket = files->bucket;
+    const auto key = bucket.full_key(Bucket::key_of_file(name));
+    std::optional<net::S3Object> object;
+    bucket.persist([&] { object = bucket.client().find(key); });
+    bucket.persist([&] { bucket.client().remove(key); });
+    files->cache->remove(name);
+    return object.transform([](const net::S3Object& found) { return found.bytes; });
+  }
+};
 
 Store::Store(const Path& folder, FilePins& pins) : pins_(pins), folder_(folder), base_uri_(to_file_uri(folder) + "/") {
   create_folders(folder_);
 }
 
-Pin Store::adopt(std::span<DataFile* const> files) const {
+Store::Store(const Path& folder, FilePins& pins, const Bucket& bucket, std::unique_ptr<Claim> claim)
+    : Store(folder, pins) {
+  base_uri_ = bucket.uri(Bucket::key_of_file(""));
+  auto cache = std::make_shared<FileCache>(folder_, bucket.settings().cache_bytes);
+  remote_ = std::make_unique<Remote>(std::make_shared<CachedBucket>(bucket, std::move(cache)), std::move(claim),
+                                     std::make_shared<StagingArea>(bucket));
+}
+
+Store::~Store() = default;
+
+Pin Store::adopt(std::span<DataFile* const> files, const std::stop_token& stop) const {
   std::map<std::string, const DataFile*> adopted;
-  std::vector<Move> moves;
+  std::vector<Arrival> arrivals;
   for (DataFile* file : files) {
     if (file->uri.starts_with(base_uri_)) {
       file->uri.erase(0, base_uri_.size());
+      file->remote.reset();
       continue;
     }
     const auto [earlier, is_new] = adopted.emplace(file->uri, file);
@@ -39,49 +96,141 @@ Pin Store::adopt(std::span<DataFile* const> files) const {
       *file = *earlier->second;
       continue;
     }
-    const Path path = from_file_uri(file->uri);
-    measure(path, *file);
-    file->uri = random_id() + ".parquet";
-    moves.push_back({path, folder_ / file->uri});
+    arrivals.push_back({*file, file});
+    if (!std::exchange(file->remote, nullptr)) {
+      const Checksum checksum = checksum_of(from_file_uri(file->uri));
+      file->bytes = checksum.bytes();
+      file->checksum = checksum.text();
+    }
+    file->uri = random_id().append(extension);
   }
   std::vector<std::string> names;
   for (const DataFile* file : files) names.push_back(file->uri);
   Pin pin = pins_.pin(std::move(names));
-  publish_files(moves);
+  if (remote_) {
+    remote_->take(arrivals, stop);
+  } else {
+    std::vector<Move> moves;
+    for (const auto& [from, named] : arrivals) moves.push_back({from_file_uri(from.uri), folder_ / named->uri});
+    publish_files(moves);
+  }
   return pin;
 }
 
-std::vector<std::string> Store::names() const {
-  std::vector<std::string> names;
-  for (const auto& entry : std::filesystem::directory_iterator(folder_)) {
-    const Path& path = entry.path();
-    if (path.extension() == ".parquet" && is_random_id(path.stem().string())) names.push_back(path.filename());
-  }
-  return names;
-}
-
-void Store::read(const DataFile& file, const ByteTaker& take) const { read_pieces(folder_ / file.uri, take); }
-
 Scan Store::locate(Scan scan) const {
-  for (auto& layer : scan.layers) {
-    for (auto& file : layer.added) file.uri.insert(0, base_uri_);
-    for (auto& file : layer.deleted) file.uri.insert(0, base_uri_);
+  for (DataFile* file : files_in(scan)) {
+    if (remote_) file->remote = std::make_shared<CachedFile>(remote_->files, *file);
+    file->uri.insert(0, base_uri_);
   }
   return scan;
 }
 
+Scan Store::make_local(Scan scan, const std::stop_token& stop) const {
+  if (!remote_) return scan;
+  const CachedBucket source{remote_->files->bucket.patient(stop), remote_->files->cache};
+  auto files = files_in(scan);
+  std::erase_if(files, [&](const DataFile* file) { return !file->uri.starts_with(base_uri_); });
+  for (DataFile* file : files) file->uri.erase(0, base_uri_.size());
+  // Those in the cache come first, so that no download evicts one, and need no threads.
+  const auto misses = std::ranges::partition(files, [&](const auto* file) { return source.cache->has(file->uri); });
+  const auto hits = files.size() - misses.size();
+
+  const auto held = std::make_shared<std::pair<Pin, std::vector<LocalFile>>>(scan.pin, files.size());
+  const auto fetch = [&](std::size_t index) {
+    held->second[index] = source.fetch(*files[index]);
+    files[index]->uri = to_file_uri(held->second[index].path);
+    files[index]->remote.reset();
+  };
+  in_parallel(hits, fetch, 1);
+  in_parallel(misses.size(), [&](std::size_t index) { fetch(hits + index); }, parallel_transfers);
+  scan.pin = Pin(held, scan.pin.get());
+  return scan;
+}
+
+Staging Store::stage(const std::stop_token& stop) const {
+  if (!remote_) fail(Code::invalid, "Workers on other machines need a store in a bucket. Set 'store' in settings.yaml");
+  remote_->claim->confirm(remote_->files->bucket.patient(stop), claim_interval);
+  return remote_->staging->open(pins_, stop);
+}
+
+void Store::read(const DataFile& file, const ByteTaker& take) const {
+  if (!remote_) return read_pieces(folder_ / file.uri, take);
+  const Bucket& bucket = remote_->files->bucket;
+  if (!bucket.stream(file, take)) fail(Code::not_found, "There is no object {}{}", base_uri_, file.uri);
+}
+
+std::vector<std::string> Store::names() const {
+  std::vector<std::string> names;
+  if (remote_) {
+    const auto folder = Bucket::key_of_file("");
+    remote_->claim->confirm(remote_->files->bucket);
+    for (const auto& object : remote_->files->bucket.list(folder)) names.push_back(object.key.substr(folder.size()));
+  } else {
+    for (const auto& entry : std::filesystem::directory_iterator(folder_)) names.push_back(entry.path().filename());
+  }
+  std::erase_if(names, std::not_fn(is_file_name));
+  return names;
+}
+
+Freed Store::remove(const std::vector<std::string>& names) const {
+  std::vector<std::optional<std::int64_t>> sizes(names.size());
+  if (remote_) {
+    remote_->claim->confirm(remote_->files->bucket);
+    in_parallel(names.size(), [&](std::size_t i) { sizes[i] = remote_->remove(names[i]); }, parallel_transfers);
+    return total(sizes);
+  }
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    std::error_code taken_by_another_gc;
+    const auto bytes = file_size(folder_ / names[i], taken_by_another_gc);
+    if (std::filesystem::remove(folder_ / names[i])) sizes[i] = static_cast<std::int64_t>(bytes);
+  }
+  return total(sizes);
+}
+
+Freed Store::remove_leftovers() const {
+  if (!remote_) return {};
+  const Bucket& bucket = remote_->files->bucket;
+  // Listed first: whatever is here was pinned before it came.
+  auto uploads = bucket.unfinished_uploads();
+  const auto objects = bucket.list(std::string(StagingArea::root));
+  const auto pinned = pins_.pinned();
+  remote_->claim->confirm(bucket);
+  const auto is_abandoned = [&](const std::string& key) {
+    if (const auto folder = StagingArea::folder_of(key)) return !pinned.contains(*folder);
+    const std::string name = Path(key).filename();
+    return key == Bucket::key_of_file(name) && is_file_name(name) && !pinned.contains(name);
+  };
+  for (auto& upload : uploads) {
+    if (is_abandoned(upload.key)) bucket.client().abort({bucket.full_key(upload.key), upload.id});
+  }
+  std::vector<std::optional<std::int64_t>> sizes(objects.size());
+  const auto remove = [&](std::size_t index) {
+    if (!is_abandoned(objects[index].key)) return;
+    bucket.persist([&] { bucket.client().remove(bucket.full_key(objects[index].key)); });
+    sizes[index] = objects[index].bytes;
+  };
+  in_parallel(objects.size(), remove, parallel_transfers);
+  return total(sizes);
+}
+
+bool is_file_name(std::string_view name) {
+  return name.ends_with(extension) && is_random_id(name.substr(0, name.size() - extension.size()));
+}
+
 bool has_same_bytes(const Scan& stored, const Scan& fresh) {
   if (stored.schema != fresh.schema || stored.has_deletions() || fresh.has_deletions()) return false;
-  return std::ranges::equal(stored.files(), fresh.files(), [](const DataFile& known, DataFile other) {
+  return std::ranges::equal(stored.files(), fresh.files(), [](const DataFile& known, const DataFile& other) {
+    if (!other.checksum.empty()) return other.checksum == known.checksum;
     const Path path = from_file_uri(other.uri);
-    if (other.checksum.empty() && std::cmp_equal(file_size(path), known.bytes)) measure(path, other);
-    return other.checksum == known.checksum;
+    return std::cmp_equal(file_size(path), known.bytes) && checksum_of(path).matches(known);
   });
 }
 
 void check_values(const Scan& scan) {
   if (!std::ranges::any_of(scan.schema, has_refused_values, &Column::type)) return;
-  for (ScanReader reader(scan); reader.next();) {
+  Scan narrow = scan;
+  std::erase_if(narrow.schema, [](const Column& column) { return !has_refused_values(column.type); });
+  for (ScanReader reader(std::move(narrow)); reader.next();) {
   }
 }
 

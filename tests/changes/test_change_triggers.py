@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from support.pipelines import Feed, Gate, history, transformer
 from support.product import python_file, run_errors, run_statuses
 
@@ -68,6 +70,7 @@ def test_keys_must_be_there_unique_and_not_null(tc):
     assert "not an output table" in tc.apply(Feed(tc, options="keys={'u': ['id']}").files, code=1).stderr
 
 
+@pytest.mark.also_on_s3
 def test_changes_are_net_since_the_last_successful_run(tc):
     feed = Feed(tc, options="keys={'t': ['id']}")
     tc.apply(feed.files | {"w/f.py": python_file(transformer("f", ["src/t@CHANGES"], options="trigger_by=[]"))})
@@ -97,6 +100,7 @@ def test_a_key_that_loses_its_old_values_stops_changes_until_the_cursor_is_reset
     assert tc.data("w/f") == [(1, "i")]
 
 
+@pytest.mark.also_on_s3
 def test_table_diff_counts_samples_and_lists_schema_changes(tc):
     feed = Feed(tc, options="keys={'t': ['id']}")
     tc.apply(feed.files)

@@ -1,6 +1,7 @@
 import time
 
 import polars as pl
+import pytest
 
 from support.pipelines import Feed, Gate, history, transformer, wait_for_status
 from support.product import python_file
@@ -15,7 +16,8 @@ def numbers(tc, table):
 
 
 def files_of(tc, version):
-    return tc.json("table", "versions", version, "--files")[0]["files"]
+    files = tc.json("table", "versions", version, "--files")[0]["files"]
+    return [tc.bucket.fetch(file, tc.folder) if file.startswith("s3://") else file for file in files]
 
 
 def test_the_same_rows_in_the_same_order_add_no_bytes(tc):
@@ -33,6 +35,7 @@ return concat([a.head(cut).select(m="n"), a.slice(cut).select(m="n")])"""
     assert history(tc, "w/f") == [[(1,), (2,), (3,), (4,)]] * 2 + [[(1,), (2,), (4,), (3,)]]
 
 
+@pytest.mark.also_on_s3
 def test_appending_compacts_small_files_and_never_rewrites_the_large_one(tc):
     feed = Feed(tc)
     tc.apply(feed.files | {"w/f.py": python_file(transformer("all", ["all", "src/t"], "return concat([a, b])"))})
@@ -84,6 +87,7 @@ def test_gc_keeps_everything_by_default_and_then_follows_retention(tc):
     assert "is not a retention" in tc("table", "update", "src/t", "--keep", 0, code=1).stderr
 
 
+@pytest.mark.also_on_s3
 def test_gc_spares_what_cursors_selectors_and_running_attempts_need(tc):
     feed, gate = Feed(tc), Gate(tc)
     manual = "trigger_by=[]"
@@ -121,7 +125,8 @@ def test_gc_frees_deleted_tables_and_orphans_but_not_files_that_others_share(tc)
     feed.publish(1)
     tc("fn", "delete", "w/copy", "--confirm", "delete")
     feed.publish(2)
-    tc.put(f"home/store/{'A' * 26}.parquet", "left by a killed attempt")
+    orphan, content = f"{'A' * 26}.parquet", "left by a killed attempt"
+    tc.bucket.put(f"files/{orphan}", content) if tc.bucket else tc.put(f"home/store/{orphan}", content)
     tc("collection", "delete", "src", "--confirm", "delete")
     assert tc.json("server", "gc")["files"] == 2
     tc.kill()

@@ -189,6 +189,7 @@ def test_switching_capture_loses_no_change(shared_tc):
     assert set(shop.table()) == {"api", "unseen", "direct", "last"}
 
 
+@pytest.mark.also_on_s3
 def test_what_is_written_while_the_server_is_down_is_captured_once(tc):
     shop = captured(tc)
     database = shop.database

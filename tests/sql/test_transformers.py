@@ -69,6 +69,7 @@ def test_a_query_can_build_on_its_own_table_from_the_first_run(tc):
     assert history(tc, "w/counts") == [[("a", 2)], [("a", 3), ("b", 1)]]
 
 
+@pytest.mark.also_on_s3
 def test_keys_changes_and_change_triggers_work_as_in_python(tc):
     feed = Feed(tc)
     tc.apply(

@@ -2,12 +2,15 @@
 
 from pathlib import Path
 
+import pytest
+
 from support.databases import PASSWORD, USER, postgres_server
 from support.product import wait_until
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "replicate"
 
 
+@pytest.mark.also_on_s3
 def test_mysql_follows_postgres(tc, mysql):
     def is_replicated():
         return all(

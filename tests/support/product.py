@@ -64,9 +64,19 @@ class Product:
         self.folder = folder
         self.home = folder / "home"
         self.environment = os.environ | {"TABLECAST_HOME": str(self.home)}
+        self.bucket = self.store_setting = None  # See store_bucket.py.
+
+    def write_store_setting(self):
+        """Adds it to whatever settings the test wrote."""
+        file = self.home / "settings.yaml"
+        lines = file.read_text().splitlines(keepends=True) if file.exists() else []
+        if (line := f"store: {self.store_setting}\n") not in lines:
+            self.put(file, "".join(other for other in lines if not other.startswith("store:")) + line)
 
     def __call__(self, *arguments, code=0, program="tablecast"):
         """Runs one command, and checks its exit code unless `code` is None."""
+        if self.store_setting:
+            self.write_store_setting()
         command = [program, *(str(argument) for argument in arguments)]
         result = subprocess.run(
             command, cwd=self.folder, env=self.environment, text=True, capture_output=True, timeout=180
@@ -113,15 +123,17 @@ class Product:
 
 
 @pytest.fixture
-def tc(tmp_path):
+def tc(tmp_path, choose_store, store_kind):
     product = Product(tmp_path)
+    choose_store(product, store_kind)
     yield product
     product("server", "stop", code=None)
 
 
 @pytest.fixture(scope="module")
-def shared_tc(tmp_path_factory):
+def shared_tc(tmp_path_factory, choose_store):
     """One server for a whole module, whose tests use collections of their own. Starting one costs about a second."""
     product = Product(tmp_path_factory.mktemp("shared"))
+    choose_store(product)
     yield product
     product("server", "stop", code=None)

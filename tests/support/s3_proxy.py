@@ -14,6 +14,7 @@ class S3Proxy(ThreadingHTTPServer):
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.faults = []
+        self.is_down = False  # It then hangs up on every request.
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
     def at(self, pattern, action, times=1):
@@ -35,6 +36,8 @@ class Exchange(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.server.requests.append(request)
         self.close_connection = True
+        if self.server.is_down:
+            return
 
         def forward():
             with closing(http.client.HTTPConnection("127.0.0.1", self.server.s3_port)) as s3:

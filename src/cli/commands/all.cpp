@@ -7,8 +7,7 @@ std::vector<Group> all_commands() {
           collection_commands(), connection_commands(),  function_commands(), table_commands(),  sql_command(),
           plan_commands(),       transaction_commands(), dataset_commands(),  topic_commands(),  auth_commands(),
           login_command(),       logout_command(),       user_commands(),     token_commands(),  audit_command(),
-          ui_command(),
-          completion_command()};
+          ui_command(),          completion_command()};
 }
 
 }  // namespace tablecast::cli

@@ -16,6 +16,7 @@ Group server_commands();
 std::vector<Action> backup_actions();
 void stay_local_unless_told(Invocation& call);
 Group project_commands();
+std::vector<Action> store_actions();
 Group collection_commands();
 Group connection_commands();
 Group function_commands();

@@ -82,6 +82,7 @@ Group server_commands() {
           {"gc", "", "Free the space of deleted tables, and of versions past their retention", "server gc", {}, gc},
       }};
   group.actions.append_range(backup_actions());
+  group.actions.append_range(store_actions());
   return group;
 }
 

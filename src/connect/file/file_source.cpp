@@ -1,11 +1,11 @@
 #include "connect/file/file_source.h"
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "connect/file/format_choice.h"
 #include "connect/file/paths.h"
 #include "connect/file/read_history.h"
-#include "connect/format/parallel.h"
 #include "connect/format/slot_reader.h"
 
 namespace tablecast::connect {

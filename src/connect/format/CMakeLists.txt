@@ -5,6 +5,6 @@ pkg_check_modules(simdjson REQUIRED IMPORTED_TARGET GLOBAL simdjson)
 target_sources(tablecast_connect PRIVATE
   cell_array.cpp common_schema.cpp compression.cpp csv_blocks.cpp csv_layout.cpp csv_plan.cpp csv_reader.cpp
   csv_scanner.cpp excel_sheet.cpp excel_values.cpp file_format.cpp frame_writer.cpp input_file.cpp json_reader.cpp
-  json_records.cpp json_shape.cpp number_text.cpp parallel.cpp parquet_reader.cpp read_options.cpp slot_reader.cpp
+  json_records.cpp json_shape.cpp number_text.cpp parquet_reader.cpp read_options.cpp slot_reader.cpp
   text_encoding.cpp time_text.cpp value_profile.cpp workbook.cpp)
 target_link_libraries(tablecast_connect PRIVATE Iconv::Iconv PkgConfig::zip PkgConfig::simdjson)

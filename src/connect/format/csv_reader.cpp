@@ -5,10 +5,10 @@
 #include <arrow/record_batch.h>
 
 #include "base/limits.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "connect/format/csv_blocks.h"
 #include "connect/format/csv_plan.h"
-#include "connect/format/parallel.h"
 #include "store/column_types.h"
 #include "store/file_writer.h"
 

@@ -2,8 +2,8 @@
 
 #include <arrow/record_batch.h>
 
+#include "base/parallel.h"
 #include "connect/format/json_shape.h"
-#include "connect/format/parallel.h"
 #include "store/column_types.h"
 #include "store/file_writer.h"
 

@@ -4,7 +4,7 @@
 
 #include <arrow/record_batch.h>
 
-#include "connect/format/parallel.h"
+#include "base/parallel.h"
 #include "store/arrow_status.h"
 #include "store/file_reader.h"
 #include "store/file_writer.h"

@@ -1,12 +1,12 @@
 #include "connect/format/slot_reader.h"
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "connect/format/common_schema.h"
 #include "connect/format/compression.h"
 #include "connect/format/csv_reader.h"
 #include "connect/format/excel_sheet.h"
 #include "connect/format/json_reader.h"
-#include "connect/format/parallel.h"
 #include "connect/format/parquet_reader.h"
 #include "connect/format/text_encoding.h"
 

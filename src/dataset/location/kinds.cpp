@@ -17,15 +17,8 @@ constexpr auto kinds = std::to_array<LocationKind>({
      .connect = connect_postgres,
      .feed = log_feed,
      .log = &postgres_log},
-    {.type = "mysql",
-     .connector = "mysql:MySQLDest",
-     .connect = connect_mysql,
-     .feed = log_feed,
-     .log = &mysql_log},
-    {.type = "snowflake",
-     .connector = "snowflake:SnowflakeDest",
-     .connect = connect_snowflake,
-     .feed = snowflake_feed},
+    {.type = "mysql", .connector = "mysql:MySQLDest", .connect = connect_mysql, .feed = log_feed, .log = &mysql_log},
+    {.type = "snowflake", .connector = "snowflake:SnowflakeDest", .connect = connect_snowflake, .feed = snowflake_feed},
 });
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "connect/format/parallel.h"
+#include "base/parallel.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,13 +8,13 @@
 
 #include "base/limits.h"
 
-namespace tablecast::connect {
+namespace tablecast {
 
 std::size_t reading_threads() {
   return std::clamp<std::size_t>(std::thread::hardware_concurrency(), 1, limits::file_reading_threads);
 }
 
-void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work) {
+void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work, std::size_t most_threads) {
   std::atomic<std::size_t> next = 0;
   std::vector<std::exception_ptr> failures(count);
   const auto drain = [&] {
@@ -29,7 +29,7 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
   };
   {
     std::vector<std::jthread> threads;
-    while (threads.size() + 1 < std::min(count, reading_threads())) threads.emplace_back(drain);
+    while (threads.size() + 1 < std::min(count, most_threads)) threads.emplace_back(drain);
     drain();
   }
   for (const auto& failure : failures) {
@@ -37,4 +37,4 @@ void in_parallel(std::size_t count, const std::function<void(std::size_t)>& work
   }
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast

@@ -1,0 +1,37 @@
+// Which store a data folder uses, and how it comes to use a bucket. The caller holds the data folder's lock.
+#pragma once
+
+#include <cstdint>
+#include <stop_token>
+
+#include "catalog/catalog.h"
+#include "store/store.h"
+
+namespace tablecast::engine {
+
+// The embedded one if `bucket` is null. Throws `invalid`, saying what to do, if the folder's files are elsewhere.
+// A bucket that the folder already uses need not answer yet.
+store::Store open_store(const Home& home, catalog::Catalog& catalog, const store::BucketSettings* bucket,
+                        const std::stop_token& shutdown);
+
+struct MovedStore {
+  std::string place;
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+  std::int64_t uploaded = 0;  // The other files were already there.
+};
+
+// Uploads each file that the bucket lacks, and reads every one back. Only then does the folder start to use the bucket,
+// so until then nothing has changed, and after a kill another call goes on.
+MovedStore move_store(const Home& home, const store::BucketSettings& settings);
+
+struct ClaimedStore {
+  std::string place;
+  bool has_moved = false;
+  std::int64_t missing = 0;  // Files that the catalog names and the bucket lacks.
+};
+
+// Takes the bucket over from another copy of the folder.
+ClaimedStore claim_store(const Home& home, const store::BucketSettings& settings);
+
+}  // namespace tablecast::engine

@@ -1,0 +1,63 @@
+// Local copies of a bucket's files, within a budget. The least recently used goes first, and one in use never does, so
+// the budget is exceeded by at most what is in use.
+//
+// Copies are not synced, as the bucket has the files. So one that a start finds is checked before it is first used.
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+
+#include "store/remote_file.h"
+
+namespace tablecast::store {
+
+// Thread-safe. Create it with make_shared. Each DataFile here has its name in the store as `uri`.
+class FileCache : public std::enable_shared_from_this<FileCache> {
+ public:
+  FileCache(Path folder, std::int64_t budget_bytes);
+
+  Path path_of(const std::string& name) const { return folder_ / name; }
+  bool has(const std::string& name) const;
+
+  // If there is no sound copy, `download` writes one at the path that it is given. Others who want it wait meanwhile.
+  LocalFile get(const DataFile& file, const std::function<void(const Path&)>& download, const std::stop_token& stop);
+  // Moves in a file that was just uploaded, unless it alone is over the budget.
+  void put(const DataFile& file, const Path& from);
+  void remove(const std::string& name);
+
+  // Counts what is read of a file that is not here. Once that adds up to its size, a copy would have been cheaper.
+  void count_ranged_read(const std::string& name, std::int64_t bytes);
+  bool is_worth_copying(const DataFile& file) const;
+
+ private:
+  struct Entry {
+    std::int64_t bytes = 0;
+    int users = 0;
+    bool is_checked = false;
+    bool is_busy = false;                  // One of its users is checking or downloading it.
+    std::list<std::string>::iterator age;  // In idle_, while it has no user.
+  };
+  using Entries = std::map<std::string, Entry>;
+
+  void add_idle(const std::string& name, std::int64_t bytes, bool is_checked);
+  void release(const std::string& name);
+  void drop(Entries::iterator entry);
+  void trim();
+
+  const Path folder_;
+  const std::int64_t budget_bytes_;
+  mutable std::mutex mutex_;
+  std::condition_variable_any settled_;
+  Entries entries_;
+  std::list<std::string> idle_;  // Least recently used first.
+  std::int64_t bytes_ = 0;
+  std::map<std::string, std::int64_t> ranged_bytes_;
+};
+
+}  // namespace tablecast::store
