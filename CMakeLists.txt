@@ -25,6 +25,7 @@ add_subdirectory(src/base)
 add_subdirectory(src/model)
 add_subdirectory(src/plan)
 add_subdirectory(src/catalog)
+add_subdirectory(src/access)
 
 add_subdirectory(src/net)
 add_subdirectory(src/store)

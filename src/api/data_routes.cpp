@@ -105,10 +105,10 @@ Response refuse_plainly(const Request& /*request*/, const Error& error) { return
 }  // namespace
 
 void add_data_routes(Router& router, dataset::Datasets& datasets) {
-  const auto add = [&](std::string_view route,
+  const auto add = [&](std::string_view route, Access access,
                        const std::function<Response(const OpenDataset&, const Request&)>& answer,
                        Response (*refuse)(const Request&, const Error&) = refuse_plainly) {
-    router.add(replace_all(route, " ", " /data/{project}/{dataset}"), [=, &datasets](const Request& request) {
+    router.add(replace_all(route, " ", " /data/{project}/{dataset}"), access, [=, &datasets](const Request& request) {
       try {
         return answer(*datasets.open(request.segment("project"), request.segment("dataset")), request);
       } catch (const std::exception&) {
@@ -116,20 +116,20 @@ void add_data_routes(Router& router, dataset::Datasets& datasets) {
       }
     });
   };
-  add("POST ", post_structured);
-  add("POST /", post_structured);
+  add("POST ", Access::write_data, post_structured);
+  add("POST /", Access::write_data, post_structured);
   const auto answer_graphql = std::bind_front(&graphql::Endpoint::answer, std::make_shared<graphql::Endpoint>());
-  add("POST /_graphql", answer_graphql, graphql::refuse);
-  add("GET /_graphql?query&operationName&variables&extensions", answer_graphql, graphql::refuse);
-  add("POST /_lambda", answer_lambda, refuse_lambda);
-  add("POST /_transactions", post_transaction);
-  add("GET /_transactions/{id}", get_transaction);
-  add("POST /{schema}", post_object);
-  add("GET /{schema}?query&sort&count&paging", list_objects);
-  add("GET /{schema}/{id}", act_on_object<Kind::read>);
-  add("PUT /{schema}/{id}?version", act_on_object<Kind::put>);
-  add("PATCH /{schema}/{id}?version", act_on_object<Kind::patch>);
-  add("DELETE /{schema}/{id}?version", act_on_object<Kind::remove>);
+  add("POST /_graphql", Access::write_data, answer_graphql, graphql::refuse);
+  add("GET /_graphql?query&operationName&variables&extensions", Access::member, answer_graphql, graphql::refuse);
+  add("POST /_lambda", Access::write_data, answer_lambda, refuse_lambda);
+  add("POST /_transactions", Access::write_data, post_transaction);
+  add("GET /_transactions/{id}", Access::write_data, get_transaction);
+  add("POST /{schema}", Access::write_data, post_object);
+  add("GET /{schema}?query&sort&count&paging", Access::member, list_objects);
+  add("GET /{schema}/{id}", Access::member, act_on_object<Kind::read>);
+  add("PUT /{schema}/{id}?version", Access::write_data, act_on_object<Kind::put>);
+  add("PATCH /{schema}/{id}?version", Access::write_data, act_on_object<Kind::patch>);
+  add("DELETE /{schema}/{id}?version", Access::write_data, act_on_object<Kind::remove>);
 }
 
 }  // namespace tablecast::api

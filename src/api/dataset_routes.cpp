@@ -51,27 +51,28 @@ Json list_datasets(const Scope& scope, dataset::Datasets& datasets) {
 
 void add_dataset_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets) {
   using Handler = std::function<Json(const Request&, const std::string& project, const std::string& name)>;
-  const auto add = [&](std::string_view method, std::string_view suffix, const Handler& handler) {
-    router.add(formatted("{} /api/v1/projects/{{project}}/datasets/{{name}}{}", method, suffix),
+  const auto add = [&](std::string_view method, std::string_view suffix, Access access, const Handler& handler) {
+    router.add(formatted("{} /api/v1/projects/{{project}}/datasets/{{name}}{}", method, suffix), access,
                [handler](const Request& request) {
                  return handler(request, request.segment("project"), request.segment("name"));
                });
   };
-  add_project_route(router, engine, "GET /datasets",
+  add_project_route(router, engine, "GET /datasets", Access::read,
                     [&](const Scope& scope) { return list_datasets(scope, datasets); });
-  add("GET", "", [&](const Request& /*request*/, const auto& project, const auto& name) {
+  add("GET", "", Access::read, [&](const Request& /*request*/, const auto& project, const auto& name) {
     return dataset_json(name, datasets.report(project, name));
   });
-  add("POST", "/capture", [&](const Request& request, const auto& project, const auto& name) {
+  add("POST", "/capture", Access::develop, [&](const Request& request, const auto& project, const auto& name) {
     datasets.capture(project, name, JsonObject(request.json({"full"})).flag("full"));
     return dataset_json(name, datasets.report(project, name));
   });
-  add("POST", "/transactions", [&](const Request& request, const auto& project, const auto& name) {
+  add("POST", "/transactions", Access::write_data, [&](const Request& request, const auto& project, const auto& name) {
     return datasets.open(project, name)->transactions.start(parse_json(request.body));
   });
-  add("GET", "/transactions/{id}", [&](const Request& request, const auto& project, const auto& name) {
-    return datasets.open(project, name)->transactions.report(request.segment("id"));
-  });
+  add("GET", "/transactions/{id}", Access::write_data,
+      [&](const Request& request, const auto& project, const auto& name) {
+        return datasets.open(project, name)->transactions.report(request.segment("id"));
+      });
 }
 
 }  // namespace tablecast::api

@@ -102,7 +102,7 @@ Response register_function(const Scope& scope) {
   const auto source = parse_source(body);
   const QualifiedName name{scope.request.segment("collection"), body.optional_text("name").value_or(source.entry)};
   engine::register_function(scope.engine, scope.project, name, source);
-  return Json{{"function", current_function(scope, name)}, {"plans", Json::array()}};
+  return noted({{"function", current_function(scope, name)}, {"plans", Json::array()}}, {name.text()});
 }
 
 Response update_function(const Scope& scope) {
@@ -165,7 +165,9 @@ Response apply(const Scope& scope, dataset::Datasets& datasets) {
   const JsonObject body(json);
   body.value("collections");  // Required, as with `prune` an empty list deletes everything.
   engine::ApplyRequest request{.prune = body.flag("prune")};
-  dataset::DatasetEdit edit{.project = scope.project, .dry_run = body.flag("dry_run")};
+  std::set<std::string> notes;
+  auto edit = guarded_edit(scope, notes);
+  edit.dry_run = body.flag("dry_run");
   for (const auto& folder : body.objects("collections")) {
     folder.allow_only({"name", "connection", "code", "files"});
     request.collections.push_back({folder.text("name"), take_connection(folder, folder.text("name"), edit),
@@ -180,30 +182,37 @@ Response apply(const Scope& scope, dataset::Datasets& datasets) {
   Json changes = Json::array();
   for (const auto& [action, kind, name] : result.changes) {
     changes.push_back({{"action", action}, {"kind", kind}, {"name", name}});
+    notes.insert(formatted("{} {} {}", action, kind, name));
   }
-  return Json{{"changes", std::move(changes)},
-              {"plans", plan_ids(scope.engine, outcome.plans)},
-              {"warnings", outcome.warnings},
-              {"publishers", texts_of(result.publishers)}};
+  if (edit.dry_run) notes = {"dry run"};
+  return noted({{"changes", std::move(changes)},
+                {"plans", plan_ids(scope.engine, outcome.plans)},
+                {"warnings", outcome.warnings},
+                {"publishers", texts_of(result.publishers)}},
+               notes);
 }
 
 }  // namespace
 
 void add_function_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets) {
-  const auto add = [&](std::string_view method, std::string_view suffix, Response (*handler)(const Scope&)) {
-    add_project_route(router, engine, formatted("{} /collections/{{collection}}/functions{}", method, suffix), handler);
+  const auto add = [&](std::string_view method, std::string_view suffix, Access access,
+                       Response (*handler)(const Scope&)) {
+    add_project_route(router, engine, formatted("{} /collections/{{collection}}/functions{}", method, suffix), access,
+                      handler);
   };
-  add_project_route(router, engine, "POST /apply", [&](const Scope& scope) { return apply(scope, datasets); });
-  add_project_route(router, engine, "GET /functions?collection", list_functions);
-  add("POST", "", register_function);
-  add("GET", "/{name}", [](const Scope& scope) -> Response { return function_json(scope.engine, function_of(scope)); });
-  add("PUT", "/{name}", update_function);
-  add("DELETE", "/{name}", delete_function);
-  add("POST", "/{name}/enable", set_enabled<true>);
-  add("POST", "/{name}/disable", set_enabled<false>);
-  add("POST", "/{name}/trigger", trigger_function);
-  add("GET", "/{name}/state", get_state);
-  add("PATCH", "/{name}/state", change_state);
+  add_project_route(router, engine, "POST /apply", Access::develop,
+                    [&](const Scope& scope) { return apply(scope, datasets); });
+  add_project_route(router, engine, "GET /functions?collection", Access::read, list_functions);
+  add("POST", "", Access::develop, register_function);
+  add("GET", "/{name}", Access::read,
+      [](const Scope& scope) -> Response { return function_json(scope.engine, function_of(scope)); });
+  add("PUT", "/{name}", Access::develop, update_function);
+  add("DELETE", "/{name}", Access::develop, delete_function);
+  add("POST", "/{name}/enable", Access::develop, set_enabled<true>);
+  add("POST", "/{name}/disable", Access::develop, set_enabled<false>);
+  add("POST", "/{name}/trigger", Access::develop, trigger_function);
+  add("GET", "/{name}/state", Access::read, get_state);
+  add("PATCH", "/{name}/state", Access::develop, change_state);
 }
 
 }  // namespace tablecast::api

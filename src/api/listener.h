@@ -10,17 +10,25 @@
 
 namespace tablecast::api {
 
+struct Transport {
+  // PEM files. With them, the listener speaks only TLS.
+  std::optional<Path> certificate;
+  std::optional<Path> key;
+  bool is_behind_proxy = false;  // One that ends TLS, and adds its client to X-Forwarded-For.
+
+  bool is_secure() const { return certificate || is_behind_proxy; }
+};
+
 class Listener {
  public:
-  // With a token, every request but the health check must bear it.
-  explicit Listener(std::optional<std::string> token);
+  explicit Listener(const Transport& transport = {});
   // Waits for the requests in progress.
   ~Listener();
 
-  // Replaces any file at `path` with a socket that only this user can reach.
+  // Replaces any file at `path` with a socket that only this user can reach. Whoever does is the owner.
   void bind_socket(const Path& path);
-  // On 127.0.0.1; port 0 picks a free one. Nothing if the port is taken.
-  std::optional<int> bind_port(int port);
+  // Port 0 picks a free one. Nothing if the port is taken.
+  std::optional<int> bind_port(const std::string& address, int port);
 
   // Starts answering, on threads of its own. Clients that connected since the bind have been waiting.
   void serve(std::shared_ptr<const Router> router);

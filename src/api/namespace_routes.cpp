@@ -1,5 +1,6 @@
 #include <nlohmann/json.hpp>
 
+#include "access/keyring.h"
 #include "api/routes.h"
 #include "connect/registry.h"
 #include "dataset/datasets.h"
@@ -54,9 +55,14 @@ Json current_collection(const Scope& scope, const std::string& name) {
   return collection_json(scope.engine, scope.engine.topology()->collection(scope.project, name));
 }
 
-Response update_project(const Scope& scope) {
+Response update_project(const Scope& scope, access::Keyring& keyring) {
   const auto naming = parse_naming(JsonObject(scope.request.json({"name", "description"})));
+  // A clash would tell which names other projects have.
+  if (naming.name && naming.name != scope.request.project()) {
+    scope.request.caller->require(Access::administer, access::every_project, "Renaming a project");
+  }
   engine::update_project(scope.engine, scope.request.segment("project"), naming);
+  keyring.reload();
   return project_json(scope.engine.topology()->project(naming.name.value_or(scope.request.segment("project"))));
 }
 
@@ -68,21 +74,33 @@ Response list_collections(const Scope& scope) {
   return list;
 }
 
-Json edit_collection(const Scope& scope, dataset::Datasets& datasets, bool creates) {
+Response edit_collection(const Scope& scope, dataset::Datasets& datasets, bool creates) {
   const Json json = scope.request.json({"name", "description", "connection", "keep"});
   const JsonObject body(json);
   const auto name = creates ? body.text("name") : scope.request.segment("collection");
   const auto naming = parse_naming(body);
-  dataset::DatasetEdit edit{scope.project};
+  std::set<std::string> notes;
+  auto edit = guarded_edit(scope, notes);
   const auto connection = take_connection(body, name, edit);
   edit.make = [&](const engine::DatasetRecords& records) {
     return creates ? engine::collection_creation(scope.engine, scope.project, naming, connection, records)
                    : engine::collection_update(scope.engine, scope.project, name, naming, connection, records);
   };
   const auto warnings = datasets.edit(edit).warnings;
+  if (creates) notes.insert(name);
   Json reply = current_collection(scope, naming.name.value_or(name));
   if (!warnings.empty()) reply["warnings"] = warnings;
-  return reply;
+  return noted(reply, notes);
+}
+
+Response delete_collection(const Scope& scope, dataset::Datasets& datasets) {
+  std::set<std::string> notes;
+  auto edit = guarded_edit(scope, notes);
+  edit.make = [&](const engine::DatasetRecords& /*records*/) {
+    return engine::collection_deletion(scope.engine, scope.project, scope.request.segment("collection"));
+  };
+  datasets.edit(edit);
+  return noted(Json::object(), notes);
 }
 
 Json check_json(const std::optional<Connection>& connection, const Home& home) {
@@ -123,6 +141,13 @@ std::optional<Connection> prepared_body(const Request& request, const Home& home
 
 }  // namespace
 
+dataset::DatasetEdit guarded_edit(const Scope& scope, std::set<std::string>& notes) {
+  return {.project = scope.project, .authorize = [&request = scope.request, &notes](const std::string& change) {
+            request.caller->require(Access::administer, request.project(), change);
+            notes.insert(change);
+          }};
+}
+
 std::optional<engine::ConnectionSpec> take_connection(const JsonObject& body, const std::string& collection,
                                                       dataset::DatasetEdit& edit) {
   const auto json = body.optional_object("connection");
@@ -131,48 +156,50 @@ std::optional<engine::ConnectionSpec> take_connection(const JsonObject& body, co
   return std::nullopt;
 }
 
-void add_namespace_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets) {
-  router.add("GET /api/v1/projects", [&engine](const Request& /*request*/) {
+void add_namespace_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets,
+                          access::Keyring& keyring) {
+  router.add("GET /api/v1/projects", Access::user, [&engine](const Request& request) {
     Json list = Json::array();
     for (const auto topology = engine.topology(); const auto& project : topology->projects()) {
-      list.push_back(project_json(project));
+      if (request.caller->may(Access::member, project.name)) list.push_back(project_json(project));
     }
     return list;
   });
-  router.add("POST /api/v1/projects", [&engine](const Request& request) {
+  router.add("POST /api/v1/projects", Access::administer, [&engine](const Request& request) {
     const auto naming = parse_naming(JsonObject(request.json({"name", "description"})));
     engine::create_project(engine, naming);
-    return project_json(engine.topology()->project(*naming.name));
+    return noted(project_json(engine.topology()->project(*naming.name)), {*naming.name});
   });
-  add_project_route(router, engine, "GET ", [](const Scope& scope) -> Response {
+  add_project_route(router, engine, "GET ", Access::member, [](const Scope& scope) -> Response {
     return project_json(scope.topology->project(scope.request.segment("project")));
   });
-  add_project_route(router, engine, "PATCH ", update_project);
-  add_project_route(router, engine, "DELETE ", [](const Scope& scope) -> Response {
+  add_project_route(router, engine, "PATCH ", Access::administer,
+                    [&](const Scope& scope) { return update_project(scope, keyring); });
+  add_project_route(router, engine, "DELETE ", Access::administer, [&](const Scope& scope) -> Response {
     engine::delete_project(scope.engine, scope.request.segment("project"));
+    keyring.reload();
     return Json::object();
   });
 
-  add_project_route(router, engine, "GET /collections", list_collections);
-  add_project_route(router, engine, "POST /collections",
+  add_project_route(router, engine, "GET /collections", Access::read, list_collections);
+  add_project_route(router, engine, "POST /collections", Access::develop,
                     [&](const Scope& scope) { return edit_collection(scope, datasets, true); });
-  add_project_route(router, engine, "GET /collections/{collection}", [](const Scope& scope) -> Response {
+  add_project_route(router, engine, "GET /collections/{collection}", Access::read, [](const Scope& scope) -> Response {
     return current_collection(scope, scope.request.segment("collection"));
   });
-  add_project_route(router, engine, "PATCH /collections/{collection}",
+  add_project_route(router, engine, "PATCH /collections/{collection}", Access::develop,
                     [&](const Scope& scope) { return edit_collection(scope, datasets, false); });
-  add_project_route(router, engine, "DELETE /collections/{collection}", [](const Scope& scope) -> Response {
-    engine::delete_collection(scope.engine, scope.project, scope.request.segment("collection"));
-    return Json::object();
-  });
-  add_project_route(router, engine, "POST /collections/{collection}/check", check_collection);
+  add_project_route(router, engine, "DELETE /collections/{collection}", Access::develop,
+                    [&](const Scope& scope) { return delete_collection(scope, datasets); });
+  add_project_route(router, engine, "POST /collections/{collection}/check", Access::develop, check_collection);
 
-  router.add("GET /api/v1/connection-types", [](const Request& /*request*/) { return connection_types(); });
-  router.add("POST /api/v1/connections/validate", [&engine](const Request& request) {
+  router.add("GET /api/v1/connection-types", Access::user,
+             [](const Request& /*request*/) { return connection_types(); });
+  router.add("POST /api/v1/connections/validate", Access::user, [&engine](const Request& request) {
     prepared_body(request, engine.home());
     return Json::object();
   });
-  router.add("POST /api/v1/connections/check", [&engine](const Request& request) {
+  router.add("POST /api/v1/connections/check", Access::administer, [&engine](const Request& request) {
     return check_json(prepared_body(request, engine.home()), engine.home());
   });
 }

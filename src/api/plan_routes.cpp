@@ -105,17 +105,17 @@ Json plan_ids(engine::Engine& engine, const std::vector<PlanKey>& plans) {
 }
 
 void add_plan_routes(Router& router, engine::Engine& engine) {
-  add_project_route(router, engine, "GET /plans?limit", list_plans);
-  add_project_route(router, engine, "GET /plans/{id}?wait&revision", get_plan);
-  add_project_route(router, engine, "GET /plans/{id}/logs", [](const Scope& scope) -> Response {
+  add_project_route(router, engine, "GET /plans?limit", Access::read, list_plans);
+  add_project_route(router, engine, "GET /plans/{id}?wait&revision", Access::read, get_plan);
+  add_project_route(router, engine, "GET /plans/{id}/logs", Access::read, [](const Scope& scope) -> Response {
     return logs_json(scope.engine, history(scope).runs(plan_of(scope)));
   });
-  add_project_route(router, engine, "POST /plans/{id}/recover", recover_plan);
-  add_project_route(router, engine, "POST /plans/{id}/cancel", cancel_plan);
-  add_project_route(router, engine, "GET /runs?plan&limit", list_runs);
-  add_project_route(router, engine, "GET /runs/{id}",
+  add_project_route(router, engine, "POST /plans/{id}/recover", Access::develop, recover_plan);
+  add_project_route(router, engine, "POST /plans/{id}/cancel", Access::develop, cancel_plan);
+  add_project_route(router, engine, "GET /runs?plan&limit", Access::read, list_runs);
+  add_project_route(router, engine, "GET /runs/{id}", Access::read,
                     [](const Scope& scope) -> Response { return run_json(scope.engine, run_of(scope)); });
-  add_project_route(router, engine, "GET /runs/{id}/logs",
+  add_project_route(router, engine, "GET /runs/{id}/logs", Access::read,
                     [](const Scope& scope) -> Response { return logs_json(scope.engine, {run_of(scope)}); });
 }
 

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/gate.h"
 #include "base/encoding.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -33,12 +34,43 @@ void check_parameters(const Request& request, const std::vector<std::string>& al
   }
 }
 
+Response refusal(const Request& request) {
+  try {
+    throw;
+  } catch (const access::TooManyAttempts& error) {
+    Response response(error);
+    response.status = 429;
+    response.headers.emplace_back("Retry-After", std::to_string(error.wait.count()));
+    return response;
+  } catch (const std::exception&) {
+    const Error error = request_error(request);
+    Response response(error);
+    if (error.code() == Code::unauthenticated) response.headers.emplace_back("WWW-Authenticate", "Bearer");
+    if (error.code() == Code::forbidden) response.audit_detail = error.what();
+    return response;
+  }
+}
+
+bool throws(const std::function<void()>& check) {
+  try {
+    check();
+    return false;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 }  // namespace
+
+std::string_view Request::project() const {
+  const auto found = segments.find("project");
+  return found == segments.end() ? access::every_project : std::string_view(found->second);
+}
 
 std::optional<std::string> Request::header(std::string_view name) const {
   std::vector<std::string> values;
   for (const auto& [sent, value] : headers) {
-    if (to_lower(sent) == to_lower(name)) values.push_back(value);
+    if (sent.size() == name.size() && to_lower(sent) == to_lower(name)) values.push_back(value);
   }
   return values.empty() ? std::nullopt : std::optional(join(values, ", "));
 }
@@ -85,32 +117,77 @@ Error request_error(const Request& request) {
   return error;
 }
 
-void Router::add(std::string_view route, Handler handler) {
+void Router::add(std::string_view route, Access access, Handler handler) {
   const auto method_and_target = split(route, " ");
   const auto path_and_query = split(method_and_target.at(1), "?");
   routes_.push_back({std::string(method_and_target[0]), pieces(path_and_query[0], "/"),
-                     path_and_query.size() > 1 ? pieces(path_and_query[1], "&") : std::vector<std::string>{},
+                     path_and_query.size() > 1 ? pieces(path_and_query[1], "&") : std::vector<std::string>{}, access,
                      std::move(handler)});
 }
 
-Response Router::handle(Request request) const {
-  try {
-    std::vector<std::string> path;
-    for (const auto piece : split(request.path, "/")) path.push_back(percent_decode(piece));
-    if (!std::ranges::all_of(path, is_utf8)) fail(Code::invalid, "The path is not UTF-8");
-    for (const auto& route : routes_) {
-      if (route.method != request.method || !matches(route.path, path)) continue;
-      for (std::size_t i = 0; i < path.size(); ++i) {
-        const std::string& name = route.path[i];
-        if (name.starts_with('{')) request.segments.emplace(name.substr(1, name.size() - 2), std::move(path[i]));
-      }
-      check_parameters(request, route.parameters);
-      return route.handler(request);
-    }
-    fail(Code::not_found, "There is no route {} {}", request.method, request.path);
-  } catch (const std::exception&) {
-    return Response(request_error(request));
+// Fills in the request's segments and caller.
+const Router::Route& Router::admit(Request& request) const {
+  std::vector<std::string> path;
+  for (const auto piece : split(request.path, "/")) path.push_back(percent_decode(piece));
+  const auto route = std::ranges::find_if(
+      routes_, [&](const Route& each) { return each.method == request.method && matches(each.path, path); });
+  if (route == routes_.end() || route->access != Access::anyone) request.caller = gate_.identify(request);
+  if (!std::ranges::all_of(path, is_utf8)) fail(Code::invalid, "The path is not UTF-8");
+  if (route == routes_.end()) fail(Code::not_found, "There is no route {} {}", request.method, request.path);
+  for (std::size_t i = 0; i < path.size(); ++i) {
+    const std::string& name = route->path[i];
+    if (name.starts_with('{')) request.segments.emplace(name.substr(1, name.size() - 2), std::move(path[i]));
   }
+  if (request.caller) request.caller->require(route->access, request.project());
+  return *route;
+}
+
+Response Router::answer(const Route& route, Request& request) const {
+  check_parameters(request, route.parameters);
+  if (!request.caller || request.caller->may(Access::owner)) return route.handler(request);
+  const std::function<void()> confirm = [&gate = gate_, caller = request.caller, access = route.access,
+                                         project = std::string(request.project())] {
+    gate.confirm(*caller, access, project);
+  };
+  request.is_abandoned = [confirm, has_gone = std::move(request.is_abandoned)] {
+    return has_gone() || throws(confirm);
+  };
+  Response response = route.handler(request);
+  if (request.method == "GET") confirm();  // It may have waited.
+  if (response.more) {
+    response.more = [confirm, more = std::move(response.more)] {
+      auto piece = more();
+      confirm();
+      return piece;
+    };
+  }
+  return response;
+}
+
+std::optional<Response> Router::screen(Request request) const {
+  try {
+    if (admit(request).access != Access::anyone) return std::nullopt;
+    fail(Code::too_large, "A request that needs no login may hold {} bytes", anonymous_body_bytes);
+  } catch (const std::exception&) {
+    Response response = refusal(request);
+    gate_.record(request, Access::member, response);
+    return response;
+  }
+}
+
+Response Router::handle(Request request) const {
+  Access access = Access::member;  // So a request that reaches no handler is recorded only if it is forbidden.
+  Response response = [&] {
+    try {
+      const Route& route = admit(request);
+      access = route.access;
+      return answer(route, request);
+    } catch (const std::exception&) {
+      return refusal(request);
+    }
+  }();
+  gate_.record(request, access, response);
+  return response;
 }
 
 }  // namespace tablecast::api

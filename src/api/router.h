@@ -5,17 +5,21 @@
 #include <functional>
 #include <initializer_list>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "access/caller.h"
 #include "base/error.h"
 #include "base/json.h"
 
 namespace tablecast::api {
 
+class Gate;
+using access::Access;
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
 struct Request {
@@ -25,9 +29,15 @@ struct Request {
   Headers headers;
   std::string body;
   std::map<std::string, std::string, std::less<>> segments;  // What the route's {names} matched, decoded.
-  std::function<bool()> is_abandoned;  // Whether the client has gone. Valid until the response has been sent.
+  // Whether the client has gone, or has lost its access. Valid until the response has been sent.
+  std::function<bool()> is_abandoned;
+  std::string address;                           // The client's.
+  bool is_local = false;                         // It came through the Unix socket.
+  std::shared_ptr<const access::Caller> caller;  // Null on a route that is open to anyone.
 
   const std::string& segment(std::string_view name) const { return segments.find(name)->second; }
+  // The route's {project}, or access::every_project if it has none.
+  std::string_view project() const;
   // `name` is in any case. A header that was sent several times gives its values, joined by commas.
   std::optional<std::string> header(std::string_view name) const;
   // An empty one counts as absent.
@@ -51,6 +61,7 @@ struct Response {
   Headers headers;
   std::string body;
   std::function<std::optional<std::string>()> more;  // If set, gives the pieces that follow `body`.
+  std::string audit_detail;                          // What the audit log should say besides the route. No secret.
 };
 
 // The exception being handled. If it is the server's own fault, it is logged.
@@ -60,21 +71,34 @@ class Router {
  public:
   using Handler = std::function<Response(const Request&)>;
 
-  // `route` is a method, a path and any query parameters: "GET /api/v1/projects/{project}/plans?limit".
-  // The first route that matches is taken.
-  void add(std::string_view route, Handler handler);
-
-  // Never throws.
-  Response handle(Request request) const;
-
- private:
   struct Route {
     std::string method;
     std::vector<std::string> path;
     std::vector<std::string> parameters;
+    Access access;
     Handler handler;
   };
 
+  // The most that is read of a body before its sender is known.
+  static constexpr std::size_t anonymous_body_bytes = 16'384;  // LIMIT
+
+  explicit Router(const Gate& gate) : gate_(gate) {}
+
+  // `route` is a method, a path and any query parameters: "GET /api/v1/projects/{project}/plans?limit".
+  // The first route that matches is taken. Its handler runs only for a caller with `access`, and a reply that waits
+  // or streams ends when the caller loses it.
+  void add(std::string_view route, Access access, Handler handler);
+  const std::vector<Route>& routes() const { return routes_; }
+
+  // These two never throw. The first gives the refusal, if any, of a request whose large body is yet to be read.
+  std::optional<Response> screen(Request request) const;
+  Response handle(Request request) const;
+
+ private:
+  const Route& admit(Request& request) const;
+  Response answer(const Route& route, Request& request) const;
+
+  const Gate& gate_;
   std::vector<Route> routes_;
 };
 

@@ -19,16 +19,23 @@ bool Scope::lists(ProjectKey owner, const QualifiedName& item) const {
   return owner == project && request.parameter("collection").value_or(item.collection) == item.collection;
 }
 
-void add_project_route(Router& router, engine::Engine& engine, std::string_view route,
+void add_project_route(Router& router, engine::Engine& engine, std::string_view route, Access access,
                        std::function<Response(const Scope&)> handler) {
   router.add(
-      replace_all(route, " ", " /api/v1/projects/{project}"),
+      replace_all(route, " ", " /api/v1/projects/{project}"), access,
       [&engine, handler = std::move(handler)](const Request& request) { return handler(Scope(engine, request)); });
 }
 
+Response noted(const Json& reply, const std::set<std::string>& notes) {
+  Response response(reply);
+  response.audit_detail = join({notes.begin(), notes.end()}, "; ");
+  return response;
+}
+
 void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts& facts) {
-  router.add("GET /healthz", [](const Request& /*request*/) { return Json{{"status", "ok"}}; });
-  router.add("GET /api/v1/server", [&engine, facts](const Request& /*request*/) {
+  router.add("GET /healthz", Access::anyone, [](const Request& /*request*/) { return Json{{"status", "ok"}}; });
+  router.add("GET /api/v1/server", Access::user, [&engine, facts](const Request& request) {
+    if (!request.caller->may(Access::administer)) return Json{{"url", facts.url}, {"version", TABLECAST_VERSION}};
     return Json{{"pid", ::getpid()},
                 {"url", facts.url},
                 {"version", TABLECAST_VERSION},
@@ -36,11 +43,12 @@ void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts
                 {"started", format_timestamp(facts.started)},
                 {"workers", engine.runner().workers()}};
   });
-  router.add("POST /api/v1/server/stop", [facts](const Request& /*request*/) {
+  router.add("POST /api/v1/server/stop", Access::administer, [facts](const Request& /*request*/) {
     facts.stop();
     return Json::object();
   });
-  router.add("GET /api/v1/token", [facts](const Request& /*request*/) { return Json{{"token", facts.token}}; });
+  router.add("GET /api/v1/token", Access::owner,
+             [facts](const Request& /*request*/) { return Json{{"token", facts.token}}; });
 }
 
 }  // namespace tablecast::api

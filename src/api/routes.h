@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "api/router.h"
@@ -14,6 +15,10 @@ class Datasets;
 struct DatasetEdit;
 }  // namespace tablecast::dataset
 
+namespace tablecast::access {
+class Keyring;
+}
+
 namespace tablecast::api {
 
 struct ServerFacts {
@@ -24,12 +29,14 @@ struct ServerFacts {
 };
 
 void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts& facts);
-void add_namespace_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets);
+void add_namespace_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets,
+                          access::Keyring& keyring);
 void add_function_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets);
 void add_dataset_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets);
 void add_table_routes(Router& router, engine::Engine& engine);
 void add_sql_routes(Router& router, engine::Engine& engine);
 void add_version_routes(Router& router, engine::Engine& engine);
+void add_openapi_routes(Router& router);
 void add_plan_routes(Router& router, engine::Engine& engine);
 
 // A request to a route under one project, with the definitions as they stood when it came.
@@ -49,9 +56,13 @@ struct Scope {
 };
 
 // `route` is as for Router::add, with its path under the project's.
-void add_project_route(Router& router, engine::Engine& engine, std::string_view route,
+void add_project_route(Router& router, engine::Engine& engine, std::string_view route, Access access,
                        std::function<Response(const Scope&)> handler);
 
+// An edit whose changes to connections, locations and outside topics need an admin, and are noted for the audit log.
+dataset::DatasetEdit guarded_edit(const Scope& scope, std::set<std::string>& notes);
+// `reply`, with what the audit log is to say of it.
+Response noted(const Json& reply, const std::set<std::string>& notes);
 // The `connection` of `body`, if it has one. A dataset's definition goes to `edit` instead, under `collection`.
 std::optional<engine::ConnectionSpec> take_connection(const JsonObject& body, const std::string& collection,
                                                       dataset::DatasetEdit& edit);

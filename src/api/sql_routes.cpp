@@ -48,7 +48,7 @@ Timestamp parse_moment(const std::string& text) {
 }
 
 void add_sql_routes(Router& router, engine::Engine& engine) {
-  add_project_route(router, engine, "POST /sql", post_query);
+  add_project_route(router, engine, "POST /sql", Access::read, post_query);
 }
 
 }  // namespace tablecast::api

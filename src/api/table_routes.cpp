@@ -75,16 +75,17 @@ Json schema_json(const Schema& schema) {
 }
 
 void add_table_routes(Router& router, engine::Engine& engine) {
-  const auto add = [&](std::string_view method, std::string_view suffix, Response (*handler)(const Scope&)) {
+  const auto add = [&](std::string_view method, std::string_view suffix, Access access,
+                       Response (*handler)(const Scope&)) {
     add_project_route(router, engine, formatted("{} /collections/{{collection}}/tables/{{name}}{}", method, suffix),
-                      handler);
+                      access, handler);
   };
-  add_project_route(router, engine, "GET /tables?collection", list_tables);
-  add("GET", "/schema?version&at", get_schema);
-  add("GET", "/data?version&at&offset&len", get_data);
-  add("GET", "/download?version&at&format", download);
-  add("PATCH", "", update_table);
-  add("DELETE", "", delete_table);
+  add_project_route(router, engine, "GET /tables?collection", Access::read, list_tables);
+  add("GET", "/schema?version&at", Access::read, get_schema);
+  add("GET", "/data?version&at&offset&len", Access::read, get_data);
+  add("GET", "/download?version&at&format", Access::read, download);
+  add("PATCH", "", Access::develop, update_table);
+  add("DELETE", "", Access::develop, delete_table);
 }
 
 }  // namespace tablecast::api

@@ -180,22 +180,22 @@ Response list_topics(const Call& call) {
 
 void add_topic_routes(Router& router, engine::Engine& engine, events::Topics& topics) {
   const auto places = std::make_shared<Places>(limits::topic_listeners);
-  const auto add = [&](std::string_view route, Response (*handler)(const Call&)) {
-    router.add(replace_all(route, " ", " /api/v1/projects/{project}"),
+  const auto add = [&](std::string_view route, Access access, Response (*handler)(const Call&)) {
+    router.add(replace_all(route, " ", " /api/v1/projects/{project}"), access,
                [&engine, &topics, places, handler](const Request& request) {
                  // Not the Scope itself: a long wait must not keep old definitions alive.
                  const ProjectKey project = Scope(engine, request).project;
                  return handler({topics, places, request, project});
                });
   };
-  add("GET /topics", list_topics);
-  add("GET /topics/{topic}",
+  add("GET /topics", Access::member, list_topics);
+  add("GET /topics/{topic}", Access::member,
       [](const Call& call) -> Response { return report_json(call.topics.report(call.topic())); });
-  add("GET /topics/{topic}/events?after&limit&wait", read_events);
-  add("GET /topics/{topic}/stream?after", stream_events);
-  add("GET /topics/{topic}/parked?after&limit", read_parked);
-  add("POST /topics/{topic}/resend", resend);
-  add("POST /topics/{topic}/discard", discard);
+  add("GET /topics/{topic}/events?after&limit&wait", Access::member, read_events);
+  add("GET /topics/{topic}/stream?after", Access::member, stream_events);
+  add("GET /topics/{topic}/parked?after&limit", Access::member, read_parked);
+  add("POST /topics/{topic}/resend", Access::develop, resend);
+  add("POST /topics/{topic}/discard", Access::develop, discard);
 }
 
 }  // namespace tablecast::api

@@ -87,11 +87,12 @@ Json versions_json(const std::vector<catalog::VersionName>& versions) {
 }
 
 void add_version_routes(Router& router, engine::Engine& engine) {
-  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/versions?version&files",
+  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/versions?version&files", Access::read,
                     list_versions);
-  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/diff?from&to&len", diff);
-  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/lineage?version", lineage);
-  router.add("POST /api/v1/server/gc", [&engine](const Request& request) {
+  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/diff?from&to&len", Access::read, diff);
+  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/lineage?version", Access::read,
+                    lineage);
+  router.add("POST /api/v1/server/gc", Access::administer, [&engine](const Request& request) {
     request.json({});
     const auto [versions, files, bytes] = engine::collect_garbage(engine);
     return Json{{"versions", versions}, {"files", files}, {"bytes", bytes}};

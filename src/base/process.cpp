@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include <fcntl.h>
+#include <grp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -42,6 +43,11 @@ void arrange_descriptors(const Command& command) {
   for (int number = first_closed; number < usual_descriptor_limit; ++number) ::close(number);
 }
 
+bool become(const SystemUser& user) {
+  return ::setgroups(0, nullptr) == 0 && ::setgid(user.group) == 0 && ::setuid(user.id) == 0 &&
+         ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+}
+
 int start(const Command& command, bool dies_with_parent) {
   if (::access(command.program.c_str(), X_OK) != 0) fail_with_errno("Cannot run " + command.program.string());
   std::vector<std::string> arguments{command.program.string()};
@@ -56,6 +62,8 @@ int start(const Command& command, bool dies_with_parent) {
   if (pid > 0) return pid;
 
   ::setsid();
+  // First, as a change of user clears the signal.
+  if (command.user && !become(*command.user)) ::_exit(cannot_execute);
   if (dies_with_parent && (::prctl(PR_SET_PDEATHSIG, SIGKILL) != 0 || ::getppid() != parent)) ::_exit(cannot_execute);
   sigset_t none;
   ::sigemptyset(&none);

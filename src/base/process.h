@@ -10,13 +10,21 @@
 
 namespace tablecast {
 
+struct SystemUser {
+  std::string name;
+  unsigned id = 0;
+  unsigned group = 0;
+  Path home;
+};
+
 struct Command {
   Path program;
   std::vector<std::string> arguments;
   std::vector<std::string> environment;  // "NAME=value". The child gets nothing else.
   Path folder;
-  int output = -1;   // Becomes standard output and error. Standard input is empty.
-  int channel = -1;  // If given, becomes descriptor 3. No other descriptor is inherited.
+  int output = -1;                 // Becomes standard output and error. Standard input is empty.
+  int channel = -1;                // If given, becomes descriptor 3. No other descriptor is inherited.
+  std::optional<SystemUser> user;  // Runs as this one, in no other group, and can gain no privilege. Needs root.
 };
 
 // A child in a session of its own. It is killed, with its descendants, on destruction, and by the kernel when the

@@ -22,6 +22,45 @@ CREATE TABLE projects (
 ) STRICT;
 CREATE UNIQUE INDEX project_names ON projects (name) WHERE NOT deleted;
 
+CREATE TABLE users (
+  key INTEGER PRIMARY KEY AUTOINCREMENT,
+  name TEXT NOT NULL UNIQUE,
+  password TEXT,  -- An Argon2id hash.
+  created INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE roles (
+  user INTEGER NOT NULL REFERENCES users ON DELETE CASCADE,
+  project INTEGER REFERENCES projects,  -- Null for every project.
+  role TEXT NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX roles_of_user ON roles (user, coalesce(project, 0));
+
+CREATE TABLE tokens (
+  id TEXT PRIMARY KEY,
+  hash TEXT NOT NULL UNIQUE,
+  user INTEGER NOT NULL REFERENCES users ON DELETE CASCADE,
+  kind TEXT NOT NULL,
+  description TEXT NOT NULL,
+  created INTEGER NOT NULL,
+  expires INTEGER,
+  origin TEXT REFERENCES tokens ON DELETE CASCADE  -- The token that a login was made with.
+) STRICT;
+
+CREATE TABLE audit (
+  seq INTEGER PRIMARY KEY,
+  time INTEGER NOT NULL,
+  user TEXT NOT NULL,
+  token TEXT NOT NULL,
+  address TEXT NOT NULL,
+  action TEXT NOT NULL,
+  project INTEGER REFERENCES projects,
+  status INTEGER NOT NULL,
+  detail TEXT NOT NULL
+) STRICT;
+CREATE INDEX audit_of_project ON audit (project);
+CREATE INDEX audit_of_user ON audit (user);
+
 CREATE TABLE collections (
   key INTEGER PRIMARY KEY,
   project INTEGER NOT NULL REFERENCES projects,

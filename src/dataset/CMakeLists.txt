@@ -7,4 +7,4 @@ add_subdirectory(objects)
 add_subdirectory(bulk)
 
 target_sources(tablecast_dataset PRIVATE change_events.cpp dataset_definition.cpp dataset_feed.cpp datasets.cpp
-  event_tap.cpp revision.cpp roster.cpp running_dataset.cpp stored_dataset.cpp)
+  event_tap.cpp outside_changes.cpp revision.cpp roster.cpp running_dataset.cpp stored_dataset.cpp)

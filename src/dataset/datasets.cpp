@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <list>
 
+#include "dataset/outside_changes.h"
 #include "dataset/revision.h"
 #include "dataset/roster.h"
 #include "engine/streams.h"
@@ -154,12 +155,16 @@ EditOutcome Datasets::edit(const DatasetEdit& edit) {
   std::list<Revision> revisions;
   engine::DatasetRecords records;
   for (const auto& [name, request] : edit.definitions) {
-    const auto& revision =
-        revisions.emplace_back(state.engine, state.topics, state.subject(edit.project, name), request);
+    const auto subject = state.subject(edit.project, name);
+    authorize_definition(edit, subject, parse_dataset(request, state.engine.home()));
+    const auto& revision = revisions.emplace_back(state.engine, state.topics, subject, request);
     records[name] = revision.record();
     outcome.warnings.append_range(revision.wanted().definition.warnings);
   }
-  const engine::Edit made = edit.make(records);
+  const engine::Edit made = [&, make = edit.make(records)](const engine::Topology& before) {
+    make(before);
+    authorize_connections(edit, before, state.engine.catalog());
+  };
   revisions.remove_if([](const Revision& revision) { return !revision.changes_anything(); });
   if (edit.dry_run || !revisions.empty()) state.rehearse(edit.project, made, revisions);
   for (const auto& revision : revisions) revision.check();

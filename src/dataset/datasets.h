@@ -43,6 +43,9 @@ struct DatasetEdit {
   std::map<std::string, JsonObject> definitions;  // By the collection's present name, each as parse_dataset takes it.
   std::function<engine::Edit(const engine::DatasetRecords&)> make;
   bool dry_run = false;
+  // Called, before anything is reached or changed, with each change that only an admin may make, such as "Changing the
+  // connection of 'sales'". It may throw.
+  std::function<void(const std::string&)> authorize;
 };
 
 struct EditOutcome {

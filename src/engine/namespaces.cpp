@@ -86,10 +86,10 @@ Edit collection_update(Engine& engine, ProjectKey project, const std::string& co
   };
 }
 
-void delete_collection(Engine& engine, ProjectKey project, const std::string& collection) {
-  engine.edit([&](const Topology& topology) {
+Edit collection_deletion(Engine& engine, ProjectKey project, const std::string& collection) {
+  return [=, &engine](const Topology& topology) {
     engine.catalog().definitions.remove(topology.collection(project, collection).key);
-  });
+  };
 }
 
 void set_retention(Engine& engine, ProjectKey project, const QualifiedName& table, const std::string& keep) {

@@ -21,12 +21,12 @@ void create_project(Engine& engine, const Naming& naming);
 void update_project(Engine& engine, const std::string& project, const Naming& naming);
 void delete_project(Engine& engine, const std::string& project);
 
-// These two give edits, as one that makes the collection a dataset must be made along with its location's changes.
+// These give edits, as one that makes the collection a dataset must be made along with its location's changes.
 Edit collection_creation(Engine& engine, ProjectKey project, const Naming& naming,
                          const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets);
 Edit collection_update(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
                        const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets);
-void delete_collection(Engine& engine, ProjectKey project, const std::string& collection);
+Edit collection_deletion(Engine& engine, ProjectKey project, const std::string& collection);
 
 void set_retention(Engine& engine, ProjectKey project, const QualifiedName& table, const std::string& keep);
 void delete_table(Engine& engine, ProjectKey project, const QualifiedName& table);

@@ -7,5 +7,6 @@ tablecast_layer(run
           stream/stream.cpp
   USES catalog connect
   LIBRARIES yaml-cpp::yaml-cpp)
+target_sources(tablecast_run PRIVATE handover.cpp worker_user.cpp)
 # It touches every value of a stream.
 set_source_files_properties(stream/change_spool.cpp PROPERTIES COMPILE_OPTIONS "${full_speed}")

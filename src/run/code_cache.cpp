@@ -17,6 +17,11 @@ Path CodeCache::root(const std::string& hash, const std::function<std::string()>
     std::filesystem::create_directories(path.parent_path());
     write_file(path, content, 0400);
   }
+  // Whatever the umask, as workers may be another user. The folder above keeps everyone else out.
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(partial.path())) {
+    permissions(entry.path(), static_cast<std::filesystem::perms>(entry.is_directory() ? 0755 : 0444));
+  }
+  permissions(partial.path(), static_cast<std::filesystem::perms>(0755));
   std::filesystem::rename(partial.path(), root);
   return root;
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "connect/registry.h"
 #include "connect/source.h"
+#include "run/handover.h"
 #include "run/inputs.h"
 #include "run/sql_file.h"
 #include "run/sql_function.h"
@@ -133,9 +134,7 @@ class Runner::Attempt {
   Results call_function(const Arguments& arguments, std::size_t slots) {
     const Path root = runner_.code_.root(job_.code, [this] { return catalog_.definitions.archive(job_.code); });
     const Call call{root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
-    Reply reply = is_sql_file(definition_.file)
-                      ? call_sql(call)
-                      : parse_run_reply(runner_.workers_.exchange(run_request(call), outside_.log, time_), call);
+    Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(call);
     if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
     Results results(slots);
     for (std::size_t slot = 0; slot < slots; ++slot) {
@@ -144,6 +143,12 @@ class Runner::Attempt {
       effects_.advance.rows += results[slot]->scan.rows;
     }
     return results;
+  }
+
+  Reply call_python(const Call& call) {
+    return hand_over(call, runner_.worker_user_, runner_.home_, [&](const Call& theirs) {
+      return parse_run_reply(runner_.workers_.exchange(run_request(theirs), outside_.log, time_), theirs);
+    });
   }
 
   Reply call_sql(const Call& call) {
@@ -219,6 +224,7 @@ Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home&
     : catalog_(catalog),
       store_(store),
       home_(home),
+      worker_user_(workers.user),
       code_(home.scratch()),
       courier_(catalog, home),
       workers_(std::move(workers), home.scratch()),

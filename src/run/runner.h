@@ -43,6 +43,7 @@ class Runner {
   catalog::Catalog& catalog_;
   const store::Store& store_;
   Home home_;
+  std::optional<SystemUser> worker_user_;
   CodeCache code_;
   Courier courier_;
   WorkerPool workers_;

@@ -32,6 +32,10 @@ std::vector<std::string> scrubbed_environment(const WorkerSettings& settings) {
   for (const char* name : {"PATH", "HOME", "TZ", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"}) {
     if (const char* value = std::getenv(name)) environment.push_back(formatted("{}={}", name, value));
   }
+  if (settings.user) {
+    std::erase_if(environment, [](const std::string& variable) { return variable.starts_with("HOME="); });
+    environment.push_back("HOME=" + settings.user->home.string());
+  }
   return environment;
 }
 
@@ -64,7 +68,8 @@ Worker::Worker(const WorkerSettings& settings, const Path& folder)
                            .environment = scrubbed_environment(settings),
                            .folder = folder,
                            .output = their_output.get(),
-                           .channel = their_channel.get()});
+                           .channel = their_channel.get(),
+                           .user = settings.user});
 }
 
 void Worker::wait_until_ready(const std::stop_token& stop) {

@@ -14,7 +14,8 @@ namespace tablecast::run {
 
 struct WorkerSettings {
   Path python;
-  Path package_folder;  // Holds the `tablecast` package.
+  Path package_folder;             // Holds the `tablecast` package.
+  std::optional<SystemUser> user;  // If not the server's own.
   std::int64_t memory_bytes = 0;
   int warm = 2;  // Kept running even when idle.
   int most = 16;

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "api/access_routes.h"
 #include "api/data_routes.h"
 #include "api/listener.h"
 #include "api/routes.h"
@@ -18,6 +19,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "dataset/datasets.h"
+#include "run/worker_user.h"
 #include "server/settings.h"
 
 namespace tablecast::server {
@@ -72,12 +74,20 @@ std::string read_token(const Home& home) {
   return token;
 }
 
-int bind_port(api::Listener& listener, std::optional<int> wanted) {
+// Returns the server's URL, as this machine can reach it.
+std::string bind_port(api::Listener& listener, const Settings& settings, std::optional<int> wanted) {
   constexpr int usual_port = 2457;
-  auto port = listener.bind_port(wanted.value_or(usual_port));
-  if (!port && !wanted) port = listener.bind_port(0);
-  if (!port) fail(Code::invalid, "Cannot listen on port {}: it is taken or not allowed", wanted.value_or(usual_port));
-  return *port;
+  const std::string& address = settings.listen;
+  auto port = listener.bind_port(address, wanted.value_or(usual_port));
+  // Clients on other machines could not follow it to another port.
+  if (!port && !wanted && settings.is_loopback()) port = listener.bind_port(address, 0);
+  if (!port) {
+    fail(Code::invalid, "Cannot listen on port {}: it is taken or not allowed on {}", wanted.value_or(usual_port),
+         address);
+  }
+  const std::string host = address == "0.0.0.0" ? "127.0.0.1" : address == "::" ? "::1" : address;
+  return formatted("{}://{}:{}", settings.transport.certificate ? "https" : "http",
+                   host.contains(':') ? "[" + host + "]" : host, *port);
 }
 
 // Blocked before any thread starts, so that only sigwait sees them.
@@ -103,22 +113,30 @@ void serve(const Options& options) {
   const Home& home = options.home;
   const Descriptor lock = claim(home);
   const Settings settings = read_settings(home);
+  if (settings.workers.user) run::admit_to_scratch(*settings.workers.user, home);
   api::ServerFacts facts{.token = read_token(home), .started = now(), .stop = [] { ::kill(::getpid(), SIGTERM); }};
 
   events::Topics topics(home);
   // These outlive the listeners, whose requests use them.
   std::optional<engine::Engine> engine;
   std::optional<dataset::Datasets> datasets;
-  api::Listener local(std::nullopt);
-  api::Listener loopback(facts.token);
-  facts.url = formatted("http://127.0.0.1:{}", bind_port(loopback, options.port ? options.port : settings.port));
+  std::optional<access::Control> control;
+  std::optional<api::Gate> gate;
+  api::Listener local;
+  api::Listener network(settings.transport);
+  facts.url = bind_port(network, settings, options.port ? options.port : settings.port);
   engine.emplace(home, settings.workers, settings.sql);
   datasets.emplace(*engine, topics);
+  control.emplace(engine->catalog().database, facts.token);
+  gate.emplace(*control, engine->catalog().folder, settings.transport.is_secure());
   local.bind_socket(home.socket());
 
-  const auto router = std::make_shared<api::Router>();
+  const auto router = std::make_shared<api::Router>(*gate);
+  api::add_openapi_routes(*router);
+  api::add_login_routes(*router, *gate);
+  api::add_user_routes(*router, *engine, *control);
   api::add_server_routes(*router, *engine, facts);
-  api::add_namespace_routes(*router, *engine, *datasets);
+  api::add_namespace_routes(*router, *engine, *datasets, control->keyring);
   api::add_function_routes(*router, *engine, *datasets);
   api::add_table_routes(*router, *engine);
   api::add_version_routes(*router, *engine);
@@ -128,7 +146,7 @@ void serve(const Options& options) {
   api::add_dataset_routes(*router, *engine, *datasets);
   api::add_data_routes(*router, *datasets);
   local.serve(router);
-  loopback.serve(router);
+  network.serve(router);
   log_info(formatted("Tablecast {} serves {} at {}", TABLECAST_VERSION, home.root.string(), facts.url));
 
   int signal = 0;

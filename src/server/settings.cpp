@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <thread>
 
+#include <arpa/inet.h>
 #include <unistd.h>
 #include <yaml-cpp/yaml.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "run/worker_user.h"
 
 namespace tablecast::server {
 namespace {
@@ -33,13 +35,50 @@ int number(const std::string& name, const YAML::Node& value, int least, int most
   return static_cast<int>(*parsed);
 }
 
+Path absolute_path(const std::string& name, const YAML::Node& value) {
+  if (!Path(value.Scalar()).is_absolute()) fail(Code::invalid, "'{}' must be an absolute path", name);
+  return value.Scalar();
+}
+
+std::string ip_address(const YAML::Node& value) {
+  in6_addr address{};
+  if (::inet_pton(AF_INET, value.Scalar().c_str(), &address) != 1 &&
+      ::inet_pton(AF_INET6, value.Scalar().c_str(), &address) != 1) {
+    fail(Code::invalid, "'listen' must be an IP address with no port, such as 0.0.0.0");
+  }
+  return value.Scalar();
+}
+
+void check_transport(const Settings& settings) {
+  if (settings.transport.certificate.has_value() != settings.transport.key.has_value()) {
+    fail(Code::invalid, "'tls_certificate' and 'tls_key' go together");
+  }
+  if (!settings.is_loopback() && !settings.transport.is_secure()) {
+    fail(Code::invalid,
+         "Listening on {} would send passwords and data in the clear. Set 'tls_certificate' and 'tls_key', or "
+         "'proxy_ends_tls: true' if only such a proxy can reach the port",
+         settings.listen);
+  }
+}
+
 void set(Settings& settings, const std::string& name, const YAML::Node& value) {
   constexpr int most_workers = 1024;
   if (name == "port") {
     settings.port = number(name, value, 0, 65535);
+  } else if (name == "listen") {
+    settings.listen = ip_address(value);
+  } else if (name == "tls_certificate") {
+    settings.transport.certificate = absolute_path(name, value);
+  } else if (name == "tls_key") {
+    settings.transport.key = absolute_path(name, value);
+  } else if (name == "proxy_ends_tls") {
+    if (!YAML::convert<bool>::decode(value, settings.transport.is_behind_proxy)) {
+      fail(Code::invalid, "'{}' must be true or false", name);
+    }
   } else if (name == "python") {
-    settings.workers.python = value.Scalar();
-    if (!settings.workers.python.is_absolute()) fail(Code::invalid, "'python' must be an absolute path");
+    settings.workers.python = absolute_path(name, value);
+  } else if (name == "worker_user") {
+    settings.workers.user = run::find_worker_user(value.Scalar());
   } else if (name == "max_runs") {
     settings.workers.most = number(name, value, 1, most_workers);
   } else if (name == "warm_workers") {
@@ -54,8 +93,9 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.sql.seconds = number(name, value, 1, 366 * 86'400);
   } else {
     fail(Code::invalid, "'{}' is not a setting{}", name,
-         suggestion(name, {"port", "python", "max_runs", "warm_workers", "worker_memory_mb", "sql_memory_mb",
-                           "sql_spill_mb", "sql_timeout_seconds"}));
+         suggestion(name, {"port", "listen", "tls_certificate", "tls_key", "proxy_ends_tls", "python", "worker_user",
+                           "max_runs", "warm_workers", "worker_memory_mb", "sql_memory_mb", "sql_spill_mb",
+                           "sql_timeout_seconds"}));
   }
 }
 
@@ -76,6 +116,7 @@ Settings read_settings(const Home& home) {
   } catch (const YAML::Exception& error) {
     fail(Code::invalid, "{}: {}", place(error.mark), error.msg);
   }
+  at_place(home.settings().string(), [&] { check_transport(settings); });
   settings.workers.warm = std::min(settings.workers.warm, settings.workers.most);
   return settings;
 }

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "api/listener.h"
 #include "model/home.h"
 #include "query/sql_settings.h"
 #include "run/worker.h"
@@ -13,6 +14,10 @@ struct Settings {
   std::optional<int> port;  // If absent, the usual port or else any free one.
   run::WorkerSettings workers;
   query::SqlSettings sql;
+  std::string listen = "127.0.0.1";
+  api::Transport transport;
+
+  bool is_loopback() const { return listen.starts_with("127.") || listen == "::1"; }
 };
 
 // The defaults if there is no file. Refuses an unknown or mistyped setting, naming its line.
