@@ -2,7 +2,7 @@ name: tablecast
 channels:
   - conda-forge
 dependencies:
-  # Toolchain. clang-22 supplies the built-in headers that clang-tidy needs.
+  # Toolchain. Clang compiles, with the standard library that comes with GCC.
   - gxx=15
   - cmake=4
   - ninja=1

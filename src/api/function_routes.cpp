@@ -17,13 +17,6 @@ const engine::Function& function_of(const Scope& scope) {
   return scope.topology->function(scope.project, scope.name());
 }
 
-std::vector<std::string> texts_of(const std::vector<QualifiedName>& names) {
-  std::vector<std::string> texts;
-  texts.reserve(names.size());
-  for (const auto& name : names) texts.push_back(name.text());
-  return texts;
-}
-
 std::string trigger_text(const Definition& definition) {
   if (definition.cron) return formatted("{} ({})", definition.cron->mask(), definition.cron->timezone());
   if (definition.is_stream()) return "its source";
@@ -193,6 +186,13 @@ Response apply(const Scope& scope, dataset::Datasets& datasets) {
 }
 
 }  // namespace
+
+std::vector<std::string> texts_of(const std::vector<QualifiedName>& names) {
+  std::vector<std::string> texts;
+  texts.reserve(names.size());
+  for (const auto& name : names) texts.push_back(name.text());
+  return texts;
+}
 
 void add_function_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets) {
   const auto add = [&](std::string_view method, std::string_view suffix, Access access,

@@ -69,6 +69,7 @@ Response noted(const Json& reply, const std::set<std::string>& notes);
 std::optional<engine::ConnectionSpec> take_connection(const JsonObject& body, const std::string& collection,
                                                       dataset::DatasetEdit& edit);
 Timestamp parse_moment(const std::string& text);
+std::vector<std::string> texts_of(const std::vector<QualifiedName>& names);
 Json schema_json(const Schema& schema);
 Json versions_json(const std::vector<catalog::VersionName>& versions);
 Json plan_json(engine::Engine& engine, const engine::PlanReport& report);

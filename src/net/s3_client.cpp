@@ -219,16 +219,6 @@ void S3Client::remove(const std::string& key) const {
   if (!reply.is_success() && !has_changed_or_gone(reply)) refuse(reply, "delete", key);
 }
 
-void S3Client::put(const std::string& key, std::string_view content) const {
-  const auto reply = send({.method = "PUT", .body = content}, key);
-  if (!reply.is_success()) refuse(reply, "write", key);
-}
-
-void S3Client::remove(const std::string& key) const {
-  const auto reply = send({.method = "DELETE"}, key);
-  if (!reply.is_success()) refuse(reply, "delete", key);
-}
-
 S3Upload S3Client::begin_upload(const std::string& key, const std::string& label) const {
   const auto reply = send({.method = "POST", .headers = {{label_header, label}}}, key, "uploads=");
   if (!reply.is_success()) refuse(reply, "write", key);

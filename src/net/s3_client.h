@@ -87,10 +87,6 @@ class S3Client {
   bool copy(const S3Object& source, const std::string& key) const;
   void remove(const std::string& key) const;
 
-  // In one request, so that nothing is left of it if that is cut short.
-  void put(const std::string& key, std::string_view content) const;
-  void remove(const std::string& key) const;
-
   S3Upload begin_upload(const std::string& key, const std::string& label) const;
   void send_parts(S3Upload& upload, const Path& file) const;
   bool copy_parts(S3Upload& upload, const S3Object& source, std::int64_t least_part_bytes) const;

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/encoding.h"
+#include "base/format.h"
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
