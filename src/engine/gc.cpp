@@ -144,9 +144,12 @@ Reclaimed collect_garbage(Engine& engine) {
     reclaimed.bytes += bytes;
   }
   for (const auto& path : exports) remove_file(path, reclaimed);
-  catalog::Transaction transaction(catalog.database);
-  catalog::forget_dead_files(catalog.database);
-  transaction.commit();
+  {
+    // It holds the catalog until it is destroyed, and the engine's lock must never be taken after that one.
+    catalog::Transaction transaction(catalog.database);
+    catalog::forget_dead_files(catalog.database);
+    transaction.commit();
+  }
   remove_unused_environments(engine, reclaimed);
   return reclaimed;
 }
