@@ -170,8 +170,8 @@ PlanReport Engine::watch(PlanKey plan, std::chrono::milliseconds patience, std::
 
 std::uint64_t Engine::await_revision(std::optional<std::uint64_t> known, std::chrono::milliseconds patience) {
   Lock lock(mutex_);
-  revised_.wait_for(lock, patience, [&] { return shutdown_.stop_requested() || known != revision_; });
-  if (shutdown_.stop_requested()) fail(Code::unavailable, "The server is stopping");
+  revised_.wait_for(lock, patience, [&] { return are_waits_over_ || known != revision_; });
+  if (are_waits_over_) fail(Code::unavailable, "The server is stopping");
   return revision_;
 }
 
