@@ -49,7 +49,8 @@ void add_operation_routes(Router& router, engine::Engine& engine, events::Topics
   });
   router.add("POST /api/v1/server/verify", Access::administer, [&](const Request& request) {
     request.json({});
-    return to_json(operations::verify(engine.home(), operations::cut_of(engine, topics), engine.store(),
+    return to_json(operations::verify(engine.home(), operations::cut_of(engine, topics),
+                                      operations::files_of(engine.home(), engine.store()),
                                       while_wanted(engine, request)));
   });
   router.add("POST /api/v1/server/backup", Access::administer, [&](const Request& request) {

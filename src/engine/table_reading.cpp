@@ -25,6 +25,15 @@ Chunks file_chunks(const Path& path) {
   };
 }
 
+// Reads the first piece at once, so that a store which is down or damaged gives an error, not a reply that breaks off.
+Chunks started(Chunks chunks) {
+  auto first = chunks();
+  if (!first) return [] { return std::nullopt; };
+  return [first = std::move(first), chunks = std::move(chunks)]() mutable {
+    return first ? std::exchange(first, std::nullopt) : chunks();
+  };
+}
+
 Path write_one_file(const Scan& scan, const ScratchFolder& scratch) {
   Path path = scratch.new_file(".parquet");
   store::FileWriter writer(path, scan.schema);
@@ -86,7 +95,7 @@ std::vector<std::string> plain_files(Engine& engine, const catalog::Version& ver
 Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count) {
   const auto extent = count < scan.rows / 4 ? store::Extent::page : store::Extent::all;
   const auto reader = std::make_shared<store::ScanReader>(scan, offset, extent);
-  return batches_as_json_lines([reader] { return reader->next(); }, count);
+  return started(batches_as_json_lines([reader] { return reader->next(); }, count));
 }
 
 Chunks batches_as_json_lines(std::function<store::Batch()> next, std::int64_t count) {
@@ -123,11 +132,12 @@ Chunks rows_as_csv(const Scan& scan) {
   const store::CsvStyle style;
   std::string header;
   store::append_csv_header(header, scan.schema, style);
-  return [reader = std::make_shared<store::ScanReader>(scan), header, style]() mutable -> std::optional<std::string> {
+  const auto reader = std::make_shared<store::ScanReader>(scan);
+  return started([reader, header, style]() mutable -> std::optional<std::string> {
     std::string text = std::exchange(header, {});
     if (const auto batch = reader->next()) store::append_csv_rows(text, *batch, style);
     return text.empty() ? std::nullopt : std::optional(std::move(text));
-  };
+  });
 }
 
 Chunks rows_as_parquet(const Scan& scan, const Home& home) {

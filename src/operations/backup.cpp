@@ -113,7 +113,7 @@ BackupReport back_up(engine::Engine& engine, events::Topics& topics, const Path&
   for (const auto& file : cut.files) {
     const auto read = [&](const store::ByteTaker& take) { engine.store().read(file, take); };
     if (const auto problem = copies.copy(file, read, backup.store() / file.uri, go_on)) {
-      refuse_damage(name_within(home, home.store() / file.uri), *problem);
+      refuse_damage(files_of(home, engine.store()).place + file.uri, *problem);
     }
   }
   BackupReport report = copies.sync();

@@ -134,7 +134,19 @@ std::vector<Damage> check_databases(const Home& home, const Cut& cut, const GoOn
   return damaged;
 }
 
-Findings verify(const Home& home, Cut cut, const store::Store& store, const GoOn& go_on) {
+StoredFiles files_in_folder(const Home& home) {
+  return {name_within(home, home.store()) + "/", [home](const DataFile& file, const store::ByteTaker& take) {
+            store::read_pieces(home.store() / file.uri, take);
+          }};
+}
+
+StoredFiles files_of(const Home& home, const store::Store& store) {
+  if (!store.is_in_bucket()) return files_in_folder(home);
+  const Scan nameless = store.locate(Scan::of_files({}, {DataFile()}));
+  return {nameless.files().front().uri, std::bind_front(&store::Store::read, &store)};
+}
+
+Findings verify(const Home& home, Cut cut, const StoredFiles& files, const GoOn& go_on) {
   Findings findings{std::ssize(cut.databases) + std::ssize(cut.unreadable) + std::ssize(cut.files),
                     check_databases(home, cut, go_on)};
   const bool is_catalog_whole =
@@ -143,9 +155,9 @@ Findings verify(const Home& home, Cut cut, const store::Store& store, const GoOn
   std::optional<Dependents> dependents;
   for (const auto& file : cut.files) {
     const auto problem = read_checked(
-        file, [&](const store::ByteTaker& take) { store.read(file, take); }, [&](std::string_view) { go_on(); });
+        file, [&](const store::ByteTaker& take) { files.read(file, take); }, [&](std::string_view) { go_on(); });
     if (!problem) continue;
-    Damage& damage = findings.damaged.emplace_back(name_within(home, home.store() / file.uri), *problem);
+    Damage& damage = findings.damaged.emplace_back(files.place + file.uri, *problem);
     if (!is_catalog_whole) continue;
     if (!dependents) dependents.emplace(Snapshot(home.catalog()));
     dependents->add_to(damage, file.uri);
@@ -155,8 +167,7 @@ Findings verify(const Home& home, Cut cut, const store::Store& store, const GoOn
 
 Findings verify_backup(const Home& backup) {
   const Manifest manifest = read_manifest(backup);
-  FilePins unused;
-  Findings findings = verify(backup, cut_of(backup), store::Store(backup.store(), unused), [] {});
+  Findings findings = verify(backup, cut_of(backup), files_in_folder(backup), [] {});
   for (const auto& file : manifest.files) {
     if (std::ranges::contains(findings.damaged, file.uri, &Damage::file)) continue;
     const auto problem = read_checked(

@@ -25,7 +25,7 @@ struct AffectedVersion {
 };
 
 struct Damage {
-  std::string file;  // Within the folder.
+  std::string file;  // Within the folder, or an s3:// URI.
   std::string problem;
   std::int64_t affected = 0;              // How many versions cannot be read without it.
   std::vector<AffectedVersion> versions;  // The newest of those.
@@ -36,7 +36,17 @@ struct Findings {
   std::vector<Damage> damaged;
 };
 
-Findings verify(const Home& home, Cut cut, const store::Store& store, const GoOn& go_on);
+// Where the store's files are read from.
+struct StoredFiles {
+  std::string place;                                                   // What a report puts before a file's name.
+  std::function<void(const DataFile&, const store::ByteTaker&)> read;  // As Store::read.
+};
+
+// `store` must outlive it.
+StoredFiles files_of(const Home& home, const store::Store& store);
+StoredFiles files_in_folder(const Home& home);
+
+Findings verify(const Home& home, Cut cut, const StoredFiles& files, const GoOn& go_on);
 Findings verify_backup(const Home& backup);
 Json to_json(const Findings& findings);
 

@@ -20,8 +20,7 @@ Json verify(const Home& home) {
     fail(Code::not_found, "{} is not a data folder: no server has used it", home.root.string());
   }
   const Descriptor lock = lock_home(home);
-  FilePins unused;
-  return to_json(operations::verify(home, operations::cut_of(home), store::Store(home.store(), unused), [] {}));
+  return to_json(operations::verify(home, operations::cut_of(home), stored_files(home), [] {}));
 }
 
 Json restore(const Home& backup, const Home& home) {

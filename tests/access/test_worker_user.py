@@ -44,16 +44,18 @@ def install_python(prefix):
 
 
 @pytest.fixture(scope="module")
-def tc():
+def tc(choose_store):
     folder = Path(tempfile.mkdtemp())  # Unlike pytest's own, others can reach it.
     folder.chmod(0o755)
     product = Product(folder)
+    choose_store(product)
     product("server", "start")
     product("server", "stop")
     for name in ("catalog.db", "secret.key", "token"):
         (product.home / name).chmod(0o644)  # As after a careless copy.
     product.put("home/settings.yaml", f"worker_user: nobody\npython: {install_python(folder / 'python')}\n")
     product.environment["PYTHONPATH"] = ""
+    product("server", "status", code=1)  # With --store=s3, any command adds that setting.
     subprocess.run([*AS_ROOT, "tablecast", "server", "start"], env=product.environment, umask=0o077, check=True)
     yield product
     product("server", "stop", code=None)

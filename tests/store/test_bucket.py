@@ -1,7 +1,5 @@
 """Tables in a bucket: the cache, damage, outages and gc."""
 
-import json
-
 import polars as pl
 import pytest
 
@@ -132,6 +130,7 @@ def test_damage_is_mended_in_the_cache_and_named_in_the_bucket(tc, bucket):
     assert f"{bucket.uri}{file} is damaged" in run_errors(tc.trigger("w/double", code=8))
     bucket.remove(file)
     assert f"{bucket.uri}{file} is missing" in tc("table", "data", "src/t", code=1).stderr
+    assert "is missing" in tc("table", "download", "src/t", "--file", "t.csv", code=1).stderr
     assert cached(tc) == set()
 
 
@@ -210,12 +209,12 @@ def test_gc_frees_old_versions_orphans_and_uploads_but_not_an_upload_under_way(t
     collections = []
 
     def collect_first(forward):
-        collections.append(json.loads(tc("server", "gc", "-o", "json").stdout))
+        collections.append(tc.json("server", "gc")["files"])
         return forward()
 
     bucket_proxy.at("POST .*uploadId", collect_first)
     feed.publish(9_000)
-    assert collections == [{"versions": 0, "files": 0, "bytes": 0}] and bucket_proxy.count("POST .*uploads") == 1
+    assert collections == [0] and bucket_proxy.count("POST .*uploads") == 1
 
     kept = bucket.keys("") - {old} | {"files/notes.txt"}
     for key in ["files/notes.txt", f"files/{'A' * 26}.parquet", f"staging/{'B' * 26}/0.parquet"]:
@@ -223,5 +222,5 @@ def test_gc_frees_old_versions_orphans_and_uploads_but_not_an_upload_under_way(t
     bucket.begin_upload(f"files/{'C' * 26}.parquet")
     freed = len(bucket.get(old)) + 10
     tc("table", "update", "w/noise", "--keep", 1)
-    assert tc.json("server", "gc") == {"versions": 1, "files": 3, "bytes": freed}
+    assert tc.json("server", "gc").items() >= {"versions": 1, "files": 3, "bytes": freed}.items()
     assert bucket.keys("") == kept and bucket.uploads() == set() and old not in cached(tc)

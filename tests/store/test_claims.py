@@ -144,3 +144,51 @@ def test_a_move_stops_at_damage_on_either_side(tc, bucket, bucket_proxy):
     bucket_proxy.at("PUT .*/files/", store_badly)
     assert f"{bucket.uri}files/{file.name} is damaged" in tc("server", "move-store", code=1).stderr
     assert "server move-store" in refusal(tc)
+
+
+def test_verify_reads_the_bucket_and_not_the_cache(tc, bucket, bucket_proxy):
+    bucket.attach(tc, endpoint=bucket_proxy.endpoint, outage_seconds=0)
+    publish(tc, 1, 2, 3)
+    damaged, missing, whole = sorted(bucket.keys("files/"))
+    (tc.home / "store" / whole.removeprefix("files/")).unlink()
+    bucket.damage(damaged)
+    bucket.remove(missing)
+    assert bucket.uri in tc("server", "backup", "backup", code=6).stderr
+    for _ in ["running", "stopped"]:
+        marker = bucket.get("store.json")
+        found = {item["file"]: item["problem"] for item in tc.json("server", "verify", code=1)["damaged"]}
+        assert found == {bucket.uri + damaged: "Its checksum is wrong", bucket.uri + missing: "It is missing"}
+        bucket_proxy.is_down = True
+        outage = tc("server", "verify", code=1)
+        assert "The request to" in outage.stderr and not outage.stdout
+        bucket_proxy.is_down = False
+        assert bucket.get("store.json") == marker
+        tc("server", "stop")
+
+    assert tc.json("server", "move-store")["uploaded"] == 2
+    tc("server", "verify")
+
+
+def test_a_backup_needs_no_bucket_and_can_take_its_old_one_over(tc, other, bucket):
+    bucket.attach(tc)
+    feed = publish(tc, 1, 2)
+    empty_cache(tc)
+    tc("server", "backup", backup := tc.folder / "backup")
+    feed.publish(3)
+    tc("table", "update", "src/t", "--keep", 2)
+    tc("server", "gc")
+    tc("server", "stop")
+
+    other("server", "restore", backup)
+    (other.home / "settings.yaml").unlink()
+    assert history(other, "src/t") == [[(1,)], [(2,)]]
+    other("server", "stop")
+
+    bucket.attach(other)
+    assert "server move-store" in refusal(other)
+    assert "server claim-store" in other("server", "move-store", code=1).stderr
+    assert "server move-store" in other("server", "claim-store").stdout
+    assert other.json("server", "move-store")["uploaded"] == 1
+    empty_cache(other)
+    assert history(other, "src/t") == [[(1,)], [(2,)]]
+    assert "last used by another copy" in refusal(tc)
