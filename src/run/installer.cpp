@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "run/time_limit.h"
+#include "run/worker_user.h"
 
 namespace tablecast::run {
 namespace {
@@ -52,6 +53,7 @@ std::string run_script(const WorkerSettings& settings, const Path& folder, const
     if (is_for_pip(*variable)) command.environment.emplace_back(*variable);
   }
 
+  if (settings.user) give_folder(folder, *settings.user);
   ChildProcess process(command);
   std::string text;
   TimeLimit(install_seconds, stop).spend([&](const std::stop_token& token) {
@@ -75,9 +77,12 @@ void install_environment(const WorkerSettings& settings, const Path& scratch, co
   const ScratchFolder work(scratch);
   const Path partial = work.path() / "environment";
   run_script(settings, work.path(), {"build", partial, root, folder, TABLECAST_VERSION}, stop);
+  if (settings.user) let_through(work.path(), *settings.user);  // So that what is checked here is what is moved.
+  const auto built = open_file(partial, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
   // One call, where syncing each of many thousand files would take minutes.
-  if (::syncfs(open_file(partial, O_RDONLY).get()) != 0) fail_with_errno("Cannot write " + environment.string());
+  if (::syncfs(built.get()) != 0) fail_with_errno("Cannot write " + environment.string());
   create_folders(environment.parent_path());
+  if (settings.user) let_through(environment.parent_path(), *settings.user);
   publish_files(std::array{Move{partial, environment}});
 }
 

@@ -15,6 +15,7 @@ from support.access import ROOT
 from support.datasets import Dataset
 from support.pipelines import Feed, transformer
 from support.product import Product, has_ended, python_file, run_errors, wait_until
+from support.wheels import LOCAL, wheel
 
 AS_ROOT = [] if os.geteuid() == 0 else ["unshare", "--map-auto", "--map-root-user"]
 
@@ -26,21 +27,23 @@ def link_or_copy(source, target):
         shutil.copy2(source, target)
 
 
-def install_python(prefix):
-    """Python, Polars and our package, where any user can run them. Returns the interpreter."""
+def install(prefix):
+    """The product with a Python of its own, where any user can run it."""
     library = Path(sysconfig.get_path("stdlib"))
     packages = prefix / "lib" / library.name / "site-packages"
     ignore = shutil.ignore_patterns("site-packages")
     shutil.copytree(library, packages.parent, ignore=ignore, copy_function=link_or_copy)
-    wanted = [each for name in ("*polars*", "pip*", "packaging") for each in library.glob(f"site-packages/{name}")]
-    for package in (*wanted, ROOT / "python/tablecast", ROOT / "python/tabsdatak"):
+    for package in [each for name in ("*polars*", "pip*") for each in library.glob(f"site-packages/{name}")]:
         shutil.copytree(package, packages / package.name, copy_function=link_or_copy)
+    shutil.copytree(ROOT / "python", prefix / "lib/tablecast/python", copy_function=link_or_copy)
     for name in ("z", "ffi", "ssl", "crypto", "bz2", "lzma", "expat", "uuid", "gcc_s"):
         for shared in library.parent.glob(f"lib{name}.so.*"):
             link_or_copy(shared.resolve(), prefix / "lib" / shared.name)
     (prefix / "bin").mkdir()
     link_or_copy(Path(sys.executable).resolve(), prefix / "bin/python")
-    return prefix / "bin/python"
+    (prefix / "lib/tablecast/python3").symlink_to(prefix / "bin/python")
+    for program in ("tablecast", "tablecastd"):
+        link_or_copy(shutil.which(program), prefix / "bin" / program)
 
 
 @pytest.fixture(scope="module")
@@ -53,10 +56,11 @@ def tc(choose_store):
     product("server", "stop")
     for name in ("catalog.db", "secret.key", "token"):
         (product.home / name).chmod(0o644)  # As after a careless copy.
-    product.put("home/settings.yaml", f"worker_user: nobody\npython: {install_python(folder / 'python')}\n")
-    product.environment["PYTHONPATH"] = ""
+    product.put("home/settings.yaml", "worker_user: nobody\n")
     product("server", "status", code=1)  # With --store=s3, any command adds that setting.
-    subprocess.run([*AS_ROOT, "tablecast", "server", "start"], env=product.environment, umask=0o077, check=True)
+    install(folder / "opt")
+    start = [*AS_ROOT, folder / "opt/bin/tablecast", "server", "start"]
+    subprocess.run(start, env=product.environment, umask=0o077, check=True)
     yield product
     product("server", "stop", code=None)
     subprocess.run([*AS_ROOT, "rm", "-r", folder], check=True)
@@ -117,6 +121,19 @@ results.write_parquet = link
 return a.select(col("n") + 1)
 """
     assert "not a file of its own" in run_errors(run(tc, "linking", body, code=8))
+
+
+def test_requirements_are_installed_by_the_same_user(tc):
+    feed = Feed(tc, "needy")
+    needs = {
+        "needy/f.py": python_file(
+            "import greeting", transformer("out", ["t"], "return a.select(v=lit(greeting.VERSION))")
+        )
+    }
+    tc.apply(feed.files | needs | wheel("greeting", "1.0") | {"needy/requirements.txt": LOCAL + "greeting"})
+    feed.publish(1)
+    assert tc.data("needy/out") == [("1.0",)]
+    assert [path.stat().st_uid != os.geteuid() for path in tc.home.glob("environments/*")] == [True]
 
 
 def test_a_busy_worker_still_dies_with_the_server(tc):

@@ -31,7 +31,7 @@ def check_against_openapi(method, target, reply):
         if verb == method and re.fullmatch(re.sub(r"{\w+}", "[^/]+", template), path)
     )
     content = operation["responses"][str(reply.status)].get("content")
-    schema = content and content[reply.headers.get_content_type()].get("schema")
+    schema = content and content["*/*" if "*/*" in content else reply.headers.get_content_type()].get("schema")
     if schema:
         jsonschema.Draft202012Validator(schema | {"components": OPENAPI["components"]}).validate(json.loads(reply.text))
 

@@ -12,6 +12,7 @@ namespace tablecast::cli {
 namespace {
 
 Json run_store_task(Invocation& call, const std::string& task) {
+  stay_local_unless_told(call);
   if (call.server.is_remote()) fail_usage("This works on a folder of this machine: leave out --server");
   if (call.server.get_if_running(Route("/server"))) {
     fail(Code::conflict, "The server is running. Stop it first: tablecast server stop");
