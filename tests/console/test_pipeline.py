@@ -122,7 +122,7 @@ def test_empty_pages_say_what_to_do_and_fill_by_themselves(console):
     for section, advice in {
         "Plans": "Nothing has run yet",
         "Tables": "There are no tables yet",
-        "Topics": "There are no topics yet",
+        "Topics": "No dataset has a topic yet",
         "Schedules": "No function runs on a schedule",
         "Connections": "No collection has a connection",
         "Pipeline": f"tablecast run shop --proj {project}",

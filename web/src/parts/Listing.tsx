@@ -17,7 +17,7 @@ type Props<Data, Row> = {
   rowKey: (row: Row) => string;
   /** What the filter looks in, besides the key. */
   words: (row: Row) => unknown[];
-  empty: ReactNode;
+  empty?: ReactNode;
   footer?: ReactNode;
 };
 

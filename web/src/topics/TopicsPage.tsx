@@ -11,6 +11,7 @@ import { useProject } from "../shell/session";
 
 export function TopicsPage() {
   const { links } = useProject();
+  const topics = useLive<Topic[]>("/topics", { every: 2000 });
   const columns: GridColumn<Topic>[] = [
     { title: "Topic", width: 200, grow: 1, cell: ({ name }) => <NameLink name={name} href={links.topic(name)} /> },
     { title: "Status", width: 130, cell: ({ status }) => <Status of={status} /> },
@@ -23,15 +24,18 @@ export function TopicsPage() {
   return (
     <Listing
       title="Topics"
-      query={useLive<Topic[]>("/topics", { every: 2000 })}
+      query={topics}
       rows={(all) => all}
       columns={columns}
       rowKey={({ name }) => name}
       words={({ status, kind }) => [status, kind]}
-      empty={
-        <Empty icon={Radio} title="There are no topics yet" example="notifications: {enabled: true, topic: audit}">
-          A topic is a log of events. Name one in a dataset's file, and apply it.
-        </Empty>
+      footer={
+        topics.data?.length === 1 && (
+          <Empty icon={Radio} title="No dataset has a topic yet" example="notifications: {enabled: true, topic: audit}">
+            The topic _failures logs this project's failed runs and plans. To log a dataset's changes too, name a topic
+            in its file.
+          </Empty>
+        )
       }
     />
   );
