@@ -6,12 +6,14 @@ the system trusts only the test servers' certificate.
 
 import http.server
 import os
+import re
 import shlex
 import shutil
 import ssl
 import subprocess
 import sys
 import threading
+import urllib.request
 import zipfile
 from pathlib import Path
 
@@ -86,6 +88,17 @@ def test_a_new_project_runs_on_native_programs_and_the_wheels_own_libraries(tc):
     assert {name for name in borrowed - glibc if not name.startswith(("ld-", "libnss_"))} == set()
 
 
+def test_the_console_is_served_and_the_client_reads(tc):
+    url = tc.json("server", "status")["url"]
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    script = re.search(r'src="(/[^"]+\.js)"', opener.open(url).read().decode())[1]
+    assert "javascript" in opener.open(url + script).headers["Content-Type"]
+    assert (tc.programs.parent / "lib/tablecast/web/licenses.txt").stat().st_size > 0
+    tc("server", "stop")  # For the client to start.
+    query = "import tablecast; print(tablecast.Client().sql('SELECT 6 * 7').item())"
+    assert tc("-c", query, program="python").stdout == "42\n"
+
+
 def test_the_example_reaches_mysql(tc, mysql):
     shutil.copytree(CHECKOUT / "examples/sales", tc.folder / "sales", ignore=shutil.ignore_patterns("*.db*"))
     tc("project", "create", "--name", "sales")
@@ -135,5 +148,6 @@ def test_https_is_verified_by_the_systems_certificates(tc, certificates):
         keys = {"access_key_id": "id", "secret_access_key": "secret:key-of-the-test"}
         tc.put("conn.yaml", connection_file("s3:S3Src", **place, credentials=keys))
         error = tc("connection", "check", "conn.yaml", code=1).stderr
+        direct = tc("project", "list", "--server", place["endpoint"], "--token", "none", code=1).stderr
         server.shutdown()
-    assert "501" in error  # All that this server says, and only after a handshake.
+    assert "status 501" in error and "501" in direct  # All that this server says, and only after a handshake.
