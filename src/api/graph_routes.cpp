@@ -11,8 +11,8 @@
 namespace tablecast::api {
 namespace {
 
-Json cron_json(const CronSchedule& cron) {
-  return {{"mask", cron.mask()}, {"timezone", cron.timezone()}, {"next", format_timestamp(cron.next_after(now()))}};
+Json cron_json(const CronSchedule& cron, std::optional<Timestamp> next) {
+  return {{"mask", cron.mask()}, {"timezone", cron.timezone()}, {"next", next.transform(format_timestamp)}};
 }
 
 Json run_json(const catalog::CurrentRun& run) {
@@ -22,7 +22,7 @@ Json run_json(const catalog::CurrentRun& run) {
           {"ended", run.ended.transform(format_timestamp)}};
 }
 
-Json node_json(const engine::Function& function, const catalog::CurrentRun* run) {
+Json node_json(catalog::States& states, const engine::Function& function, const catalog::CurrentRun* run) {
   const Definition& definition = *function.definition;
   std::set<std::string> inputs;
   for (const auto& input : definition.inputs) inputs.insert(input.table.text());
@@ -33,7 +33,7 @@ Json node_json(const engine::Function& function, const catalog::CurrentRun* run)
           {"inputs", inputs},
           {"triggers", texts_of(definition.triggers)},
           {"outputs", texts_of(definition.outputs)},
-          {"cron", definition.cron ? cron_json(*definition.cron) : Json()},
+          {"cron", definition.cron ? cron_json(*definition.cron, states.next_tick(function.key)) : Json()},
           {"run", run != nullptr ? run_json(*run) : Json()}};
 }
 
@@ -48,7 +48,7 @@ Response get_graph(const Scope& scope) {
   for (const auto& [key, function] : topology->functions()) {
     if (function.project != scope.project) continue;
     const auto run = runs.find(key);
-    functions.push_back(node_json(function, run == runs.end() ? nullptr : &run->second));
+    functions.push_back(node_json(scope.engine.catalog().states, function, run == runs.end() ? nullptr : &run->second));
   }
   return Json{{"revision", revision}, {"functions", std::move(functions)}};
 }

@@ -114,6 +114,15 @@ def test_schedules_and_connections_are_listed(console):
     expect(console.region("src").get_by_role("note")).to_be_visible()
 
 
+def test_an_intervals_next_tick_stays_where_the_server_put_it(console):
+    hourly = transformer("hourly", ["src/t"], options="trigger_by=CronTrigger('@every 1h')")
+    console.open(f"{project_with(console.tc, hourly)}/schedules")
+    tick = console.region("Schedules").locator("time")
+    first = tick.get_attribute("datetime")
+    console.page.reload()
+    assert tick.get_attribute("datetime") == first
+
+
 def test_empty_pages_say_what_to_do_and_fill_by_themselves(console):
     tc, project = console.tc, unique("p")
     tc("project", "create", project)

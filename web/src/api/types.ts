@@ -16,7 +16,7 @@ export type GraphFunction = {
   inputs: string[];
   triggers: string[];
   outputs: string[];
-  cron: { mask: string; timezone: string; next: string } | null;
+  cron: { mask: string; timezone: string; next: string | null } | null;
   run: { id: string; plan: string; status: RunStatus; ended: string | null } | null;
 };
 export type Graph = { revision: number; functions: GraphFunction[] };

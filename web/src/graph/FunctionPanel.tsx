@@ -61,7 +61,7 @@ function Definition({ fn, detail }: { fn: GraphFunction; detail: FunctionDetail 
             stream && `${count(stream.pending_rows)} rows, ${duration((stream.lag_seconds ?? 0) * 1000)} behind`,
           ],
           ["Trigger", detail.trigger],
-          ["Next tick", fn.enabled && fn.cron && <Time key="next" of={fn.cron.next} />],
+          ["Next tick", fn.cron?.next && <Time key="next" of={fn.cron.next} />],
           ["Reads", tableLinks(fn.inputs)],
           ["Writes", tableLinks(fn.outputs)],
           ["On failure", detail.on_failure],

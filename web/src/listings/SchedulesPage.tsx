@@ -12,7 +12,7 @@ const columns: GridColumn<GraphFunction>[] = [
   nameColumn,
   { title: "Schedule", width: 170, cell: ({ cron }) => <code>{cron?.mask}</code> },
   { title: "Time zone", width: 170, cell: ({ cron }) => cron?.timezone },
-  { title: "Next tick", width: 110, cell: ({ cron, enabled }) => <Time of={enabled ? cron?.next : null} /> },
+  { title: "Next tick", width: 110, cell: ({ cron }) => <Time of={cron?.next} /> },
   ...lastRunColumns,
 ];
 
