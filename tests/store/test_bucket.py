@@ -3,6 +3,7 @@
 import polars as pl
 import pytest
 
+from support.datasets import Dataset
 from support.file_stores import ACCESS_KEY, SECRET_KEY
 from support.pipelines import Feed, history, sink_rows, sqlite_sink, transformer, wait_for_status
 from support.product import python_file, run_errors, run_statuses, wait_until
@@ -182,6 +183,21 @@ def test_a_longer_outage_is_a_passing_fault(tc, bucket, bucket_proxy, ledger):
     bucket_proxy.is_down = False
     ledger.publish(3)
     assert tc.data("w/total") == sink_rows(tc) == [(1,), (2,), (3,)]
+
+
+def test_a_dataset_takes_writes_during_an_outage_and_its_table_catches_up(tc, bucket, bucket_proxy):
+    bucket.attach(tc, endpoint=bucket_proxy.endpoint, cache_mb=0, outage_seconds=0)
+    shop = Dataset(tc).define()
+    shop.create(id="a", status="new")
+    wait_until(lambda: set(shop.table()) == {"a"})
+    bucket_proxy.is_down = True
+    shop.create(id="b", status="new")
+    shop("DELETE", "/Order/a")
+    wait_until(lambda: "failed" in [plan["status"] for plan in tc.json("plan", "list")])
+    shop.create(id="c", status="new")
+    bucket_proxy.is_down = False
+    wait_until(lambda: set(shop.table()) == {"b", "c"})
+    assert tc.versions(f"{shop.name}/Order")[-1]["rows"] == 2
 
 
 def test_canceling_does_not_wait_for_the_store(tc, bucket, bucket_proxy):
