@@ -18,11 +18,11 @@ from tablecast.api import (
 from tablecast.tableframe import TableFrame, col, concat, lit, when
 
 if TYPE_CHECKING:
-    from tablecast.client import Client
+    from tablecast.client import Client as Client
 else:
 
     def __getattr__(name: str) -> object:
-        """Imports the client on first use, so that workers never pay for it."""
+        """Imports the client on first use, so that workers never pay for it. That is also why `__all__` lacks it."""
         if name != "Client":
             raise AttributeError(f"module 'tablecast' has no attribute '{name}'")
         from tablecast.client import Client
@@ -32,7 +32,6 @@ else:
 
 __all__ = [
     "AllTablesTrigger",
-    "Client",
     "CronTrigger",
     "TableFrame",
     "TableFrameSpec",

@@ -194,7 +194,7 @@ def test_backups_taken_under_load_restore_to_servers_that_go_on(tc, elsewhere):
         written.append(dataset.create(id=f"o{next(serial)}", status="new", total=1)["id"])
 
     def load_in_bulk():
-        dataset.transact([{"id": f"b{next(serial)}", "status": "bulk", "total": 1}], "CREATE")
+        dataset.transact([{"id": f"b{next(serial)}", "status": "bulk", "total": 1}])
 
     def collect_garbage():
         assert api("POST", "/api/v1/server/gc").status == 200
@@ -223,10 +223,12 @@ def test_backups_taken_under_load_restore_to_servers_that_go_on(tc, elsewhere):
         assert elsewhere.json("server", "verify")["damaged"] == []
         dataset.tc, dataset._api = elsewhere, None
         dataset.create(id="after", status="new", total=1)
-        dataset.transact([{"id": "bulk-after", "status": "bulk", "total": 1}], "CREATE")
+        dataset.transact([{"id": "bulk-after", "status": "bulk", "total": 1}])
         dataset.capture()
         with closing(sqlite3.connect(dataset.get()["location"]["path"])) as location:
-            ids = sorted(id for (id,) in location.execute('SELECT id FROM "Order"'))
+            versions = dict(location.execute('SELECT id, version FROM "Order"'))
+        assert set(versions.values()) == {1}, "a bulk transaction was carried out twice"
+        ids = sorted(versions)
         assert promised <= set(ids)
         assert sorted(dataset.table()) == ids
         wait_until(lambda ids=ids: elsewhere.data("w/copy") == [(id, 1) for id in ids])

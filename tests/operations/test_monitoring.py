@@ -43,7 +43,8 @@ def test_metrics_count_what_happened(tc, pytestconfig):
     api("GET", "/api/v1/projects/default/plans/unknown")
     with Receiver() as receiver:
         receiver.answer = lambda request: 500
-        dataset = Dataset(tc).define(notifications={"enabled": True, "topic": {"webhook": receiver.url, "id": "hook"}})
+        topic = {"webhook": receiver.url, "id": "hook"}
+        dataset = Dataset(tc).define(subscriptions={"enabled": True, "topic": topic, "subscriptions": [{}]})
         dataset.create(status="new")
         dataset.capture()
         wait_until(lambda: Scrape(api)("tablecast_topic_failing", topic="hook"))
