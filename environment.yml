@@ -29,7 +29,6 @@ dependencies:
   - simdjson=4
   - cpp-httplib=0.43
   - cli11=2
-  - spdlog=1
   - nlohmann_json=3.12
   - yaml-cpp=0.8
   - xxhash=0.8

@@ -8,7 +8,7 @@ from pathlib import Path
 from tools.package.native import PREFIX
 
 # Compiled into the programs from their headers, so no file in the wheel tells of them.
-HEADER_LIBRARIES = {"cli11", "cpp-httplib", "fmt", "nlohmann_json", "simdjson", "spdlog", "xxhash"}
+HEADER_LIBRARIES = {"cli11", "cpp-httplib", "nlohmann_json", "simdjson", "xxhash"}
 
 PREFACE = """\
 Tablecast's wheel holds these packages, as conda-forge built them but for debugging data and built-in paths. Their
