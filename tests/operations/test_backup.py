@@ -1,5 +1,6 @@
 import itertools
 import json
+import os
 import shutil
 import sqlite3
 import stat
@@ -179,6 +180,37 @@ def test_nothing_is_overwritten(original, tc):
     assert "must be absolute" in Api(tc)("POST", "/api/v1/server/backup", {"path": "here"}).body["message"]
     (tc.folder / "empty").mkdir()
     assert tc.json("server", "backup", "empty/")["path"] == str(tc.folder / "empty")
+
+
+@pytest.mark.parametrize("meanwhile", ["gc", "kill"])
+def test_a_backup_outlasts_gc_and_is_absent_after_a_kill(original, tc, meanwhile):
+    shutil.copytree(original.home, tc.home)
+    first, *others = (tc.home / "store" / name for name in original.files)
+    content = first.read_bytes()
+    first.unlink()
+    os.mkfifo(first)  # The backup waits here for its content.
+    tc("server", "start")
+    with ThreadPoolExecutor() as threads:
+        backup = threads.submit(tc, "server", "backup", "backup", code=None)
+        with first.open("wb") as pipe:
+            if meanwhile == "kill":
+                tc.kill()
+            else:
+                for collection in ("w", "src"):
+                    tc("collection", "delete", collection, "--confirm", "delete")
+                assert tc.json("server", "gc")["versions"] == 6
+                pipe.write(content)
+    if meanwhile == "kill":
+        assert backup.result().returncode == 1
+        (unfinished,) = tc.folder.glob("backup*")
+        assert unfinished.name.startswith("backup.unfinished-")
+        assert "not a finished backup" in tc("server", "verify", unfinished, code=1).stderr
+        return
+    assert backup.result().returncode == 0
+    assert tc.json("server", "verify", "backup")["damaged"] == []
+    assert all(file.exists() for file in others)
+    tc("server", "gc")
+    assert not any(file.exists() for file in others)
 
 
 def test_backups_taken_under_load_restore_to_servers_that_go_on(tc, elsewhere):
