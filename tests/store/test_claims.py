@@ -12,6 +12,11 @@ from support.store_bucket import StoreBucket, cached, empty_cache
 
 
 @pytest.fixture
+def store_kind():
+    return "folder"  # Each test attaches its own bucket.
+
+
+@pytest.fixture
 def other(tmp_path):
     (tmp_path / "other").mkdir()
     product = Product(tmp_path / "other")

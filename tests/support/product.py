@@ -68,6 +68,7 @@ class Product:
 
     def write_store_setting(self):
         """Adds it to whatever settings the test wrote."""
+        self.home.mkdir(mode=0o700, exist_ok=True)  # As the command line would.
         file = self.home / "settings.yaml"
         lines = file.read_text().splitlines(keepends=True) if file.exists() else []
         if (line := f"store: {self.store_setting}\n") not in lines:
