@@ -140,7 +140,7 @@ def test_direct_sql_just_before_a_commit_is_not_overwritten(shared_tc, emulated)
     emulated.proxy.on(COMMIT, first("""insert into "Order" (id, status) values ('p', 'sql')"""))
     assert shop("POST", "/Order", {"id": "p", "status": "api"}).status == 409
 
-    emulated.proxy.on("EXECUTE IMMEDIATE.*STAGED", first("""insert into "Order" (id, status) values ('Q', 'sql')"""))
+    emulated.proxy.on("EXECUTE IMMEDIATE.*_staged_", first("""insert into "Order" (id, status) values ('Q', 'sql')"""))
     counts = bulk.succeed(bulk.action("UPSERT", Order=[{"id": "Q", "status": "bulk"}]))["counts"]
     assert (counts["created"], counts["updated"]) == (0, 1)
     assert bulk.orders() == {"o": ("paid", 7, 2), "p": ("sql", None, 1), "Q": ("bulk", None, 2)}

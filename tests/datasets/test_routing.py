@@ -46,7 +46,8 @@ def test_without_enable_events_only_unitary_writes_reach_subscriptions(shared_tc
     shop.capture()
     assert ids(shop, shop.subs, "subscription") == UNITARY
     assert names(shop, shop.notes) == [STARTED, COMPLETED]
-    assert set(shop.table()) == {*UNITARY, "bulk"}
+    reloaded = {"sql"} if location.type == "snowflake" else set()  # There a bulk change loads the table again.
+    assert set(shop.table()) - reloaded == {*UNITARY, "bulk"}
 
 
 def test_with_enable_events_every_row_is_notified_when_captured(shared_tc, capturing):

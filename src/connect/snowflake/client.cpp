@@ -124,7 +124,8 @@ Json Client::run(const std::string& statement, std::optional<std::string_view> b
   // Even a first try says `retry`, since curl repeats a request by itself when a kept connection closes with no reply.
   const auto url = formatted("{}/api/v2/statements?requestId={}{}", account_.url, new_uuid(),
                              changes ? "&async=true&retry=true" : "");
-  const auto reply = send({.method = "POST", .url = url, .body = text});
+  auto reply = send({.method = "POST", .url = url, .body = text});
+  reply.may_have_run |= changes;
   if (reply.http.status != 202) return result_of(reply);
   const auto accepted = rest_.json_of(reply.http);
   return result_of(await(JsonObject(accepted).text("statementHandle")));
