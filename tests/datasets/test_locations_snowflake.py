@@ -91,7 +91,6 @@ def test_capture_can_be_turned_on_and_off(shop):
 
 def test_an_id_with_two_rows_is_refused_by_name(shop):
     shop.define()
-    shop.sql('CREATE OR REPLACE TABLE "Order" AS SELECT * FROM "Order"')  # The emulator would enforce the key.
     shop.create(id="o", status="new")
     shop.sql('insert into "Order" select * from "Order"')
     status, body = shop("PATCH", "/Order/o", {"total": 1})

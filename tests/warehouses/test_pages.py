@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.product import python_file
+from support.warehouses import EMULATED
 
 PAGES = Path(__file__).parents[2] / "docs" / "connectors"
 SHOP = """
@@ -18,10 +19,11 @@ SHOP = """
 """
 
 
-@pytest.mark.parametrize("warehouse", ["bigquery", "databricks"], indirect=True)
-def test_the_example_runs(tc, warehouse, bigquery):
+@pytest.mark.parametrize("warehouse", EMULATED, indirect=True)
+def test_the_example_runs(tc, warehouse, bigquery, snowflake_key):
     page = (PAGES / f"{warehouse.system}.md").read_text()
     tc.environment |= {"BIGQUERY_KEY": json.dumps(bigquery.key), "DATABRICKS_TOKEN": "unused"}
+    tc.environment["SNOWFLAKE_PRIVATE_KEY"] = snowflake_key
     files = dict(re.findall(r"```(?:yaml|python)\n# (\S+)\n(.*?)```", page, re.DOTALL))
     tc.apply(files | {"shop/read.py": python_file(SHOP), "warehouse/connection.yaml": warehouse.connection()})
     tc("run", "project")

@@ -86,6 +86,8 @@ class Engine:
     def execute(self, statement, bound=None, session=None):
         statement = re.sub("( DATA_RETENTION_TIME_IN_DAYS = 0)? DEFAULT_DDL_COLLATION = ''$", "", statement)
         statement = statement.replace("CAST(OCTET_LENGTH(", "CAST(STRLEN(")  # DuckDB's name for it, on text.
+        if statement.startswith("CREATE"):  # Snowflake enforces no keys.
+            statement = re.sub(r",\s*PRIMARY KEY \([^)]*\)| PRIMARY KEY", "", statement)
         try:
             cursor = (session or self.session).cursor().execute(statement, bound or None)
         except SnowflakeError as error:
