@@ -151,6 +151,7 @@ def test_a_commit_that_was_given_up_cannot_land_later(shared_tc, emulated):
     emulated.proxy.on("DROP TABLE", refusal("Insufficient privileges"))
     outlet.send({"id": [1]}, code=8)
     staged = re.search(r"staged as '(\w+)' could not be removed", outlet.log())[1]
+    shared_tc("plan", "cancel", outlet.plan["id"])  # Or it would be tried again during a later test.
     late = next(request for request in emulated.proxy.requests if "EXECUTE IMMEDIATE" in request.text)
     late.path = late.path.replace("async=true", "async=false")
     assert b"Another writer came first" in late.pass_on()[2]
