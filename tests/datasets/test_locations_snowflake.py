@@ -46,6 +46,27 @@ def test_capture_is_hourly_and_gives_each_object_its_net_change(shop):
     assert statuses(shop) == {"a": "paid", "d": "new"}
 
 
+def test_extreme_values_are_read_sorted_and_captured_exactly(shop):
+    values = {
+        "number": [None, -1.7976931348623157e308, 0.0, 5e-324, 0.30000000000000004],
+        "string": ["", "it's \\ ? $$", "🙂:5", "-", None],
+        "datetime": ["0001-01-01T00:00:00Z", "1969-12-31T23:59:59.999999Z", "9999-12-31T23:59:59Z", None, None],
+        "binary": ["", "AP8K", None, None, None],
+        "json": [{"b": 1, "a": 2**64 - 1}, "text", None, None, None],
+    }
+    shop.define({"Thing": {kind: kind for kind in values}}, location=EVENTS)
+    given = [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
+    shop("POST", "/", {"batch": {"actions": [{"create": {"schema": "Thing", "data": data}} for data in given]}})
+    query = "/Thing?sort=number&count=3&query=version==1"
+    first = shop("GET", query).body
+    items = first["items"] + shop("GET", f"{query}&paging={first['paging']}").body["items"]
+    assert repr([{kind: item[kind] for kind in values} for item in items]) == repr(given)
+    shop.capture()
+    assert {event["body"]["id"]: event["body"]["after"] for event in shop.events(shop.notes)} == {
+        item["id"]: item for item in items
+    }
+
+
 def test_streams_are_drained_when_the_interval_is_up(shop):
     shop.define(source="all", location={"captureInterval": "1s"})
     shop.sql("""insert into "Order" (id, status) values ('o', 'new')""")

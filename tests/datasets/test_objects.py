@@ -62,7 +62,6 @@ def shop(shared_tc, location):
     return Dataset(shared_tc, location).define(SCHEMAS)
 
 
-@also_on_snowflake
 def test_every_value_comes_back_exactly_from_the_table_and_the_outbox(shop):
     cases = [(name, value, value) for name, values in KEPT.items() for value in values] + RESPELLED
     written = []

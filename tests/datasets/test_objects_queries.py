@@ -9,7 +9,6 @@ from urllib.parse import urlencode
 import pytest
 
 from support.datasets import Dataset
-from support.snowflake_location import also_on_snowflake
 
 LONG = "x" * 3_000  # Past what MySQL sorts by, and what a paging token holds.
 FIELDS = {
@@ -67,7 +66,6 @@ def in_order(items, keys):
     return items
 
 
-@also_on_snowflake
 def test_pages_follow_the_model(shop):
     chance = random.Random(5)
     objects = create_all(
