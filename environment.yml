@@ -56,6 +56,8 @@ dependencies:
   - python-confluent-kafka=2
   - nodejs=24
   - pip
+  - jsonschema=4
+  - openapi-spec-validator=0.8
   - prometheus_client=0.26
   - zsh=5
   - fish=4
