@@ -148,6 +148,7 @@ void Scheduler::start(RunKey run) {
                .function = started.key,
                .facts = catalog_.runs.facts(run),
                .definition = started.definition,
+               .placement = started.placement,
                .code = started.code,
                .connector_type = started.connector.type,
                .connection = started.connection,

@@ -113,9 +113,14 @@ void Topology::add_function(const catalog::FunctionRow& row, const Collection& c
   const auto before = previous.functions_.find(row.key);
   const bool is_known = before != previous.functions_.end() && before->second.updated == row.updated &&
                         before->second.name == function.name;
-  function.definition = is_known ? before->second.definition
-                                 : std::make_shared<const Definition>(
-                                       parse_definition(JsonObject(parse_json(row.definition)), collection.name));
+  if (is_known) {
+    function.definition = before->second.definition;
+    function.placement = before->second.placement;
+  } else {
+    const Json json = parse_json(row.definition);
+    function.definition = std::make_shared<const Definition>(parse_definition(JsonObject(json), collection.name));
+    function.placement = run::parse_placement(JsonObject(json));
+  }
   const bool fits_as_before = is_known && (!before->second.connector.needs_connection ||
                                            before->second.connector.type == collection.connection_type);
   function.connector =

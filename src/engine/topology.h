@@ -14,6 +14,7 @@
 #include "catalog/catalog.h"
 #include "model/definition.h"
 #include "plan/graph.h"
+#include "run/placement.h"
 
 namespace tablecast::engine {
 
@@ -44,6 +45,7 @@ struct Function {
   std::string code;
   Timestamp updated;
   std::shared_ptr<const Definition> definition;
+  run::Placement placement;
   ConnectorTraits connector;
   std::optional<ConnectionKey> connection;
   FailurePolicy on_failure = FailurePolicy::proceed;  // With the default worked out.

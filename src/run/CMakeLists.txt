@@ -9,5 +9,6 @@ tablecast_layer(run
   USES catalog connect
   LIBRARIES yaml-cpp::yaml-cpp)
 target_sources(tablecast_run PRIVATE handover.cpp worker_user.cpp)
+target_sources(tablecast_run PRIVATE local_executor.cpp placement.cpp ray/driver.cpp ray/ray_executor.cpp)
 # It touches every value of a stream.
 set_source_files_properties(stream/change_spool.cpp PROPERTIES COMPILE_OPTIONS "${full_speed}")

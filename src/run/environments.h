@@ -36,6 +36,7 @@ class Environments {
   std::shared_ptr<WorkerPool> workers_for(const CodeSource& code, const Path& root, RunLog& log,
                                           const std::stop_token& stop);
   int workers() const;
+  std::optional<Requirements> requirements(const CodeSource& code);
 
   // Removes every environment that is neither held nor needed by one of `registered`.
   Removed remove_unused(const std::vector<CodeSource>& registered, const std::stop_token& stop);
@@ -49,7 +50,6 @@ class Environments {
   };
   using Lock = std::unique_lock<std::mutex>;
 
-  std::optional<Requirements> requirements(const CodeSource& code);
   std::string name_of(const Requirements& requirements, const std::stop_token& stop);
   void install(Lock& lock, const std::string& name, const Requirements& requirements, const Path& root, RunLog& log,
                const std::stop_token& stop);

@@ -9,7 +9,8 @@ namespace {
 
 Frame frame_of(const Part& part, const std::vector<Frame>& inputs) {
   if (const auto* index = std::get_if<std::size_t>(&part)) return inputs.at(*index);
-  Frame frame{store::scan_of_file(std::get<Path>(part))};
+  const auto* staged = std::get_if<Scan>(&part);
+  Frame frame{staged != nullptr ? *staged : store::scan_of_file(std::get<Path>(part))};
   store::check_values(frame.scan);
   return frame;
 }

@@ -27,8 +27,8 @@ struct Arguments {
   std::vector<Argument> values;
 };
 
-// An input frame returned untouched, or a file that the function's worker wrote.
-using Part = std::variant<std::size_t, Path>;
+// An input frame returned untouched, or a file that the function's worker wrote: on this machine, or in the bucket.
+using Part = std::variant<std::size_t, Path, Scan>;
 
 struct ResultFrame {
   Scan scan;

@@ -11,6 +11,7 @@
 #include "catalog/states.h"
 #include "catalog/versions.h"
 #include "model/definition.h"
+#include "run/placement.h"
 
 namespace tablecast::run {
 
@@ -33,6 +34,7 @@ struct Job {
   FunctionKey function;
   RunFacts facts;
   std::shared_ptr<const Definition> definition;
+  Placement placement;
   std::string code;
   std::string connector_type;
   std::optional<ConnectionKey> connection;

@@ -8,8 +8,9 @@
 #include "base/text.h"
 #include "connect/registry.h"
 #include "connect/source.h"
-#include "run/handover.h"
 #include "run/inputs.h"
+#include "run/local_executor.h"
+#include "run/ray/ray_executor.h"
 #include "run/sql_file.h"
 #include "run/sql_function.h"
 #include "run/stream.h"
@@ -17,6 +18,15 @@
 #include "run/sync.h"
 
 namespace tablecast::run {
+namespace {
+
+std::unique_ptr<Executor> make_executor(Environments& environments, const store::Store& store, const Home& home,
+                                        const WorkerSettings& settings) {
+  if (settings.ray) return std::make_unique<RayExecutor>(environments, store, home, settings);
+  return std::make_unique<LocalExecutor>(environments, store, home, settings);
+}
+
+}  // namespace
 
 class Runner::Attempt {
  public:
@@ -147,13 +157,8 @@ class Runner::Attempt {
   }
 
   Reply call_python(const CodeSource& code, const Call& call) {
-    const auto workers = runner_.environments_.workers_for(code, call.root, outside_.log, time_.stop());
-    Arguments local = call.arguments;
-    for (auto& frame : local.frames) frame.scan = runner_.store_.make_local(std::move(frame.scan), time_.stop());
-    const Call sent{call.root, call.definition, call.folder, local, call.results, call.facts, call.attributes};
-    return hand_over(sent, runner_.worker_user_, runner_.home_, [&](const Call& theirs) {
-      return parse_run_reply(workers->exchange(run_request(theirs), outside_.log, time_), theirs);
-    });
+    runner_.executor_->check(job_.placement);  // The settings may have changed since it was registered.
+    return runner_.executor_->run(code, call, job_.placement, outside_.log, time_);
   }
 
   Reply call_sql(const Call& call) {
@@ -224,15 +229,15 @@ class Runner::Attempt {
   Effects effects_;
 };
 
-Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, WorkerSettings workers,
+Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, const WorkerSettings& workers,
                const query::SqlSettings& sql)
     : catalog_(catalog),
       store_(store),
       home_(home),
-      worker_user_(workers.user),
       code_(home.scratch()),
       courier_(catalog, home),
-      environments_(std::move(workers), home),
+      environments_(workers, home),
+      executor_(make_executor(environments_, store, home, workers)),
       sql_(sql, home.scratch()) {}
 
 Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream) {
@@ -265,11 +270,15 @@ std::vector<Declaration> Runner::inspect(const std::string& hash, const std::str
   const Path root = code_.root(code.hash, code.archive);
   const auto request = inspect_request(root, folder, files);
   RunLog unread;
-  const auto workers = environments_.workers_for(code, root, unread, stop);
   TimeLimit time(limits::import_seconds, stop);
-  const auto reply = at_place(formatted("Importing the files of {}/", folder),
-                              [&] { return workers->exchange(request, unread, time); });
-  return parse_inspect_reply(reply, folder);
+  const auto reply =
+      executor_->inspect(code, root, request, formatted("Importing the files of {}/", folder), unread, time);
+  auto declarations = parse_inspect_reply(reply, folder);
+  for (const auto& declaration : declarations) {
+    at_place(formatted("{}: {}", declaration.place, declaration.name),
+             [&] { executor_->check(parse_placement(JsonObject(parse_json(declaration.definition)))); });
+  }
+  return declarations;
 }
 
 }  // namespace tablecast::run

@@ -3,6 +3,7 @@
 // file.
 #pragma once
 
+#include <memory>
 #include <stop_token>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "run/code_cache.h"
 #include "run/courier.h"
 #include "run/environments.h"
+#include "run/executor.h"
 #include "run/job.h"
 #include "run/protocol.h"
 #include "store/store.h"
@@ -23,7 +25,7 @@ class Stream;
 // Thread-safe, for jobs of different functions.
 class Runner {
  public:
-  Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, WorkerSettings workers,
+  Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, const WorkerSettings& workers,
          const query::SqlSettings& sql);
 
   // A stopped attempt fails with `canceled`. `stream` is the function's, if it has one.
@@ -44,10 +46,10 @@ class Runner {
   catalog::Catalog& catalog_;
   const store::Store& store_;
   Home home_;
-  std::optional<SystemUser> worker_user_;
   CodeCache code_;
   Courier courier_;
   Environments environments_;
+  std::unique_ptr<Executor> executor_;
   query::SqlEngine sql_;
 };
 

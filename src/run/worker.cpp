@@ -91,7 +91,9 @@ void Worker::wait_until_ready(const std::stop_token& stop) {
   }
 }
 
-std::string Worker::exchange(std::string_view request, RunLog& log, const std::stop_token& stop) {
+std::string Worker::exchange(std::string_view request, RunLog& log, const std::stop_token& stop,
+                             std::optional<std::int64_t> memory_bytes) {
+  requested_bytes_ = memory_bytes;
   RunLog left_by_earlier_runs;
   copy_output(left_by_earlier_runs);
   const auto length = static_cast<Length>(request.size());
@@ -148,14 +150,14 @@ void Worker::check_health(RunLog& log, bool has_hung_up) {
     copy_output(log);
     fail(Code::unavailable, "The worker process died, with {}", process_->stop());
   }
-  if (process_->resident_bytes() > memory_bytes_) {
-    fail(Code::user_code, "Out of memory: it used over {} MiB. The server's setting worker_memory_mb raises that limit",
-         memory_bytes_ / limits::mebibyte);
+  if (const auto limit = requested_bytes_.value_or(memory_bytes_); process_->resident_bytes() > limit) {
+    fail(Code::user_code, "Out of memory: it used over {} MiB. {} raises that limit", limit / limits::mebibyte,
+         requested_bytes_ ? "The 'memory' in its resources" : "The server's setting worker_memory_mb");
   }
 }
 
-bool Worker::is_reusable() const {
-  return !process_->has_ended() && process_->resident_bytes() < memory_bytes_ * 3 / 4;
+bool Worker::is_reusable(std::optional<std::int64_t> memory_bytes) const {
+  return !process_->has_ended() && process_->resident_bytes() < memory_bytes.value_or(memory_bytes_) * 3 / 4;
 }
 
 }  // namespace tablecast::run

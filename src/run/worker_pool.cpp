@@ -19,11 +19,12 @@ WorkerPool::WorkerPool(WorkerSettings settings, Path folder)
       wanted_(settings_.warm),
       starter_([this](const std::stop_token& stop) { keep_stocked(stop); }) {}
 
-std::string WorkerPool::exchange(std::string_view request, RunLog& log, TimeLimit& time) {
-  auto worker = acquire(time.stop());
+std::string WorkerPool::exchange(std::string_view request, RunLog& log, TimeLimit& time,
+                                 std::optional<std::int64_t> memory_bytes) {
+  auto worker = acquire(time.stop(), memory_bytes);
   std::string reply;
   try {
-    time.spend([&](const std::stop_token& stop) { reply = worker->exchange(request, log, stop); });
+    time.spend([&](const std::stop_token& stop) { reply = worker->exchange(request, log, stop, memory_bytes); });
   } catch (const std::exception&) {
     release(std::move(worker));
     throw;
@@ -37,14 +38,14 @@ int WorkerPool::size() const {
   return alive_;
 }
 
-std::unique_ptr<Worker> WorkerPool::acquire(const std::stop_token& stop) {
+std::unique_ptr<Worker> WorkerPool::acquire(const std::stop_token& stop, std::optional<std::int64_t> memory_bytes) {
   std::unique_lock lock(mutex_);
   const auto failed_before = failed_starts_;
   while (true) {
     while (!idle_.empty()) {
       auto worker = std::move(idle_.back());
       idle_.pop_back();
-      if (worker->is_reusable()) {
+      if (worker->is_reusable(memory_bytes)) {
         ++busy_;
         return worker;
       }

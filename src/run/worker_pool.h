@@ -20,11 +20,12 @@ class WorkerPool {
   WorkerPool(WorkerSettings settings, Path folder);
 
   // Worker::exchange on the next free worker. Thread-safe.
-  std::string exchange(std::string_view request, RunLog& log, TimeLimit& time);
+  std::string exchange(std::string_view request, RunLog& log, TimeLimit& time,
+                       std::optional<std::int64_t> memory_bytes);
   int size() const;
 
  private:
-  std::unique_ptr<Worker> acquire(const std::stop_token& stop);
+  std::unique_ptr<Worker> acquire(const std::stop_token& stop, std::optional<std::int64_t> memory_bytes);
   void release(std::unique_ptr<Worker> worker);
   void forget_one();
   void keep_stocked(const std::stop_token& stop);

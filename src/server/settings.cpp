@@ -70,6 +70,34 @@ std::size_t choice(const std::string& name, const YAML::Node& value, const std::
   return found - choices.begin();
 }
 
+std::string ray_address(const YAML::Node& value) {
+  const std::string& address = value.Scalar();
+  const auto colon = address.rfind(':');
+  const auto port = colon == std::string::npos ? 0 : parse_integer(address.substr(colon + 1)).value_or(0);
+  if (colon == 0 || port < 1 || port > 65535 || address.contains('/')) {
+    fail(Code::invalid, "'ray_address' must be the host and port of the cluster's head, such as 10.0.0.5:6379");
+  }
+  return address;
+}
+
+// Once all of `file` has been read into `settings`.
+void choose_executor(Settings& settings, const YAML::Node& file) {
+  auto& workers = settings.workers;
+  const bool is_ray = file.IsMap() && file["executor"] && file["executor"].Scalar() == "ray";
+  if (is_ray != workers.ray.has_value()) fail(Code::invalid, "'executor: ray' and 'ray_address' go together");
+  if (!is_ray) return;
+  if (!settings.store) {
+    fail(Code::invalid, "'executor: ray' needs the store in a bucket that the cluster's nodes can reach. Set 'store'");
+  }
+  for (const char* name : {"worker_user", "warm_workers", "warm_environments"}) {
+    if (file[name]) fail(Code::invalid, "'{}' is for local workers, and cannot be used with 'executor: ray'", name);
+  }
+  if (file["worker_memory_mb"]) workers.ray->memory_bytes = workers.memory_bytes;
+  workers.ray->cache_bytes = settings.store->cache_bytes;
+  workers.ray->outage_seconds = settings.store->patience.count();
+  workers.warm = 0;
+}
+
 void set(Settings& settings, const std::string& name, const YAML::Node& value) {
   constexpr int most_workers = 1024;
   if (name == "port") {
@@ -86,6 +114,10 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     }
   } else if (name == "store") {
     settings.store = read_store_settings(value);
+  } else if (name == "executor") {
+    choice(name, value, {"local", "ray"});
+  } else if (name == "ray_address") {
+    settings.workers.ray = run::RaySettings{.address = ray_address(value)};
   } else if (name == "python") {
     settings.workers.python = absolute_path(name, value);
   } else if (name == "worker_user") {
@@ -114,10 +146,27 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.sql.seconds = number(name, value, 1, 366 * 86'400);
   } else {
     fail(Code::invalid, "'{}' is not a setting{}", name,
-         suggestion(
-             name, {"port", "listen", "tls_certificate", "tls_key", "proxy_ends_tls", "store", "python", "worker_user",
-                    "max_runs", "warm_workers", "warm_environments", "worker_memory_mb", "sql_memory_mb",
-                    "sql_spill_mb", "sql_timeout_seconds", "drain_seconds", "log_level", "log_format", "log_file_mb"}));
+         suggestion(name, {"port",
+                           "listen",
+                           "tls_certificate",
+                           "tls_key",
+                           "proxy_ends_tls",
+                           "store",
+                           "executor",
+                           "ray_address",
+                           "python",
+                           "worker_user",
+                           "max_runs",
+                           "warm_workers",
+                           "warm_environments",
+                           "worker_memory_mb",
+                           "sql_memory_mb",
+                           "sql_spill_mb",
+                           "sql_timeout_seconds",
+                           "drain_seconds",
+                           "log_level",
+                           "log_format",
+                           "log_file_mb"}));
   }
 }
 
@@ -135,6 +184,7 @@ Settings read_settings(const Home& home) {
     for (const auto& entry : file) {
       at_place(place(entry.first.Mark()), [&] { set(settings, entry.first.Scalar(), entry.second); });
     }
+    at_place(home.settings().string(), [&] { choose_executor(settings, file); });
   } catch (const YAML::Exception& error) {
     fail(Code::invalid, "{}: {}", place(error.mark), error.msg);
   }
