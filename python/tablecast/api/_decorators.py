@@ -12,6 +12,7 @@ from tablecast.conn._declaration import Declaration, Destination, Source, Stream
 
 OnFailure = Literal["continue", "hold"] | None
 Keys = Mapping[str, Sequence[str]] | None
+Resources = Mapping[str, float] | None
 
 
 class Decorator(Protocol):
@@ -27,10 +28,11 @@ def publisher(
     timeout: float | None = None,
     on_failure: OnFailure = None,
     keys: Keys = None,
+    resources: Resources = None,
 ) -> Decorator:
     """The function takes one parameter per slot of `source`, and returns one frame per output table."""
     _check_connector("source", source, Source, "LocalFileSrc(...)")
-    options = _options(trigger_by, retries, timeout, on_failure, keys)
+    options = _options(trigger_by, retries, timeout, on_failure, keys, resources)
     return Settings("publisher", source, [], text_list("output_tables", output_tables), options).decorate
 
 
@@ -46,10 +48,11 @@ def stream_publisher(
     timeout: float | None = None,
     on_failure: OnFailure = None,
     keys: Keys = None,
+    resources: Resources = None,
 ) -> Decorator:
     """The function runs on each batch of changes. It takes one parameter per slot of `source`."""
     _check_connector("source", source, StreamSource, "PostgresCdcStreamSrc(...)")
-    options = _options(None, retries, timeout, on_failure, keys) | {
+    options = _options(None, retries, timeout, on_failure, keys, resources) | {
         "batch_min_secs": _seconds("batch_min_secs", batch_min_secs),
         "batch_max_secs": _seconds("batch_max_secs", batch_max_secs),
         "batch_max_rows": _count("batch_max_rows", batch_max_rows),
@@ -67,10 +70,15 @@ def transformer(
     timeout: float | None = None,
     on_failure: OnFailure = None,
     keys: Keys = None,
+    resources: Resources = None,
+    engine: Literal["polars", "ray"] = "polars",
 ) -> Decorator:
     """The function takes one parameter per input table, and returns one frame per output table."""
     inputs, outputs = text_list("input_tables", input_tables), text_list("output_tables", output_tables)
-    options = _options(trigger_by, retries, timeout, on_failure, keys)
+    options = _options(trigger_by, retries, timeout, on_failure, keys, resources)
+    check_text("engine", engine)
+    if engine != "polars":
+        options["engine"] = engine
     return Settings("transformer", None, inputs, outputs, options).decorate
 
 
@@ -82,10 +90,11 @@ def subscriber(
     retries: int | None = None,
     timeout: float | None = None,
     on_failure: OnFailure = None,
+    resources: Resources = None,
 ) -> Decorator:
     """The function takes one parameter per input table, and returns one frame per slot of `destination`."""
     _check_connector("destination", destination, Destination, "MySQLDest(...)")
-    options = _options(trigger_by, retries, timeout, on_failure, keys=None)
+    options = _options(trigger_by, retries, timeout, on_failure, keys=None, resources=resources)
     return Settings("subscriber", destination, text_list("input_tables", input_tables), [], options).decorate
 
 
@@ -112,8 +121,17 @@ def _seconds(option: str, value: float | None) -> float | None:
     return value
 
 
+def _resources(resources: Mapping[str, float]) -> dict[str, float]:
+    if not isinstance(resources, Mapping) or not all(
+        isinstance(name, str) and type(amount) in (int, float) and math.isfinite(amount)
+        for name, amount in resources.items()
+    ):
+        raise TypeError("'resources' must map names to numbers, such as {'cpus': 2, 'memory': 4 * 2**30}")
+    return dict(resources)
+
+
 def _options(
-    trigger_by: Trigger, retries: int | None, timeout: float | None, on_failure: OnFailure, keys: Keys
+    trigger_by: Trigger, retries: int | None, timeout: float | None, on_failure: OnFailure, keys: Keys, resources: Resources
 ) -> dict[str, Any]:
     if on_failure is not None:
         check_text("on_failure", on_failure)
@@ -125,4 +143,5 @@ def _options(
         "timeout": _seconds("timeout", timeout),
         "on_failure": on_failure,
         "keys": {table: text_list(f"keys[{table}]", columns) for table, columns in (keys or {}).items()},
+        **({} if resources is None else {"resources": _resources(resources)}),
     }

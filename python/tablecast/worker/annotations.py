@@ -37,7 +37,8 @@ class Wants(enum.Enum):
 class Annotations:
     """Those of one function. Each method raises FunctionError for an annotation that cannot be right."""
 
-    def __init__(self, function_globals: dict[str, Any]) -> None:
+    def __init__(self, function_globals: dict[str, Any], *, uses_ray_data: bool) -> None:
+        self._uses_ray_data = uses_ray_data
         self._names = _USUAL_NAMES | function_globals
 
     def wants(self, annotation: Any) -> Wants:
@@ -53,7 +54,7 @@ class Annotations:
     def _wants(self, choice: Any) -> Wants:
         if choice in (Any, object):
             return Wants.ANYTHING
-        if choice in (TableFrame, pl.LazyFrame):
+        if choice in (TableFrame, pl.LazyFrame) or self._is_dataset(choice):
             return Wants.FRAME
         if choice is TrxCtx:
             return Wants.CONTEXT
@@ -72,9 +73,16 @@ class Annotations:
                 if item is not ... and self.result_count(item) not in (None, 1):
                     raise FunctionError("a tuple of results cannot hold another")
             return None if not items or ... in items else len(items)
-        if choice is types.NoneType or (isinstance(choice, type) and is_table_class(choice)):
+        if choice is types.NoneType or self._is_dataset(choice) or (isinstance(choice, type) and is_table_class(choice)):
             return 1
         raise FunctionError(f"{_name(choice)} is not TableFrameSpec or a tuple of them")
+
+    def _is_dataset(self, choice: Any) -> bool:
+        if "ray.data" not in sys.modules or choice is not sys.modules["ray.data"].Dataset:
+            return False
+        if not self._uses_ray_data:
+            raise FunctionError('only a transformer with engine="ray" takes and returns Ray Datasets')
+        return True
 
     def _choices(self, annotation: Any) -> list[Any]:
         """The members of a union, or the one type, with strings and aliases resolved."""

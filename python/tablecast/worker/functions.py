@@ -22,8 +22,9 @@ class Function:
     @cached_property
     def signature(self) -> Signature:
         """Raises FunctionError unless it fits the decorator's tables."""
-        signature = read_signature(self.name, self.definition.function)
         settings = self.definition.settings
+        uses_ray_data = settings.options.get("engine") == "ray"
+        signature = read_signature(self.name, self.definition.function, uses_ray_data=uses_ray_data)
         # The server refuses an empty list of tables in its own words, and knows the slots of connectors.
         if settings.inputs and len(signature.inputs) != len(settings.inputs):
             raise FunctionError(

@@ -1,6 +1,8 @@
 """Answers one request of the server."""
 
+import importlib
 from inspect import Parameter
+from types import ModuleType
 
 from tablecast._errors import FunctionError, counted
 from tablecast.api import TrxCtx
@@ -23,6 +25,11 @@ def answer(request: Message, cache: CodeCache) -> Message:
         return {"error": describe_failure(error, code, "Cannot enter the function's folder")}
 
 
+def _datasets() -> ModuleType:
+    """Only a run with engine="ray" needs Ray, or pays for importing it."""
+    return importlib.import_module("tablecast.cluster.datasets")
+
+
 class _Exchange:
     def __init__(self, request: Message, code: Code) -> None:
         self._request = request
@@ -39,6 +46,8 @@ class _Exchange:
                 case other:
                     raise FunctionError(f"There is no request '{other}'")
         except BaseException as error:  # Neither SystemExit nor Polars' PanicException is an Exception.
+            if "cluster" in self._request and (fault := _datasets().fault_behind(error)):
+                return dict(fault.to_json())
             return {"error": describe_failure(error, self._code, self._place)}
 
     def _inspect(self) -> Message:
@@ -61,7 +70,7 @@ class _Exchange:
         if len(signature.inputs) != len(request["arguments"]):
             given = counted(len(request["arguments"]), "input")
             raise FunctionError(f"'{function.name}' takes {counted(len(signature.inputs), 'parameter')}, not {given}")
-        inputs = Inputs(request["scans"])
+        inputs = _datasets().DatasetRun(request, function) if "cluster" in request else Inputs(request["scans"])
         wanted = zip(signature.inputs.items(), request["arguments"], strict=True)
         arguments = [inputs.argument(name, wants, given) for (name, wants), given in wanted]
 
@@ -73,7 +82,11 @@ class _Exchange:
         else:
             returned = function.call(*arguments, context)
 
-        results = write_results(function, returned, request["results"], inputs, local_path(request["folder"]))
+        slots, folder = request["results"], local_path(request["folder"])
+        if isinstance(inputs, Inputs):
+            results = write_results(function, returned, slots, inputs, folder)
+        else:
+            results = inputs.write_results(returned, slots, folder)
         return {"results": results, "attributes": context._attributes_to_json()}
 
     def _work_on(self, file: str, line: int | None = None) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -19,17 +20,18 @@ Part = dict[str, int | str]
 def write_results(
     function: Function, returned: Any, slots: int, inputs: Inputs, folder: str
 ) -> list[list[Part] | None]:
-    results = _one_per_slot(function, returned, slots)
+    results = one_per_slot(function, returned, slots)
     return [
-        None if result is None else _write_frame(to_lazy(result), inputs, folder, slot)
+        None if result is None else write_frame(result, inputs, folder, slot)
         for slot, result in enumerate(results)
     ]
 
 
-def _one_per_slot(function: Function, returned: Any, slots: int) -> tuple[Any, ...]:
+def one_per_slot(function: Function, returned: Any, slots: int, also: type = NoneType) -> tuple[Any, ...]:
+    """`also` is one more class that a result may have."""
     results = returned if isinstance(returned, tuple) else (returned,)
     for number, result in enumerate(results, start=1):
-        if result is not None and not is_table_class(type(result)):
+        if not isinstance(result, NoneType | also) and not is_table_class(type(result)):
             position = f" as result {number}" if len(results) > 1 else ""
             advice = ". Use concat() for one result, or a tuple for several" if isinstance(result, list) else ""
             raise FunctionError(
@@ -44,7 +46,8 @@ def _one_per_slot(function: Function, returned: Any, slots: int) -> tuple[Any, .
     return results
 
 
-def _write_frame(frame: pl.LazyFrame, inputs: Inputs, folder: str, slot: int) -> list[Part]:
+def write_frame(table: Any, inputs: Inputs, folder: str, slot: int) -> list[Part]:
+    frame = to_lazy(table)
     schema = frame.collect_schema()
     if not schema:
         return []

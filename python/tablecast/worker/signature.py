@@ -17,14 +17,14 @@ class Signature:
     results: int | None  # None if the return annotation does not say.
 
 
-def read_signature(name: str, function: Callable[..., Any]) -> Signature:
+def read_signature(name: str, function: Callable[..., Any], *, uses_ray_data: bool) -> Signature:
     """Raises FunctionError for a function that the worker could not call."""
     if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         raise FunctionError(f"'{name}' cannot be async")
     if inspect.isgeneratorfunction(function):
         raise FunctionError(f"'{name}' cannot be a generator: it must return its frames, not yield them")
     declared = inspect.signature(function)
-    annotations = Annotations(inspect.unwrap(function).__globals__)
+    annotations = Annotations(inspect.unwrap(function).__globals__, uses_ray_data=uses_ray_data)
 
     inputs: dict[str, Wants] = {}
     context = None

@@ -1,0 +1,194 @@
+"""The cascade on a Ray cluster of two nodes, in short. One server and one cluster serve all of it."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support.endpoints import unique
+from support.file_stores import SECRET_KEY
+from support.pipelines import Feed, Gate, history, sink_rows, sqlite_sink, transformer, wait_for_status
+from support.product import Product, has_ended, python_file, run_errors, run_statuses, wait_until
+from support.ray_cluster import NODES
+from support.store_bucket import StoreBucket, cached
+from support.wheels import wheel
+
+ON_SECOND = "resources={'cpus': 3}"  # More than the head has.
+SAY_PID = "import os\nprint('pid', os.getpid())\n"
+COUNT_RUNS = "ctx.set_attr('runs', ctx.get_attr('runs', 0) + 1)\n"
+
+
+@pytest.fixture(scope="module")
+def tc(tmp_path_factory, minio, ray_cluster):
+    product = Product(tmp_path_factory.mktemp("on_ray"))
+    StoreBucket(minio).attach(product, outage_seconds=2)
+    ray_cluster.attach(product)
+    yield product
+    product("server", "stop", code=None)
+
+
+def pipeline(tc, *functions, files=None):
+    """A feed in a collection of its own, with `functions` beside it."""
+    feed = Feed(tc, unique("c"))
+    own = {f"{feed.collection}/{name}": content for name, content in (files or {}).items()}
+    tc.apply(feed.files | own | {f"{feed.collection}/steps.py": python_file(*functions)})
+    return feed, feed.collection
+
+
+def run_of(tc, plan, function):
+    return next(run for run in tc.json("plan", "get", plan)["runs"] if run["function"] == function)
+
+
+def logs_of(tc, plan):
+    return {log["function"].partition("/")[2]: log["text"] for log in tc.json("plan", "logs", plan)}
+
+
+def running_pid(tc, plan):
+    """Of the function `f`, which has begun with SAY_PID."""
+    return int(wait_until(lambda: logs_of(tc, plan).get("f", "").partition("pid ")[2], 90).split()[0])
+
+
+def driver_pid(tc):
+    (pid,) = (pid for file in Path(f"/proc/{tc.pid()}/task").glob("*/children") for pid in file.read_text().split())
+    return int(pid)
+
+
+def test_a_cascade_goes_from_source_to_destination_and_results_bypass_the_server(tc):
+    feed, c = pipeline(
+        tc,
+        transformer("double", ["t"], "return a.select(n=col('n') * 2)", ON_SECOND),
+        transformer("copy", ["t"]),
+        transformer("both", ["double", "copy"], "return concat([a, b]).sort('n')", "keys={'both': ['n']}"),
+        transformer("all", ["all", "both"], COUNT_RUNS + "return concat([a, b])"),
+    )
+    tc.apply(sqlite_sink(tc, [f"{c}/both"], "if_table_exists='sync', keys={'sink': ['n']}", "return a.head(9)"))
+    before = cached(tc)
+    feed.publish(1)
+    assert len(tc.bucket.keys("files/") & cached(tc) - before) == 1  # The source's own.
+    feed.publish(2)
+    assert history(tc, f"{c}/all") == [[(1,), (2,)], [(1,), (2,), (2,), (4,)]]
+    assert sorted(sink_rows(tc)) == [(2,), (4,)]
+    assert tc.json("fn", "state", f"{c}/all")["attributes"] == {"runs": 2}
+    tc("server", "verify")
+    wait_until(lambda: not tc.bucket.keys("staging/"))
+
+
+def test_logs_and_failures_read_as_they_do_locally(tc):
+    feed, c = pipeline(
+        tc,
+        transformer("quiet", ["t"], "import os\nprint('out ☃')\nos.write(2, b'err\\n')\nreturn a"),
+        transformer("loud", ["quiet"], "for _ in range(5000): print('x' * 1000)\nprint('last')\nreturn a"),
+        transformer("raises", ["loud"], "return 1 / 0"),
+        transformer("slow", ["loud"], "print('begun')\nwhile True: pass", "timeout=0.5"),
+        transformer("dies", ["loud"], "import os; os.abort()", "retries=1"),
+        transformer(
+            "grows", ["loud"], "kept = []\nwhile True: kept.append(b'x' * 2**20)", "resources={'memory': 300 * 2**20}"
+        ),
+    )
+    plan = feed.publish(1, code=8)
+    runs = {run["function"].removeprefix(f"{c}/"): (run["error"], run["attempts"]) for run in plan["runs"]}
+    assert runs["raises"] == (f"{c}/steps.py:20: ZeroDivisionError: division by zero", 1)
+    assert runs["slow"] == ("Timed out: it ran past its timeout of 0.5 s", 1)
+    assert runs["dies"] == ("The worker process died, with signal 6 (Aborted)", 2)
+    assert runs["grows"] == ("Out of memory: it used over 300 MiB. The 'memory' in its resources raises that limit", 1)
+    logs = logs_of(tc, plan["id"])
+    assert logs["quiet"] == "out ☃\nerr\n" and logs["slow"].startswith("begun\n")
+    assert logs["loud"].endswith("last\n") and "bytes of log left out" in logs["loud"]
+
+
+def test_a_function_gets_its_code_and_requirements_but_no_secret(tc):
+    body = "import greeting, os, rules\nprint(os.environ)\nreturn pl.DataFrame({'v': [greeting.VERSION + rules.OWN]})"
+    tc.apply(wheel("greeting", "1.0"))
+    files = {"rules.py": "OWN = '!'", "requirements.txt": "--no-index\n--find-links ../lib/wheels\ngreeting\n"}
+    feed, c = pipeline(tc, transformer("f", ["t"], body, ON_SECOND), files=files)
+    log = logs_of(tc, feed.publish(1)["id"])["f"]
+    assert tc.data(f"{c}/f") == [("1.0!",)]
+    assert "PATH" in log and SECRET_KEY not in log and "of-the-node" not in log
+    assert SECRET_KEY.encode() not in Path(f"/proc/{driver_pid(tc)}/environ").read_bytes()
+
+
+def test_cancel_ends_a_running_function_and_one_that_no_node_fits(tc):
+    feed, c = pipeline(
+        tc,
+        transformer("f", ["t"], SAY_PID + Gate(tc, "never").wait),
+        transformer("huge", ["t"], options="resources={'cpus': 64}, timeout=0.01"),
+    )
+    plan = feed.start(1)
+    pid = running_pid(tc, plan)
+    wait_until(lambda: "Waiting for a Ray node with 64 CPUs" in logs_of(tc, plan).get("huge", ""))
+    statuses = run_statuses(tc.json("plan", "cancel", plan))
+    assert (statuses[f"{c}/f"], statuses[f"{c}/huge"]) == ("canceled", "canceled")
+    wait_until(lambda: has_ended(pid))
+
+
+def test_an_attempt_that_was_given_up_cannot_commit_when_it_ends(tc):
+    gate = Gate(tc, "late")
+    feed, c = pipeline(tc, transformer("f", ["t"], SAY_PID + gate.wait + COUNT_RUNS + "return a.select(m='n')"))
+    plan = feed.start(1)
+    running_pid(tc, plan)
+    os.kill(driver := driver_pid(tc), signal.SIGSTOP)  # So that the node never hears of the cancellation.
+    try:
+        tc("plan", "cancel", plan)
+        wait_until(lambda: not tc.bucket.keys("staging/"))
+        gate.open()
+        wait_until(lambda: tc.bucket.keys("staging/"))
+    finally:
+        os.kill(driver, signal.SIGCONT)
+    feed.publish(2)
+    assert history(tc, f"{c}/f") == [[(2,)]]
+    assert tc.json("fn", "state", f"{c}/f")["attributes"] == {"runs": 1}
+    tc("server", "gc")
+    wait_until(lambda: not tc.bucket.keys("staging/"))
+
+
+def test_ray_data_reads_a_table_and_its_many_files_commit_as_one_version(tc):
+    steps = """
+        import rules
+
+        @transformer(["t"], ["sums", "labels", "same", "none"], engine="ray")
+        def spread(t: "ray.data.Dataset"):
+            sums = t.map(lambda row: {"odd": row["n"] % 2, "n": row["n"]}).groupby("odd").sum("n").sort("odd")
+            return sums, t.repartition(4).map(rules.label), t, t.filter(lambda row: False)
+
+    """
+    rules = "import greeting\ndef label(row): return row | {'label': greeting.VERSION if row['n'] > 5 else None}"
+    tc.apply(wheel("greeting", "1.0"))
+    files = {"rules.py": rules, "requirements.txt": "--no-index\n--find-links ../lib/wheels\ngreeting\n"}
+    feed, c = pipeline(tc, "import ray.data", steps, files=files)
+    feed.publish(*range(8))
+    assert history(tc, f"{c}/sums") == [[(0, 12), (1, 16)]]
+    assert history(tc, f"{c}/labels") == [[(n, "1.0" if n > 5 else None) for n in range(8)]]
+    assert history(tc, f"{c}/none") == [[]]
+    files = {table: tc.json("table", "versions", f"{c}/{table}", "--files")[0]["files"] for table in ("labels", "same", "t")}
+    assert len(files["labels"]) == 4 and files["same"] == files["t"]
+    tc("server", "verify")
+
+
+@pytest.mark.parametrize("victim", ["bucket", "node", "driver"])
+def test_a_loss_in_the_middle_of_a_run_loses_and_doubles_nothing(tc, minio, ray_cluster, victim):
+    gate = Gate(tc, victim)
+    body = SAY_PID + gate.wait + COUNT_RUNS + "return concat([a, *(new.select(col('n') * 10) for new in b)])"
+    feed, c = pipeline(tc, transformer("f", ["f", "t@NEW"], body, f"{ON_SECOND}, retries=20"))
+    gate.open()
+    feed.publish(1)
+    gate.shut()
+    plan = feed.start(2)
+    pid = running_pid(tc, plan)
+    if victim == "bucket":
+        minio.stop()
+        try:
+            gate.open()
+            wait_until(lambda: run_of(tc, plan, f"{c}/f")["attempts"] > 1)
+        finally:
+            minio.start()
+    else:
+        ray_cluster.kill("second") if victim == "node" else os.kill(driver_pid(tc), signal.SIGKILL)
+        wait_until(lambda: has_ended(pid))
+        gate.open()
+    if victim == "node":
+        ray_cluster.add("second", **NODES["second"])
+    tc("plan", "monitor", plan)
+    assert run_of(tc, plan, f"{c}/f")["attempts"] > 1
+    assert history(tc, f"{c}/f") == [[(10,)], [(10,), (20,)]]
+    assert tc.json("fn", "state", f"{c}/f")["attributes"] == {"runs": 2}
