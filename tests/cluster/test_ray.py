@@ -8,11 +8,11 @@ import pytest
 
 from support.endpoints import unique
 from support.file_stores import SECRET_KEY
-from support.pipelines import Feed, Gate, history, sink_rows, sqlite_sink, transformer, wait_for_status
-from support.product import Product, has_ended, python_file, run_errors, run_statuses, wait_until
+from support.pipelines import Feed, Gate, history, sink_rows, sqlite_sink, transformer
+from support.product import Product, has_ended, python_file, run_statuses, wait_until
 from support.ray_cluster import NODES
 from support.store_bucket import StoreBucket, cached
-from support.wheels import wheel
+from support.wheels import LOCAL, wheel
 
 ON_SECOND = "resources={'cpus': 3}"  # More than the head has.
 SAY_PID = "import os\nprint('pid', os.getpid())\n"
@@ -62,10 +62,10 @@ def test_a_cascade_goes_from_source_to_destination_and_results_bypass_the_server
         transformer("both", ["double", "copy"], "return concat([a, b]).sort('n')", "keys={'both': ['n']}"),
         transformer("all", ["all", "both"], COUNT_RUNS + "return concat([a, b])"),
     )
-    tc.apply(sqlite_sink(tc, [f"{c}/both"], "if_table_exists='sync', keys={'sink': ['n']}", "return a.head(9)"))
     before = cached(tc)
     feed.publish(1)
     assert len(tc.bucket.keys("files/") & cached(tc) - before) == 1  # The source's own.
+    tc.apply(sqlite_sink(tc, [f"{c}/both"], "if_table_exists='sync', keys={'sink': ['n']}", "return a.head(9)"))
     feed.publish(2)
     assert history(tc, f"{c}/all") == [[(1,), (2,)], [(1,), (2,), (2,), (4,)]]
     assert sorted(sink_rows(tc)) == [(2,), (4,)]
@@ -100,7 +100,7 @@ def test_logs_and_failures_read_as_they_do_locally(tc):
 def test_a_function_gets_its_code_and_requirements_but_no_secret(tc):
     body = "import greeting, os, rules\nprint(os.environ)\nreturn pl.DataFrame({'v': [greeting.VERSION + rules.OWN]})"
     tc.apply(wheel("greeting", "1.0"))
-    files = {"rules.py": "OWN = '!'", "requirements.txt": "--no-index\n--find-links ../lib/wheels\ngreeting\n"}
+    files = {"rules.py": "OWN = '!'", "requirements.txt": LOCAL + "greeting"}
     feed, c = pipeline(tc, transformer("f", ["t"], body, ON_SECOND), files=files)
     log = logs_of(tc, feed.publish(1)["id"])["f"]
     assert tc.data(f"{c}/f") == [("1.0!",)]
@@ -154,13 +154,15 @@ def test_ray_data_reads_a_table_and_its_many_files_commit_as_one_version(tc):
     """
     rules = "import greeting\ndef label(row): return row | {'label': greeting.VERSION if row['n'] > 5 else None}"
     tc.apply(wheel("greeting", "1.0"))
-    files = {"rules.py": rules, "requirements.txt": "--no-index\n--find-links ../lib/wheels\ngreeting\n"}
+    files = {"rules.py": rules, "requirements.txt": LOCAL + "greeting"}
     feed, c = pipeline(tc, "import ray.data", steps, files=files)
     feed.publish(*range(8))
     assert history(tc, f"{c}/sums") == [[(0, 12), (1, 16)]]
     assert history(tc, f"{c}/labels") == [[(n, "1.0" if n > 5 else None) for n in range(8)]]
     assert history(tc, f"{c}/none") == [[]]
-    files = {table: tc.json("table", "versions", f"{c}/{table}", "--files")[0]["files"] for table in ("labels", "same", "t")}
+    files = {
+        table: tc.json("table", "versions", f"{c}/{table}", "--files")[0]["files"] for table in ("labels", "same", "t")
+    }
     assert len(files["labels"]) == 4 and files["same"] == files["t"]
     tc("server", "verify")
 

@@ -65,14 +65,17 @@ class Product:
         self.home = folder / "home"
         self.environment = os.environ | {"TABLECAST_HOME": str(self.home)}
         self.bucket = self.store_setting = None  # See store_bucket.py.
+        self.default_settings = {}  # Written with the store's, unless the test has its own.
 
     def write_store_setting(self):
         """Adds it to whatever settings the test wrote."""
         self.home.mkdir(mode=0o700, exist_ok=True)  # As the command line would.
         file = self.home / "settings.yaml"
         lines = file.read_text().splitlines(keepends=True) if file.exists() else []
-        if (line := f"store: {self.store_setting}\n") not in lines:
-            self.put(file, "".join(other for other in lines if not other.startswith("store:")) + line)
+        named = {line.partition(":")[0] for line in lines}
+        defaults = [f"{name}: {value}\n" for name, value in self.default_settings.items() if name not in named]
+        if (line := f"store: {self.store_setting}\n") not in lines or defaults:
+            self.put(file, "".join([other for other in lines if not other.startswith("store:")] + defaults) + line)
 
     def __call__(self, *arguments, code=0, program="tablecast"):
         """Runs one command, and checks its exit code unless `code` is None."""

@@ -99,7 +99,9 @@ def store_kind(pytestconfig):
 @pytest.fixture(scope="module")
 def choose_store(request):
     def choose(tc, kind=None):
-        if (kind or request.config.getoption("store")) == "s3":
+        if is_on_ray := request.config.getoption("executor") == "ray":
+            request.getfixturevalue("ray_cluster").attach(tc)
+        if is_on_ray or (kind or request.config.getoption("store")) == "s3":
             cache_mb = os.environ.get("TABLECAST_TEST_CACHE_MB")
             StoreBucket(request.getfixturevalue("minio")).attach(tc, cache_mb=cache_mb)
 

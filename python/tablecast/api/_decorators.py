@@ -131,7 +131,12 @@ def _resources(resources: Mapping[str, float]) -> dict[str, float]:
 
 
 def _options(
-    trigger_by: Trigger, retries: int | None, timeout: float | None, on_failure: OnFailure, keys: Keys, resources: Resources
+    trigger_by: Trigger,
+    retries: int | None,
+    timeout: float | None,
+    on_failure: OnFailure,
+    keys: Keys,
+    resources: Resources,
 ) -> dict[str, Any]:
     if on_failure is not None:
         check_text("on_failure", on_failure)

@@ -73,7 +73,11 @@ class Annotations:
                 if item is not ... and self.result_count(item) not in (None, 1):
                     raise FunctionError("a tuple of results cannot hold another")
             return None if not items or ... in items else len(items)
-        if choice is types.NoneType or self._is_dataset(choice) or (isinstance(choice, type) and is_table_class(choice)):
+        if (
+            choice is types.NoneType
+            or self._is_dataset(choice)
+            or (isinstance(choice, type) and is_table_class(choice))
+        ):
             return 1
         raise FunctionError(f"{_name(choice)} is not TableFrameSpec or a tuple of them")
 

@@ -22,8 +22,7 @@ def write_results(
 ) -> list[list[Part] | None]:
     results = one_per_slot(function, returned, slots)
     return [
-        None if result is None else write_frame(result, inputs, folder, slot)
-        for slot, result in enumerate(results)
+        None if result is None else write_frame(result, inputs, folder, slot) for slot, result in enumerate(results)
     ]
 
 
