@@ -53,10 +53,13 @@ class Server:
 
 
 @contextmanager
-def throwaway_server() -> Iterator[Server]:
+def throwaway_server(settings: Mapping[str, object] | None = None) -> Iterator[Server]:
     """In the build folder, as the system's temporary folder may be in memory, where a sync costs nothing."""
     with tempfile.TemporaryDirectory(prefix="bench-", dir=Path(__file__).parent.parent / "build") as folder:
         server = Server(Path(folder))
+        if settings:
+            server.home.mkdir()
+            (server.home / "settings.yaml").write_text(json.dumps(settings))
         server.run("server", "start")
         try:
             yield server

@@ -21,8 +21,6 @@ class RayCluster:
     def __init__(self, folder):
         self.folder = folder
         self.python = emulator_environment("ray", *REQUIREMENTS) / "python"
-        # Without this file, the head asks the clouds' metadata services where it runs, even with usage reporting off.
-        (folder / "ray_bootstrap_config.yaml").write_text("{}\n")
         self.variables = KEEP_TO_LOOPBACK | {"RAY_TMPDIR": str(folder)}
         own = {"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true", "NODE_PASSWORD": "of-the-node"}
         with (folder / "nodes.log").open("w") as log:

@@ -7,7 +7,9 @@ on a cluster that keeps to loopback.
 import json
 import os
 import sys
+from unittest import mock
 
+from ray._private.node import Node
 from ray.cluster_utils import Cluster
 
 # A dead node is noticed within seconds, and no worker starts before it is needed.
@@ -37,4 +39,7 @@ def main():
     cluster.shutdown()
 
 
-main()
+# Even with the dashboard and usage reporting off, this process of the head would ask the clouds' metadata services where
+# it runs, and tell Ray's makers that reporting is off. Nothing else needs it.
+with mock.patch.object(Node, "start_api_server"):
+    main()
