@@ -90,10 +90,6 @@ def group_by(share: float) -> list[Result]:
         return [*results, Result("The server's peak memory", f"{server.peak_memory_mb():.0f} MiB")]
 
 
-def client_of(server: Server) -> Client:
-    return Client(server.json("server", "status")["url"], token=server.run("auth", "token").strip())
-
-
 def plans(share: float) -> list[Result]:
     """Each is a publisher and a transformer. Every caller has a pipeline of its own."""
     each = max(1, round(500 * share))
@@ -101,7 +97,7 @@ def plans(share: float) -> list[Result]:
         server.apply({f"c{caller}/f.py": SOURCE + STEP.format(0, 1) for caller in range(CALLERS)})
 
         def call(caller: int) -> None:
-            client = client_of(server)
+            client = Client(home=server.home)
             for _ in range(each):
                 client.trigger(f"c{caller}/start")
 
@@ -113,7 +109,7 @@ def plans(share: float) -> list[Result]:
 
 
 def costs(server: Server, size: str, listing: list[str]) -> list[Result]:
-    client = client_of(server)
+    client = Client(home=server.home)
     plan = median(seconds_of(lambda: client.trigger("c/start")) for _ in range(21))
     listed = seconds_of(lambda: server.run(*listing))
     memory = server.peak_memory_mb()
@@ -135,7 +131,7 @@ def versions(share: float) -> list[Result]:
         server.apply({"c/f.py": SOURCE + STEP.format(0, 1) + copier(0, tables)})
         server.trigger("c/start")
         for runs in (max(1, round(most * share)) for most in (20, 400, 4000)):
-            client = client_of(server)
+            client = Client(home=server.home)
             for _ in range(runs - made):
                 client.trigger("c/copy0")
             made = runs
