@@ -96,6 +96,7 @@ def test_untouched_frames_are_not_written_again(tc):
     assert tc.json("table", "data", "w/all", "--offset", 1, "--len", 1) == [{"n": 2}]
 
 
-def test_a_python_that_cannot_start_is_named(tc):
+def test_a_python_that_cannot_start_is_named(tc, pytestconfig):
     tc.put("home/settings.yaml", "python: /bin/false\n")
-    assert "Python did not start" in tc.apply(Feed(tc).files, code=1).stderr
+    cause = "The Ray driver ended" if pytestconfig.getoption("executor") == "ray" else "Python did not start"
+    assert cause in tc.apply(Feed(tc).files, code=1).stderr

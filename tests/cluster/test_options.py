@@ -7,7 +7,8 @@ import pytest
 from support.pipelines import Feed, Gate, transformer
 from support.product import python_file, run_errors, unused_port, wait_until
 
-STORE = "store: {bucket: tables, endpoint: 'http://127.0.0.1:1', credentials: {access_key_id: a, secret_access_key: $env:HOME}}\n"
+KEYS = "{access_key_id: a, secret_access_key: $env:HOME}"
+STORE = f"store: {{bucket: tables, endpoint: 'http://127.0.0.1:1', credentials: {KEYS}}}\n"
 RAY = "executor: ray\nray_address: 127.0.0.1:1\n"
 
 

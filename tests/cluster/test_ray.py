@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.datasets import Dataset
 from support.endpoints import unique
 from support.file_stores import SECRET_KEY
 from support.pipelines import Feed, Gate, history, sink_rows, sqlite_sink, transformer
@@ -24,6 +25,8 @@ def tc(tmp_path_factory, minio, ray_cluster):
     product = Product(tmp_path_factory.mktemp("on_ray"))
     StoreBucket(minio).attach(product, outage_seconds=2)
     ray_cluster.attach(product)
+    for name, content in wheel("greeting", "1.0").items():
+        product.put(f"project/{name}", content)
     yield product
     product("server", "stop", code=None)
 
@@ -99,7 +102,6 @@ def test_logs_and_failures_read_as_they_do_locally(tc):
 
 def test_a_function_gets_its_code_and_requirements_but_no_secret(tc):
     body = "import greeting, os, rules\nprint(os.environ)\nreturn pl.DataFrame({'v': [greeting.VERSION + rules.OWN]})"
-    tc.apply(wheel("greeting", "1.0"))
     files = {"rules.py": "OWN = '!'", "requirements.txt": LOCAL + "greeting"}
     feed, c = pipeline(tc, transformer("f", ["t"], body, ON_SECOND), files=files)
     log = logs_of(tc, feed.publish(1)["id"])["f"]
@@ -142,28 +144,30 @@ def test_an_attempt_that_was_given_up_cannot_commit_when_it_ends(tc):
     wait_until(lambda: not tc.bucket.keys("staging/"))
 
 
-def test_ray_data_reads_a_table_and_its_many_files_commit_as_one_version(tc):
-    steps = """
-        import rules
+def test_ray_data_reads_tables_and_its_many_files_commit_as_one_version(tc):
+    shop = Dataset(tc).define()  # For a table with deleted keys.
+    shop.transact([{"id": f"o{n}", "status": "new", "total": n} for n in range(9)])
+    shop("DELETE", "/Order/o1")
+    shop("PATCH", "/Order/o2", {"total": 20})
+    wait_until(
+        lambda: (20,) in [tuple(row.values()) for row in tc.json("sql", f'SELECT total FROM {shop.name}."Order"')]
+    )
+    steps = f"""
+        import ray.data, rules
 
-        @transformer(["t"], ["sums", "labels", "same", "none"], engine="ray")
-        def spread(t: "ray.data.Dataset"):
-            sums = t.map(lambda row: {"odd": row["n"] % 2, "n": row["n"]}).groupby("odd").sum("n").sort("odd")
-            return sums, t.repartition(4).map(rules.label), t, t.filter(lambda row: False)
-
+        @transformer(["t", "{shop.name}/Order"], ["labels", "orders", "same", "none"], ["t"], engine="ray")
+        def spread(t: ray.data.Dataset, orders):
+            return t.repartition(4).map(rules.label), orders.limit(99), t, t.limit(0)
     """
     rules = "import greeting\ndef label(row): return row | {'label': greeting.VERSION if row['n'] > 5 else None}"
-    tc.apply(wheel("greeting", "1.0"))
-    files = {"rules.py": rules, "requirements.txt": LOCAL + "greeting"}
-    feed, c = pipeline(tc, "import ray.data", steps, files=files)
+    feed, c = pipeline(tc, steps, files={"rules.py": rules, "requirements.txt": LOCAL + "greeting"})
     feed.publish(*range(8))
-    assert history(tc, f"{c}/sums") == [[(0, 12), (1, 16)]]
     assert history(tc, f"{c}/labels") == [[(n, "1.0" if n > 5 else None) for n in range(8)]]
+    assert tc.data(f"{c}/orders") == tc.data(f"{shop.name}/Order")
+    assert tc.schema(f"{c}/orders") == tc.schema(f"{shop.name}/Order")
     assert history(tc, f"{c}/none") == [[]]
-    files = {
-        table: tc.json("table", "versions", f"{c}/{table}", "--files")[0]["files"] for table in ("labels", "same", "t")
-    }
-    assert len(files["labels"]) == 4 and files["same"] == files["t"]
+    labels, same, t = (tc.json("table", "versions", f"{c}/{name}", "--files")[0] for name in ("labels", "same", "t"))
+    assert len(labels["files"]) == 4 and same["files"] == t["files"]
     tc("server", "verify")
 
 

@@ -21,6 +21,10 @@ class RayCluster:
     def __init__(self, folder):
         self.folder = folder
         self.python = emulator_environment("ray", *REQUIREMENTS) / "python"
+        if not (compiled := self.python.with_name("compiled")).exists():
+            # Workers write no bytecode, so each would compile these anew.
+            subprocess.run([self.python, "-c", "import pandas, polars, pyarrow.dataset, ray.data"], check=True)
+            compiled.touch()
         self.variables = KEEP_TO_LOOPBACK | {"RAY_TMPDIR": str(folder)}
         own = {"HOME": str(folder), "AWS_EC2_METADATA_DISABLED": "true", "NODE_PASSWORD": "of-the-node"}
         with (folder / "nodes.log").open("w") as log:

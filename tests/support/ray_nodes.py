@@ -39,7 +39,7 @@ def main():
     cluster.shutdown()
 
 
-# Even with the dashboard and usage reporting off, this process of the head would ask the clouds' metadata services where
-# it runs, and tell Ray's makers that reporting is off. Nothing else needs it.
+# Even with the dashboard and usage reporting off, this process of the head would ask the clouds' metadata services
+# where it runs, and tell Ray's makers that reporting is off. Nothing else needs it.
 with mock.patch.object(Node, "start_api_server"):
     main()

@@ -1,1 +1,1 @@
-"""Runs functions on a Ray cluster: the server's driver, and what it starts on the nodes. See docs/worker-protocol.md."""
+"""Runs functions on a Ray cluster: the server's driver, and its tasks on the nodes. See docs/worker-protocol.md."""

@@ -48,6 +48,8 @@ class Child:
         variables = scrubbed_variables(lambda name: joins_ray and name.startswith(("RAY_", "AWS_", "TABLECAST_NODE_")))
         for name in ("RAY_JOB_ID", "RAY_RAYLET_PID"):  # Of the Ray worker, whose job it does not join.
             variables.pop(name, None)
+        if joins_ray:
+            variables["RAY_COLOR_PREFIX"] = "0"
         if environment:
             variables["PATH"] = os.pathsep.join(filter(None, [str(environment / "bin"), variables.get("PATH")]))
         self._socket, theirs = socket.socketpair()

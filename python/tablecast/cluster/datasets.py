@@ -48,6 +48,7 @@ class DatasetRun:
         settings.execution_options.preserve_order = True
         settings.enable_progress_bars = settings.print_on_execution_start = False
         logging.getLogger("ray.data").setLevel(logging.WARNING)
+        logging.getLogger("ray.data._internal.progress").setLevel(logging.ERROR)  # It warns that the bars are off.
         self._function = function
         self._bucket = Bucket(cluster["bucket"])
         self._datasets = [open_dataset(scan, self._bucket) for scan in request["scans"]]
