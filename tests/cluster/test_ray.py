@@ -10,7 +10,7 @@ from support.datasets import Dataset
 from support.endpoints import unique
 from support.file_stores import SECRET_KEY
 from support.pipelines import Feed, Gate, history, sink_rows, sqlite_sink, transformer
-from support.product import Product, has_ended, python_file, run_statuses, wait_until
+from support.product import Product, has_ended, python_file, run_statuses, unused_port, wait_until
 from support.ray_cluster import NODES
 from support.store_bucket import StoreBucket, cached
 from support.wheels import LOCAL, wheel
@@ -142,6 +142,16 @@ def test_an_attempt_that_was_given_up_cannot_commit_when_it_ends(tc):
     assert tc.json("fn", "state", f"{c}/f")["attributes"] == {"runs": 1}
     tc("server", "gc")
     wait_until(lambda: not tc.bucket.keys("staging/"))
+
+
+def test_a_cluster_that_is_down_is_named(tmp_path, minio, ray_cluster):
+    alone, address = Product(tmp_path), f"127.0.0.1:{unused_port()}"
+    StoreBucket(minio).attach(alone)
+    ray_cluster.attach(alone)
+    alone.put("home/settings.yaml", f"ray_address: {address}\n")
+    error = alone.apply(Feed(alone).files, code=None).stderr
+    alone("server", "stop")
+    assert f"Cannot reach the Ray cluster at {address}: Connection refused" in error
 
 
 def test_ray_data_reads_tables_and_its_many_files_commit_as_one_version(tc):

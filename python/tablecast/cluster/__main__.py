@@ -6,6 +6,7 @@ import importlib.util
 import os
 import socket
 import sys
+from typing import NoReturn
 
 from tablecast.worker.channel import Channel
 
@@ -14,19 +15,25 @@ CONNECT_SECONDS = 5
 JOIN_SECONDS = 60  # LIMIT
 
 
+def _give_up(cause: str) -> NoReturn:
+    """sys.exit would close the channel before it printed, and the server stops listening then."""
+    print(cause, flush=True)
+    os._exit(1)
+
+
 def _check_reachable(address: str) -> None:
     """Ray itself would try for minutes, in silence."""
     host, _, port = address.rpartition(":")
     try:
         socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
     except OSError as error:
-        sys.exit(f"Cannot reach the Ray cluster at {address}: {error.strerror or error}")
+        _give_up(f"Cannot reach the Ray cluster at {address}: {error.strerror or error}")
 
 
 def main(address: str) -> None:
     channel = Channel(socket.socket(fileno=SERVER_DESCRIPTOR))
     if not all(map(importlib.util.find_spec, ["ray", "xxhash"])):
-        sys.exit(f"'executor: ray' needs Tablecast installed with its extra [ray], which {sys.executable} lacks")
+        _give_up(f"'executor: ray' needs Tablecast installed with its extra [ray], which {sys.executable} lacks")
     _check_reachable(address)
 
     import ray
@@ -37,7 +44,7 @@ def main(address: str) -> None:
     try:
         ray.init(address, log_to_driver=False, logging_level="ERROR")
     except Exception as error:
-        sys.exit(f"Cannot join the Ray cluster at {address}, of which this machine must be a node: {error}")
+        _give_up(f"Cannot join the Ray cluster at {address}, of which this machine must be a node: {error}")
     faulthandler.cancel_dump_traceback_later()
 
     driver = Driver(channel)
