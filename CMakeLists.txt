@@ -48,5 +48,7 @@ add_subdirectory(src/server)
 
 add_subdirectory(src/cli)
 
+add_subdirectory(tests/faults)
+add_subdirectory(tests/fuzz)
 add_subdirectory(tests/store)
 add_subdirectory(tests/unit)

@@ -34,6 +34,9 @@ class Client {
   // After a call that gave no result failed.
   [[noreturn]] void throw_connection_error() const;
 
+ protected:
+  Client() = default;
+
  private:
   void connect(const std::string& options);
 

@@ -13,6 +13,8 @@ class FeedClient : public Client {
   enum class Use { queries, replication };
 
   FeedClient(const Session& session, Use use);
+  // For tests of decoding. Any query fails as if the connection were lost.
+  FeedClient() = default;
 
   // The first cell of a query's result.
   std::string value(const std::string& query) { return select(query).at(0).at(0); }

@@ -1,0 +1,5 @@
+add_library(faulty_disk MODULE faulty_disk.cpp)
+target_compile_options(faulty_disk PRIVATE -fno-sanitize=all -Xclang -fno-validate-pch)
+target_link_options(faulty_disk PRIVATE -fno-sanitize=all)
+set_target_properties(faulty_disk PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(product faulty_disk)

@@ -1,0 +1,83 @@
+"""One recorded stretch of mixed work, and a restart from what a power cut before each of its syncs would have left.
+
+A seeded sample by default; TABLECAST_CUTS=all takes every one.
+"""
+
+import os
+import random
+
+import pytest
+
+from support.mixed_load import MixedLoad
+from support.power_cuts import cuts_in, preload_faulty_disk, rebuild
+from support.product import Product
+
+SAMPLE = os.environ.get("TABLECAST_CUTS", "8")
+ROUNDS_TO_COMPACTION = 14
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    tc = Product(tmp_path_factory.mktemp("cuts"))
+    journal = tc.put("journal", "")
+    load = MixedLoad(tc, clock=lambda: journal.stat().st_size)
+    plain = dict(tc.environment)
+    preload_faulty_disk(tc, load.disk, journal=journal)
+    try:
+        load.define()
+        load.round()
+        repeats_from = load.clock()
+        for _ in range(ROUNDS_TO_COMPACTION - 1):
+            load.publish()
+        repeats = range(repeats_from, load.clock())
+        for _ in range(2):
+            load.publish()
+        load.round()
+        assert load.settled_tally().is_clean
+        assert len(tc.json("table", "versions", "src/log", "--files")[-1]["files"]) < 5, "nothing was compacted"
+    finally:
+        tc("server", "stop", code=None)
+    tc.environment = plain
+    return load, list(load.acknowledged), journal, [cut for cut in cuts_in(journal) if cut.offset not in repeats]
+
+
+def restart_from(recording, cut, keep_names):
+    load, load.acknowledged, journal, _ = recording
+    load.forget_after(cut.offset)
+    rebuild(journal, cut, load.disk, keep_names=keep_names)
+    return load
+
+
+@pytest.mark.parametrize("keep_names", [False, True], ids=["synced_names", "all_names"])
+def test_a_power_cut_at_any_sync_loses_and_doubles_nothing(recording, keep_names):
+    cuts = recording[-1]
+    chosen = cuts if SAMPLE == "all" else random.Random(keep_names).sample(cuts, int(SAMPLE))
+    for cut in chosen:
+        load = restart_from(recording, cut, keep_names)
+        try:
+            load.connect()
+            load.tc("server", "verify")
+            if not load.has_defined():
+                load.define()
+            assert (tally := load.settled_tally()).is_clean, tally
+            steps = len(load.acknowledged)
+            load.publish()
+            load.write_object(load.datasets[cut.offset % 2])
+            assert len(load.acknowledged) >= steps + 3, "it does not go on"
+            assert (tally := load.settled_tally()).is_clean, tally
+        except AssertionError as error:
+            error.add_note(f"After {cut}")
+            raise
+        finally:
+            load.tc("server", "stop", code=None)
+    print(f"\n{len(chosen)} of {len(cuts)} power cuts: 0 lost, 0 doubled")
+
+
+def test_the_model_notices_a_disk_that_forgets_what_it_synced(recording):
+    cuts, acknowledged = recording[-1], recording[1]
+    load = restart_from(recording, next(cut for cut in cuts if cut.offset >= acknowledged[1][0]), False)
+    load.acknowledged = acknowledged
+    try:
+        assert {place for place, _ in load.tally().lost} >= {"src/log", "sqlite", "files", f"{load.plain.name}, in bulk"}
+    finally:
+        load.tc("server", "stop")
