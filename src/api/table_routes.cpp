@@ -9,10 +9,15 @@
 namespace tablecast::api {
 namespace {
 
-Scan scan_of(const Scope& scope) {
-  return engine::scan_version(scope.engine, scope.table(), scope.request.parameter("version").value_or("HEAD"),
-                              scope.request.parameter("at").transform(parse_moment));
+// As the catalog has it. Its files are not touched.
+Scan stored_scan_of(const Scope& scope) {
+  auto& versions = scope.engine.catalog().versions;
+  const auto selector = scope.request.parameter("version").value_or("HEAD");
+  const auto at = scope.request.parameter("at").transform(parse_moment);
+  return versions.scan(engine::one_version(versions, scope.table(), selector, at).key);
 }
+
+Scan scan_of(const Scope& scope) { return scope.engine.store().open(stored_scan_of(scope)); }
 
 Json table_json(engine::Engine& engine, const engine::Topology& topology, const engine::Table& table) {
   auto& versions = engine.catalog().versions;
@@ -44,7 +49,7 @@ Response update_table(const Scope& scope) {
   return table_json(scope.engine, *topology, topology->table(scope.project, scope.name()));
 }
 
-Response get_schema(const Scope& scope) { return schema_json(scan_of(scope).schema); }
+Response get_schema(const Scope& scope) { return schema_json(stored_scan_of(scope).schema); }
 
 Response get_data(const Scope& scope) {
   constexpr std::int64_t default_length = 100;

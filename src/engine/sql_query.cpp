@@ -60,7 +60,7 @@ query::SqlInput read_source(Engine& engine, const Source& source, std::optional<
   std::vector<Scan> frames;
   if (selector.gives_list()) {
     for (const auto& version : run::pick_versions(versions, view_at(versions, table, at), selector)) {
-      if (version) frames.push_back(engine.store().locate(versions.scan(version->key)));
+      if (version) frames.push_back(engine.store().open(versions.scan(version->key)));
     }
     if (frames.empty()) frames.push_back({.schema = scan_version(engine, table, "HEAD", at).schema});
   } else {

@@ -72,7 +72,7 @@ catalog::Version one_version(catalog::Versions& versions, const Table& table, st
 
 Scan scan_version(Engine& engine, const Table& table, std::string_view selector, std::optional<Timestamp> at) {
   auto& versions = engine.catalog().versions;
-  return engine.store().locate(versions.scan(one_version(versions, table, selector, at).key));
+  return engine.store().open(versions.scan(one_version(versions, table, selector, at).key));
 }
 
 std::vector<std::string> plain_files(Engine& engine, const catalog::Version& version) {
@@ -86,7 +86,7 @@ std::vector<std::string> plain_files(Engine& engine, const catalog::Version& ver
   const Path path = engine.home().exports() / (version.id.text + ".parquet");
   if (!exists(path)) {
     const ScratchFolder scratch(engine.home().scratch());
-    const Move move{write_one_file(scan, scratch), path};
+    const Move move{write_one_file(engine.store().open(engine.catalog().versions.scan(version.key)), scratch), path};
     publish_files({&move, 1});
   }
   return {path};

@@ -15,11 +15,21 @@ Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Ver
 }
 
 Scan VersionStore::open(VersionKey version) const {
-  Scan scan = store_.locate(versions_.scan(version));
+  Scan scan = store_.open(versions_.scan(version), attempt_);
   if (store_.is_in_bucket() && attempt_.stop_possible()) {
     for (DataFile* file : files_in(scan)) file->remote = file->remote->patient(attempt_);
   }
   return scan;
+}
+
+bool VersionStore::is_sound(VersionKey version) const {
+  try {
+    open(version);
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != Code::invalid) throw;
+    return false;
+  }
 }
 
 std::string VersionStore::sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const {
@@ -44,7 +54,7 @@ bool VersionStore::differ(const catalog::Version& a, const catalog::Version& b,
 }
 
 bool VersionStore::is_same_frame(VersionKey version, const Scan& frame) const {
-  const Scan stored = open(version);
+  const Scan stored = store_.locate(versions_.scan(version));
   return stored.schema == frame.schema && stored.layers == frame.layers;
 }
 
@@ -77,7 +87,7 @@ catalog::NewVersion VersionStore::shape(const ResultFrame& frame, const Keys& ke
                                         const query::Workspace& workspace) const {
   catalog::NewVersion version{frame.scan.schema, frame.parent, {.added = frame.added, .keys = keys}, frame.scan.rows};
   if (frame.added.empty()) return version;
-  if (previous && versions_.rows(*previous) == frame.scan.rows) {
+  if (previous && versions_.rows(*previous) == frame.scan.rows && is_sound(*previous)) {
     const Scan before = open(*previous);
     const bool may_read = std::ranges::none_of(frame.added, store::is_staged);
     if (store::has_same_bytes(before, frame.scan) || (may_read && query::is_identical(before, frame.scan, workspace))) {

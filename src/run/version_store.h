@@ -46,6 +46,8 @@ class VersionStore {
   void prepare_for_diffs(const catalog::NewVersion& version, const query::Workspace& workspace) const;
 
  private:
+  // A damaged version must not stand in the way of the one that replaces it, nor lend it its files.
+  bool is_sound(VersionKey version) const;
   std::string sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const;
 
   catalog::Versions& versions_;

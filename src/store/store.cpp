@@ -11,6 +11,7 @@
 #include "store/claim.h"
 #include "store/column_types.h"
 #include "store/scan_reader.h"
+#include "store/sound_files.h"
 #include "store/staging_area.h"
 
 namespace tablecast::store {
@@ -68,7 +69,7 @@ struct Store::Remote {
   }
 };
 
-Store::Store(const Path& folder, FilePins& pins) : pins_(pins), folder_(folder), base_uri_(to_file_uri(folder) + "/") {
+Store::Store(const Path& folder, FilePins& pins) : pins_(pins), folder_(folder), base_uri_(to_file_uri(folder) + "/"), sound_(std::make_unique<SoundFiles>()) {
   create_folders(folder_);
 }
 
@@ -113,6 +114,7 @@ Pin Store::adopt(std::span<DataFile* const> files, const std::stop_token& stop) 
     std::vector<Move> moves;
     for (const auto& [from, named] : arrivals) moves.push_back({from_file_uri(from.uri), folder_ / named->uri});
     publish_files(moves);
+    for (const auto& move : moves) sound_->trust(move.to);
   }
   return pin;
 }
@@ -123,6 +125,15 @@ Scan Store::locate(Scan scan) const {
     file->uri.insert(0, base_uri_);
   }
   return scan;
+}
+
+Scan Store::open(Scan scan, const std::stop_token& stop) const {
+  if (remote_) return locate(std::move(scan));  // They are checked as they are downloaded.
+  for (const DataFile* file : files_in(scan)) {
+    if (stop.stop_requested()) fail(Code::canceled, "Stopped");
+    sound_->check(folder_ / file->uri, *file);
+  }
+  return locate(std::move(scan));
 }
 
 Scan Store::make_local(Scan scan, const std::stop_token& stop) const {

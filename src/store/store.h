@@ -35,6 +35,7 @@ namespace tablecast::store {
 class Bucket;
 struct BucketSettings;
 class Claim;
+class SoundFiles;
 class Staging;
 
 struct Freed {
@@ -60,6 +61,8 @@ class Store {
 
   // A scan from the catalog, with its file names turned into URIs. It reads nothing.
   Scan locate(Scan scan) const;
+  // The same, for a scan whose rows will be read. Throws `invalid` if one of its local files is damaged or missing.
+  Scan open(Scan scan, const std::stop_token& stop = {}) const;
 
   // A copy whose files are all local, checked, and kept in the cache, past its budget if need be, while the copy lives.
   Scan make_local(Scan scan, const std::stop_token& stop) const;
@@ -83,6 +86,7 @@ class Store {
   FilePins& pins_;
   Path folder_;
   std::string base_uri_;
+  std::unique_ptr<SoundFiles> sound_;
   std::unique_ptr<Remote> remote_;
 };
 

@@ -68,6 +68,9 @@ def test_a_damaged_file_fails_whatever_reads_it_and_a_copy_mends_it(tc, damage):
     assert all(file.name in run_errors(plan) for plan in plans), plans
     assert file.name in tc("table", "data", "src/t", code=1).stderr
 
+    feed.publish(*numbers)
+    assert tc.data("src/t") == [(number,) for number in numbers]
+
     file.write_bytes(sound)
     for plan in plans:
         tc("plan", "recover", plan["id"])

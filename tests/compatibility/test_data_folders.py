@@ -1,0 +1,111 @@
+"""Every released format opens whole, and goes on. Never replace an archive: add one when the format changes.
+
+TABLECAST_RECORD_FORMAT=n ./dev test tests/compatibility writes format-n.tar.xz with today's build.
+"""
+
+import json
+import os
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from support.datasets import Api, dataset_file
+from support.mixed_load import COUNTER, subscriber
+from support.pipelines import transformer
+from support.product import Product, python_file, run_statuses, wait_until
+
+HERE = Path(__file__).parent
+TYPES = """select 1::tinyint as a, 18446744073709551615::ubigint as b, 1.10::decimal(38,2) as c, 'é' as d, '\\x00'::blob as e,
+    date '2026-01-30' as f, time '10:00:00.000001' as g, timestamptz '2026-01-30 10:00:00Z' as h, [{'x': 0.5::double}] as i
+    from t"""
+HELD = "assert ctx.get_attr('mended'), 'not yet'\nreturn concat([a, *b])"
+# No connection holds a path, as the folder is opened elsewhere. That of `kept` is never used, only decrypted.
+PROJECT = {
+    "src/f.py": python_file(
+        COUNTER,
+        transformer("log", ["log", "t@NEW"], "return concat([a, *b])", "keys={'log': ['n']}"),
+        transformer("held", ["held", "t@NEW"], HELD),
+        transformer("changes", ["shop/Order@CHANGES"], "return a.select('id', '_op')"),
+    ),
+    "src/types.sql": TYPES,
+    "out/f.py": python_file(subscriber("f", "dev", "TrashDest()", "src/t@NEW")),
+    "kept/conn.yaml": json.dumps(
+        {
+            "kind": "connectionDef",
+            "apiVersion": "1.0",
+            "type": "tablecast.conn.postgres:PostgresDestConn",
+            "spec": {"uri": "postgresql://127.0.0.1:1/d", "credentials": {"user": "u", "password": "secret:unused"}},
+        }
+    ),
+    "shop/dataset.yaml": dataset_file(location={"enableEvents": True}, notifications={"topic": "audit"}),
+}
+
+
+def write(tc, method, key, body=None):
+    assert Api(tc)(method, f"/data/default/shop/Order/{key}", body).status < 300
+    tc("dataset", "capture", "shop")
+    wait_until(lambda: "running" not in {plan["status"] for plan in tc.json("plan", "list")})
+
+
+def readings(tc):
+    """Commands, and what they print."""
+    asked = [["topic", "read", "audit"], ["plan", "list"], ["user", "list"], ["collection", "get", "--name", "kept"]]
+    asked += [["fn", "state", name] for name in ("src/count", "src/log", "src/changes", "out/f")]
+    for table in ("src/t", "src/log", "src/types", "src/changes", "shop/Order"):
+        asked += [["table", action, table] for action in ("versions", "schema")]
+        asked += [["table", "data", f"{table}@{version['id']}"] for version in tc.versions(table)]
+    return [(command, tc.json(*command)) for command in asked]
+
+
+def record(tc, archive):
+    tc.apply(PROJECT)
+    for _ in range(2):
+        tc.trigger("src/count", code=8)
+    for method, key, body in [("PUT", "a", {"status": "new"}), ("PUT", "b", {"status": "new"}), ("DELETE", "a", None)]:
+        write(tc, method, key, body)
+    tc.put("readings.json", json.dumps(readings(tc)))
+    tc.kill()  # So that the logs of its SQLite files are part of it.
+    for leftover in ("scratch", "environments", "exports"):
+        shutil.rmtree(tc.home / leftover, ignore_errors=True)
+    for leftover in [*tc.home.glob("tablecastd.*"), tc.home / "token"]:
+        leftover.unlink()
+    with tarfile.open(archive, "x:xz") as tar:
+        for name in ("home", "readings.json"):
+            tar.add(tc.folder / name, name)
+
+
+def holds(found, recorded):
+    """A later release may print more fields."""
+    if isinstance(recorded, dict):
+        return all(name in found and holds(found[name], value) for name, value in recorded.items())
+    if isinstance(recorded, list):
+        return len(found) == len(recorded) and all(map(holds, found, recorded))
+    return found == recorded
+
+
+@pytest.mark.parametrize("number", [1])
+def test_a_released_data_folder_opens_whole_and_goes_on(tmp_path, number):
+    archive, tc = HERE / f"format-{number}.tar.xz", Product(tmp_path)
+    if os.environ.get("TABLECAST_RECORD_FORMAT") == str(number):
+        (tmp_path / "first").mkdir()
+        record(Product(tmp_path / "first"), archive)
+    with tarfile.open(archive) as tar:
+        tar.extractall(tmp_path, filter="tar")
+    try:
+        tc("server", "start")
+        tc("server", "verify")
+        for command, recorded in json.loads((tmp_path / "readings.json").read_text()):
+            assert holds(found := tc.json(*command), recorded), (command, found, recorded)
+
+        tc("fn", "state", "src/held", "--set", "mended=yes")
+        assert set(run_statuses(tc.trigger("src/count")).values()) == {"committed"}
+        assert tc.data("src/log") == tc.data("src/held") == [(1,), (2,), (3,)]
+        write(tc, "PATCH", "b", {"total": 5})
+        assert tc.data("src/changes") == [("b", "u")]
+        assert [event["seq"] for event in tc.json("topic", "read", "audit")] == [1, 2, 3, 4]
+        tc("server", "gc")
+        tc("server", "verify")
+    finally:
+        tc("server", "stop", code=None)
