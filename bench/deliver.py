@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from bench.databases import create_wide_table, database_server, run_client
-from bench.harness import Result, Server, report, seconds_of, throwaway_server
+from bench.harness import Result, Server, peer_python, report, seconds_of, throwaway_server
 from bench.wide import wide_rows
 from tests.support.databases import PASSWORD, USER
 from tests.support.product import unused_port
@@ -51,18 +51,6 @@ from tablecast.conn.{0} import {1}Dest
 def write(rows):
     return rows
 """
-
-
-def install_peers() -> Path:
-    """Beside the development environment. Returns their Python."""
-    folder = Path(sys.prefix).parent / "peers" / "delivery"
-    if not folder.exists():
-        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-    python = folder / "bin" / "python"
-    subprocess.run(
-        [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", *PEER_PACKAGES], check=True
-    )
-    return python
 
 
 class Contest:
@@ -146,7 +134,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--no-peers", action="store_true", help="leave out dlt, Sling and Polars")
     options = parser.parse_args()
-    peers = None if options.no_peers else install_peers()
+    peers = None if options.no_peers else peer_python("delivery", *PEER_PACKAGES)
     results = []
     with throwaway_server() as server:
         wide_rows(options.rows).sink_parquet(server.folder / "wide.parquet")

@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -65,6 +66,17 @@ def throwaway_server(settings: Mapping[str, object] | None = None) -> Iterator[S
             yield server
         finally:
             server.run("server", "stop")
+
+
+def peer_python(name: str, *packages: str) -> Path:
+    """That of another tool's own environment, beside the project's. The first use installs it."""
+    folder = Path(sys.prefix).parent / "peers" / name
+    record, wanted = folder / "packages.txt", "\n".join(packages)
+    if not record.exists() or record.read_text() != wanted:
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", *packages], check=True)
+        record.write_text(wanted)
+    return folder / "bin/python"
 
 
 def connection_file(connector: str, **spec: object) -> str:

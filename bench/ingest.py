@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from bench.harness import Result, Server, connection_file, report, seconds_of, throwaway_server
+from bench.harness import Result, Server, connection_file, peer_python, report, seconds_of, throwaway_server
 from bench.ingest_postgres import ingest_postgres
 from bench.wide import wide_rows
 
@@ -37,13 +37,7 @@ print(time.perf_counter() - start)
 
 
 def duckdb_python() -> Path:
-    """In an environment of its own, beside the project's."""
-    folder = Path(sys.prefix).parent / "peers" / DUCKDB.replace("==", "-")
-    if not (folder / "ready").exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check", DUCKDB], check=True)
-        (folder / "ready").touch()
-    return folder / "bin/python"
+    return peer_python("duckdb", DUCKDB)
 
 
 def duckdb_seconds(python: Path, folder: Path) -> float:

@@ -1,0 +1,1 @@
+"""The pipelines of bench/peers.py, as each peer declares them. They run in the peers' own environments."""
