@@ -14,7 +14,8 @@ constexpr std::int64_t least_remembered_bytes = 64 << 10;  // A smaller file tak
 constexpr std::size_t most_remembered = 100'000;
 
 [[noreturn]] void refuse(const Path& path, std::string_view problem) {
-  fail(Code::invalid, "The store's file {} is {}. Copy it from a backup. To see what it affects: tablecast server verify",
+  fail(Code::invalid,
+       "The store's file {} is {}. Copy it from a backup. To see what it affects: tablecast server verify",
        path.filename().string(), problem);
 }
 

@@ -69,7 +69,8 @@ struct Store::Remote {
   }
 };
 
-Store::Store(const Path& folder, FilePins& pins) : pins_(pins), folder_(folder), base_uri_(to_file_uri(folder) + "/"), sound_(std::make_unique<SoundFiles>()) {
+Store::Store(const Path& folder, FilePins& pins)
+    : pins_(pins), folder_(folder), base_uri_(to_file_uri(folder) + "/"), sound_(std::make_unique<SoundFiles>()) {
   create_folders(folder_);
 }
 

@@ -5,6 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from support.product import unused_port
+
 BROWSERS = ["chromium", "chromium-browser", "google-chrome"]
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PATIENCE_MS = 30_000
@@ -82,7 +84,8 @@ def browser():
 
 @pytest.fixture
 def console(browser, shared_tc):
-    shared_tc("server", "start")
+    if shared_tc("server", "status", code=None).returncode:
+        shared_tc("server", "start", "--port", unused_port())  # Another test could take the usual one in a restart.
     with browser.new_context(viewport={"width": 1440, "height": 900}, locale="en-US") as context:
         console = Console(shared_tc, context.new_page())
         yield console

@@ -82,7 +82,8 @@ class Journal {
       const auto inode = hold(entry->path());
       if (inode == 0) continue;
       const Node& node = nodes_.at(inode);
-      names += (node.is_folder ? "d" : "f") + std::to_string(node.number) + " " + entry->path().filename().string() + "/";
+      names +=
+          (node.is_folder ? "d" : "f") + std::to_string(node.number) + " " + entry->path().filename().string() + "/";
     }
     return names;
   }

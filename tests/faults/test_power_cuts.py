@@ -78,6 +78,11 @@ def test_the_model_notices_a_disk_that_forgets_what_it_synced(recording):
     load = restart_from(recording, next(cut for cut in cuts if cut.offset >= acknowledged[1][0]), False)
     load.acknowledged = acknowledged
     try:
-        assert {place for place, _ in load.tally().lost} >= {"src/log", "sqlite", "files", f"{load.plain.name}, in bulk"}
+        assert {place for place, _ in load.tally().lost} >= {
+            "src/log",
+            "sqlite",
+            "files",
+            f"{load.plain.name}, in bulk",
+        }
     finally:
         load.tc("server", "stop")

@@ -99,7 +99,8 @@ Targets language_targets() {
          R"(mutation { createOrder(data: {status: """a""", total: 1, extra: {a: [1.5, "\u00e9"]}}) { id } })",
          "{ __schema { types { name fields { name } } } }"}}},
       {"bundles", {read_bundle, {to_archive(bundle)}}},
-      {"sql_text", {read_sql, {"select ':a', \"b\", `c`, $x$ $x$, d::int /* e */ from t where f = :f; -- g", "\"a.b\".c"}}},
+      {"sql_text",
+       {read_sql, {"select ':a', \"b\", `c`, $x$ $x$, d::int /* e */ from t where f = :f; -- g", "\"a.b\".c"}}},
   };
 }
 

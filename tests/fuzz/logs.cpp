@@ -95,9 +95,13 @@ std::string pgoutput_seed() {
     put(row += 'b', static_cast<std::uint32_t>(bytes.size()));
     row += bytes;
   }
-  const std::vector<std::string> messages{
-      "B" + zeros.substr(0, 20), "R" + id + "public\0t\0f"s + columns, "I" + id + "N" + row, "U" + id + "O" + row + "N" + row,
-      "D" + id + "O" + row,      "T\0\0\0\1\0"s + id,                  "C\0"s + zeros};
+  const std::vector<std::string> messages{"B" + zeros.substr(0, 20),
+                                          "R" + id + "public\0t\0f"s + columns,
+                                          "I" + id + "N" + row,
+                                          "U" + id + "O" + row + "N" + row,
+                                          "D" + id + "O" + row,
+                                          "T\0\0\0\1\0"s + id,
+                                          "C\0"s + zeros};
   return join(messages, separator);
 }
 

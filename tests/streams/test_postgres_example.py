@@ -21,7 +21,7 @@ def test_mysql_follows_postgres(tc, mysql):
 
     with postgres_server("--fsync=off", "--wal-level=logical") as shop:
         shop((EXAMPLE / "shop.psql").read_text())
-        mysql("create database replica")
+        mysql("drop database if exists replica", "create database replica")
         tc.environment |= {"POSTGRES_URI": shop.uri(), "POSTGRES_USER": USER, "POSTGRES_PASSWORD": PASSWORD}
         tc.environment |= {"MYSQL_URI": mysql.uri().replace("/shop", "/replica"), "MYSQL_USER": USER}
         tc.environment |= {"MYSQL_PASSWORD": PASSWORD}

@@ -205,5 +205,6 @@ class MixedLoad:
             status, reply = self.api(method, path, body)
         except (OSError, http.client.HTTPException, json.JSONDecodeError):
             return None
-        assert status < 300 or status >= 500, (method, path, reply)
+        # Once the server is dead, another test's may take its port.
+        assert status < 300 or status >= 500 or status == 401, (method, path, reply)
         return (reply or {}) if status < 300 else None

@@ -32,7 +32,9 @@ def parameters(function):
     except ValueError:
         return []
     return [
-        ("" if each.kind == each.KEYWORD_ONLY else f"{place}:") + each.name + ("" if each.default is each.empty else "=")
+        ("" if each.kind == each.KEYWORD_ONLY else f"{place}:")
+        + each.name
+        + ("" if each.default is each.empty else "=")
         for place, each in enumerate(listed)
     ]
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -49,13 +51,33 @@ bool is_filled_in(const JsonObject& field) {
   return field.flag("required") || field.text("name").starts_with("credentials.");
 }
 
+std::string group_of(const JsonObject& field) {
+  const auto name = field.text("name");
+  return name.contains('.') ? name.substr(0, name.find('.')) : "";
+}
+
+// Each group's fields together, where its first one stands.
+std::vector<JsonObject> grouped(const std::vector<JsonObject>& fields) {
+  std::vector<JsonObject> ordered;
+  for (const auto& field : fields) {
+    const auto group = group_of(field);
+    if (group.empty()) ordered.push_back(field);
+    if (group.empty() || std::ranges::contains(ordered, group, group_of)) continue;
+    for (const auto& member : fields) {
+      if (group_of(member) == group) ordered.push_back(member);
+    }
+  }
+  return ordered;
+}
+
 std::string template_text(const JsonObject& type) {
   auto text = formatted("kind: connectionDef\napiVersion: '1.0'\ntype: {}\nspec:", to_file_type(type.text("type")));
   std::string open_group;
-  for (const auto& field : type.objects("fields")) {
+  const auto fields = type.objects("fields");
+  for (const auto& field : grouped(fields)) {
     const auto name = field.text("name");
     const auto dot = name.find('.');
-    const auto group = dot == std::string::npos ? "" : name.substr(0, dot);
+    const auto group = group_of(field);
     if (!group.empty() && group != open_group) text += formatted("\n  {}:", group);
     open_group = group;
     const auto* indent = group.empty() ? "  " : "    ";

@@ -73,6 +73,8 @@ class Engine:
         if (database, schema) not in self.sessions:
             self.sessions[database, schema] = self.connect(database, schema)
         self.session = self.sessions[database, schema]
+        if re.match(r"(?i)\s*CREATE SCHEMA", statement):
+            del self.sessions[database, schema]  # The session moves to the new schema, and no later request may.
         if re.match(r"(?i)\s*(BEGIN|COMMIT|ROLLBACK|USE|CREATE TEMP)", statement):
             raise RefusedError("The SQL API does not support this statement by itself", "391911", "0A000")
         for pattern, method in self.special.items():
