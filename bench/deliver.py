@@ -4,7 +4,6 @@ import argparse
 import os
 import platform
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median

@@ -123,6 +123,7 @@ Json connection_types() {
     for (const auto& field : connector.fields) {
       fields.push_back({{"name", field.name},
                         {"required", field.required},
+                        {"usual", field.required || field.usual},
                         {"secret", field.kind == connect::ConnectionField::Kind::secret},
                         {"example", field.example},
                         {"help", field.help}});

@@ -42,6 +42,7 @@ struct ConnectionField {
   bool required = false;
   std::string example;
   std::string help;
+  bool usual = false;  // Not required, since there is another way, but filled in by a template.
 };
 
 class ChangeFeed;

@@ -17,9 +17,9 @@ from support.pipelines import transformer
 from support.product import Product, python_file, run_statuses, wait_until
 
 HERE = Path(__file__).parent
-TYPES = """select 1::tinyint as a, 18446744073709551615::ubigint as b, 1.10::decimal(38,2) as c, 'é' as d, '\\x00'::blob as e,
-    date '2026-01-30' as f, time '10:00:00.000001' as g, timestamptz '2026-01-30 10:00:00Z' as h, [{'x': 0.5::double}] as i
-    from t"""
+TYPES = """select 1::tinyint as a, 18446744073709551615::ubigint as b, 1.10::decimal(38,2) as c, 'é' as d,
+    '\\x00'::blob as e, date '2026-01-30' as f, time '10:00:00.000001' as g, timestamptz '2026-01-30 10:00:00Z' as h,
+    [{'x': 0.5::double}] as i from t"""
 HELD = "assert ctx.get_attr('mended'), 'not yet'\nreturn concat([a, *b])"
 # No connection holds a path, as the folder is opened elsewhere. That of `kept` is never used, only decrypted.
 PROJECT = {

@@ -9,7 +9,7 @@ import pytest
 from support.mixed_load import MixedLoad
 from support.pipelines import Feed, sink_rows, sqlite_sink, transformer
 from support.power_cuts import preload_faulty_disk
-from support.product import Product, python_file, run_errors
+from support.product import Product, python_file, run_errors, wait_until
 
 OUTAGES = int(os.environ.get("TABLECAST_OUTAGES", "4"))
 
@@ -31,6 +31,8 @@ def test_a_failing_disk_loses_and_doubles_nothing(tc, error):
         while load.round():
             pass
         fault.unlink()
+        # A server whose commit failed halts, and may be doing so still.
+        wait_until(lambda: tc("project", "list", code=None).returncode == 0)
         load.connect()
         assert load.round() or load.round()
         assert (tally := load.settled_tally()).is_clean, tally

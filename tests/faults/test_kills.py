@@ -14,8 +14,8 @@ KILLS_BETWEEN_CHECKS = 100
 
 
 def kill_under_load(load, chance):
-    killed, pid = threading.Event(), load.tc.pid()
     load.connect()
+    killed, pid = threading.Event(), load.tc.pid()
 
     def repeat(step, pause):
         while not killed.is_set():

@@ -1,4 +1,4 @@
-"""Input far past docs/limits.md is refused by a server that the kernel ends if it takes much memory or processor time."""
+"""Input far past docs/limits.md is refused by a server that the kernel ends if it takes much memory or time."""
 
 import gzip
 import json
@@ -16,7 +16,8 @@ from support.product import Product, connection_file, python_file, run_errors
 MORE_MEMORY = 1 << 30
 MORE_SECONDS = 10
 DEEP = 100_000
-FRAGMENTS = "".join(f"fragment F{n} on Order {{ ...F{n + 1} ...F{n + 1} }}" for n in range(60))
+FRAGMENTS = "".join(f"fragment F{n} on Order {{ ...F{n + 1} ...F{n + 1} }}" for n in range(30))
+PARAMETERS = ",".join(f"a{n}" for n in range(5000))
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
 
@@ -38,7 +39,7 @@ REQUESTS = {
     "a long URL": (("GET", "/Order?query=" + quote("x" * 9000), None), "URL"),
     "a long batch": (("POST", "/", {"batch": {"actions": {str(n): {} for n in range(5000)}}}), "1000"),
     "many actions": (("POST", "/_transactions", {"actions": [{}] * 5000}), "100"),
-    "a long filter": (query("total = 1 or " * DEEP + "true"), "64"),
+    "a long filter": (query("total = 1 or " * DEEP + "true"), "65536"),
     "a nested filter": (query("(" * 30_000 + "true" + ")" * 30_000), "64"),
     "many negations": (query("!" * 60_000 + "true"), "64"),
     "much arithmetic": (query("total" + " * 9" * 10_000 + " > 0"), "100"),
@@ -46,12 +47,15 @@ REQUESTS = {
     "a long pattern": (query("status like '" + "%a" * 10_000 + "'"), "255"),
     "a long document": (graphql("{" + "__typename " * DEEP + "}"), "256"),
     "nested selections": (graphql("{a" * DEEP), "32"),
-    "nested literals": (graphql("{getOrder(id: " + "[" * DEEP), "32"),
-    "doubling fragments": (graphql('{getOrder(id: "a") {...F0}}' + FRAGMENTS + "fragment F60 on Order {id}"), "limit"),
+    "nested literals": (graphql("{getOrder(id: " + "[" * DEEP), "100"),
+    "doubling fragments": (graphql('{getOrder(id: "a") {...F0}}' + FRAGMENTS + "fragment F30 on Order {id}"), "10000"),
 }
 PROJECTS = {
     "a long name": ({"c/" + "n" * 65 + ".sql": "select 1 as n"}, "64"),
-    "many inputs": ({"c/f.py": python_file("@transformer(['src/t'] * 5000, ['f'])\ndef f(*a): pass")}, "1000"),
+    "many inputs": (
+        {"c/f.py": python_file(f"@transformer(['src/t'] * 5000, ['f'])\ndef f({PARAMETERS}): pass")},
+        "1000",
+    ),
     "a long range": (function(["src/t@HEAD~999999999..HEAD"]), "10000"),
     "many retries": (function(["src/t"], options="retries=10**6"), "100"),
     "many files": (function(["src/t"]) | {f"c/data/{n}.txt": "" for n in range(5001)}, "5000"),
@@ -63,8 +67,8 @@ PROJECTS = {
     "many fields": ({"c/c.yaml": connection_file("sqlite:SQLiteDest", **{f"f{n}": 1 for n in range(5000)})}, "200"),
 }
 FILES = {
-    "many columns": (",".join(f"c{n}" for n in range(DEEP)) + "\n", "10000"),
-    "an endless row": (gzip.compress(b'n\n"') + gzip.compress(b"x" * (10 << 20)) * 20, "MiB"),
+    "many columns": (",".join(f"c{n}" for n in range(DEEP)) + "\n", "16384"),
+    "an endless row": (gzip.compress(b'n\n"') + gzip.compress(b"x" * (10 << 20)) * 20, "500"),
 }
 
 

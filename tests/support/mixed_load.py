@@ -1,7 +1,7 @@
 """Runs, deliveries, dataset writes, feeds, compaction and gc on one server, with a model of what must come of them.
 
-Any step may be cut short. One that was acknowledged must show everywhere exactly once; one that was only tried must show
-everywhere once, or nowhere.
+Any step may be cut short. One that was acknowledged must show everywhere exactly once; one that was only tried must
+show everywhere once, or nowhere.
 """
 
 import http.client

@@ -46,11 +46,6 @@ std::string example_of(const JsonObject& field) {
   return "secret:" + (example.empty() || example.starts_with('$') ? "change-me" : example);
 }
 
-// Credentials are optional only because some systems have another way to get them.
-bool is_filled_in(const JsonObject& field) {
-  return field.flag("required") || field.text("name").starts_with("credentials.");
-}
-
 std::string group_of(const JsonObject& field) {
   const auto name = field.text("name");
   return name.contains('.') ? name.substr(0, name.find('.')) : "";
@@ -85,7 +80,7 @@ std::string template_text(const JsonObject& type) {
       text += formatted("\n{}# {}", indent, help);
     }
     if (field.flag("secret")) text += formatted("\n{}# To keep it out of this file, write $secret:VARIABLE", indent);
-    text += formatted("\n{}{}{}: {}", indent, is_filled_in(field) ? "" : "# ", name.substr(dot + 1),
+    text += formatted("\n{}{}{}: {}", indent, field.flag("usual") ? "" : "# ", name.substr(dot + 1),
                       yaml_text(example_of(field)));
   }
   return text;
@@ -98,7 +93,7 @@ void print_template(Invocation& call) {
   if (call.format == Format::table || call.format == Format::yaml) return print_line(template_text(type));
   Json spec = Json::object();
   for (const auto& field : type.objects("fields")) {
-    if (is_filled_in(field)) spec[field.text("name")] = example_of(field);
+    if (field.flag("usual")) spec[field.text("name")] = example_of(field);
   }
   print_object(
       call.format,

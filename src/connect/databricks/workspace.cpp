@@ -39,7 +39,7 @@ std::vector<ConnectionField> Settings::fields() {
   using enum ConnectionField::Kind;
   return {
       {"host_url", text, true, "https://dbc-a1b2c3d4-e5f6.cloud.databricks.com", "The workspace's address."},
-      {"token", secret, false, "$secret:DATABRICKS_TOKEN", "A personal access token. Or give 'credentials'."},
+      {"token", secret, false, "$secret:DATABRICKS_TOKEN", "A personal access token. Or give 'credentials'.", true},
       {"credentials.client_id", text, false, "$env:DATABRICKS_CLIENT_ID", "A service principal's OAuth client."},
       {"credentials.client_secret", secret, false, "$secret:DATABRICKS_CLIENT_SECRET", "Its secret."},
       {"warehouse_id", text, true, "1234567890abcdef", "The SQL warehouse that runs the statements."},

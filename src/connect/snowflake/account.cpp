@@ -97,7 +97,7 @@ std::vector<ConnectionField> account_fields() {
       {"credentials.user", text, false, "loader", "The login name that the private key belongs to."},
       {"credentials.private_key", secret, false, "$secret:SNOWFLAKE_PRIVATE_KEY", "An RSA key in PEM form."},
       {"credentials.passphrase", secret, false, "$secret:SNOWFLAKE_PASSPHRASE", "Only for an encrypted key."},
-      {"credentials.token", secret, false, "$secret:SNOWFLAKE_TOKEN", "Or a programmatic access token."},
+      {"credentials.token", secret, false, "$secret:SNOWFLAKE_TOKEN", "Or a programmatic access token.", true},
       {"credentials.refresh_token", secret, false, "$secret:SNOWFLAKE_REFRESH_TOKEN", "Or an OAuth refresh token."},
       {"credentials.client_id", secret, false, "$secret:SNOWFLAKE_CLIENT_ID", "The OAuth client that it was given to."},
       {"credentials.client_secret", secret, false, "$secret:SNOWFLAKE_CLIENT_SECRET", "That client's secret."},

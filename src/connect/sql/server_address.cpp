@@ -92,8 +92,8 @@ std::vector<ConnectionField> ServerAddress::fields(std::string_view example_uri)
   using Kind = ConnectionField::Kind;
   return {
       {"uri", Kind::text, true, std::string(example_uri), "The server and database, with no password"},
-      {"credentials.user", Kind::text, false, "loader", "Required, unless the URI names the user"},
-      {"credentials.password", Kind::secret, false, "$secret:DATABASE_PASSWORD", "The user's password"},
+      {"credentials.user", Kind::text, false, "loader", "Required, unless the URI names the user", true},
+      {"credentials.password", Kind::secret, false, "$secret:DATABASE_PASSWORD", "The user's password", true},
       {"tls.mode", Kind::text, false, "verify-full",
        "disable, prefer (the default), require, verify-ca or verify-full"},
       {"tls.ca", Kind::path, false, "ca.pem", "The authorities to trust. Makes verify-full the default"},

@@ -191,7 +191,10 @@ class Parser {
     if (token.kind == Token::Kind::text) return {Constant(tokens_[next_++].text), Type::text, token.place};
     if (token.kind != Token::Kind::number) return field();
     const auto number = Number::parse(tokens_[next_++].text);
-    if (!number) refuse_at(token.place, formatted("'{:.64}' is not a number of at most 38 digits", token.text));
+    if (!number) {
+      const auto* also = token.text.find_first_of("eE") == std::string::npos ? "" : ", with an exponent within 400";
+      refuse_at(token.place, formatted("'{:.64}' is not a number of at most 38 digits{}", token.text, also));
+    }
     return {Constant(*number), Type::number, token.place};
   }
 
