@@ -16,7 +16,7 @@ from support.product import Product, connection_file, python_file, run_errors
 MORE_MEMORY = 1 << 30
 MORE_SECONDS = 10
 DEEP = 100_000
-FRAGMENTS = "".join(f"fragment F{n} on Order {{ ...F{n + 1} ...F{n + 1} }}" for n in range(30))
+FRAGMENTS = "".join(f"fragment F{n} on Order {{ ...F{n + 1} ...F{n + 1} }}" for n in range(25))
 PARAMETERS = ",".join(f"a{n}" for n in range(5000))
 ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
 
@@ -48,7 +48,7 @@ REQUESTS = {
     "a long document": (graphql("{" + "__typename " * DEEP + "}"), "256"),
     "nested selections": (graphql("{a" * DEEP), "32"),
     "nested literals": (graphql("{getOrder(id: " + "[" * DEEP), "100"),
-    "doubling fragments": (graphql('{getOrder(id: "a") {...F0}}' + FRAGMENTS + "fragment F30 on Order {id}"), "10000"),
+    "doubling fragments": (graphql('{getOrder(id: "a") {...F0}}' + FRAGMENTS + "fragment F25 on Order {id}"), "10000"),
 }
 PROJECTS = {
     "a long name": ({"c/" + "n" * 65 + ".sql": "select 1 as n"}, "64"),

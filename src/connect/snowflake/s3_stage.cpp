@@ -48,9 +48,8 @@ std::vector<ConnectionField> S3Stage::fields() {
       {"stage", text, false, "loading_dock", "An external stage on S3. Without one, rows travel in requests."},
       {"stage_region", text, false, "eu-west-1", "The region of the stage's bucket. The default is us-east-1."},
       {"stage_endpoint", text, false, "https://s3.example.com:9000", "An address of the bucket other than AWS's."},
-      {"credentials.access_key_id", secret, false, "$secret:AWS_ACCESS_KEY_ID", "An access key to the stage's bucket.",
-       true},
-      {"credentials.secret_access_key", secret, false, "$secret:AWS_SECRET_ACCESS_KEY", "Its secret.", true},
+      {"credentials.access_key_id", secret, false, "$secret:AWS_ACCESS_KEY_ID", "An access key to the stage's bucket."},
+      {"credentials.secret_access_key", secret, false, "$secret:AWS_SECRET_ACCESS_KEY", "Its secret."},
       {"credentials.session_token", secret, false, "$secret:AWS_SESSION_TOKEN", "Only for a temporary key."},
   };
 }
