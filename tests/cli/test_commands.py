@@ -92,11 +92,11 @@ def test_every_template_validates(tc):
     assert "sqlite:SQLiteDest" in types
     for name in types:
         for output in ("table", "json"):
-            tc(
-                "connection",
-                "validate",
-                tc.put("template.yaml", tc("connection", "template", name, "-o", output).stdout),
-            )
+            file = tc.put("template.yaml", tc("connection", "template", name, "-o", output).stdout)
+            if name == "bigquery:BigQueryDest":  # No placeholder can pass for a key file.
+                assert "a service account's key file" in tc("connection", "validate", file, code=1).stderr
+            else:
+                tc("connection", "validate", file)
     assert "Did you mean 'SQLiteDest'?" in tc("connection", "template", "SQLightDest", code=5).stderr
 
 

@@ -89,7 +89,7 @@ Workspace::Workspace(const Session& session)
 
 net::HttpReply Workspace::send(net::HttpRequest request, const net::Resend& resend) {
   request.url.insert(0, settings_.url);
-  return rest_.send(std::move(request), stop_, resend);
+  return rest_.send(request, stop_, resend);
 }
 
 void Workspace::send_and_forget(net::HttpRequest request) const {

@@ -94,9 +94,9 @@ Event Event::parse(std::string_view bytes, bool has_checksum) {
     }
   }
   ByteReader in(bytes);
-  Event event{.seconds = static_cast<std::int64_t>(in.little_endian(4))};
+  const auto seconds = static_cast<std::int64_t>(in.little_endian(4));
   const auto type = in.byte();
-  event.type = EventType{type};
+  Event event{.type = EventType{type}, .seconds = seconds};
   event.server = in.little_endian(4);
   in.take(8);
   event.may_be_ignored = (in.little_endian(2) & ignorable) != 0 || std::ranges::contains(idle_types, type);

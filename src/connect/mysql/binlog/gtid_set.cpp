@@ -145,7 +145,7 @@ std::optional<Gtid> GtidSet::take_last(const std::string& source) {
   const auto found = sources_.find(source);
   if (found == sources_.end()) return std::nullopt;
   const auto range = std::prev(found->second.end());
-  const Gtid last{source, range->second--};
+  Gtid last{source, range->second--};
   if (range->second < range->first) found->second.erase(range);
   if (found->second.empty()) sources_.erase(found);
   return last;
