@@ -145,9 +145,10 @@ def latencies_ms(rows: int, seconds: int) -> tuple[float, float]:
             }
         )
         wait_for_plans(server)
-        database("update wide set quantity = 999 where id = 0")
-        wait_for_plans(server)
-        database(ARRIVALS, "vacuum (freeze, analyze) replica", "checkpoint")
+        database("vacuum (freeze, analyze) replica", "update wide set quantity = 999 where id = 0")
+        # The replica's own load is in the same log, and PostgreSQL must decode all of that first.
+        wait_until(lambda: database("select quantity from replica where id = 0") == [(999,)])
+        database(ARRIVALS, "checkpoint")
         os.sync()
         sent = write_steadily(database, rows, seconds)
         wait_until(lambda: database("select max(last) from arrivals") == [(sent[-1][0],)])

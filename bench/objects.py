@@ -96,7 +96,8 @@ def event_delays(server: Server, seconds: float) -> list[float]:
         delays: list[float] = []
         while len(delays) < count:
             while sent < count and clients.idle and time.perf_counter() >= start + sent / PACE:
-                clients.send(clients.idle.pop(), "POST /data/default/timed/Order", _ORDER % sent)
+                # In turn, as the server closes a connection that stays idle.
+                clients.send(clients.idle.pop(0), "POST /data/default/timed/Order", _ORDER % sent)
                 sent += 1
             wait = start + sent / PACE - time.perf_counter() if sent < count and clients.idle else 1
             for client, data in clients.receive(max(wait, 0)):

@@ -66,6 +66,8 @@ Database::Database(const Path& path) {
   try {
     check(sqlite3_open_v2(path.c_str(), &handle_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
                           nullptr));
+    // Else SQLite compiles a statement again whenever a bound value could change its plan.
+    check(sqlite3_db_config(handle_, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr));
     execute_script(
         "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768; PRAGMA secure_delete = FAST");

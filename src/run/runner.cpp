@@ -37,7 +37,7 @@ class Runner::Attempt {
         definition_(*job.definition),
         state_(catalog_.states.get(job.function)),
         connection_(job.connection ? catalog_.connections.get(*job.connection) : Connection{}),
-        scratch_(runner.home_.scratch()),
+        lease_(runner.scratch_.take()),
         outside_{connection_, scratch_, runner.home_, log},
         time_(definition_.timeout_seconds, stop),
         versions_(catalog_.versions, runner.store_, stop),
@@ -220,7 +220,8 @@ class Runner::Attempt {
   const Definition& definition_;
   const catalog::FunctionState state_;
   const Connection connection_;
-  const ScratchFolder scratch_;
+  const ScratchPool::Lease lease_;
+  const ScratchFolder& scratch_ = *lease_;
   const Outside outside_;
   TimeLimit time_;
   const VersionStore versions_;
@@ -234,6 +235,7 @@ Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home&
     : catalog_(catalog),
       store_(store),
       home_(home),
+      scratch_(home.scratch()),
       code_(home.scratch()),
       courier_(catalog, home),
       environments_(workers, home),

@@ -16,6 +16,7 @@
 #include "run/executor.h"
 #include "run/job.h"
 #include "run/protocol.h"
+#include "run/scratch_pool.h"
 #include "store/store.h"
 
 namespace tablecast::run {
@@ -46,6 +47,7 @@ class Runner {
   catalog::Catalog& catalog_;
   const store::Store& store_;
   Home home_;
+  ScratchPool scratch_;
   CodeCache code_;
   Courier courier_;
   Environments environments_;

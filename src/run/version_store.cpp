@@ -22,13 +22,12 @@ Scan VersionStore::open(VersionKey version) const {
   return scan;
 }
 
-bool VersionStore::is_sound(VersionKey version) const {
+std::optional<Scan> VersionStore::open_if_sound(VersionKey version) const {
   try {
-    open(version);
-    return true;
+    return open(version);
   } catch (const Error& error) {
     if (error.code() != Code::invalid) throw;
-    return false;
+    return std::nullopt;
   }
 }
 
@@ -87,10 +86,11 @@ catalog::NewVersion VersionStore::shape(const ResultFrame& frame, const Keys& ke
                                         const query::Workspace& workspace) const {
   catalog::NewVersion version{frame.scan.schema, frame.parent, {.added = frame.added, .keys = keys}, frame.scan.rows};
   if (frame.added.empty()) return version;
-  if (previous && versions_.rows(*previous) == frame.scan.rows && is_sound(*previous)) {
-    const Scan before = open(*previous);
+  const bool may_repeat = previous && versions_.rows(*previous) == frame.scan.rows;
+  if (const auto before = may_repeat ? open_if_sound(*previous) : std::nullopt) {
     const bool may_read = std::ranges::none_of(frame.added, store::is_staged);
-    if (store::has_same_bytes(before, frame.scan) || (may_read && query::is_identical(before, frame.scan, workspace))) {
+    if (store::has_same_bytes(*before, frame.scan) ||
+        (may_read && query::is_identical(*before, frame.scan, workspace))) {
       version.parent = previous;
       version.layer.added.clear();
       return version;

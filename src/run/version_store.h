@@ -47,7 +47,7 @@ class VersionStore {
 
  private:
   // A damaged version must not stand in the way of the one that replaces it, nor lend it its files.
-  bool is_sound(VersionKey version) const;
+  std::optional<Scan> open_if_sound(VersionKey version) const;
   std::string sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const;
 
   catalog::Versions& versions_;
