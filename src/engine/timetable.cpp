@@ -5,11 +5,14 @@
 namespace tablecast::engine {
 namespace {
 
+// Two keep the slowest function busy. Each one more would only add its time to the delay of every change.
+constexpr int moving_plans_per_stream = 2;  // LIMIT
+
 std::optional<CronSchedule> schedule_of(const Function& function) {
   return function.enabled ? function.definition->cron : std::nullopt;
 }
 
-std::optional<std::string> back_pressure(const plan::Planner& planner, FunctionKey function) {
+std::optional<std::string> back_pressure(const plan::Planner& planner, FunctionKey function, int most_moving) {
   int moving = 0;
   int unfinished = 0;
   for (const OpenPlan* plan : planner.plans()) {
@@ -20,7 +23,7 @@ std::optional<std::string> back_pressure(const plan::Planner& planner, FunctionK
   if (unfinished >= limits::unfinished_plans_per_source) {
     return formatted("{} of its plans are held, which is the limit. Recover or cancel the oldest", unfinished);
   }
-  if (moving >= limits::moving_plans_per_source) return formatted("{} of its plans are still moving", moving);
+  if (moving >= most_moving) return formatted("{} of its plans are still moving", moving);
   return std::nullopt;
 }
 
@@ -57,7 +60,7 @@ std::vector<FunctionKey> Timetable::take_due(const plan::Planner& planner, Times
   std::vector<FunctionKey> due;
   for (auto& [function, entry] : entries_) {
     if (entry.tick > now) continue;
-    entry.paused = back_pressure(planner, function);
+    entry.paused = back_pressure(planner, function, limits::moving_plans_per_source);
     if (entry.paused) continue;
     // From the tick itself where possible, so that an interval does not drift.
     entry.tick = entry.schedule.next_after(entry.tick);
@@ -67,7 +70,7 @@ std::vector<FunctionKey> Timetable::take_due(const plan::Planner& planner, Times
   }
   for (auto& [stream, paused] : requests_) {
     const PlannedRun* run = unfinished_run(planner, stream);
-    paused = back_pressure(planner, stream);
+    paused = back_pressure(planner, stream, moving_plans_per_stream);
     if (run == nullptr && !paused) due.push_back(stream);
     if (run != nullptr && run->progress.status == RunStatus::failed) {
       paused = "its last run failed. Update the function, or recover that plan";

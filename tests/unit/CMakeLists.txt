@@ -9,7 +9,8 @@ add_executable(unit_tests
   model_test.cpp
   scheduler_bed.cpp
   scheduler_test.cpp
-  scratch_pool_test.cpp selector_test.cpp
+  scratch_pool_test.cpp
+  selector_test.cpp
 )
 target_include_directories(unit_tests PRIVATE .)
 target_link_libraries(unit_tests PRIVATE tablecast_dataset Arrow::arrow_shared GTest::gtest_main)
