@@ -36,8 +36,9 @@ class KafkaProducer::Session {
 
   std::vector<KafkaOutcome> produce(const std::string& topic, std::span<const KafkaMessage> messages,
                                     const std::stop_token& stop) {
-    rd_kafka_poll(client_, 0);  // What went wrong while there was nothing to send may be over.
-    trouble_ = {};
+    // What went wrong while there was nothing to send may be over. If it is not, the client won't name its cause again.
+    rd_kafka_poll(client_, 0);
+    trouble_.is_cut_off = false;
     slots_.assign(messages.size(), std::nullopt);
     for (std::size_t i = 0; i < messages.size() && enqueue(topic, messages[i], slots_[i]);) ++i;
     std::vector<KafkaOutcome> outcomes;
@@ -50,6 +51,7 @@ class KafkaProducer::Session {
       auto& outcome = outcomes.emplace_back(slot.value_or(KafkaOutcome{Kind::failed, "Kafka: no broker answers"}));
       if (outcome.kind == Kind::failed && !trouble_.last.empty()) outcome.reason += formatted(" ({})", trouble_.last);
       if (outcome.kind != Kind::written) break;
+      trouble_.last.clear();
     }
     return outcomes;
   }
