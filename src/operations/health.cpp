@@ -32,9 +32,9 @@ std::vector<std::string> health_problems(engine::Engine& engine) {
     problems.emplace_back("The disk is full");
   }
   // The pool counts a worker from before it starts, and replaces one that ends. Only a failed start leaves it empty.
-  if (engine.runner().workers() == 0) {
+  if (engine.runner().lacks_workers()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
-    if (engine.runner().workers() == 0) problems.emplace_back("No Python worker can start");
+    if (engine.runner().lacks_workers()) problems.emplace_back("No Python worker can start");
   }
   return problems;
 }

@@ -42,6 +42,11 @@ Part parse_part(const JsonObject& part, const Call& call) {
 
 }  // namespace
 
+std::string result_name(const Definition& definition, std::size_t slot) {
+  if (definition.outputs.empty()) return formatted("Result {}", slot + 1);
+  return formatted("Table '{}'", definition.outputs[slot].text());
+}
+
 std::string inspect_request(const Path& root, const std::string& folder, const std::vector<std::string>& files) {
   return to_text({{"request", "inspect"}, {"code", {{"root", root.string()}, {"folder", folder}}}, {"files", files}});
 }

@@ -45,6 +45,9 @@ struct Call {
   const Attributes& attributes;
 };
 
+// How errors name a result.
+std::string result_name(const Definition& definition, std::size_t slot);
+
 struct Reply {
   std::vector<std::optional<std::vector<Part>>> results;
   Attributes attributes;

@@ -150,7 +150,8 @@ class Runner::Attempt {
     Results results(slots);
     for (std::size_t slot = 0; slot < slots; ++slot) {
       if (!reply.results[slot]) continue;
-      results[slot] = at_place(slot_name(slot), [&] { return concatenate(*reply.results[slot], arguments.frames); });
+      results[slot] =
+          at_place(result_name(definition_, slot), [&] { return concatenate(*reply.results[slot], arguments.frames); });
       effects_.advance.rows += results[slot]->scan.rows;
     }
     return results;
@@ -168,18 +169,13 @@ class Runner::Attempt {
     return {.results = {std::nullopt}, .attributes = state_.attributes};
   }
 
-  std::string slot_name(std::size_t slot) const {
-    if (definition_.outputs.empty()) return formatted("Result {}", slot + 1);
-    return formatted("Table '{}'", definition_.outputs[slot].text());
-  }
-
   void store_outputs(const Results& results) {
     effects_.outputs.resize(results.size());
     std::vector<catalog::NewVersion*> shaped;
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       if (!results[slot]) continue;
       const Keys& keys = keys_[slot];
-      at_place(slot_name(slot), [&] { versions_.check_keys(*results[slot], keys, workspace_); });
+      at_place(result_name(definition_, slot), [&] { versions_.check_keys(*results[slot], keys, workspace_); });
       shaped.push_back(&effects_.outputs[slot].emplace(
           versions_.shape(*results[slot], keys, job_.previous_outputs[slot], workspace_)));
     }
@@ -195,9 +191,9 @@ class Runner::Attempt {
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       if (!results[slot]) continue;
       const Keys keys = destination.sync_keys(slot);
-      delivery.slots[slot] =
-          keys.empty() ? results[slot]->scan
-                       : at_place(slot_name(slot), [&] { return synced.add(slot, *results[slot], keys, workspace_); });
+      delivery.slots[slot] = keys.empty() ? results[slot]->scan : at_place(result_name(definition_, slot), [&] {
+        return synced.add(slot, *results[slot], keys, workspace_);
+      });
     }
     delivery.changes = [&](std::size_t slot) { return synced.changes(slot, workspace_); };
     const auto id = DeliveryId::random();
@@ -240,7 +236,8 @@ Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home&
       courier_(catalog, home),
       environments_(workers, home),
       executor_(make_executor(environments_, store, home, workers)),
-      sql_(sql, home.scratch()) {}
+      sql_(sql, home.scratch()),
+      runs_locally_(!workers.ray) {}
 
 Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream) {
   try {

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from support.datasets import Dataset
+from support.datasets import Api, Dataset
 from support.endpoints import unique
 from support.file_stores import SECRET_KEY
 from support.pipelines import Feed, Gate, history, sink_rows, sqlite_sink, transformer
-from support.product import Product, has_ended, python_file, run_statuses, unused_port, wait_until
+from support.product import Product, has_ended, python_file, run_errors, run_statuses, unused_port, wait_until
 from support.ray_cluster import NODES
 from support.store_bucket import StoreBucket, cached
 from support.wheels import LOCAL, wheel
@@ -75,6 +75,15 @@ def test_a_cascade_goes_from_source_to_destination_and_results_bypass_the_server
     assert tc.json("fn", "state", f"{c}/all")["attributes"] == {"runs": 2}
     tc("server", "verify")
     wait_until(lambda: not tc.bucket.keys("staging/"))
+
+
+def test_a_server_with_no_workers_of_its_own_is_healthy(tc):
+    assert Api(tc)("GET", "/healthz") == (200, {"status": "ok"})
+
+
+def test_a_refused_result_names_its_table(tc):
+    feed, c = pipeline(tc, transformer("bad", ["t"], "return a.select(id=col('n'), ID=col('n'))"))
+    assert f"Table '{c}/bad': Columns 'id' and 'ID'" in run_errors(feed.publish(1, code=8))
 
 
 def test_logs_and_failures_read_as_they_do_locally(tc):

@@ -47,19 +47,23 @@ Json checksums_of(Arguments& arguments) {
 }
 
 // A reply names its files as a local worker's does, and lists the size and checksum of each in the same order.
-void inspect_files(Reply& reply, const std::vector<JsonObject>& reported, const store::Staging& staging) {
-  std::vector<Part*> files;
-  for (auto& parts : reply.results) {
-    if (!parts) continue;
-    for (auto& part : *parts) {
-      if (std::holds_alternative<Path>(part)) files.push_back(&part);
+void inspect_files(Reply& reply, const std::vector<JsonObject>& reported, const store::Staging& staging,
+                   const Definition& definition) {
+  std::vector<std::pair<std::size_t, Part*>> files;
+  for (std::size_t slot = 0; slot < reply.results.size(); ++slot) {
+    if (!reply.results[slot]) continue;
+    for (auto& part : *reply.results[slot]) {
+      if (std::holds_alternative<Path>(part)) files.emplace_back(slot, &part);
     }
   }
   if (files.size() != reported.size()) fail(Code::internal, "The worker did not describe each of its files");
   const auto inspect = [&](std::size_t index) {
     const JsonObject& file = reported[index];
-    const std::string name = std::get<Path>(*files[index]).filename();
-    *files[index] = staging.inspect(name, file.optional_integer("bytes").value_or(0), file.text("checksum"));
+    const auto [slot, part] = files[index];
+    const std::string name = std::get<Path>(*part).filename();
+    *part = at_place(result_name(definition, slot), [&] {
+      return staging.inspect(name, file.optional_integer("bytes").value_or(0), file.text("checksum"));
+    });
   };
   in_parallel(files.size(), inspect, store::parallel_transfers);
 }
@@ -104,7 +108,7 @@ Reply RayExecutor::run(const CodeSource& code, const Call& call, const Placement
   const auto text = driver_.exchange(std::move(task), log, time);
   Reply reply = parse_run_reply(text, sent);
   const Json fields = parse_json(text);
-  inspect_files(reply, JsonObject(fields).objects("files"), staging);
+  inspect_files(reply, JsonObject(fields).objects("files"), staging, call.definition);
   return reply;
 }
 
