@@ -36,6 +36,7 @@ class Environments {
   std::shared_ptr<WorkerPool> workers_for(const CodeSource& code, const Path& root, RunLog& log,
                                           const std::stop_token& stop);
   int workers() const;
+  bool lacks_workers() const { return !settings_.ray && workers() == 0; }
   std::optional<Requirements> requirements(const CodeSource& code);
 
   // Removes every environment that is neither held nor needed by one of `registered`.

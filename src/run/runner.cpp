@@ -236,8 +236,7 @@ Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home&
       courier_(catalog, home),
       environments_(workers, home),
       executor_(make_executor(environments_, store, home, workers)),
-      sql_(sql, home.scratch()),
-      runs_locally_(!workers.ray) {}
+      sql_(sql, home.scratch()) {}
 
 Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream) {
   try {

@@ -40,7 +40,7 @@ class Runner {
   query::SqlEngine& sql() { return sql_; }
   Environments& environments() { return environments_; }
   int workers() const { return environments_.workers(); }
-  bool lacks_workers() const { return runs_locally_ && workers() == 0; }
+  bool lacks_workers() const { return environments_.lacks_workers(); }
 
  private:
   class Attempt;
@@ -54,7 +54,6 @@ class Runner {
   Environments environments_;
   std::unique_ptr<Executor> executor_;
   query::SqlEngine sql_;
-  bool runs_locally_;
 };
 
 }  // namespace tablecast::run

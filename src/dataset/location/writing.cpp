@@ -54,9 +54,11 @@ Writing::Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by
   auto& site = link->site();
   state_ = std::make_unique<State>(std::move(turn), std::move(link), site, made_by);
   state_->link->run(std::string(sql().dialect().begin_writing));
-  if (!site.kind.is_embedded) state_->token = random_id();
-  if (!site.kind.is_embedded && !state_->link->become_writer(state_->token)) {
-    fail(Code::conflict, "This dataset's tables have been released for another to take. Nothing was written");
+  if (!site.kind.is_embedded) {
+    state_->token = random_id();
+    if (!state_->link->become_writer(state_->token)) {
+      fail(Code::conflict, "This dataset's tables have been released for another to take. Nothing was written");
+    }
   }
   state_->time = now();
 }
