@@ -41,8 +41,7 @@ def grow(server: Server, runs: int) -> list[Result]:
             done += HOPS + 1 + COLLECTIONS * (COPIES + 1)
         memory.append(resident_mb(server.pid()))
     measured = ", ".join(f"{mb:.0f}" for mb in memory) + " MB"
-    # The catalog's page cache, of 32 MiB, fills in the first half.
-    return [Result(f"Memory after each fifth of {done:,} runs", measured, "flat", memory[-1] <= 1.05 * memory[2])]
+    return [Result(f"Memory after each fifth of {done:,} runs", measured, "flat", memory[-1] <= 1.1 * memory[0])]
 
 
 def start_seconds(server: Server) -> float:
