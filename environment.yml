@@ -53,6 +53,7 @@ dependencies:
   - mysql-client=9.6
   - minio-server=2025
   - moto=5
+  - pyyaml=6
   - python-confluent-kafka=2
   - nodejs=24
   - pip

@@ -7,19 +7,11 @@ import subprocess
 import pytest
 
 import tablecast
-from support.access import PASSWORD, Client, typed
+from support.access import PASSWORD, Client, certify, typed
 from support.pipelines import Feed
 from support.product import Product, unused_port
 from support.terminal import Terminal
 from tablecast.client import Forbidden, Unavailable
-
-
-def certify(folder, name):
-    """A certificate for 127.0.0.1 that is its own authority, and its key."""
-    files = folder / f"{name}.crt", folder / f"{name}.key"
-    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(["openssl", "req", *options.split(), "-out", files[0], "-keyout", files[1]], check=True)
-    return files
 
 
 @pytest.fixture(scope="module")

@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 import tablecast
 from support.datasets import Api, Dataset
 from support.frames import random_frame
+from support.manual import examples
 from support.pipelines import Feed, Gate, transformer
 from support.product import connection_file, python_file, unused_port
 from tablecast.client import Conflict, Invalid, NotFound, PlanFailed, Unauthenticated, Unavailable, WaitTimeout
@@ -155,12 +156,12 @@ def test_a_server_that_cannot_start_says_why(tc):
         tablecast.Client(home=tc.home)
 
 
-def test_the_manual_starts_a_server_and_works(tc, pytestconfig):
+def test_the_manual_starts_a_server_and_works(tc):
     tc.environment["TABLECAST_HOME"] = str(tc.folder / ("long" * 40))
     tc("init", "shop")
     tc("apply", "shop")
     tc("server", "stop")
-    example = re.search(r"```python\n(.*?)```", (pytestconfig.rootpath / "docs/client.md").read_text(), re.DOTALL)[1]
+    (example,) = examples("docs/client.md", "python")
     subprocess.run([sys.executable, "-c", example], env=tc.environment, check=True)
 
 

@@ -9,6 +9,7 @@ import pytest
 from support.datasets import Api, Dataset
 from support.endpoints import unique
 from support.file_stores import SECRET_KEY
+from support.manual import examples, moved
 from support.pipelines import Feed, Gate, history, sink_rows, sqlite_sink, transformer
 from support.product import Product, has_ended, python_file, run_errors, run_statuses, unused_port, wait_until
 from support.ray_cluster import NODES
@@ -188,6 +189,16 @@ def test_ray_data_reads_tables_and_its_many_files_commit_as_one_version(tc):
     labels, same, t = (tc.json("table", "versions", f"{c}/{name}", "--files")[0] for name in ("labels", "same", "t"))
     assert len(labels["files"]) == 4 and same["files"] == t["files"]
     tc("server", "verify")
+
+
+def test_the_examples_of_the_manual(tc):
+    decorator, on_ray_data = examples("docs/deployment.md", "python")
+    decorator = moved(decorator, {"8 * 2**30": "2**28"})  # What a small machine has.
+    tables = transformer("clicks", ["t"], "return a.select(page='n')"), transformer("events", ["t"])
+    feed, c = pipeline(tc, *tables, on_ray_data, decorator + "def sessions(events):\n    return events")
+    feed.publish(1, 1, 2)
+    assert sorted(tc.data(f"{c}/per_page")) == [(1, 2), (2, 1)]
+    assert tc.data(f"{c}/sessions") == [(1,), (1,), (2,)]
 
 
 @pytest.mark.parametrize("victim", ["bucket", "node", "driver"])

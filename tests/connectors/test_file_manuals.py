@@ -1,20 +1,17 @@
 """The examples on the file connectors' pages work as printed."""
 
 import io
-import re
-from pathlib import Path
 
 import polars as pl
 
 from support.file_stores import ACCESS_KEY, SECRET_KEY
+from support.manual import example_files
 
-PAGES = Path(__file__).parents[2] / "docs" / "connectors"
 ORDERS = "id,total\n1,20\n2,350\n"
 
 
 def example(page):
-    """The code blocks whose first line names a file."""
-    return dict(re.findall(r"```\w+\n# (\S+)\n(.*?)```", (PAGES / page).read_text(), re.DOTALL))
+    return example_files(f"docs/connectors/{page}")
 
 
 def test_local_files(tc):

@@ -1,16 +1,13 @@
 """The example on each database's page runs as printed, but for where its connections point."""
 
-import re
-from pathlib import Path
-
-PAGES = Path(__file__).parents[2] / "docs" / "connectors"
+from support.manual import example_files, examples
 
 
 def test_the_example_runs(tc, database):
-    page = (PAGES / f"{database.system}.md").read_text()
-    database(*re.search(r"```sql\n(.*?)```", page, re.DOTALL)[1].splitlines())
+    page = f"docs/connectors/{database.system}.md"
+    database(*examples(page, "sql")[0].splitlines())
     tc.environment["DATABASE_PASSWORD"] = "unused"
-    tc.apply(dict(re.findall(r"```(?:yaml|python)\n# (\S+)\n(.*?)```", page, re.DOTALL)))
+    tc.apply(example_files(page))
     tc.apply({"shop/connection.yaml": database.connection("Src"), "warehouse/connection.yaml": database.connection()})
     tc("run", "project")
     tc("run", "project")

@@ -99,6 +99,14 @@ class Client:
         return "--server", self.url, "--token", self.token
 
 
+def certify(folder, name):
+    """A certificate for 127.0.0.1 that is its own authority, and its key."""
+    files = folder / f"{name}.crt", folder / f"{name}.key"
+    options = "-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=t -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(["openssl", "req", *options.split(), "-out", files[0], "-keyout", files[1]], check=True)
+    return files
+
+
 def typed(tc, text, *arguments, code=0):
     """Runs a command with `text` as its standard input."""
     command = ["tablecast", *map(str, arguments)]
