@@ -5,30 +5,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "base/limits.h"
 #include "base/text.h"
 
 namespace tablecast {
 namespace {
-
-// Copying and printing a value recurse, so depth is bounded before anything is built.
-void check_depth(std::string_view text) {
-  int depth = 0;
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (in_string) {
-      i += c == '\\' ? 1 : 0;
-      in_string = c != '"';
-    } else if (c == '"') {
-      in_string = true;
-    } else if (c == '[' || c == '{') {
-      if (++depth > limits::json_depth) fail(Code::too_large, "JSON is nested over {} levels deep", limits::json_depth);
-    } else if (c == ']' || c == '}') {
-      --depth;
-    }
-  }
-}
 
 const Json& expect(const Json* value, bool matches, std::string_view name, std::string_view kind) {
   if (!matches) fail(Code::invalid, "'{}' must be {}, not {}", name, kind, value->type_name());
@@ -36,18 +16,6 @@ const Json& expect(const Json* value, bool matches, std::string_view name, std::
 }
 
 }  // namespace
-
-Json parse_json(std::string_view text) {
-  check_depth(text);
-  try {
-    return Json::parse(text);
-  } catch (const Json::parse_error& error) {
-    // The library's own message quotes the input, which may hold a secret.
-    fail(Code::invalid, "Malformed JSON at byte {}", error.byte);
-  } catch (const Json::out_of_range&) {
-    fail(Code::invalid, "Malformed JSON: a number is out of range");
-  }
-}
 
 std::string to_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
 

@@ -70,7 +70,7 @@ Database::Database(const Path& path) {
     check(sqlite3_db_config(handle_, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr));
     execute_script(
         "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-        "PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768; PRAGMA secure_delete = FAST");
+        "PRAGMA foreign_keys = ON; PRAGMA cache_size = -4096; PRAGMA secure_delete = FAST");
   } catch (const Error& error) {
     sqlite3_close(handle_);
     throw error.at(path.string());

@@ -17,8 +17,8 @@ Engine::Engine(const Home& home, const store::BucketSettings* bucket, const run:
     : home_(home),
       catalog_(home_),
       store_(open_store(home_, catalog_, bucket, shutdown_.get_token())),
-      runner_(catalog_, store_, home_, workers, sql),
       scheduler_(catalog_, workers.most),
+      runner_(catalog_, store_, home_, workers, sql),
       streams_(catalog_, home_, [this](FunctionKey stream) { request_plan(stream); }) {
   streams_.update(*topology());
   const Lock lock(mutex_);

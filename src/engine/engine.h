@@ -97,7 +97,6 @@ class Engine {
   std::stop_source shutdown_;
   catalog::Catalog catalog_;
   const store::Store store_;
-  run::Runner runner_;
 
   std::mutex administration_;  // Held through an edit or cancel, which release mutex_ while they wait.
   std::map<const void*, std::function<void()>> observers_;
@@ -116,6 +115,7 @@ class Engine {
   std::condition_variable revised_;
   std::condition_variable alarm_moved_;
   std::multiset<PlanKey> awaited_;
+  run::Runner runner_;  // After the scheduler, or its workers would take the cores while definitions load.
   Streams streams_;
   std::vector<std::jthread> threads_;
 };

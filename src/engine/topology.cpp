@@ -161,6 +161,7 @@ plan::Node Topology::wire(const Function& function, catalog::Versions& versions)
   plan::Node node{.function = function.key, .enabled = function.enabled};
   for (const auto& [name, selector] : function.definition->inputs) {
     node.inputs.push_back(resolve(function, name));
+    if (selector == Selector{}) continue;
     // Before any plan, so that only what is wrong whatever the table holds is refused.
     at_place(name.text(), [&] { run::pick_versions(versions, {node.inputs.back(), 0}, selector); });
   }

@@ -45,5 +45,10 @@ TEST(Json, RefusesDepthAndUnknownFieldsAndQuotesNoInput) {
             "'tabels' is not supported. Did you mean 'tables'?");
 }
 
+TEST(Json, KeepsTheOrderOfKeysAndTheLastValueOfARepeatedOne) {
+  EXPECT_EQ(to_text(parse_json(R"({"b": 1, "a": {"z": [], "y": {}}, "b": [2.5, {"b": null}]})")),
+            R"({"b":[2.5,{"b":null}],"a":{"z":[],"y":{}}})");
+}
+
 }  // namespace
 }  // namespace tablecast
