@@ -18,7 +18,7 @@ CLANG_TIDY = ["clang-tidy", "--quiet"]
 
 @cache
 def direct_includes(file: Path) -> list[Path]:
-    folders = (ROOT / "src", ROOT / "tests/unit", file.parent)
+    folders = (ROOT / "src", ROOT / "tests/unit", ROOT / "tests/fuzz", file.parent)
     candidates = (folder / name for name in PROJECT_INCLUDE.findall(file.read_text()) for folder in folders)
     return [path for path in candidates if path.is_file()]
 

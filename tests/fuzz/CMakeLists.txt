@@ -1,5 +1,8 @@
+add_library(fuzz_targets STATIC files.cpp languages.cpp logs.cpp)
+target_include_directories(fuzz_targets PUBLIC . PRIVATE ../unit)
+target_link_libraries(fuzz_targets PRIVATE tablecast_api PkgConfig::libpq nlohmann_json::nlohmann_json)
+
 # Only `./dev fuzz` builds it, as it needs the sanitizers' libraries.
-add_executable(fuzz EXCLUDE_FROM_ALL files.cpp languages.cpp logs.cpp main.cpp)
-target_include_directories(fuzz PRIVATE . ../unit)
-target_link_libraries(fuzz PRIVATE tablecast_api PkgConfig::libpq nlohmann_json::nlohmann_json)
+add_executable(fuzz EXCLUDE_FROM_ALL main.cpp)
+target_link_libraries(fuzz PRIVATE fuzz_targets tablecast_base)
 target_link_options(fuzz PRIVATE -fsanitize=fuzzer)

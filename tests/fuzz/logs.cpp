@@ -119,7 +119,10 @@ Targets log_targets() {
     set.encoded();
   };
   return {
-      {"pgoutput", {read_pgoutput, {pgoutput_seed()}}},
+      {"pgoutput",
+       {read_pgoutput,
+        {pgoutput_seed()},
+        {"", "T\xff\xff\xff\xff\0"s, "B\0\0\0\0\0\0\0\1\x7f"s + std::string(11, '\xff')}}},
       {"mysql_binlog", {[](std::string_view input) { read_binlog(input, false); }, {binlog_seed(recorded_mysql_log)}}},
       {"mariadb_binlog",
        {[](std::string_view input) { read_binlog(input, true); }, {binlog_seed(recorded_mariadb_log)}}},

@@ -14,9 +14,7 @@ tablecast::fuzz::Target chosen;
 // The last argument is the corpus folder, which gets the seeds, or a file to replay.
 extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   using namespace tablecast;
-  auto targets = fuzz::language_targets();
-  targets.merge(fuzz::log_targets());
-  targets.merge(fuzz::file_targets());
+  const auto targets = fuzz::all_targets();
   const char* name = std::getenv("FUZZ_TARGET");
   if (name == nullptr || !targets.contains(name)) {
     for (const auto& [known, target] : targets) std::cout << known << '\n';

@@ -12,13 +12,21 @@ namespace tablecast::fuzz {
 
 struct Target {
   std::function<void(std::string_view)> parse;
-  std::vector<std::string> seeds;  // Each must be accepted, so that a target cannot stop at its first line unnoticed.
+  std::vector<std::string> seeds;    // Each must be accepted, so that a target cannot stop at its first line unnoticed.
+  std::vector<std::string> refused;  // What fuzzing has found. Each must give an Error.
 };
 using Targets = std::map<std::string, Target>;
 
 Targets language_targets();
 Targets log_targets();
 Targets file_targets();
+
+inline Targets all_targets() {
+  auto targets = language_targets();
+  targets.merge(log_targets());
+  targets.merge(file_targets());
+  return targets;
+}
 
 inline void require(bool holds, const char* what) {
   if (!holds) throw std::logic_error(what);

@@ -4,6 +4,7 @@ add_executable(unit_tests
   cron_test.cpp
   filter_test.cpp
   frames_test.cpp
+  fuzz_findings_test.cpp
   migrations_test.cpp
   mirror_test.cpp
   model_test.cpp
@@ -13,4 +14,4 @@ add_executable(unit_tests
   selector_test.cpp
 )
 target_include_directories(unit_tests PRIVATE .)
-target_link_libraries(unit_tests PRIVATE tablecast_dataset Arrow::arrow_shared GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE fuzz_targets tablecast_dataset Arrow::arrow_shared GTest::gtest_main)

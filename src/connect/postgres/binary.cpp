@@ -118,7 +118,7 @@ Duration decode_interval(std::string_view in) {
   return {ticks};
 }
 
-Nested decode_items(std::string_view& in, std::span<const std::int32_t> lengths, const SqlType& type,
+Nested decode_items(std::string_view& in, std::span<const std::size_t> lengths, const SqlType& type,
                     const ColumnType& frame, Arena& arena) {
   const auto items = arena.new_values(lengths.empty() ? 0 : lengths.front());
   for (auto& item : items) {
@@ -129,10 +129,10 @@ Nested decode_items(std::string_view& in, std::span<const std::int32_t> lengths,
 }
 
 Nested decode_array(std::string_view in, const SqlType& type, const ColumnType& frame, Arena& arena) {
-  std::vector<std::int32_t> lengths(take<std::uint32_t>(in));
+  std::vector<std::size_t> lengths(take_count(in));
   take_bytes(in, 8);  // Flags, and the items' type.
   for (auto& length : lengths) {
-    length = take<std::int32_t>(in);
+    length = take_count(in);
     if (take<std::int32_t>(in) != 1) fail(Code::invalid, "its subscripts do not start at 1");
   }
   return decode_items(in, lengths, type.children[0].type, frame.children[0].type, arena);
@@ -186,7 +186,9 @@ Value decode(std::string_view bytes, const SqlType& type, const ColumnType& fram
     case Family::uuid: return decode_uuid(bytes, arena);
     case Family::array: return decode_array(bytes, type, frame, arena);
     case Family::record: return decode_record(bytes, type, frame, arena);
-    default: return Text{type.id == oid::jsonb ? bytes.substr(1) : bytes};
+    default:
+      if (type.id == oid::jsonb) take_bytes(bytes, 1);  // Its version.
+      return Text{bytes};
   }
 }
 

@@ -44,6 +44,19 @@ T take(std::string_view& in) {
   return in_network_order(number);
 }
 
+template <std::integral T>
+T peek(std::string_view in) {
+  return take<T>(in);
+}
+
+// A number of items that are yet to come, each of at least four bytes. It is safe to make room for them.
+inline std::size_t take_count(std::string_view& in) {
+  const std::size_t count = take<std::uint32_t>(in);
+  std::string_view items = in;
+  take_bytes(items, count * 4);
+  return count;
+}
+
 bool can_encode(const sql::SqlType& type);
 // A value that fits `type`, after its length.
 void encode_field(std::string& out, const sql::Value& value, const sql::SqlType& type);

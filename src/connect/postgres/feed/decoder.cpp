@@ -16,6 +16,13 @@ std::string take_name(std::string_view& in) {
   return name;
 }
 
+Timestamp take_time(std::string_view& in) {
+  constexpr std::int64_t epoch = epoch_seconds * sql::micros_per_second;
+  const auto micros = take<std::int64_t>(in);
+  if (micros > INT64_MAX - epoch) fail(Code::internal, "PostgreSQL sent a commit time that is out of range");
+  return Timestamp(std::chrono::microseconds(epoch + micros));
+}
+
 struct Cell {
   char kind;  // Null, unchanged, text or binary.
   std::string_view bytes;
@@ -54,7 +61,7 @@ Decoder::Decoder(FeedClient& client, const FeedOptions& options, const Started& 
       until_(Position::parse(options.until).value_or(Position{INT64_MAX}).lsn) {}
 
 void Decoder::take_message(std::string_view message) {
-  const auto kind = message.at(0);
+  const auto kind = peek<char>(message);
   if (kind == 'R') flush();
   const bool needs_casts = (kind == 'I' || kind == 'U' || kind == 'D') && request_casts(message.substr(1));
   if (!needs_casts && held_.empty()) return apply(message);
@@ -86,7 +93,7 @@ void Decoder::apply(std::string_view message) {
   switch (const auto kind = take<char>(message)) {
     case 'B':
       if (take<Lsn>(message) >= until_) return commit(until_);
-      time_ = Timestamp(std::chrono::seconds(epoch_seconds) + std::chrono::microseconds(take<std::int64_t>(message)));
+      time_ = take_time(message);
       transaction_ = std::to_string(take<std::uint32_t>(message));
       return;
     case 'C':
@@ -180,7 +187,7 @@ void Decoder::read_change(ChangeOp op, std::string_view in) {
   arena_.clear();
   Change change{.slot = relation->slot, .op = op, .transaction = transaction_, .committed = time_};
   // The old row is whole ('O'), or only its identity ('K'), or left out because that has not changed.
-  const char first = in.at(0);
+  const char first = peek<char>(in);
   if (op != ChangeOp::insert && first != 'O' && relation->identity.empty()) lack_old_row(*relation);
   if (first != 'N') read_row(in, *relation, before_, false);
   if (op != ChangeOp::remove) {
@@ -223,7 +230,7 @@ void Decoder::read_row(std::string_view& in, const Relation& relation, std::vect
 }
 
 void Decoder::read_truncate(std::string_view in) {
-  std::vector<Oid> ids(take<std::uint32_t>(in));
+  std::vector<Oid> ids(take_count(in));
   take_bytes(in, 1);  // Options.
   for (auto& id : ids) id = take<Oid>(in);
   for (std::size_t slot = 0; slot < tables_.size(); ++slot) {
