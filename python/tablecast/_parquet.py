@@ -14,10 +14,10 @@ ROW_GROUP_ROWS = 122_880
 
 def write_parquet(frame: pl.LazyFrame, target: str | IO[bytes]) -> None:
     # Streaming is as quick as collecting even for 100 rows, and it is safe when a small input explodes in a join.
-    _in_stored_types(frame).sink_parquet(target, row_group_size=ROW_GROUP_ROWS, credential_provider=None)
+    in_stored_types(frame).sink_parquet(target, row_group_size=ROW_GROUP_ROWS, credential_provider=None)
 
 
-def _in_stored_types(frame: pl.LazyFrame) -> pl.LazyFrame:
+def in_stored_types(frame: pl.LazyFrame) -> pl.LazyFrame:
     casts = []
     for index, (name, dtype) in enumerate(frame.collect_schema().items()):
         try:

@@ -48,10 +48,11 @@ VersionKey Versions::insert(std::optional<TableKey> table, const NewVersion& ver
     parent = database_.value<VersionKey>("SELECT parent FROM versions WHERE key = ?", *parent);
   }
   const auto key = database_.insert<VersionKey>(
-      R"(INSERT INTO versions (id, table_key, number, position, run, created, row_count, parent, key_columns, schema)
-         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))",
+      R"(INSERT INTO versions (id, table_key, number, position, run, created, row_count, parent, key_columns, schema,
+                               sum_of_rows)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, '')))",
       VersionId::random(), table, table ? head(*table) + 1 : 0, position, run, now(), version.rows, parent,
-      to_text(version.layer.keys), to_text(to_json(version.schema)));
+      to_text(version.layer.keys), to_text(to_json(version.schema)), version.sum_of_rows);
   add_files(key, version.layer.added, false);
   add_files(key, version.layer.deleted, true);
   return key;

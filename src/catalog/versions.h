@@ -17,6 +17,7 @@ struct NewVersion {
   std::optional<VersionKey> parent;  // Of any table, with the same schema.
   Layer layer;                       // Of files in the store. Its keys are the version's.
   std::int64_t rows = 0;
+  std::string sum_of_rows;  // Empty if it is not known yet.
 };
 
 struct Version {

@@ -6,18 +6,39 @@
 #include "store/scan_reader.h"
 
 namespace tablecast::query {
+namespace {
+
+class RowSum {
+ public:
+  void add(const arrow::RecordBatch& batch) {
+    for (const auto& hash : hash_rows(batch)) {
+      sum_.low += hash.low;
+      sum_.high += hash.high + (sum_.low < hash.low ? 1 : 0);
+    }
+  }
+
+  std::string text() const { return formatted("{}:{:016x}{:016x}", row_hash_algorithm, sum_.high, sum_.low); }
+
+ private:
+  Hash sum_;
+};
+
+}  // namespace
 
 std::string sum_of_rows(const Scan& scan, const Workspace& workspace) {
-  Hash sum;
+  RowSum sum;
   store::ScanReader reader(scan);
   while (const auto batch = reader.next()) {
     workspace.check_not_stopped();
-    for (const auto& hash : hash_rows(*batch)) {
-      sum.low += hash.low;
-      sum.high += hash.high + (sum.low < hash.low ? 1 : 0);
-    }
+    sum.add(*batch);
   }
-  return formatted("{}:{:016x}{:016x}", row_hash_algorithm, sum.high, sum.low);
+  return sum.text();
+}
+
+std::string sum_of_rows(std::span<const store::Batch> batches) {
+  RowSum sum;
+  for (const auto& batch : batches) sum.add(*batch);
+  return sum.text();
 }
 
 bool is_identical(const Scan& a, const Scan& b, const Workspace& workspace) {

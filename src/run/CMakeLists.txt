@@ -1,7 +1,7 @@
 find_package(yaml-cpp REQUIRED)
 tablecast_layer(run
   SOURCES code_cache.cpp courier.cpp frames.cpp inputs.cpp outside.cpp protocol.cpp run_log.cpp runner.cpp
-          scratch_pool.cpp sync.cpp time_limit.cpp version_store.cpp
+          scratch_pool.cpp small_frames.cpp sync.cpp time_limit.cpp version_store.cpp
           sql_file.cpp sql_function.cpp sql_inputs.cpp sql_options.cpp
           environments.cpp handover.cpp installer.cpp local_executor.cpp placement.cpp requirements.cpp
           worker.cpp worker_pool.cpp worker_user.cpp

@@ -17,10 +17,13 @@ Frame frame_of(const Part& part, const std::vector<Frame>& inputs) {
 
 }  // namespace
 
-ResultFrame concatenate(const std::vector<Part>& parts, const std::vector<Frame>& inputs) {
+ResultFrame concatenate(const std::vector<Part>& parts, const std::vector<Frame>& inputs,
+                        const std::function<Frame(const SentFrame&)>& write) {
   ResultFrame result;
   for (const auto& part : parts) {
-    Frame frame = frame_of(part, inputs);
+    const auto* sent = std::get_if<SentFrame>(&part);
+    Frame frame = sent != nullptr ? write(*sent) : frame_of(part, inputs);
+    if (parts.size() == 1) result.sum_of_rows = frame.sum_of_rows;
     if (&part == parts.data()) result.scan.schema = frame.scan.schema;
     if (frame.scan.schema != result.scan.schema) fail(Code::invalid, "Its parts have different column types");
     if (frame.scan.rows == 0 && (parts.size() > 1 || !frame.version)) continue;

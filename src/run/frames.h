@@ -2,7 +2,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
+#include <memory>
 #include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -12,9 +15,16 @@
 
 namespace tablecast::run {
 
+// Rows inside a worker's message: an Arrow stream. See small_frames.h.
+struct SentFrame {
+  std::string base64;
+};
+
 struct Frame {
   Scan scan;
-  std::optional<VersionKey> version;  // If it is one.
+  std::optional<VersionKey> version;      // If it is one.
+  std::string sum_of_rows;                // If that came at no cost.
+  std::shared_ptr<const SentFrame> sent;  // The same rows, if they are at hand.
 };
 
 struct Argument {
@@ -27,17 +37,20 @@ struct Arguments {
   std::vector<Argument> values;
 };
 
-// An input frame returned untouched, or a file that the function's worker wrote: on this machine, or in the bucket.
-using Part = std::variant<std::size_t, Path, Scan>;
+// An input frame returned untouched; a file that the function's worker wrote, on this machine or in the bucket; or rows
+// that it sent.
+using Part = std::variant<std::size_t, Path, Scan, SentFrame>;
 
 struct ResultFrame {
   Scan scan;
   // The same rows as a version that they start with, if any, and the files after it.
   std::optional<VersionKey> parent;
   std::vector<DataFile> added;
+  std::string sum_of_rows;  // If that came at no cost.
 };
 
-// Joins parts end to end, and checks each new file's types and values.
-ResultFrame concatenate(const std::vector<Part>& parts, const std::vector<Frame>& inputs);
+// Joins parts end to end, and checks each new file's types and values. `write` makes a file of sent rows.
+ResultFrame concatenate(const std::vector<Part>& parts, const std::vector<Frame>& inputs,
+                        const std::function<Frame(const SentFrame&)>& write);
 
 }  // namespace tablecast::run

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "run/small_frames.h"
+
 namespace tablecast::run {
 namespace {
 
@@ -11,12 +13,15 @@ Json uris(const std::vector<DataFile>& files) {
   return list;
 }
 
-Json scan_json(const Scan& scan) {
+Json scan_json(const Frame& frame) {
+  const Scan& scan = frame.scan;
   Json layers = Json::array();
   for (const auto& layer : scan.layers) {
     layers.push_back({{"added", uris(layer.added)}, {"deleted", uris(layer.deleted)}, {"keys", layer.keys}});
   }
-  return {{"schema", to_json(scan.schema)}, {"rows", scan.rows}, {"layers", std::move(layers)}};
+  Json json{{"schema", to_json(scan.schema)}, {"rows", scan.rows}, {"layers", std::move(layers)}};
+  if (frame.sent) json["arrow"] = frame.sent->base64;
+  return json;
 }
 
 Json argument_json(const Argument& argument) {
@@ -35,6 +40,7 @@ Json parse_reply(std::string_view text) {
 
 Part parse_part(const JsonObject& part, const Call& call) {
   if (const auto index = part.optional_integer("scan")) return static_cast<std::size_t>(*index);
+  if (auto rows = part.optional_text("arrow")) return SentFrame{std::move(*rows)};
   const Path name = part.text("file");
   if (name != name.filename()) fail(Code::internal, "The worker named a file outside its folder");
   return call.folder / name;
@@ -67,7 +73,7 @@ std::vector<Declaration> parse_inspect_reply(std::string_view reply, const std::
 
 std::string run_request(const Call& call) {
   Json scans = Json::array();
-  for (const auto& frame : call.arguments.frames) scans.push_back(scan_json(frame.scan));
+  for (const auto& frame : call.arguments.frames) scans.push_back(scan_json(frame));
   Json arguments = Json::array();
   for (const auto& argument : call.arguments.values) arguments.push_back(argument_json(argument));
   return to_text({{"request", "run"},
@@ -78,6 +84,7 @@ std::string run_request(const Call& call) {
                   {"scans", std::move(scans)},
                   {"arguments", std::move(arguments)},
                   {"results", call.results},
+                  {"small_bytes", call.expects_small_results ? small_frame_bytes : 0},
                   {"context",
                    {{"attributes", to_json(call.attributes)},
                     {"exec_plan_id", call.facts.plan.text},

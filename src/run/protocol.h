@@ -43,6 +43,7 @@ struct Call {
   std::size_t results = 0;
   const RunFacts& facts;
   const Attributes& attributes;
+  bool expects_small_results = false;
 };
 
 // How errors name a result.

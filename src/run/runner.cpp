@@ -62,8 +62,7 @@ class Runner::Attempt {
     effects_.advance.sync_bases = std::move(frames.mirrors);
     Results results;
     if (definition_.kind == FunctionKind::dataset) {
-      for (std::size_t i = 0; i < batch.slots.size(); ++i)
-        results.emplace_back(concatenate({i}, frames.arguments.frames));
+      for (std::size_t i = 0; i < batch.slots.size(); ++i) results.emplace_back(join_parts({i}, frames.arguments));
     } else {
       results = call_function(frames.arguments, definition_.outputs.size());
     }
@@ -129,8 +128,7 @@ class Runner::Attempt {
       const bool wants_changes = selector.form == Selector::Form::changes;
       for (const auto& version : versions) {
         if (version) effects_.advance.read.push_back(version->key);
-        if (!wants_changes)
-          add(version.transform([&](const auto& whole) { return Frame{versions_.open(whole.key), whole.key}; }));
+        if (!wants_changes) add(version.transform([&](const auto& whole) { return open(whole.key); }));
       }
       if (!wants_changes) continue;
       at_place(formatted("Input '{}'", definition_.written_inputs[i]), [&] {
@@ -141,17 +139,39 @@ class Runner::Attempt {
     return arguments;
   }
 
+  Frame open(VersionKey version) const {
+    Frame frame{versions_.open(version), version};
+    frame.sent = runner_.small_frames_.find(frame.scan);
+    return frame;
+  }
+
+  ResultFrame join_parts(const std::vector<Part>& parts, const Arguments& arguments) const {
+    return concatenate(parts, arguments.frames,
+                       [this](const SentFrame& sent) { return runner_.small_frames_.take(sent, scratch_); });
+  }
+
+  // A wrong guess only gives one version more files than it needs.
+  bool expects_small_results(const Arguments& arguments) const {
+    const auto is_large = [](const Frame& frame) { return frame.scan.rows > small_frame_rows; };
+    const auto was_large = [this](const auto& last) {
+      return last && catalog_.versions.rows(*last) > small_frame_rows;
+    };
+    return std::ranges::any_of(job_.previous_outputs, &std::optional<VersionKey>::has_value) &&
+           std::ranges::none_of(arguments.frames, is_large) && std::ranges::none_of(job_.previous_outputs, was_large);
+  }
+
   Results call_function(const Arguments& arguments, std::size_t slots) {
     const CodeSource code{job_.code, [this] { return catalog_.definitions.archive(job_.code); }};
     const Path root = runner_.code_.root(code.hash, code.archive);
-    const Call call{root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
+    const Call call{root,  definition_, scratch_.path(),   arguments,
+                    slots, job_.facts,  state_.attributes, expects_small_results(arguments)};
     Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(code, call);
     if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
     Results results(slots);
     for (std::size_t slot = 0; slot < slots; ++slot) {
       if (!reply.results[slot]) continue;
       results[slot] =
-          at_place(result_name(definition_, slot), [&] { return concatenate(*reply.results[slot], arguments.frames); });
+          at_place(result_name(definition_, slot), [&] { return join_parts(*reply.results[slot], arguments); });
       effects_.advance.rows += results[slot]->scan.rows;
     }
     return results;

@@ -17,6 +17,7 @@
 #include "run/job.h"
 #include "run/protocol.h"
 #include "run/scratch_pool.h"
+#include "run/small_frames.h"
 #include "store/store.h"
 
 namespace tablecast::run {
@@ -49,6 +50,7 @@ class Runner {
   const store::Store& store_;
   Home home_;
   ScratchPool scratch_;
+  SmallFrames small_frames_;
   CodeCache code_;
   Courier courier_;
   Environments environments_;

@@ -31,9 +31,21 @@ std::optional<Scan> VersionStore::open_if_sound(VersionKey version) const {
   }
 }
 
-std::string VersionStore::sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const {
+std::string VersionStore::known_sum_of_rows(VersionKey version) const {
   auto sum = versions_.sum_of_rows(version);
-  if (!sum.starts_with(formatted("{}:", query::row_hash_algorithm))) {
+  return sum.starts_with(formatted("{}:", query::row_hash_algorithm)) ? sum : "";
+}
+
+bool VersionStore::may_repeat(VersionKey version, const ResultFrame& frame) const {
+  if (!frame.sum_of_rows.empty()) {
+    if (const auto sum = known_sum_of_rows(version); !sum.empty()) return sum == frame.sum_of_rows;
+  }
+  return versions_.rows(version) == frame.scan.rows;
+}
+
+std::string VersionStore::sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const {
+  auto sum = known_sum_of_rows(version);
+  if (sum.empty()) {
     sum = query::sum_of_rows(scan, workspace);
     versions_.set_sum_of_rows(version, sum);
   }
@@ -84,10 +96,10 @@ void VersionStore::check_keys(const ResultFrame& frame, const Keys& keys, const 
 
 catalog::NewVersion VersionStore::shape(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
                                         const query::Workspace& workspace) const {
-  catalog::NewVersion version{frame.scan.schema, frame.parent, {.added = frame.added, .keys = keys}, frame.scan.rows};
+  catalog::NewVersion version{
+      frame.scan.schema, frame.parent, {.added = frame.added, .keys = keys}, frame.scan.rows, frame.sum_of_rows};
   if (frame.added.empty()) return version;
-  const bool may_repeat = previous && versions_.rows(*previous) == frame.scan.rows;
-  if (const auto before = may_repeat ? open_if_sound(*previous) : std::nullopt) {
+  if (const auto before = previous && may_repeat(*previous, frame) ? open_if_sound(*previous) : std::nullopt) {
     const bool may_read = std::ranges::none_of(frame.added, store::is_staged);
     if (store::has_same_bytes(*before, frame.scan) ||
         (may_read && query::is_identical(*before, frame.scan, workspace))) {

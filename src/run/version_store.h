@@ -48,6 +48,8 @@ class VersionStore {
  private:
   // A damaged version must not stand in the way of the one that replaces it, nor lend it its files.
   std::optional<Scan> open_if_sound(VersionKey version) const;
+  bool may_repeat(VersionKey version, const ResultFrame& frame) const;
+  std::string known_sum_of_rows(VersionKey version) const;  // Or empty.
   std::string sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const;
 
   catalog::Versions& versions_;

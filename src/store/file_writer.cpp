@@ -1,6 +1,7 @@
 #include "store/file_writer.h"
 
 #include <arrow/array/array_base.h>
+#include <arrow/io/buffered.h>
 #include <arrow/io/file.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/byte_size.h>
@@ -16,6 +17,7 @@ namespace {
 
 constexpr std::int64_t rows_per_group = 1 << 18;
 constexpr std::int64_t bytes_per_group = 64 * limits::mebibyte;
+constexpr std::int64_t buffer_bytes = 16 << 10;  // Each page header would otherwise be a write of its own.
 // A column gives up its dictionary at this size. At Parquet's own 1 MiB, hashing values that never repeat takes longer
 // than all the rest of the writing.
 constexpr std::int64_t dictionary_bytes = limits::mebibyte / 16;
@@ -37,7 +39,7 @@ void check_content(const arrow::RecordBatch& batch, std::int64_t rows_before) {
 struct FileWriter::State {
   Path path;
   Schema schema;
-  std::shared_ptr<arrow::io::FileOutputStream> file;
+  std::shared_ptr<arrow::io::OutputStream> file;
   std::unique_ptr<parquet::arrow::FileWriter> parquet;
   std::int64_t rows = 0;
   std::int64_t bytes_in_group = 0;
@@ -53,7 +55,8 @@ FileWriter::FileWriter(const Path& path, Schema schema) : state_(std::make_uniqu
                               ->build();
   // Parquet alone cannot say a time zone or a duration.
   const auto arrow_properties = parquet::ArrowWriterProperties::Builder().store_schema()->build();
-  state_->file = unwrap(arrow::io::FileOutputStream::Open(path.string()));
+  state_->file = unwrap(arrow::io::BufferedOutputStream::Create(
+      buffer_bytes, arrow::default_memory_pool(), unwrap(arrow::io::FileOutputStream::Open(path.string()))));
   state_->parquet = unwrap(parquet::arrow::FileWriter::Open(*arrow_schema(state_->schema), arrow::default_memory_pool(),
                                                             state_->file, properties, arrow_properties));
 }

@@ -21,7 +21,8 @@ from tablecast.worker.annotations import Wants
 from tablecast.worker.channel import Message
 from tablecast.worker.functions import Function
 from tablecast.worker.inputs import Argument, Inputs
-from tablecast.worker.results import Part, one_per_slot, write_frame
+from tablecast.worker.results import one_per_slot, write_frame
+from tablecast.worker.small_results import Part
 
 _LOSSES = (
     exceptions.ObjectLostError,

@@ -16,6 +16,7 @@ from tablecast._parquet import write_parquet
 from tablecast.worker.channel import Channel
 from tablecast.worker.code import CodeCache
 from tablecast.worker.requests import answer
+from tablecast.worker.small_results import send_or_write
 
 PROTOCOL = 1
 SERVER_DESCRIPTOR = 3
@@ -40,6 +41,7 @@ def _warm_up() -> None:
     parquet = io.BytesIO()
     write_parquet(pl.LazyFrame({"number": [1], "text": ["a"]}), parquet)
     write_parquet(pl.scan_parquet(parquet.getvalue()).filter(pl.col("number") > 0), io.BytesIO())
+    send_or_write(pl.LazyFrame({"number": [1]}), 1 << 10, lambda _: {})
     gc.freeze()
 
 

@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import importlib
 import importlib.util
+import itertools
 import linecache
 import os
 import sys
@@ -22,6 +23,8 @@ from tablecast.worker.functions import Function, find_function
 from tablecast.worker.process_state import ProcessState
 
 MAX_LOADED_VERSIONS = 128
+# sys.modules keeps its order, so what a request adds comes after this. That spares it a look at hundreds of others.
+_DIVIDER = ModuleType("<shared modules end here>")
 
 
 class Code:
@@ -43,13 +46,15 @@ class Code:
     def active(self) -> Iterator[None]:
         # Code that puts its own folder first on the path can own a name that other code has since loaded as shared.
         displaced = {name: sys.modules.pop(name) for name in self._modules if name in sys.modules}
-        shared = set(sys.modules)
+        sys.modules[_DIVIDER.__name__] = _DIVIDER
         sys.modules.update(self._modules)
         try:
             self._state.restore()
             yield
         finally:
-            own = [name for name in sys.modules.keys() - shared if name in self._modules or self._owns(name)]
+            added = itertools.takewhile(_DIVIDER.__name__.__ne__, reversed(sys.modules))
+            own = [name for name in list(added) if name in self._modules or self._owns(name)]
+            sys.modules.pop(_DIVIDER.__name__, None)
             self._modules = {name: sys.modules.pop(name) for name in own}
             sys.modules.update(displaced)
             self._idle.restore()

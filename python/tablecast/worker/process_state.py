@@ -7,6 +7,7 @@ import os
 import sys
 import time
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TextIO
 
@@ -14,7 +15,7 @@ from typing import Any, Self, TextIO
 @dataclass
 class ProcessState:
     folder: str
-    environment: dict[str, str]
+    environment: dict[bytes, bytes]
     import_path: list[str]
     stdout: TextIO | None
     stderr: TextIO | None
@@ -28,7 +29,7 @@ class ProcessState:
         """The present state, but with `folder` as its working directory."""
         return cls(
             folder=folder,
-            environment=dict(os.environ),
+            environment=dict(_environment()),
             import_path=list(sys.path),
             stdout=sys.stdout,
             stderr=sys.stderr,
@@ -46,10 +47,10 @@ class ProcessState:
         sys.stdout = self.stdout = _kept_open(self.stdout, 1)
         sys.stderr = self.stderr = _kept_open(self.stderr, 2)
         sys.path = list(self.import_path)
-        if (present := dict(os.environ)) != self.environment:
-            for name in present.keys() - self.environment.keys():
-                del os.environ[name]
-            os.environ.update(self.environment)
+        if _environment() != self.environment:
+            for name in _environment().keys() - self.environment.keys():
+                del os.environb[name]
+            os.environb.update(self.environment)
             time.tzset()
         logging.root.handlers = list(self.log_handlers)
         if logging.root.level != self.log_level:
@@ -57,6 +58,11 @@ class ProcessState:
         warnings.filters = list(self.warning_filters)
         decimal.setcontext(self.decimal_context.copy())
         os.chdir(self.folder)
+
+
+def _environment() -> Mapping[bytes, bytes]:
+    """The dict behind os.environb, which compares many times as fast."""
+    return vars(os.environb).get("_data") or os.environb
 
 
 def _kept_open(stream: TextIO | None, descriptor: int) -> TextIO:

@@ -84,7 +84,7 @@ class _Exchange:
 
         slots, folder = request["results"], local_path(request["folder"])
         if isinstance(inputs, Inputs):
-            results = write_results(function, returned, slots, inputs, folder)
+            results = write_results(function, returned, slots, inputs, folder, request.get("small_bytes", 0))
         else:
             results = inputs.write_results(returned, slots, folder)
         return {"results": results, "attributes": context._attributes_to_json()}

@@ -13,16 +13,16 @@ from tablecast._parquet import write_parquet
 from tablecast.tableframe._pieces import pieces_of
 from tablecast.worker.functions import Function
 from tablecast.worker.inputs import Inputs
-
-Part = dict[str, int | str]
+from tablecast.worker.small_results import Part, send_or_write
 
 
 def write_results(
-    function: Function, returned: Any, slots: int, inputs: Inputs, folder: str
+    function: Function, returned: Any, slots: int, inputs: Inputs, folder: str, small_bytes: int
 ) -> list[list[Part] | None]:
     results = one_per_slot(function, returned, slots)
     return [
-        None if result is None else write_frame(result, inputs, folder, slot) for slot, result in enumerate(results)
+        None if result is None else write_frame(result, inputs, folder, slot, small_bytes)
+        for slot, result in enumerate(results)
     ]
 
 
@@ -45,7 +45,7 @@ def one_per_slot(function: Function, returned: Any, slots: int, also: type = Non
     return results
 
 
-def write_frame(table: Any, inputs: Inputs, folder: str, slot: int) -> list[Part]:
+def write_frame(table: Any, inputs: Inputs, folder: str, slot: int, small_bytes: int = 0) -> list[Part]:
     frame = to_lazy(table)
     schema = frame.collect_schema()
     if not schema:
@@ -55,12 +55,18 @@ def write_frame(table: Any, inputs: Inputs, folder: str, slot: int) -> list[Part
         pieces = (frame,)
     scans = [inputs.reusable_scan(piece, is_first=index == 0) for index, piece in enumerate(pieces)]
 
+    names = (f"{slot}-{number}.parquet" for number in itertools.count())
+
+    def write(rows: pl.LazyFrame) -> Part:
+        name = next(names)
+        write_parquet(rows, os.path.join(folder, name))
+        return {"file": name}
+
     parts: list[Part] = []
     for is_new, run in itertools.groupby(zip(scans, pieces, strict=True), key=lambda pair: pair[0] is None):
         if is_new:
-            name = f"{slot}-{len(parts)}.parquet"
-            write_parquet(pl.concat([piece for _, piece in run]), os.path.join(folder, name))
-            parts.append({"file": name})
+            rows = pl.concat([piece for _, piece in run])
+            parts += send_or_write(rows, small_bytes, write) if small_bytes else [write(rows)]
         else:
             parts += [{"scan": scan} for scan, _ in run if scan is not None]
     return parts

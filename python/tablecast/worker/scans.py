@@ -1,5 +1,6 @@
 """Turns the server's description of a stored frame into a lazy one."""
 
+import base64
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -25,6 +26,8 @@ def has_deleted_keys(scan: Mapping[str, Any]) -> bool:
 
 
 def open_scan(scan: Mapping[str, Any]) -> pl.LazyFrame:
+    if "arrow" in scan:
+        return pl.read_ipc_stream(base64.b64decode(scan["arrow"])).lazy()
     schema = schema_from_json(scan["schema"])
     if has_deleted_keys(scan):
         return _surviving_rows(scan["layers"], schema)
