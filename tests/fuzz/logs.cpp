@@ -105,6 +105,17 @@ std::string pgoutput_seed() {
   return join(messages, separator);
 }
 
+std::vector<std::string> damaged_pgoutput() {
+  using postgres::put;
+  std::string money_table = "R";  // The server would be asked to cast its values.
+  put(money_table, table_id);
+  const std::string insert = "I" + money_table.substr(1);
+  put(money_table += "public\0t\0f\0\1\1a\0"s, postgres::oid::money);
+  money_table += "\xff\xff\xff\xff";
+  return {"", "T\xff\xff\xff\xff\0"s, "B\0\0\0\0\0\0\0\1\x7f"s + std::string(11, '\xff'),
+          join({money_table, insert + "N\0\1?"s}, separator)};
+}
+
 }  // namespace
 
 Targets log_targets() {
@@ -119,10 +130,7 @@ Targets log_targets() {
     set.encoded();
   };
   return {
-      {"pgoutput",
-       {read_pgoutput,
-        {pgoutput_seed()},
-        {"", "T\xff\xff\xff\xff\0"s, "B\0\0\0\0\0\0\0\1\x7f"s + std::string(11, '\xff')}}},
+      {"pgoutput", {read_pgoutput, {pgoutput_seed()}, damaged_pgoutput()}},
       {"mysql_binlog", {[](std::string_view input) { read_binlog(input, false); }, {binlog_seed(recorded_mysql_log)}}},
       {"mariadb_binlog",
        {[](std::string_view input) { read_binlog(input, true); }, {binlog_seed(recorded_mariadb_log)}}},

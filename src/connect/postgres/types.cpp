@@ -19,7 +19,7 @@ SqlType named(SqlType type, std::string name) {
 }
 
 SqlType numeric_type(int modifier) {
-  if (modifier == no_modifier) return {Family::decimal, "numeric"};
+  if (modifier < modifier_header) return {Family::decimal, "numeric"};
   const int sizes = modifier - modifier_header;
   const int precision = sizes >> 16;
   const int scale = ((sizes & 0x7FF) ^ 0x400) - 0x400;  // Eleven bits, signed.
@@ -30,7 +30,7 @@ SqlType numeric_type(int modifier) {
 }
 
 SqlType text_type(bool padded, int modifier) {
-  if (modifier == no_modifier) return {Family::text, padded ? "bpchar" : "varchar"};
+  if (modifier < modifier_header) return {Family::text, padded ? "bpchar" : "varchar"};
   const int length = modifier - modifier_header;
   return {.family = Family::text,
           .name = formatted("{}({})", padded ? "char" : "varchar", length),

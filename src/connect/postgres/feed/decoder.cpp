@@ -32,7 +32,11 @@ struct Cell {
 
 Cell take_cell(std::string_view& in) {
   Cell cell{take<char>(in)};
-  if (cell.has_value()) cell.bytes = take_bytes(in, take<std::uint32_t>(in));
+  if (cell.has_value()) {
+    cell.bytes = take_bytes(in, take<std::uint32_t>(in));
+  } else if (cell.kind != 'n' && cell.kind != 'u') {
+    fail(Code::internal, "PostgreSQL sent a value of an unknown kind");
+  }
   return cell;
 }
 
