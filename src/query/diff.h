@@ -52,7 +52,7 @@ class Diff {
   void match(const Partitions& old, const Partitions& current);
   std::vector<DataFile> write(Side side, const Schema& schema, std::int64_t limit) const;
 
-  const Workspace& workspace_;
+  Workspace workspace_;
   Scan old_;
   Scan current_;
   Projection projection_;

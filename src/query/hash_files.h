@@ -33,7 +33,7 @@ class StoredHashes {
  private:
   void refill();
 
-  const Workspace& workspace_;
+  Workspace workspace_;
   Schema schema_;
   std::vector<DataFile> files_;  // Those not yet opened, last first.
   Descriptor file_;
