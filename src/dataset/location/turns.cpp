@@ -16,7 +16,11 @@ std::optional<Turn> Turns::take_by(Deadline deadline, const std::stop_token& sto
   std::unique_lock lock(mutex_);
   const auto ticket = ++tickets_;
   line_.push_back(ticket);
-  if (moved_.wait_until(lock, stop, deadline, [&] { return line_.front() == ticket; })) return Turn(this);
+  const auto is_first = [&] { return line_.front() == ticket; };
+  // The library's arithmetic would overflow on the latest time, and the wait would spin.
+  const bool is_endless = deadline == Deadline::max();
+  if (is_endless ? moved_.wait(lock, stop, is_first) : moved_.wait_until(lock, stop, deadline, is_first))
+    return Turn(this);
   std::erase(line_, ticket);
   connect::throw_if_stopped(stop);
   return std::nullopt;
