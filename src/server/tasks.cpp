@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "operations/backup.h"
@@ -59,6 +60,9 @@ Descriptor lock_home(const Home& home) {
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     fail(Code::conflict, "Another server is using {}", home.root.string());
   }
+  // Whoever made the folder may not have synced its name, and a power cut would then take all that is in it.
+  const Path parent = canonical(home.root).parent_path();
+  if (::access(parent.c_str(), R_OK) == 0) sync_path(parent);
   return lock;
 }
 

@@ -9,7 +9,7 @@
 
 namespace tablecast::server {
 
-// Throws `conflict` if a server or a task has the folder.
+// Throws `conflict` if a server or a task has the folder. Makes the folder's own name durable.
 Descriptor lock_home(const Home& home);
 
 // Prints one line of JSON, which is the result or else {code, message}, and returns the exit code.

@@ -73,6 +73,12 @@ def test_a_power_cut_at_any_sync_loses_and_doubles_nothing(recording, keep_names
     print(f"\n{len(chosen)} of {len(cuts)} power cuts: 0 lost, 0 doubled")
 
 
+def test_a_new_data_folder_outlives_a_power_cut_once_it_holds_anything(recording):
+    cuts, (defined_at, _) = recording[-1], recording[1][0]
+    load = restart_from(recording, next(cut for cut in cuts if cut.offset >= defined_at), False)
+    assert (load.tc.home / "catalog.db").exists()
+
+
 def test_the_model_notices_a_disk_that_forgets_what_it_synced(recording):
     cuts, acknowledged = recording[-1], recording[1]
     load = restart_from(recording, next(cut for cut in cuts if cut.offset >= acknowledged[1][0]), False)
