@@ -20,12 +20,22 @@ void open_database(Cut& cut, const Home& home, const Path& file) {
   }
 }
 
+// SQLite uses a rollback journal only to write a new file's first page, before it has a table or a dataset names it. If
+// a crash comes then, only a writer could open the file, and none ever will.
+bool is_half_made(const Path& file) {
+  constexpr std::uintmax_t page_bytes = 4096;
+  std::error_code just_deleted;
+  return exists(Path(file).concat("-journal")) && !exists(Path(file).concat("-wal")) &&
+         file_size(file, just_deleted) <= page_bytes;
+}
+
 Cut open_databases(const Home& home) {
   Cut cut;
   std::error_code no_datasets;
   for (const auto& entry : std::filesystem::directory_iterator(home.datasets(), no_datasets)) {
     const Path& file = entry.path();
-    if (file.extension() == ".db" && is_random_id(file.stem().string())) open_database(cut, home, file);
+    const bool is_ours = file.extension() == ".db" && is_random_id(file.stem().string());
+    if (is_ours && !is_half_made(file)) open_database(cut, home, file);
   }
   open_database(cut, home, home.events());
   open_database(cut, home, home.catalog());

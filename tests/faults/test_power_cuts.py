@@ -48,29 +48,41 @@ def restart_from(recording, cut, keep_names):
     return load
 
 
+def check_recovery(load, cut):
+    try:
+        load.connect()
+        load.tc("server", "verify")
+        if not load.has_defined():
+            load.define()
+        assert (tally := load.settled_tally()).is_clean, tally
+        steps = len(load.acknowledged)
+        load.publish()
+        load.write_object(load.datasets[cut.offset % 2])
+        assert len(load.acknowledged) >= steps + 3, "it does not go on"
+        assert (tally := load.settled_tally()).is_clean, tally
+    finally:
+        load.tc("server", "stop", code=None)
+
+
 @pytest.mark.parametrize("keep_names", [False, True], ids=["synced_names", "all_names"])
 def test_a_power_cut_at_any_sync_loses_and_doubles_nothing(recording, keep_names):
-    cuts = recording[-1]
+    cuts, failed = recording[-1], []
     chosen = cuts if SAMPLE == "all" else random.Random(keep_names).sample(cuts, int(SAMPLE))
     for cut in chosen:
-        load = restart_from(recording, cut, keep_names)
         try:
-            load.connect()
-            load.tc("server", "verify")
-            if not load.has_defined():
-                load.define()
-            assert (tally := load.settled_tally()).is_clean, tally
-            steps = len(load.acknowledged)
-            load.publish()
-            load.write_object(load.datasets[cut.offset % 2])
-            assert len(load.acknowledged) >= steps + 3, "it does not go on"
-            assert (tally := load.settled_tally()).is_clean, tally
+            check_recovery(restart_from(recording, cut, keep_names), cut)
         except AssertionError as error:
-            error.add_note(f"After {cut}")
-            raise
-        finally:
-            load.tc("server", "stop", code=None)
-    print(f"\n{len(chosen)} of {len(cuts)} power cuts: 0 lost, 0 doubled")
+            failed.append(cut)
+            print(f"\nAfter {cut}: {error}", flush=True)
+    assert failed == []
+    print(f"\n{len(chosen)} of {len(cuts)} power cuts: 0 lost, 0 doubled", flush=True)
+
+
+def test_a_dataset_file_that_was_cut_off_at_birth_is_no_damage(recording):
+    cut = next(cut for cut in recording[-1] if "/datasets/" in cut.syncing and cut.syncing.endswith(".db"))
+    load = restart_from(recording, recording[-1][recording[-1].index(cut) + 1], False)
+    assert list(load.tc.home.glob("datasets/*.db-journal"))
+    check_recovery(load, cut)
 
 
 def test_a_new_data_folder_outlives_a_power_cut_once_it_holds_anything(recording):
