@@ -93,7 +93,7 @@ def idle_share(pid: int, seconds: float = 5) -> float:
 def main() -> None:
     with throwaway_server() as server:
         server.apply({"chain/chain.py": SOURCE + "".join(STEP.format(hop, hop + 1) for hop in range(HOPS))})
-        results = hop_beside_floor(server, "chain/start", f"A hop, in a chain of {HOPS}", 2.5)
+        results = hop_beside_floor(server, "chain/start", f"A hop, in a chain of {HOPS}", 1.5)
         call = median(seconds_of(lambda: server.run("table", "list")) for _ in range(50))
         results.append(Result("tablecast table list", f"{call * 1000:.1f} ms", "30 ms", call < 0.03))
         idle = idle_share(server.pid())

@@ -10,7 +10,7 @@ rm -rf "$reports"
 mkdir -p "$reports"
 export ASAN_OPTIONS=log_path=$reports/report UBSAN_OPTIONS=log_path=$reports/report:print_stacktrace=1
 # Arrow, DuckDB and the database clients are not built with it, so it cannot see their own atomics.
-export TSAN_OPTIONS=log_path=$reports/report:ignore_noninstrumented_modules=1:suppressions=$PWD/tools/thread_sanitizer.txt
+export TSAN_OPTIONS=log_path=$reports/report:ignore_noninstrumented_modules=1
 
 status=0
 unit_tests --gtest_brief=1 || status=$?

@@ -2,7 +2,6 @@
 
 import ssl
 import stat
-import subprocess
 
 import pytest
 

@@ -22,7 +22,7 @@ def send_or_write(frame: pl.LazyFrame, most_bytes: int, write: Callable[[pl.Lazy
         held.append(batch)
 
     # Not collect_batches, whose query runs in the background, where a panic could pass for the end of the rows.
-    stored.sink_batches(take, chunk_size=ROW_GROUP_ROWS, engine="streaming")
+    stored.sink_batches(take, chunk_size=ROW_GROUP_ROWS, lazy=False, engine="streaming")
     last = held.pop() if held else pl.DataFrame(schema=stored.collect_schema())
     if not parts and last.estimated_size() <= most_bytes:
         stream = last.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()).getvalue()
