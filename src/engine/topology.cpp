@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/parallel.h"
 #include "base/text.h"
 #include "connect/change_feed.h"
 #include "connect/destination.h"
@@ -26,7 +27,6 @@ void check_parameters(std::size_t slots, const Definition& definition) {
 }
 
 ConnectorTraits check_connector(const Definition& definition, const Collection& collection) {
-  if (!definition.connector) return {};
   const auto connector = connect::connector_for(definition.connector->type, collection.connection_type);
   const auto name = split(definition.connector->type, ":").back();
   const Json options = parse_json(definition.connector->options);
@@ -50,6 +50,11 @@ ConnectorTraits check_connector(const Definition& definition, const Collection& 
     fail(Code::invalid, "A {} cannot use {}", to_string(definition.kind), name);
   }
   return traits;
+}
+
+ConnectorTraits check_connector(const Function& function, const Collection& collection) {
+  if (!function.definition->connector) return {};
+  return at_place(place_of(function), [&] { return check_connector(*function.definition, collection); });
 }
 
 // Two such streams would take each other's changes. A disabled one counts, as its changes wait for it.
@@ -87,14 +92,14 @@ std::string nearest(const Names& names, ProjectKey project, const QualifiedName&
 
 Topology::Topology(catalog::Catalog& catalog, const Topology& previous)
     : projects_(catalog.definitions.projects()), collections_(catalog.definitions.collections()) {
-  std::map<CollectionKey, const Collection*> by_key;
+  CollectionsByKey by_key;
   for (const auto& collection : collections_) by_key[collection.key] = &collection;
   for (const auto& row : catalog.definitions.tables()) {
     const Collection& collection = *by_key.at(row.collection);
     const Table& table = tables_[row.key] = {row.key, collection.project, {collection.name, row.name}, row.keep};
     table_names_[{table.project, table.name}] = row.key;
   }
-  for (const auto& row : catalog.definitions.functions()) add_function(row, *by_key.at(row.collection), previous);
+  add_functions(catalog.definitions.functions(), by_key, previous);
   check_removed_tables(previous);
   check_streams_apart(functions_, catalog.connections);
   std::vector<plan::Node> nodes;
@@ -106,27 +111,46 @@ Topology::Topology(catalog::Catalog& catalog, const Topology& previous)
   choose_failure_policies();
 }
 
-void Topology::add_function(const catalog::FunctionRow& row, const Collection& collection, const Topology& previous) {
-  Function& function = functions_[row.key] = {row.key,     collection.project, {collection.name, row.name},
-                                              row.enabled, row.code,           row.updated};
-  function_names_[{function.project, function.name}] = row.key;
-  const auto before = previous.functions_.find(row.key);
-  const bool is_known = before != previous.functions_.end() && before->second.updated == row.updated &&
-                        before->second.name == function.name;
-  if (is_known) {
-    function.definition = before->second.definition;
-    function.placement = before->second.placement;
-  } else {
-    const Json json = parse_json(row.definition);
-    function.definition = std::make_shared<const Definition>(parse_definition(JsonObject(json), collection.name));
-    function.placement = run::parse_placement(JsonObject(json));
+void Topology::add_functions(const std::vector<catalog::FunctionRow>& rows, const CollectionsByKey& collections,
+                             const Topology& previous) {
+  std::vector<std::pair<Function*, const std::string*>> unparsed;
+  for (const auto& row : rows) {
+    const Collection& collection = *collections.at(row.collection);
+    Function& function = functions_[row.key] = {row.key,     collection.project, {collection.name, row.name},
+                                                row.enabled, row.code,           row.updated};
+    function_names_[{function.project, function.name}] = row.key;
+    if (const Function* before = previous.find_unchanged(function)) {
+      function.definition = before->definition;
+      function.placement = before->placement;
+    } else {
+      unparsed.emplace_back(&function, &row.definition);
+    }
   }
-  const bool fits_as_before = is_known && (!before->second.connector.needs_connection ||
-                                           before->second.connector.type == collection.connection_type);
-  function.connector =
-      fits_as_before ? before->second.connector
-                     : at_place(place_of(function), [&] { return check_connector(*function.definition, collection); });
-  if (function.connector.needs_connection) function.connection = collection.connection;
+  const auto parse = [&](std::size_t index) {
+    const auto [function, text] = unparsed[index];
+    const Json json = parse_json(*text);
+    function->definition =
+        std::make_shared<const Definition>(parse_definition(JsonObject(json), function->name.collection));
+    function->placement = run::parse_placement(JsonObject(json));
+  };
+  in_parallel(unparsed.size(), parse);  // With many functions, this is most of what start-up spends on them.
+
+  for (const auto& row : rows) {
+    const Collection& collection = *collections.at(row.collection);
+    Function& function = functions_.at(row.key);
+    const Function* before = previous.find_unchanged(function);
+    const bool fits_as_before = before != nullptr && (!before->connector.needs_connection ||
+                                                      before->connector.type == collection.connection_type);
+    function.connector = fits_as_before ? before->connector : check_connector(function, collection);
+    if (function.connector.needs_connection) function.connection = collection.connection;
+  }
+}
+
+const Function* Topology::find_unchanged(const Function& function) const {
+  const auto found = functions_.find(function.key);
+  const bool is_same =
+      found != functions_.end() && found->second.updated == function.updated && found->second.name == function.name;
+  return is_same ? &found->second : nullptr;
 }
 
 void Topology::check_removed_tables(const Topology& previous) const {

@@ -82,7 +82,11 @@ class Topology {
   template <typename RowKey>
   using Names = std::map<std::pair<ProjectKey, QualifiedName>, RowKey>;
 
-  void add_function(const catalog::FunctionRow& row, const Collection& collection, const Topology& previous);
+  using CollectionsByKey = std::map<CollectionKey, const Collection*>;
+
+  void add_functions(const std::vector<catalog::FunctionRow>& rows, const CollectionsByKey& collections,
+                     const Topology& previous);
+  const Function* find_unchanged(const Function& function) const;
   void check_removed_tables(const Topology& previous) const;
   plan::Node wire(const Function& function, catalog::Versions& versions);
   TableKey resolve(const Function& function, const QualifiedName& name) const;
