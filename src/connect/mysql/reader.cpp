@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/text.h"
+#include "connect/mysql/frame_types.h"
 #include "connect/sql/calendar.h"
 #include "connect/sql/convert.h"
 
@@ -25,27 +26,12 @@ ColumnType decimal_type(const MYSQL_FIELD& field) {
 }
 
 ColumnType frame_type(const MYSQL_FIELD& field) {
-  const auto signed_or = [&](TypeKind with_sign, TypeKind without) {
-    return ColumnType{(field.flags & UNSIGNED_FLAG) ? without : with_sign};
-  };
+  if (auto type = shared_frame_type(field.type, (field.flags & UNSIGNED_FLAG) != 0, field.length))
+    return std::move(*type);
   switch (field.type) {
     case MYSQL_TYPE_NULL: return {TypeKind::null};
-    case MYSQL_TYPE_TINY: return signed_or(TypeKind::int8, TypeKind::uint8);
-    case MYSQL_TYPE_SHORT: return signed_or(TypeKind::int16, TypeKind::uint16);
-    case MYSQL_TYPE_INT24:
-    case MYSQL_TYPE_LONG: return signed_or(TypeKind::int32, TypeKind::uint32);
-    case MYSQL_TYPE_LONGLONG: return signed_or(TypeKind::int64, TypeKind::uint64);
-    case MYSQL_TYPE_YEAR: return {TypeKind::int16};
-    case MYSQL_TYPE_BIT: return {field.length == 1 ? TypeKind::boolean : TypeKind::uint64};
-    case MYSQL_TYPE_FLOAT: return {TypeKind::float32};
-    case MYSQL_TYPE_DOUBLE: return {TypeKind::float64};
     case MYSQL_TYPE_DECIMAL:
     case MYSQL_TYPE_NEWDECIMAL: return decimal_type(field);
-    case MYSQL_TYPE_DATE: return {TypeKind::date};
-    case MYSQL_TYPE_TIME: return {TypeKind::time};
-    case MYSQL_TYPE_DATETIME: return {TypeKind::timestamp};
-    case MYSQL_TYPE_TIMESTAMP: return {.kind = TypeKind::timestamp, .zone = "UTC"};
-    case MYSQL_TYPE_JSON: return {TypeKind::string};
     default: return {field.charsetnr == binary_charset ? TypeKind::binary : TypeKind::string};
   }
 }

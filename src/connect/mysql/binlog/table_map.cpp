@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connect/mysql/frame_types.h"
 #include "connect/mysql/reader.h"
 
 namespace tablecast::connect::mysql {
@@ -142,29 +143,12 @@ void read_field(std::vector<LogColumn>& columns, unsigned field, ByteReader in, 
 }
 
 ColumnType frame_type(const LogColumn& column) {
-  const auto signed_or = [&](TypeKind with_sign, TypeKind without) {
-    return ColumnType{column.is_unsigned ? without : with_sign};
-  };
-  switch (column.type) {
-    case MYSQL_TYPE_TINY: return signed_or(TypeKind::int8, TypeKind::uint8);
-    case MYSQL_TYPE_SHORT: return signed_or(TypeKind::int16, TypeKind::uint16);
-    case MYSQL_TYPE_INT24:
-    case MYSQL_TYPE_LONG: return signed_or(TypeKind::int32, TypeKind::uint32);
-    case MYSQL_TYPE_LONGLONG: return signed_or(TypeKind::int64, TypeKind::uint64);
-    case MYSQL_TYPE_YEAR: return {TypeKind::int16};
-    case MYSQL_TYPE_BIT: return {column.size == 1 ? TypeKind::boolean : TypeKind::uint64};
-    case MYSQL_TYPE_FLOAT: return {TypeKind::float32};
-    case MYSQL_TYPE_DOUBLE: return {TypeKind::float64};
-    case MYSQL_TYPE_NEWDECIMAL:
-      if (column.size > 38) return {TypeKind::string};
-      return {TypeKind::decimal, static_cast<int>(column.size), static_cast<int>(column.decimals)};
-    case MYSQL_TYPE_DATE: return {TypeKind::date};
-    case MYSQL_TYPE_TIME2: return {TypeKind::time};
-    case MYSQL_TYPE_DATETIME2: return {TypeKind::timestamp};
-    case MYSQL_TYPE_TIMESTAMP2: return {.kind = TypeKind::timestamp, .zone = "UTC"};
-    case MYSQL_TYPE_JSON: return {TypeKind::string};
-    default: return {column.charset || column.disguise != Disguise::none ? TypeKind::string : TypeKind::binary};
+  if (auto type = shared_frame_type(column.type, column.is_unsigned, column.size)) return std::move(*type);
+  if (column.type == MYSQL_TYPE_NEWDECIMAL) {
+    if (column.size > 38) return {TypeKind::string};
+    return {TypeKind::decimal, static_cast<int>(column.size), static_cast<int>(column.decimals)};
   }
+  return {column.charset || column.disguise != Disguise::none ? TypeKind::string : TypeKind::binary};
 }
 
 }  // namespace
