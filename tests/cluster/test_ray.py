@@ -193,9 +193,10 @@ def test_ray_data_reads_tables_and_its_many_files_commit_as_one_version(tc):
 
 def test_the_examples_of_the_manual(tc):
     decorator, on_ray_data = examples("docs/deployment.md", "python")
-    decorator = moved(decorator, {"8 * 2**30": "2**28"})  # What a small machine has.
+    decorator = moved(decorator, {"8 * 2**30": "2**29"})  # What a small machine has.
     tables = transformer("clicks", ["t"], "return a.select(page='n')"), transformer("events", ["t"])
-    feed, c = pipeline(tc, *tables, on_ray_data, decorator + "def sessions(events):\n    return events")
+    sessions = "import tablecast as tc\n" + decorator + "def sessions(events):\n    return events"
+    feed, c = pipeline(tc, *tables, sessions, files={"on_ray_data.py": on_ray_data})
     feed.publish(1, 1, 2)
     assert sorted(tc.data(f"{c}/per_page")) == [(1, 2), (2, 1)]
     assert tc.data(f"{c}/sessions") == [(1,), (1,), (2,)]
