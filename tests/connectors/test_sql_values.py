@@ -149,7 +149,7 @@ NATIVE = {
         ("uuid", f"'{UUID(int=2**127 + 10)}'", pl.String, str(UUID(int=2**127 + 10))),
         ("json", '\'{"b":1,  "a":1.10}\'', pl.String, '{"b":1,  "a":1.10}'),
         ("jsonb", "'[1.10]'", pl.String, "[1.10]"),
-        ("mood", "'glad'", pl.String, "glad"),
+        ("temper", "'glad'", pl.String, "glad"),
         ("positive", "7", pl.Int32, 7),
         ("interval", "'1 day -00:00:00.5'", pl.Duration("us"), timedelta(days=1, seconds=-0.5)),
         (
@@ -174,7 +174,7 @@ NATIVE = {
 def test_native_types_are_read_and_written_back(shared_tc, request, group):
     database, columns, source, copy = request.getfixturevalue(group.split()[0]), NATIVE[group], unique(), unique()
     if group == "postgres":
-        database("create type mood as enum ('sad', 'glad'); create domain positive as int check (value > 0)")
+        database("create type temper as enum ('sad', 'glad'); create domain positive as int check (value > 0)")
     definitions = ", ".join(f"c{n} {column[0]}" for n, column in enumerate(columns))
     database(f"create table {source} ({definitions})", f"create table {copy} ({definitions})")
     database(f"insert into {source} values ({', '.join(column[1] for column in columns)})")
