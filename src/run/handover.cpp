@@ -57,8 +57,7 @@ Reply hand_over(const Call& call, const std::optional<SystemUser>& user, const H
   give_folder(results, *user);
   set_mode(shared.path(), 0711);
 
-  Reply reply = exchange({call.root, call.definition, results, arguments, call.results, call.facts, call.attributes,
-                          call.expects_small_results});
+  Reply reply = exchange(call.relocated(arguments, results));
   for (auto& parts : reply.results) {
     if (!parts) continue;
     for (auto& part : *parts) {

@@ -66,9 +66,7 @@ Reply LocalExecutor::run(const CodeSource& code, const Call& call, const Placeme
   for (auto& frame : local.frames) frame.scan = store_.make_local(std::move(frame.scan), time.stop());
   std::optional<Reservation> cores;
   if (placement.cpus) cores.emplace(*this, *placement.cpus, time.stop());
-  const Call sent{call.root,    call.definition, call.folder,     local,
-                  call.results, call.facts,      call.attributes, call.expects_small_results};
-  return hand_over(sent, user_, home_, [&](const Call& theirs) {
+  return hand_over(call.relocated(local, call.folder), user_, home_, [&](const Call& theirs) {
     return parse_run_reply(workers->exchange(run_request(theirs), log, time, placement.memory_bytes), theirs);
   });
 }

@@ -44,6 +44,11 @@ struct Call {
   const RunFacts& facts;
   const Attributes& attributes;
   bool expects_small_results = false;
+
+  // The same call as a worker sees it, whose files lie elsewhere.
+  Call relocated(const Arguments& moved, const Path& result_folder) const {
+    return {root, definition, result_folder, moved, results, facts, attributes, expects_small_results};
+  }
 };
 
 // How errors name a result.

@@ -163,8 +163,7 @@ class Runner::Attempt {
   Results call_function(const Arguments& arguments, std::size_t slots) {
     const CodeSource code{job_.code, [this] { return catalog_.definitions.archive(job_.code); }};
     const Path root = runner_.code_.root(code.hash, code.archive);
-    const Call call{root,  definition_, scratch_.path(),   arguments,
-                    slots, job_.facts,  state_.attributes, expects_small_results(arguments)};
+    const Call call{root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
     Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(code, call);
     if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
     Results results(slots);
@@ -177,7 +176,8 @@ class Runner::Attempt {
     return results;
   }
 
-  Reply call_python(const CodeSource& code, const Call& call) {
+  Reply call_python(const CodeSource& code, Call call) {
+    call.expects_small_results = expects_small_results(call.arguments);
     runner_.executor_->check(job_.placement);  // The settings may have changed since it was registered.
     return runner_.executor_->run(code, call, job_.placement, outside_.log, time_);
   }

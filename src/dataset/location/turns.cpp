@@ -10,16 +10,14 @@ void Turn::End::operator()(Turns* turns) const {
   turns->moved_.notify_all();
 }
 
-Turn Turns::take(const std::stop_token& stop) { return *take_by(Deadline::max(), stop); }
+Turn Turns::take(const std::stop_token& stop) { return *take_by(std::nullopt, stop); }
 
-std::optional<Turn> Turns::take_by(Deadline deadline, const std::stop_token& stop) {
+std::optional<Turn> Turns::take_by(std::optional<Deadline> deadline, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   const auto ticket = ++tickets_;
   line_.push_back(ticket);
   const auto is_first = [&] { return line_.front() == ticket; };
-  // The library's arithmetic would overflow on the latest time, and the wait would spin.
-  const bool is_endless = deadline == Deadline::max();
-  if (is_endless ? moved_.wait(lock, stop, is_first) : moved_.wait_until(lock, stop, deadline, is_first))
+  if (deadline ? moved_.wait_until(lock, stop, *deadline, is_first) : moved_.wait(lock, stop, is_first))
     return Turn(this);
   std::erase(line_, ticket);
   connect::throw_if_stopped(stop);

@@ -33,7 +33,7 @@ class Turns {
 
   // Both throw `canceled` on a stop request.
   Turn take(const std::stop_token& stop);
-  std::optional<Turn> take_by(Deadline deadline, const std::stop_token& stop);
+  std::optional<Turn> take_by(std::optional<Deadline> deadline, const std::stop_token& stop);
 
  private:
   friend class Turn;

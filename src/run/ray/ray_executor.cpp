@@ -96,7 +96,8 @@ Reply RayExecutor::run(const CodeSource& code, const Call& call, const Placement
   const store::Staging staging = store_.stage(time.stop());
   Arguments shared = call.arguments;
   for (auto& frame : shared.frames) frame.scan = staging.share(std::move(frame.scan));
-  const Call sent{call.root, call.definition, call.folder, shared, call.results, call.facts, call.attributes};
+  Call sent = call.relocated(shared, call.folder);
+  sent.expects_small_results = false;  // A task's results come back through the bucket.
 
   Json task = task_for(code, call.root, run_request(sent));
   task["bucket"] = bucket_json(staging, settings_);
