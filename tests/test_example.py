@@ -4,12 +4,12 @@ import shutil
 import sqlite3
 from contextlib import closing
 from decimal import Decimal
-from pathlib import Path
 
+from support.checkout import CHECKOUT
 from support.databases import PASSWORD, USER
 from support.product import connection_file
 
-EXAMPLE = Path(__file__).parent.parent / "examples" / "sales"
+EXAMPLE = CHECKOUT / "examples" / "sales"
 REVENUE = [
     ("2026-01-01", "Casa del Té", "26.70"),
     ("2026-01-01", "Harbour Roasters", "72.50"),

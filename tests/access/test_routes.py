@@ -7,7 +7,8 @@ import sys
 import openapi_spec_validator
 import pytest
 
-from support.access import OPENAPI, OPERATIONS, ROOT, Client
+from support.access import OPENAPI, OPERATIONS, Client
+from support.checkout import CHECKOUT
 from support.datasets import Dataset
 from support.pipelines import Feed
 
@@ -87,8 +88,8 @@ def is_allowed(role, place, method, template):
 
 def test_the_openapi_document_is_valid_current_and_served(world):
     openapi_spec_validator.validate(OPENAPI)
-    written = subprocess.check_output([sys.executable, ROOT / "tools/openapi/write.py", "--print"], text=True)
-    assert written == (ROOT / "docs/openapi.json").read_text(), "Run: ./dev exec python tools/openapi/write.py"
+    written = subprocess.check_output([sys.executable, CHECKOUT / "tools/openapi/write.py", "--print"], text=True)
+    assert written == (CHECKOUT / "docs/openapi.json").read_text(), "Run: ./dev exec python tools/openapi/write.py"
     assert world.owner("GET", "openapi.json").text == written
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.access import ROOT
+from support.checkout import CHECKOUT
 from support.datasets import Dataset
 from support.pipelines import Feed, transformer
 from support.product import Product, has_ended, python_file, run_errors, wait_until
@@ -35,7 +35,7 @@ def install(prefix):
     shutil.copytree(library, packages.parent, ignore=ignore, copy_function=link_or_copy)
     for package in [each for name in ("*polars*", "pip*") for each in library.glob(f"site-packages/{name}")]:
         shutil.copytree(package, packages / package.name, copy_function=link_or_copy)
-    shutil.copytree(ROOT / "python", prefix / "lib/tablecast/python", copy_function=link_or_copy)
+    shutil.copytree(CHECKOUT / "python", prefix / "lib/tablecast/python", copy_function=link_or_copy)
     for name in ("z", "ffi", "ssl", "crypto", "bz2", "lzma", "expat", "uuid", "gcc_s"):
         for shared in library.parent.glob(f"lib{name}.so.*"):
             link_or_copy(shared.resolve(), prefix / "lib" / shared.name)

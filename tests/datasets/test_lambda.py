@@ -5,15 +5,15 @@ import runpy
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from support.checkout import CHECKOUT
 from support.endpoints import unique
 from support.product import unused_port, wait_until
 
-HANDLER = Path(__file__).parents[2] / "python/tablecast/aws_lambda.py"
+HANDLER = CHECKOUT / "python/tablecast/aws_lambda.py"
 CONTEXT = SimpleNamespace(get_remaining_time_in_millis=lambda: 60_000)
 
 

@@ -3,13 +3,13 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
+from support.checkout import CHECKOUT
 from support.databases import Sqlite
 from support.datasets import Api
 from support.product import unused_port, wait_until
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "orders"
+EXAMPLE = CHECKOUT / "examples" / "orders"
 
 
 def test_a_paid_order_reaches_the_webhook_and_the_warehouse(tc):

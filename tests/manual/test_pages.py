@@ -3,10 +3,11 @@
 import re
 import shlex
 
-from support.manual import ROOT, examples
+from support.checkout import CHECKOUT
+from support.manual import examples
 from support.public_names import commands
 
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*/*.md")])
+PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md"), *CHECKOUT.glob("examples/*/*.md")])
 
 
 def test_every_command_in_the_manual_has_the_flags_that_it_is_given(tc):

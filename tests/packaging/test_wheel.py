@@ -19,10 +19,10 @@ from pathlib import Path
 
 import pytest
 
+from support.checkout import CHECKOUT
 from support.databases import PASSWORD, USER
 from support.product import Product, connection_file, python_file
 
-CHECKOUT = Path(__file__).parents[2]
 DEVELOPMENT = Path(sys.prefix).parent
 
 

@@ -1,13 +1,12 @@
 """examples/replicate works as its README says."""
 
-from pathlib import Path
-
 import pytest
 
+from support.checkout import CHECKOUT
 from support.databases import PASSWORD, USER, postgres_server
 from support.product import wait_until
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "replicate"
+EXAMPLE = CHECKOUT / "examples" / "replicate"
 
 
 @pytest.mark.also_on_s3

@@ -6,15 +6,14 @@ import re
 import subprocess
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import jsonschema
 
+from .checkout import CHECKOUT
 from .data_api import Reply
 
-ROOT = Path(__file__).parents[2]
-OPENAPI = json.loads((ROOT / "docs/openapi.json").read_text())
+OPENAPI = json.loads((CHECKOUT / "docs/openapi.json").read_text())
 OPERATIONS = {
     (method.upper(), path): operation
     for path, methods in OPENAPI["paths"].items()

@@ -2,14 +2,13 @@
 
 import re
 import subprocess
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from .checkout import CHECKOUT
 
 
 def blocks(page):
     """Each one's language and text."""
-    return re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```(\w+)\n(.*?)^```", (CHECKOUT / page).read_text(), re.MULTILINE | re.DOTALL)
 
 
 def examples(page, language):

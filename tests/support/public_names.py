@@ -4,9 +4,10 @@ import importlib
 import inspect
 import json
 import pkgutil
-from pathlib import Path
 
 import tablecast
+
+from .checkout import CHECKOUT
 
 INTERNAL = ("tablecast.worker", "tablecast.cluster")
 
@@ -63,7 +64,7 @@ def python_names():
 
 def routes():
     """The query parameters of each. tests/access/test_routes.py holds the server to this document."""
-    paths = json.loads((Path(__file__).parents[2] / "docs/openapi.json").read_text())["paths"]
+    paths = json.loads((CHECKOUT / "docs/openapi.json").read_text())["paths"]
     return {
         f"{method.upper()} {path}": [each["name"] for each in route.get("parameters", []) if each.get("in") == "query"]
         for path, methods in paths.items()

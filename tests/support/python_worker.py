@@ -13,6 +13,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from support.checkout import CHECKOUT
 from support.product import python_file
 from tablecast._column_types import type_to_json
 
@@ -44,7 +45,7 @@ class Worker:
         with theirs, self._log_path.open("ab") as log:
             self.process = subprocess.Popen(
                 ["sh", "-c", 'exec "$0" -P -m tablecast.worker 3<&0 </dev/null', sys.executable],
-                env={"PYTHONPATH": str(Path(__file__).parents[2] / "python"), "PATH": os.environ["PATH"]},
+                env={"PYTHONPATH": str(CHECKOUT / "python"), "PATH": os.environ["PATH"]},
                 stdin=theirs,
                 stdout=log,
                 stderr=log,
