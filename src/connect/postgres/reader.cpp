@@ -1,8 +1,5 @@
 #include "connect/postgres/reader.h"
 
-#include <chrono>
-#include <thread>
-
 #include "base/text.h"
 #include "connect/postgres/binary.h"
 #include "connect/postgres/types.h"
@@ -78,21 +75,6 @@ class Reader {
     return cast;
   }
 
-  // Waking a reader for every 8 kB slows the database, so one that has caught up lets rows gather for a moment.
-  int next_copy_message(char** message) {
-    constexpr int without_waiting = 1;
-    constexpr std::chrono::microseconds moment(500);
-    auto* connection = client_.handle();
-    int size = PQgetCopyData(connection, message, without_waiting);
-    if (size == 0) {
-      if (PQconsumeInput(connection) == 0) client_.throw_connection_error();
-      size = PQgetCopyData(connection, message, without_waiting);
-    }
-    if (size != 0) return size;
-    std::this_thread::sleep_for(moment);
-    return PQgetCopyData(connection, message, 0);
-  }
-
   // Each message is one row. The first also has the header, and the last is the end mark.
   void read_copy() {
     client_.execute(formatted("COPY ({}\n) TO STDOUT (FORMAT binary)", text_));
@@ -102,7 +84,7 @@ class Reader {
     };
     char* message = nullptr;
     int size = 0;
-    for (bool is_first = true; (size = next_copy_message(&message)) > 0; is_first = false) {
+    for (bool is_first = true; (size = PQgetCopyData(client_.handle(), &message, 0)) > 0; is_first = false) {
       const std::unique_ptr<char, void (*)(void*)> owned(message, PQfreemem);
       row = std::string_view(message, size);
       if (is_first) take_bytes(row, copy_header.size());
