@@ -4,6 +4,7 @@ Left alone, Polars reads the time 24:00 as null, wraps timestamps in seconds aro
 panics on wide decimals and on most fixed offsets. The types chosen here are those that the server gives such columns.
 """
 
+from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,7 @@ from pyarrow import types
 
 from tablecast._column_types import DECIMAL_DIGITS
 from tablecast._errors import FunctionError
+from tablecast._exactness import paired_leaves
 
 _UNITS_PER_DAY = {"s": 86_400, "ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
@@ -47,9 +49,29 @@ def _from_pandas(frame: Any) -> pa.Table:
     for name, values in frame.items():
         try:
             columns.append(pa.array(values, from_pandas=True))
-        except (pa.ArrowException, OverflowError) as error:
+            if values.dtype == object and _has_times(columns[-1].type):
+                _check_times_kept(values, columns[-1].to_pylist())
+        except (FunctionError, pa.ArrowException, OverflowError) as error:
             raise FunctionError(f"Column '{name}': {error}") from None
     return pa.table(columns, names=[str(name) for name in frame.columns])
+
+
+def _has_times(kind: pa.DataType) -> bool:
+    return types.is_temporal(kind) or any(_has_times(kind.field(index).type) for index in range(kind.num_fields))
+
+
+def _check_times_kept(values: Any, converted: list[Any]) -> None:
+    """Among Python objects, Arrow bends all times to the kind of the first: a datetime to a date, say."""
+    for given, kept in paired_leaves(values, converted):
+        if isinstance(kept, date | time | timedelta) and _comparable(given) != _comparable(kept):
+            raise FunctionError(f"{given!r} would become {kept!r}. Give the column one type, such as datetime64[ns]")
+
+
+def _comparable(value: Any) -> Any:
+    """Python finds no date equal to its midnight, and no time in a repeated hour equal to one in another zone."""
+    if isinstance(value, datetime):
+        return value if value.utcoffset() is None else value.astimezone(UTC)
+    return datetime.combine(value, time()) if isinstance(value, date) else value
 
 
 def _exact_type(kind: pa.DataType) -> pa.DataType:

@@ -88,6 +88,19 @@ def test_what_a_file_sets_up_at_import_holds_for_its_own_runs_only(worker):
     assert worker.log() == "mine: a True\nNone False\nmine: a True\n"
 
 
+def test_a_handler_on_a_named_logger_hears_only_its_own_code(worker):
+    def logging_as(name):
+        setup = "import logging\nlog = logging.getLogger(__name__)\nlog.addHandler(logging.StreamHandler())\n"
+        setup += f"log.handlers[-1].setFormatter(logging.Formatter('{name} hears %(message)s'))\n"
+        return worker.code(setup + step(f"logging.getLogger(__name__).info('{name}')"))
+
+    first, second = logging_as("a"), logging_as("b")
+    worker.log()
+    for each in (first, second, first):
+        worker.run(each)
+    assert worker.log() == "a hears a\nb hears b\na hears a\n"
+
+
 def test_output_keeps_its_order_and_is_flushed_before_the_reply(worker):
     worker.log()
     worker.run(step("import os, sys\nprint('é')\nos.write(1, b'2\\n')\nprint(3, file=sys.stderr)\nprint(4, end='')"))

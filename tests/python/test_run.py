@@ -1,6 +1,7 @@
 """A run's inputs, results and failures."""
 
 import random
+from datetime import date
 
 import polars as pl
 import pytest
@@ -119,6 +120,8 @@ def test_versions_with_other_schemas_are_concatenated_only_if_no_value_changes(w
     assert worker.rows(code, [worker.scan({"n": [1]}), later], [[0, 1]]) == [(1.0, None), (1.5, "x")]
     message = worker.failure(code, [worker.scan({"n": [2**53 + 1]}), later], [[0, 1]])
     assert "column 'n' has Int64 values that Float64 would change" in message
+    dates, numbers = worker.scan({"n": [[{"on": date(2026, 1, 1)}]]}), worker.scan({"n": [[{"on": 1}]]})
+    assert "column 'n' has List(Struct({'on': Date})) values" in worker.failure(code, [dates, numbers], [[0, 1]])
 
 
 def test_each_slot_has_its_own_result(worker):

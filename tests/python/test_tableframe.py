@@ -2,7 +2,8 @@
 
 import copy
 import pickle
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 
 import polars as pl
 import pyarrow as pa
@@ -14,6 +15,8 @@ from tablecast.tableframe.datatypes import Float64, Int64, List, String
 from tablecast.tableframe.udf import on_batch, on_element
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+NOON = datetime(2026, 1, 30, 12, tzinfo=UTC)
 
 
 @pytest.fixture
@@ -94,6 +97,17 @@ def test_extract_one(frame):
         frame.extract_one()
 
 
+@pytest.mark.parametrize("dtype", [pl.Datetime("ns"), pl.Duration("ns"), pl.Time])
+@pytest.mark.parametrize("nest", [lambda c: c, lambda c: pl.struct(pl.concat_list(c))])
+def test_nanoseconds_are_not_cut_on_the_way_to_python(dtype, nest):
+    times = TableFrame.from_dict({"t": [5_000, 5_001]}).select(nest(pl.col("t").cast(dtype)))
+    assert times.head(1).extract_one() == times.collect().row(0, named=True)
+    keep = on_element([("c", Int64)])(lambda t: 1)
+    for attempt in (times.tail(1).extract_one, lambda: times.max_for("t"), times.udf("t", keep).collect):
+        with pytest.raises(FunctionError, match="Column 't' has nanoseconds"):
+            attempt()
+
+
 def test_extremes_come_from_one_row_and_nulls_lose(frame):
     assert frame.max_for("a", "b") == {"a": 2, "b": 4}
     assert frame.min_for("a", "b") == {"a": 1, "b": 9}
@@ -131,6 +145,14 @@ def test_an_element_function_runs_once_per_row(frame):
         (on_element([("c", Int64)])(lambda b: b + 1), 10),
         (on_element([("c", Int64)])(lambda b: (b + 1,)), 10),
         (on_element([("c", List(Int64))])(lambda b: [b]), [9]),
+        (on_element([("c", pl.Decimal(10, 2))])(lambda b: Decimal("1.200")), Decimal("1.20")),
+        (on_element([("c", pl.Decimal(10, 2))])(lambda b: 0.1 + 0.2), Decimal("0.30")),
+        (on_element([("c", pl.Date)])(lambda b: datetime(2026, 1, b)), date(2026, 1, 9)),
+        (on_element([("c", pl.Datetime("ms", "Asia/Kolkata"))])(lambda b: NOON), NOON),
+        (on_element([("c", pl.Struct({"x": Float64, "y": List(Int64)}))])(lambda b: {"x": b}), {"x": 9, "y": None}),
+        (on_element([("c", pl.Struct({"x": Int64}))])(lambda b: {"x": 1, "y": 2}), {"x": 1}),
+        (on_element([("c", List(pl.UInt64))])(lambda b: [1, 2**64 - 1]), [1, 2**64 - 1]),
+        (on_element([("c", List(pl.Date))])(lambda b: None), None),
         (on_batch([("c", String)])(lambda b: b.cast(pa.string())), "9"),
         (on_batch([("c", Float64)])(lambda b: [b]), 9.0),
         (on_batch([("c", Int64)])(lambda b: [-n for n in b.to_pylist()]), -9),
@@ -147,6 +169,12 @@ def test_a_single_output_comes_alone_or_wrapped(frame, function, expected):
         (on_element([("c", Int64), ("d", Int64)])(lambda b: b), "returned 1 value, but declares 2 outputs"),
         (on_element([("c", Int64)])(lambda b: 1.5), "1.5"),
         (on_batch([("c", Int64)])(lambda b: pa.array([1.5] * len(b))), "gave a fraction for 'c'"),
+        (on_batch([("c", List(Int64))])(lambda b: pa.array([[1.5]] * len(b))), "gave a fraction for 'c'"),
+        (on_element([("c", pl.Decimal(10, 2))])(lambda b: Decimal("1.239")), "gave a fraction for 'c'"),
+        (on_element([("c", pl.Date)])(lambda b: datetime(2026, 1, 1, 12, 30)), "its type Date cannot hold"),
+        (on_element([("c", pl.Datetime("ms"))])(lambda b: datetime(2026, 1, 1, 0, 0, 0, 999)), "cannot hold"),
+        (on_element([("c", pl.Struct({"x": Int64}))])(lambda b: {"x": 1.5}), "cannot hold"),
+        (on_element([("c", pl.Duration("ms"))])(lambda b: timedelta(microseconds=1)), "cannot hold"),
         (on_batch([("c", Int64)])(lambda b: b[:0]), "gave 0 values"),
         (lambda b: b, "needs a function decorated with @on_batch or @on_element"),
     ],

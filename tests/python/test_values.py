@@ -4,6 +4,7 @@ import io
 import uuid
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 import pandas as pd
 import polars as pl
@@ -77,6 +78,11 @@ def test_arrow_values_arrive_exactly(column, expected):
         pa.table([[1], [2]], names=["bad", "bad"]),
         pd.DataFrame({"bad": [1, "x"]}),
         pd.DataFrame({"bad": [2**70]}),
+        pd.DataFrame({"bad": [date(2026, 1, 1), datetime(2026, 1, 2, 12, 30)]}, dtype=object),
+        pd.DataFrame({"bad": [datetime(2026, 1, 1), 5]}, dtype=object),
+        pd.DataFrame({"bad": [datetime(2026, 1, 1), datetime(2026, 1, 1, tzinfo=UTC)]}, dtype=object),
+        pd.DataFrame({"bad": [pd.Timestamp(123_456_789)]}, dtype=object),
+        pd.DataFrame({"bad": [{"at": [date(2026, 1, 1), datetime(2026, 1, 2, 12, 30)]}]}),
         pd.DataFrame({"bad": pd.period_range("2026-01", periods=1, freq="M")}),
     ],
 )
@@ -94,6 +100,17 @@ def test_pandas_keeps_a_named_index_and_drops_row_numbers():
     sales = pd.DataFrame({"shop": ["a", "a", "b"], "n": [1.0, 2.0, float("nan")]})
     assert stored(sales.groupby("shop").max()).to_dicts() == [{"shop": "a", "n": 2.0}, {"shop": "b", "n": None}]
     assert stored(sales.iloc[[1]]).rows() == [("a", 2.0)]
+
+
+def test_pandas_objects_that_are_times_of_one_kind_arrive():
+    row = [date(2026, 1, 1), datetime(2026, 1, 1, tzinfo=UTC), [time(1)], {"on": date(2026, 1, 2)}]
+    assert stored(pd.DataFrame([row, [None, pd.NaT, None, None]], dtype=object)).rows() == [tuple(row), (None,) * 4]
+
+
+def test_pandas_objects_may_be_in_a_repeated_hour_or_at_midnight():
+    twice = datetime(2026, 10, 25, 2, 30, tzinfo=ZoneInfo("Europe/Berlin"))
+    columns = {"at": [datetime(2026, 1, 1, tzinfo=UTC), twice], "on": [date(2026, 1, 1), datetime(2026, 1, 2)]}
+    assert stored(pd.DataFrame(columns, dtype=object)).row(1) == (twice.astimezone(UTC), date(2026, 1, 2))
 
 
 def test_a_file_does_not_depend_on_chunking():

@@ -10,7 +10,6 @@ from typing import NoReturn
 
 from tablecast.worker.channel import Channel
 
-SERVER_DESCRIPTOR = 3
 CONNECT_SECONDS = 5
 JOIN_SECONDS = 60  # LIMIT
 
@@ -31,7 +30,7 @@ def _check_reachable(address: str) -> None:
 
 
 def main(address: str) -> None:
-    channel = Channel(socket.socket(fileno=SERVER_DESCRIPTOR))
+    channel = Channel.to_parent()
     if not all(map(importlib.util.find_spec, ["ray", "xxhash"])):
         _give_up(f"'executor: ray' needs Tablecast installed with its extra [ray], which {sys.executable} lacks")
     _check_reachable(address)

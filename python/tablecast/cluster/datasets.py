@@ -20,7 +20,7 @@ from tablecast.cluster.faults import Fault
 from tablecast.worker.annotations import Wants
 from tablecast.worker.channel import Message
 from tablecast.worker.functions import Function
-from tablecast.worker.inputs import Argument, Inputs
+from tablecast.worker.inputs import Argument, Inputs, shaped
 from tablecast.worker.results import one_per_slot, write_frame
 from tablecast.worker.small_results import Part
 
@@ -55,14 +55,7 @@ class DatasetRun:
         self._datasets = [open_dataset(scan, self._bucket) for scan in request["scans"]]
 
     def argument(self, parameter: str, wants: Wants, given: Argument) -> Any:
-        if not isinstance(given, list):
-            if wants is Wants.LIST:
-                return [] if given is None else [self._datasets[given]]
-            return None if given is None else self._datasets[given]
-        if wants is not Wants.FRAME:
-            return [None if index is None else self._datasets[index] for index in given]
-        present = [self._datasets[index] for index in given if index is not None]
-        return present[0].union(*present[1:]) if len(present) > 1 else next(iter(present), None)
+        return shaped(given, wants, self._datasets.__getitem__, _stacked)
 
     def write_results(self, returned: Any, slots: int, folder: str) -> list[list[Part] | None]:
         results = one_per_slot(self._function, returned, slots, also=ray.data.Dataset)
@@ -75,6 +68,10 @@ class DatasetRun:
             if result is dataset:
                 return [{"scan": index}]
         return write_dataset(result, self._bucket)
+
+
+def _stacked(datasets: list[Any]) -> Any:
+    return datasets[0].union(*datasets[1:]) if len(datasets) > 1 else next(iter(datasets), None)
 
 
 def fault_behind(error: BaseException) -> Fault | None:

@@ -16,6 +16,7 @@ from polars.lazyframe.group_by import LazyGroupBy
 
 from tablecast._conversion import is_foreign_table, to_lazy
 from tablecast._errors import kind_of
+from tablecast._exactness import check_fits_python
 from tablecast.tableframe.udf import Udf
 
 Owner = TypeVar("Owner")
@@ -98,10 +99,11 @@ class TableFrame(pl.LazyFrame):
 
     def extract_one(self) -> dict[str, Any] | None:
         """The only row, or None if there is none. Several rows are an error."""
-        rows = self.head(2).collect(engine="streaming").to_dicts()
+        rows = self.head(2).collect(engine="streaming")
         if len(rows) > 1:
             raise ValueError("extract_one() needs at most one row, but the frame has several")
-        return rows[0] if rows else None
+        check_fits_python(rows)
+        return next(rows.iter_rows(named=True), None)
 
     def max_for(self, *columns: str) -> dict[str, Any] | None:
         """These columns in the row that sorts last by them, or None if there are no rows. Nulls lose."""

@@ -3,12 +3,15 @@
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
 from typing import Any
 
 import polars as pl
-from polars._typing import IntoExpr
+from polars._typing import IntoExpr, PolarsDataType
 
 from tablecast._errors import FunctionError, counted, kind_of
+from tablecast._exactness import check_fits_python, fails_round_trip, paired_leaves, would_change
 
 __all__ = ["Udf", "on_batch", "on_element"]
 
@@ -49,12 +52,20 @@ class Udf(ABC):
         return pl.DataFrame(columns).to_struct()
 
     def _column(self, name: str, dtype: pl.DataType, values: Any, rows: int) -> pl.Series:
-        given = pl.Series(name, values, dtype if isinstance(values, list | tuple) else None)
+        is_plain = isinstance(values, list | tuple)
+        given = pl.Series(name, values, dtype if is_plain else None)
         if len(given) != rows:
             raise FunctionError(f"'{self._name}' gave {counted(len(given), 'value')} for {rows} rows of '{name}'")
         column = given.cast(dtype)
-        if dtype.is_integer() and given.dtype.is_numeric() and column.cast(given.dtype).ne_missing(given).any():
-            raise FunctionError(f"'{self._name}' gave a fraction for '{name}', which it declares as {dtype}")
+        if not is_plain:
+            is_cut = would_change(given.to_frame().lazy(), given.dtype, dtype, _is_cut)
+        else:  # Polars has already made them fit. It refuses a fraction only for a plain integer.
+            may_be_cut = dtype.is_nested() or dtype.is_temporal() or dtype.is_decimal()
+            is_cut = may_be_cut and any(_was_cut(*pair) for pair in paired_leaves(values, column.to_list()))
+        if is_cut:
+            raise FunctionError(
+                f"'{self._name}' gave a fraction for '{name}', or other detail that its type {dtype} cannot hold"
+            )
         return column
 
     def _one_per_output(self, result: Any) -> Sequence[Any]:
@@ -82,6 +93,7 @@ class _BatchUdf(Udf):
 class _ElementUdf(Udf):
     def _compute(self, inputs: pl.DataFrame) -> Sequence[Any]:
         gives_one_list = len(self._outputs) == 1 and isinstance(self._outputs.dtypes()[0], pl.List | pl.Array)
+        check_fits_python(inputs)
         rows = []
         for row in inputs.iter_rows():
             result = self._function(*row)
@@ -99,6 +111,21 @@ def on_batch(outputs: _Outputs) -> Callable[[Callable[..., Any]], Udf]:
 def on_element(outputs: _Outputs) -> Callable[[Callable[..., Any]], Udf]:
     """The function takes one value per input column, and returns one per output."""
     return functools.partial(_ElementUdf, _schema(outputs))
+
+
+def _is_cut(value: pl.Expr, given: PolarsDataType, declared: PolarsDataType) -> pl.Expr | None:
+    """A float is only ever near its number, so it may be rounded to anything but a whole one, and anything to it."""
+    are_exact = given.is_numeric() and (declared.is_integer() or (declared.is_decimal() and not given.is_float()))
+    are_times = given.is_temporal() and declared.is_temporal() and declared != pl.Time
+    return fails_round_trip(value, given, declared) if (are_exact or are_times) and given != declared else None
+
+
+def _was_cut(given: Any, kept: Any) -> bool:
+    if isinstance(given, datetime) and isinstance(kept, date):
+        return given.microsecond != kept.microsecond if isinstance(kept, datetime) else given.time() != time()
+    is_whole = type(kept) is int and isinstance(given, float | Decimal)
+    is_alike = isinstance(kept, Decimal | timedelta) and isinstance(given, type(kept))
+    return (is_whole or is_alike) and bool(given != kept)
 
 
 def _schema(outputs: _Outputs) -> pl.Schema:

@@ -6,7 +6,6 @@ import importlib
 import io
 import logging
 import os
-import socket
 import sys
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from tablecast.worker.requests import answer
 from tablecast.worker.small_results import send_or_write
 
 PROTOCOL = 1
-SERVER_DESCRIPTOR = 3
 
 
 def _prepare_process() -> None:
@@ -46,7 +44,7 @@ def _warm_up() -> None:
 
 
 def main() -> None:
-    channel = Channel(socket.socket(fileno=SERVER_DESCRIPTOR))
+    channel = Channel.to_parent()
     _prepare_process()
     _warm_up()
     cache = CodeCache()

@@ -3,10 +3,11 @@
 import json
 import socket
 import struct
-from typing import Any
+from typing import Any, Self
 
 Message = dict[str, Any]
 
+_PARENT_DESCRIPTOR = 3
 _LENGTH = struct.Struct("<I")
 
 
@@ -17,6 +18,10 @@ class Channel:
         connection.setblocking(True)
         self._connection = connection
         self._reader = connection.makefile("rb")
+
+    @classmethod
+    def to_parent(cls) -> Self:
+        return cls(socket.socket(fileno=_PARENT_DESCRIPTOR))
 
     def send(self, message: Message) -> None:
         text = json.dumps(message, ensure_ascii=False, allow_nan=False, separators=(",", ":"))

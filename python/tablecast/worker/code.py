@@ -20,6 +20,7 @@ from types import ModuleType
 
 from tablecast._errors import FunctionError
 from tablecast.worker.functions import Function, find_function
+from tablecast.worker.loggers import OwnLoggers
 from tablecast.worker.process_state import ProcessState
 
 MAX_LOADED_VERSIONS = 128
@@ -39,11 +40,17 @@ class Code:
             idle, folder=self.folder, import_path=idle.import_path + self._import_path, stdout=None, stderr=None
         )
         self._modules: dict[str, ModuleType] = {}
+        self._loggers = OwnLoggers()
         self._files: dict[str, ModuleType] = {}
         self._functions: dict[tuple[str, str], Function] = {}
 
     @contextlib.contextmanager
     def active(self) -> Iterator[None]:
+        with self._loggers.active(), self._own_modules_and_state():
+            yield
+
+    @contextlib.contextmanager
+    def _own_modules_and_state(self) -> Iterator[None]:
         # Code that puts its own folder first on the path can own a name that other code has since loaded as shared.
         displaced = {name: sys.modules.pop(name) for name in self._modules if name in sys.modules}
         sys.modules[_DIVIDER.__name__] = _DIVIDER
