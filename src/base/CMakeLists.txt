@@ -1,7 +1,7 @@
 pkg_check_modules(expat REQUIRED IMPORTED_TARGET GLOBAL expat)
 
 tablecast_layer(base
-  SOURCES clock.cpp encoding.cpp error.cpp files.cpp format.cpp ids.cpp json.cpp json_parser.cpp log.cpp
+  SOURCES clock.cpp encoding.cpp error.cpp files.cpp format.cpp ids.cpp environment.cpp exact_numbers.cpp json.cpp json_parser.cpp log.cpp
           parallel.cpp process.cpp text.cpp unicode.cpp xml.cpp
   LIBRARIES PkgConfig::sodium PkgConfig::expat)
 target_link_libraries(tablecast_base PUBLIC nlohmann_json::nlohmann_json Threads::Threads)

@@ -12,7 +12,7 @@ namespace tablecast {
 std::string random_id();
 bool is_random_id(std::string_view text);
 
-// A row of the catalog. Users never see one, and none is ever reused.
+// A row of the catalog. Users never see one.
 template <typename Tag>
 struct Key {
   std::int64_t value = 0;

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "base/encoding.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "events/receiver.h"
 #include "net/sns_client.h"
@@ -13,12 +14,9 @@ namespace {
 using Kind = Verdict::Kind;
 
 net::AwsCredentials server_credentials() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::string(value != nullptr ? value : "");
-  };
-  net::AwsCredentials credentials{variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY"),
-                                  variable("AWS_SESSION_TOKEN")};
+  net::AwsCredentials credentials{variable("AWS_ACCESS_KEY_ID").value_or(""),
+                                  variable("AWS_SECRET_ACCESS_KEY").value_or(""),
+                                  variable("AWS_SESSION_TOKEN").value_or("")};
   if (credentials.access_key_id.empty() || credentials.secret_access_key.empty()) {
     fail(Code::invalid,
          "There are no AWS credentials. Give 'credentials' beside 'topicArn', or start the server with "

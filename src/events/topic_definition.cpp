@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/characters.h"
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/limits.h"
@@ -18,8 +19,6 @@
 
 namespace tablecast::events {
 namespace {
-
-using net::is_made_of;
 
 // YAML may give any scalar as text, and a password as a number.
 std::optional<std::string> scalar(const JsonObject& fields, std::string_view name) {

@@ -2,17 +2,12 @@
 
 #include <algorithm>
 
+#include "base/characters.h"
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace tablecast::net {
-
-bool is_made_of(std::string_view text, std::string_view punctuation) {
-  return !text.empty() && std::ranges::all_of(text, [&](unsigned char c) {
-    return std::isalnum(c) != 0 || punctuation.contains(static_cast<char>(c));
-  });
-}
 
 void check_endpoint(std::string_view field, std::string_view endpoint, std::string_view example) {
   const bool has_scheme = endpoint.starts_with("http://") || endpoint.starts_with("https://");

@@ -9,8 +9,6 @@
 
 namespace tablecast::net {
 
-// Whether `text` is one or more letters, digits and characters of `punctuation`.
-bool is_made_of(std::string_view text, std::string_view punctuation);
 // Throws `invalid` unless it is empty or a plain HTTP address.
 void check_endpoint(std::string_view field, std::string_view endpoint, std::string_view example);
 std::string aws_host(std::string_view service, std::string_view region);

@@ -1,8 +1,8 @@
 #include "net/kafka_cluster.h"
 
+#include "base/characters.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "net/aws_protocol.h"
 #include "net/certificates.h"
 
 namespace tablecast::net {

@@ -6,6 +6,7 @@
 #include <curl/curl.h>
 #include <fcntl.h>
 
+#include "base/characters.h"
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/limits.h"

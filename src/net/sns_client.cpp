@@ -1,5 +1,6 @@
 #include "net/sns_client.h"
 
+#include "base/characters.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "net/aws_protocol.h"

@@ -5,6 +5,8 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include "base/characters.h"
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
@@ -13,10 +15,9 @@
 namespace tablecast::server {
 namespace {
 
-// The first of them that is set.
-std::string variable(std::initializer_list<const char*> names) {
+std::string first_variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
+    if (const auto value = variable(name)) return *value;
   }
   return "";
 }
@@ -48,7 +49,7 @@ class Section {
     if (!node_[field].IsScalar()) fail(Code::invalid, "'{}' in '{}' must be one value", field, name_);
     const auto name = referenced_variable(node_[field].Scalar());
     if (!name) return node_[field].Scalar();
-    auto value = variable({name->c_str()});
+    auto value = first_variable({name->c_str()});
     if (value.empty()) fail(Code::invalid, "'{}' in '{}' names the variable {}, which is not set", field, name_, *name);
     return value;
   }
@@ -86,8 +87,8 @@ net::AwsCredentials named_keys(const YAML::Node& node, const std::string& name) 
 
 net::AwsCredentials server_keys(const Section& store) {
   if (store.has("credentials")) return named_keys(store.node("credentials"), "credentials");
-  net::AwsCredentials credentials{variable({"AWS_ACCESS_KEY_ID"}), variable({"AWS_SECRET_ACCESS_KEY"}),
-                                  variable({"AWS_SESSION_TOKEN"})};
+  net::AwsCredentials credentials{first_variable({"AWS_ACCESS_KEY_ID"}), first_variable({"AWS_SECRET_ACCESS_KEY"}),
+                                  first_variable({"AWS_SESSION_TOKEN"})};
   if (credentials.access_key_id.empty() || credentials.secret_access_key.empty()) {
     fail(Code::invalid, "'store' needs 'credentials', or the variables AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY");
   }
@@ -115,7 +116,7 @@ std::string as_prefix(const std::string& text) {
   std::string prefix;
   for (const auto step : split(text, "/")) {
     if (step.empty()) continue;
-    if (!net::is_made_of(step, ".-_=") || step == "." || step == "..") {
+    if (!is_made_of(step, ".-_=") || step == "." || step == "..") {
       fail(Code::invalid, "'prefix' must be a path such as tablecast/prod, of letters, digits and . - _ =");
     }
     prefix.append(step).append("/");
@@ -130,10 +131,11 @@ store::BucketSettings read_store_settings(const YAML::Node& section) {
                       {"bucket", "prefix", "region", "endpoint", "credentials", "cache_mb", "outage_seconds",
                        "worker_credentials", "role_arn", "sts_endpoint", "role_seconds"});
   if (!store.has("bucket")) fail(Code::invalid, "'store' needs a 'bucket'");
-  const auto region = variable({"AWS_REGION", "AWS_DEFAULT_REGION"});
+  const auto region = first_variable({"AWS_REGION", "AWS_DEFAULT_REGION"});
   store::BucketSettings settings{
       .bucket = {store.text("bucket"), store.text("region", region.empty() ? "us-east-1" : region),
-                 store.text("endpoint", variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"})), server_keys(store)},
+                 store.text("endpoint", first_variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"})),
+                 server_keys(store)},
       .prefix = as_prefix(store.text("prefix")),
       .worker_keys = worker_keys(store)};
   net::check_address(settings.bucket);

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/characters.h"
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "net/aws_protocol.h"
 #include "store/checksum.h"
 #include "store/scan_reader.h"
 
@@ -14,9 +14,8 @@ namespace tablecast::store {
 namespace {
 
 bool is_plain_path(std::string_view name) {
-  return std::ranges::all_of(split(name, "/"), [](std::string_view step) {
-    return net::is_made_of(step, ".-_=") && step != "." && step != "..";
-  });
+  return std::ranges::all_of(
+      split(name, "/"), [](std::string_view step) { return is_made_of(step, ".-_=") && step != "." && step != ".."; });
 }
 
 }  // namespace

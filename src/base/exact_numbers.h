@@ -1,0 +1,32 @@
+// Numbers on their way in, which are never rounded unasked. A *long* number is one that a double would give back as
+// another. It is carried as its text, in a kind of Json that no JSON text can make, until its use is known.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/json.h"
+
+namespace tablecast {
+
+// `text` is in JSON's syntax.
+Json exact_number(std::string_view text);
+bool is_long_number(const Json& value);
+// Long, and not just a double printed with all its 17 digits, as C and SQLite print them.
+bool is_beyond_double(std::string_view text);
+// A number of any kind, in JSON's syntax.
+std::string number_text(const Json& number);
+
+// Throws `invalid` if there is a long number anywhere in `value`.
+void refuse_long_numbers(const Json& value);
+
+// Every digit of a number in JSON's syntax, with no exponent.
+std::string plain_decimal(const std::string& text);
+// Throws `invalid` for a whole number that is neither a double's own value nor the short form in which programs print
+// one.
+double nearest_double(const std::string& text);
+
+// As parse_json(), but it refuses a number that is beyond a double.
+Json parse_exact_json(std::string_view text, bool refuses_repeated_keys = true);
+
+}  // namespace tablecast
