@@ -12,6 +12,7 @@
 
 #include "base/text.h"
 #include "query/alignment.h"
+#include "query/key_index.h"
 #include "query/keys.h"
 #include "query/pick_rows.h"
 #include "store/arrow_status.h"
@@ -120,11 +121,11 @@ bool Diff::match_by_alignment(const std::vector<std::string>& keys) {
   const auto current_rows = keyed(current_, unmatched->current);
   const auto old_rows = reading_old.get();
   KeyIndex index;
-  index.build(old_rows);
+  for (const auto& row : old_rows) index.add(row);
   for (const auto& row : current_rows) {
-    const HashedRow* before = index.take(row.key);
+    const auto* before = index.find(row.key);
     if (before == nullptr) continue;
-    deleted_[before->row] = false;
+    deleted_[before->row.row] = false;
     inserted_[row.row] = false;
     updated_[row.row] = true;
     counts_ = {counts_.inserted - 1, counts_.updated + 1, counts_.deleted - 1};
@@ -144,36 +145,48 @@ void Diff::hash(Side side, const std::vector<int>& keys, Partitions& partitions)
   }
 }
 
+// Of rows that are alike, the first of one side match the first of the other.
 void Diff::match(const Partitions& old, const Partitions& current) {
+  using Rows = std::span<const HashedRow>;
   std::mutex marking;
   const auto match_every_other = [&](std::size_t first) {
-    std::vector<HashedRow> old_rows, current_rows;
     KeyIndex index;
-    for (auto part = first; part < old.count(); part += 2) {
-      workspace_.check_not_stopped();
-      old.load(part, old_rows);
-      current.load(part, current_rows);
-      index.build(old_rows);
-      std::vector<bool> is_matched(old_rows.size());
-      std::vector<std::int64_t> inserted, updated;
-      for (const auto& row : current_rows) {
-        const HashedRow* before = index.take(row.key);
-        if (before == nullptr) {
-          inserted.push_back(row.row);
-          continue;
-        }
-        is_matched[before - old_rows.data()] = true;
-        if (before->content != row.content) updated.push_back(row.row);
-      }
-
+    std::vector<std::int64_t> inserted, updated, deleted;
+    const auto mark = [&] {
       const std::lock_guard lock(marking);
       for (const auto row : inserted) inserted_[row] = true;
       for (const auto row : updated) updated_[row] = true;
-      for (std::size_t i = 0; i < old_rows.size(); ++i) {
-        if (!is_matched[i]) deleted_[old_rows[i].row] = true;
-      }
+      for (const auto row : deleted) deleted_[row] = true;
       counts_.inserted += std::ssize(inserted);
       counts_.updated += std::ssize(updated);
+      for (auto* rows : {&inserted, &updated, &deleted}) rows->clear();
+    };
+    const auto count_old = [&](Rows rows) {
+      for (const auto& row : rows) index.add(row);
+    };
+    const auto match_current = [&](Rows rows) {
+      for (const auto& row : rows) {
+        auto* before = index.find(row.key);
+        if (before == nullptr || before->taken == before->count) {
+          inserted.push_back(row.row);
+          continue;
+        }
+        ++before->taken;
+        if (before->row.content != row.content) updated.push_back(row.row);
+      }
+      mark();
+    };
+    const auto find_unmatched = [&](Rows rows) {
+      for (const auto& row : rows) {
+        if (index.find(row.key)->taken-- <= 0) deleted.push_back(row.row);
+      }
+      mark();
+    };
+    for (auto part = first; part < old.count(); part += 2, index.clear()) {
+      workspace_.check_not_stopped();
+      old.read(part, count_old);
+      current.read(part, match_current);
+      old.read(part, find_unmatched);
     }
   };
   auto odd_parts = in_background(old_.rows, [&] { match_every_other(1); });

@@ -6,7 +6,7 @@
 #include <arrow/record_batch.h>
 
 #include "base/text.h"
-#include "query/partitions.h"
+#include "query/key_index.h"
 #include "store/cell_text.h"
 #include "store/scan_reader.h"
 
@@ -73,14 +73,16 @@ void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Wo
   std::int64_t row = 0;
   hash_keys(scan, keys, workspace, [&](const Hash& hash) { partitions.add({.key = hash, .row = row++}); });
 
-  std::vector<HashedRow> rows;
   KeyIndex index;
-  for (std::size_t part = 0; part < partitions.count(); ++part) {
-    partitions.load(part, rows);
-    const auto [later, earlier] = index.build(rows);
-    if (later == KeyIndex::none) continue;
-    fail(Code::invalid, "Rows {} and {} have the same key, {}", earlier + 1, later + 1,
-         describe_key(only_keys(scan, keys), later));
+  for (std::size_t part = 0; part < partitions.count(); ++part, index.clear()) {
+    partitions.read(part, [&](std::span<const HashedRow> rows) {
+      for (const auto& later : rows) {
+        if (const auto& first = index.add(later); first.count > 1) {
+          fail(Code::invalid, "Rows {} and {} have the same key, {}", first.row.row + 1, later.row + 1,
+               describe_key(only_keys(scan, keys), later.row));
+        }
+      }
+    });
   }
 }
 

@@ -5,14 +5,12 @@
 #include <map>
 
 #include "query/diff.h"
+#include "query/key_index.h"
 #include "query/keys.h"
-#include "query/partitions.h"
 #include "query/pick_rows.h"
 
 namespace tablecast::query {
 namespace {
-
-std::pair<std::uint64_t, std::uint64_t> key_of(const HashedRow& row) { return {row.key.high, row.key.low}; }
 
 // The `row` of each is its place among all the changes, and `content` its place among the added rows, from 1.
 void hash_changes(const RowExchange& changes, const std::vector<bool>& is_added, const std::vector<std::string>& keys,
@@ -62,17 +60,17 @@ RowExchange settle_by_key(const Scan& table, const RowExchange& changes, const s
   hash_changes(changes, is_added, keys, changed, workspace);
 
   std::vector<bool> removed(table.rows), added(changes.added.rows);
-  std::vector<HashedRow> held_rows, last_changes;
-  for (std::size_t part = 0; part < held.count(); ++part) {
-    changed.load(part, last_changes);
-    std::ranges::sort(last_changes, {}, [](const HashedRow& row) { return std::pair(key_of(row), -row.row); });
-    last_changes.erase(std::ranges::unique(last_changes, {}, key_of).begin(), last_changes.end());
-    for (const auto& change : last_changes) {
-      if (change.content != 0) added[change.content - 1] = true;
+  KeyIndex last_changes;
+  for (std::size_t part = 0; part < held.count(); ++part, last_changes.clear()) {
+    changed.read(part, [&](std::span<const HashedRow> some) {
+      for (const auto& row : some) last_changes.add_latest(row);
+    });
+    for (const auto& change : last_changes.entries()) {
+      if (change.row.content != 0) added[change.row.content - 1] = true;
     }
-    held.load(part, held_rows);
-    for (const auto& row : held_rows)
-      removed[row.row] = std::ranges::binary_search(last_changes, key_of(row), {}, key_of);
+    held.read(part, [&](std::span<const HashedRow> some) {
+      for (const auto& row : some) removed[row.row] = last_changes.find(row.key) != nullptr;
+    });
   }
   return cancel_out({pick_rows(table, removed, workspace), pick_rows(changes.added, added, workspace)}, workspace);
 }

@@ -34,42 +34,15 @@ void Partitions::spill(Part& part) {
   part.buffer.clear();
 }
 
-void Partitions::load(std::size_t index, std::vector<HashedRow>& rows) const {
+void Partitions::read(std::size_t index, const std::function<void(std::span<const HashedRow>)>& take) const {
   const Part& part = parts_[index];
-  rows.resize(part.chunks.size() * rows_per_chunk_ + part.buffer.size());
-  HashedRow* next = rows.data();
+  std::vector<HashedRow> rows(part.chunks.empty() ? 0 : rows_per_chunk_);
   for (const auto offset : part.chunks) {
-    const auto bytes = static_cast<ssize_t>(rows_per_chunk_ * sizeof(HashedRow));
-    if (::pread(file_.get(), next, bytes, offset) != bytes) fail_with_errno("Cannot read " + path_.string());
-    next += rows_per_chunk_;
+    const auto bytes = static_cast<ssize_t>(rows.size() * sizeof(HashedRow));
+    if (::pread(file_.get(), rows.data(), bytes, offset) != bytes) fail_with_errno("Cannot read " + path_.string());
+    take(rows);
   }
-  std::ranges::copy(part.buffer, next);
-}
-
-std::pair<std::int64_t, std::int64_t> KeyIndex::build(std::span<const HashedRow> rows) {
-  rows_ = rows;
-  slots_.assign(std::bit_ceil(2 * rows.size() + 1), {});
-  next_.resize(rows.size());
-  std::pair repeat(none, none);
-  for (auto i = std::ssize(rows) - 1; i >= 0; --i) {
-    Slot& slot = slot_for(rows[i].key);
-    if (slot.untaken != none) repeat = {rows[slot.untaken].row, rows[i].row};
-    next_[i] = slot.untaken;
-    slot = {i, i};
-  }
-  return repeat;
-}
-
-const HashedRow* KeyIndex::take(const Hash& key) {
-  Slot& slot = slot_for(key);
-  return slot.untaken == none ? nullptr : &rows_[std::exchange(slot.untaken, next_[slot.untaken])];
-}
-
-KeyIndex::Slot& KeyIndex::slot_for(const Hash& key) {
-  for (auto at = key.low;; ++at) {
-    Slot& slot = slots_[at & (slots_.size() - 1)];
-    if (slot.owner == none || rows_[slot.owner].key == key) return slot;
-  }
+  take(part.buffer);
 }
 
 }  // namespace tablecast::query

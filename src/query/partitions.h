@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -30,8 +31,9 @@ class Partitions {
   }
 
   std::size_t count() const { return parts_.size(); }
-  // Replaces `rows` with a part's, in the order added. Threads may load parts at the same time.
-  void load(std::size_t part, std::vector<HashedRow>& rows) const;
+  // Gives a part's rows in the order added, a few at a time: one key that repeats makes a part of any size. Threads may
+  // read at the same time.
+  void read(std::size_t part, const std::function<void(std::span<const HashedRow>)>& take) const;
 
  private:
   struct Part {
@@ -46,29 +48,6 @@ class Partitions {
   Path path_;
   Descriptor file_;
   std::int64_t file_bytes_ = 0;
-};
-
-// Finds rows of one part by key.
-class KeyIndex {
- public:
-  static constexpr std::int64_t none = -1;
-
-  // `rows` must outlive its use. Returns a row whose key an earlier one has, and that one, or `none` for both.
-  std::pair<std::int64_t, std::int64_t> build(std::span<const HashedRow> rows);
-  // The earliest row with this key that has not been taken yet, or null.
-  const HashedRow* take(const Hash& key);
-
- private:
-  struct Slot {
-    std::int64_t owner = none;  // Some row with this slot's key.
-    std::int64_t untaken = none;
-  };
-
-  Slot& slot_for(const Hash& key);
-
-  std::span<const HashedRow> rows_;
-  std::vector<Slot> slots_;
-  std::vector<std::int64_t> next_;  // For each row, the next with its key.
 };
 
 }  // namespace tablecast::query

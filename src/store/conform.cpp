@@ -28,14 +28,40 @@ ArrayPointer uuids_as_text(const arrow::FixedSizeBinaryArray& uuids) {
   return unwrap(texts.Finish());
 }
 
-ArrayPointer cast_exactly(const ArrayPointer& column, const std::shared_ptr<arrow::DataType>& type) {
-  if (column->type()->Equals(*type, true)) return column;
+std::shared_ptr<arrow::DataType> with_fields(const arrow::DataType& type, const arrow::FieldVector& fields) {
+  switch (type.id()) {
+    case arrow::Type::STRUCT: return arrow::struct_(fields);
+    case arrow::Type::LIST: return arrow::list(fields[0]);
+    case arrow::Type::LARGE_LIST: return arrow::large_list(fields[0]);
+    case arrow::Type::MAP: return std::make_shared<arrow::MapType>(fields[0]);
+    case arrow::Type::FIXED_SIZE_LIST:
+      return arrow::fixed_size_list(fields[0], static_cast<const arrow::FixedSizeListType&>(type).list_size());
+    default: fail(Code::invalid, "A table cannot hold the type {}", type.ToString());
+  }
+}
+
+// At any depth, since Arrow's cast would take a UUID's bytes for its text.
+ArrayPointer without_extensions(const ArrayPointer& column) {
   if (column->type_id() == arrow::Type::EXTENSION) {
     const auto& extension = static_cast<const arrow::ExtensionArray&>(*column);
-    if (extension.extension_type()->extension_name() != "arrow.uuid") return cast_exactly(extension.storage(), type);
+    if (extension.extension_type()->extension_name() != "arrow.uuid") return without_extensions(extension.storage());
     return uuids_as_text(static_cast<const arrow::FixedSizeBinaryArray&>(*extension.storage()));
   }
-  return unwrap(arrow::compute::Cast(*column, type, arrow::compute::CastOptions::Safe()));
+  const auto data = column->data()->Copy();
+  auto fields = column->type()->fields();
+  for (std::size_t i = 0; i < fields.size(); ++i) {
+    data->child_data[i] = without_extensions(arrow::MakeArray(data->child_data[i]))->data();
+    if (!data->child_data[i]->type->Equals(fields[i]->type()))
+      fields[i] = fields[i]->WithType(data->child_data[i]->type);
+  }
+  if (fields == column->type()->fields()) return column;
+  data->type = with_fields(*column->type(), fields);
+  return arrow::MakeArray(data);
+}
+
+ArrayPointer cast_exactly(const ArrayPointer& column, const std::shared_ptr<arrow::DataType>& type) {
+  if (column->type()->Equals(*type, true)) return column;
+  return unwrap(arrow::compute::Cast(*without_extensions(column), type, arrow::compute::CastOptions::Safe()));
 }
 
 void check_values(const arrow::Array& column, const ColumnType& type) {

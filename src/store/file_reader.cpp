@@ -13,6 +13,7 @@
 #include "base/limits.h"
 #include "store/arrow_status.h"
 #include "store/column_types.h"
+#include "store/int96.h"
 #include "store/remote_file.h"
 #include "store/remote_input.h"
 
@@ -75,12 +76,11 @@ struct FileReader::State {
     arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
     arrow_properties.set_list_type(arrow::Type::LARGE_LIST);
     arrow_properties.set_arrow_extensions_enabled(true);
-    // The default, nanoseconds, silently wraps the old INT96 type's dates outside 1677-2262.
-    arrow_properties.set_coerce_int96_timestamp_unit(arrow::TimeUnit::MICRO);
     naming_errors([&] {
       parquet::arrow::FileReaderBuilder builder;
       check(ranges ? builder.Open(ranges, properties)
                    : builder.OpenFile(local.path.string(), /*memory_map=*/false, properties));
+      arrow_properties.set_coerce_int96_timestamp_unit(exact_int96_unit(*builder.raw_reader()));
       file = unwrap(builder.properties(arrow_properties)->Build());
     });
     footer = file->parquet_reader()->metadata();

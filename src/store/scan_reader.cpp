@@ -106,8 +106,13 @@ struct ScanReader::State {
     rows_before += rows;
   }
 
+  bool is_reordered() const {
+    return !std::ranges::equal(stored, scan.schema, {}, &Column::name, &Column::name) &&
+           std::ranges::is_permutation(stored, scan.schema, {}, &Column::name, &Column::name);
+  }
+
   Batch wanted_columns(const Batch& batch) const {
-    if (stored.size() <= scan.schema.size()) return batch;
+    if (stored.size() <= scan.schema.size() && !is_reordered()) return batch;
     std::vector<int> positions;
     for (const auto& column : scan.schema) positions.push_back(batch->schema()->GetFieldIndex(column.name));
     return unwrap(batch->SelectColumns(positions));

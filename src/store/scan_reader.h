@@ -10,7 +10,7 @@
 namespace tablecast::store {
 
 // Streams a scan's rows in order, in the canonical types of its schema, a few megabytes at a time.
-// The schema may be cut down to some of the files' columns, and then only those are read.
+// The schema may be cut down to some of the files' columns, in any order, and then only those are read.
 class ScanReader {
  public:
   // Starts `offset` rows in, without reading the row groups before that where it can.

@@ -118,3 +118,11 @@ def test_table_diff_counts_samples_and_lists_schema_changes(tc):
     backwards = tc("table", "diff", "src/t@HEAD..INITIAL").stdout
     assert "From version 2 to version 1, by id: 1 inserted, 2 updated, 2 deleted" in backwards
     assert tc.json("table", "diff", "src/t", "--from", "HEAD", "--to", "HEAD")["sample"] == []
+
+
+def test_keys_may_be_all_the_columns_in_another_order(tc):
+    feed = Feed(tc, options="keys={'t': ['tag', 'flag', 'id']}")
+    tc.apply(feed.files | {"w/f.py": python_file(transformer("f", ["src/t@CHANGES"]))})
+    feed.publish_csv("id,flag,tag\n1,true,a\n2,true,a\n")
+    feed.publish_csv("id,flag,tag\n2,true,a\n2,true,b\n")
+    assert tc.data("w/f") == [(1, True, "a", "d"), (2, True, "b", "i")]

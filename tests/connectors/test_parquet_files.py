@@ -3,6 +3,7 @@
 import decimal
 import io
 import uuid
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -32,8 +33,18 @@ def through_polars(files, pattern):
             "list<struct<key: string, value: int8>>",
             [{"key": "k", "value": 1}],
         ),
+        (
+            pa.ListArray.from_arrays([0, 1], pa.StructArray.from_arrays([pa.array([bytes(16)], pa.uuid())], ["id"])),
+            "list<struct<id: string>>",
+            [{"id": str(uuid.UUID(int=0))}],
+        ),
+        (
+            pa.MapArray.from_arrays([0, 1], ["k"], pa.array([b"\xff" * 16], pa.uuid())),
+            "list<struct<key: string, value: string>>",
+            [{"key": "k", "value": "ffffffff-ffff-ffff-ffff-ffffffffffff"}],
+        ),
     ],
-    ids=["long decimal", "fixed offset", "duration", "uuid", "json", "map"],
+    ids=["long decimal", "fixed offset", "duration", "uuid", "json", "map", "nested uuid", "map of uuids"],
 )
 def test_an_awkward_type_arrives_exactly(local_files, array, kind, value):
     local_files.put("t.parquet", parquet(v=array))
@@ -87,3 +98,15 @@ def test_a_version_outlives_a_rewrite_of_its_file(files):
     files.put("t.parquet", parquet(a=[2]))
     assert files.tc.data(files.table) == [(1,)]
     assert files.load() == [(2,)]
+
+
+def test_int96_timestamps_keep_their_nanoseconds_or_their_far_dates(local_files):
+    def as_int96(**columns):
+        saved = io.BytesIO()
+        pq.write_table(pa.table(columns), saved, use_deprecated_int96_timestamps=True, store_schema=False)
+        return saved.getvalue()
+
+    fine, far = pa.array([None, 123_456_789], pa.timestamp("ns")), [None, datetime(1, 1, 1)]
+    assert local_files.read("t.parquet", as_int96(v=fine)) == [(None,), ("1970-01-01T00:00:00.123456789",)]
+    assert local_files.read("t.parquet", as_int96(v=far)) == [(None,), ("0001-01-01T00:00:00",)]
+    assert "'a' has nanoseconds, and column 'b' has dates" in local_files.refusal("t.parquet", as_int96(a=fine, b=far))

@@ -118,3 +118,11 @@ def test_a_file(capped, case):
     content, limit = FILES[case]
     capped[0].put("src-data/t.csv", content)
     assert names(message := run_errors(capped[0].trigger("src/load", code=8)), limit), message[:500]
+
+
+def test_a_key_that_every_row_repeats(capped):
+    tc = capped[0]
+    tc.put("src-data/t.csv", "n\n1\n")
+    tc.put("repeats/repeats/q.sql", "-- keys: [n]\nselect n from src.t, range(15_000_000)")
+    tc("apply", "repeats")
+    assert "Rows 1 and 2 have the same key" in run_errors(tc.trigger("src/load", code=8))

@@ -101,3 +101,10 @@ def test_names_may_be_qualified_or_awkward(shared_tc, warehouse):
         )
     assert rows(warehouse, table, f"id, {quote}unit price{quote}, removes, c0") == [(1, "b", True, 3)]
     assert "is not a table name" in warehouse.outlet(shared_tc, "a.b.c.d", code=1).applied.stderr
+
+
+def test_a_merge_of_only_keys_and_ops_takes_them_in_any_order(shared_tc, warehouse):
+    outlet = warehouse.outlet(shared_tc, table := unique(), MERGE)
+    outlet.send(changes(("i", 1, "a"), ("i", 2, "b")))
+    outlet.send({"op": ["d"], "id": [1]})
+    assert rows(warehouse, table) == [(2, "b")]

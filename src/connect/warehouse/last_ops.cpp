@@ -1,14 +1,11 @@
 #include "connect/warehouse/last_ops.h"
 
-#include <algorithm>
-#include <tuple>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "connect/sql/number_text.h"
 #include "connect/sql/value_text.h"
-#include "query/partitions.h"
+#include "query/key_index.h"
 
 namespace tablecast::connect::warehouse {
 namespace {
@@ -67,16 +64,16 @@ LastOps find_last_ops(const Session& session, const Scan& frame, const sql::Colu
   }
 
   LastOps last{.counts = std::vector<bool>(frame.rows), .empties_table = last_truncate > 0};
-  std::vector<query::HashedRow> part;
-  for (std::size_t index = 0; index < partitions.count(); ++index) {
+  query::KeyIndex latest;
+  for (std::size_t part = 0; part < partitions.count(); ++part, latest.clear()) {
     throw_if_stopped(session.stop);
-    partitions.load(index, part);
-    std::ranges::sort(part, {}, [](const auto& row) { return std::tuple(row.key.low, row.key.high, row.row); });
-    for (std::size_t i = 0; i < part.size(); ++i) {
-      const bool is_superseded = i + 1 < part.size() && part[i + 1].key == part[i].key;
-      const bool removes = part[i].content != 0;
-      if (is_superseded || part[i].row < last_truncate || (removes && last.empties_table)) continue;
-      last.counts[part[i].row - 1] = true;
+    partitions.read(part, [&](std::span<const query::HashedRow> some) {
+      for (const auto& op : some) latest.add_latest(op);
+    });
+    for (const auto& entry : latest.entries()) {
+      const bool removes = entry.row.content != 0;
+      if (entry.row.row < last_truncate || (removes && last.empties_table)) continue;
+      last.counts[entry.row.row - 1] = true;
       last.has_removals |= removes;
     }
   }
