@@ -193,3 +193,14 @@ def test_mysql_is_not_given_a_file_that_it_asks_for(shared_tc, mysql, tmp_path):
         proxy.at_next_commit(lambda commit: replies.append(commit.answer(packet)))
         sql_outlet(shared_tc, mysql, unique(), connection=connection).send({"id": [1]})
     assert [reply[:3] for reply in replies] == [bytes(3)]  # An empty packet.
+
+
+def test_a_slot_that_committed_apart_is_skipped_when_it_has_become_the_last(shared_tc, database, tmp_path):
+    first, second = unique(), unique()
+    database(f"create table {second} (id bigint not null)")
+    body = f"return frames[0], None if __import__('os').path.exists({str(tmp_path / 'mended')!r}) else frames[1]"
+    outlet = sql_outlet(shared_tc, database, [first, second], "transactional=False", body=body)
+    plan = outlet.send({"id": [1]}, {"id": [2, None]}, code=8)
+    (tmp_path / "mended").touch()
+    shared_tc("plan", "recover", plan["id"])
+    assert (ids(database, first), ledger_rows(database, outlet)) == ([1], [(1, "delivered")])

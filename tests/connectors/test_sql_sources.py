@@ -198,3 +198,16 @@ def test_a_timeout_ends_the_query_in_the_database_too(shared_tc, database):
 )
 def test_bad_options_are_refused_at_registration(shared_tc, sqlite, query, settings, message):
     assert message in sql_inlet(shared_tc, sqlite, query, settings, code=1).applied.stderr
+
+
+def test_mysql_computed_bits_are_read_in_either_spelling(shared_tc, mysql):
+    mysql(
+        f"create table {(table := unique())} (a bit(1), b bit(8), c bit(64))", f"insert into {table} values (1, 200, 5)"
+    )
+    query = f"select coalesce(a, a) a, coalesce(b, b) b, greatest(c, c) c, (select b) d, b e from {table}"
+    assert sql_inlet(shared_tc, mysql, query).read()[0].rows() == [(True, 200, 5, 200, 200)]
+    assert "Add '+ 0'" in sql_inlet(shared_tc, mysql, f"select if(a, b, b) from {table}").refuse()
+    mysql(f"update {table} set b = 53")  # Its byte is the digit 5.
+    assert sql_inlet(shared_tc, mysql, f"select max(b) from {table}").read()[0].rows() == [(53,)]
+    mysql(f"update {table} set b = 5")
+    assert "Add '+ 0'" in sql_inlet(shared_tc, mysql, f"select coalesce(b, b) from {table}").refuse()

@@ -230,3 +230,52 @@ def test_myisam_is_refused(shared_tc, mysql):
 )
 def test_bad_options_are_refused_at_registration(shared_tc, sqlite, tables, settings, message):
     assert message in sql_outlet(shared_tc, sqlite, tables, settings, code=1).applied.stderr
+
+
+def test_replace_does_not_take_a_child_in_another_schema_for_its_own_table(shared_tc, server):
+    table, schema = unique(), unique("archive")
+    own = "shop" if server.system == "mysql" else "public"
+    server(
+        f"create table {table} (id bigint primary key)", f"insert into {table} values (1)", f"create schema {schema}"
+    )
+    server(
+        f"create table {schema}.{table} (id bigint, foreign key (id) references {own}.{table} (id) on delete cascade)"
+    )
+    assert f"change '{schema}.{table}'" in sql_outlet(shared_tc, server, table, REPLACE).refuse({"id": [1]})
+
+
+@pytest.mark.parametrize(("replaced", "referenced"), [("_part", ""), ("", "_part")])
+def test_replace_sees_the_foreign_keys_of_a_whole_partitioned_table(shared_tc, postgres, replaced, referenced):
+    table, child = unique(), unique()
+    postgres(
+        f"create table {table} (id bigint primary key) partition by range (id)",
+        f"create table {table}_part partition of {table} for values from (0) to (9)",
+        f"create table {child} (id bigint references {table}{referenced} on delete cascade)",
+    )
+    outlet = sql_outlet(shared_tc, postgres, table + replaced, REPLACE)
+    assert f".{child}' through a foreign key" in outlet.refuse({"id": [1]})
+
+
+@pytest.mark.parametrize("clause", ["replace", "ignore"])
+def test_a_sqlite_merge_lets_no_conflict_clause_drop_rows(shared_tc, sqlite, clause):
+    table = unique()
+    sqlite(f"create table {table} (id integer primary key, name text unique on conflict {clause})")
+    outlet = sql_outlet(shared_tc, sqlite, table, MERGE)
+    outlet.send(changes(("i", 1, "a"), ("i", 2, "b")))
+    for clash in [("i", 3, "a"), ("u", 2, "a")]:
+        assert "UNIQUE" in outlet.refuse(changes(clash))
+    assert sqlite(f"select * from {table} order by id") == [(1, "a"), (2, "b")]
+
+
+def test_a_sqlite_merge_follows_the_keys_collation_and_keeps_text_in_any(shared_tc, sqlite):
+    sqlite(f"create table {(table := unique())} (id text collate nocase primary key, value any) strict")
+    outlet = sql_outlet(shared_tc, sqlite, table, MERGE)
+    outlet.send({"op": ["i", "d", "i", "u"], "id": ["a", "A", "b", "B"], "value": ["1", "2", "3", "007"]})
+    assert sqlite(f"select * from {table}") == [("B", "007")]
+
+
+def test_mysql_json_refuses_a_long_number_with_an_exponent(shared_tc, mysql):
+    mysql(f"create table {(table := unique())} (doc json)")
+    outlet = sql_outlet(shared_tc, mysql, table)
+    outlet.send({"doc": ["[1.7976931348623157e+308, 6.0221407600000e23, -1.2345678901234568E-5]"]})
+    assert "rounded" in outlet.refuse({"doc": ["[1.2345678901234567890123e5]"]})

@@ -53,7 +53,8 @@ class MysqlSession final : public SqlSession {
   TextRows select(const std::string& query) override { return client_.select(query); }
 
   std::optional<TableInfo> describe(const TableName& table) override {
-    const auto is_table = formatted("table_schema = {} AND table_name = {}", schema_of(table), literal(table.name));
+    const auto is_table =
+        formatted("table_schema = {} AND table_name = {}", literal(schema_of(table)), literal(table.name));
     const auto found = select(formatted(R"(SELECT t.engine, e.transactions FROM information_schema.tables AS t
       LEFT JOIN information_schema.engines AS e ON e.engine = t.engine WHERE {})",
                                         is_table));
@@ -87,7 +88,13 @@ class MysqlSession final : public SqlSession {
     return table_names(select(formatted(R"(SELECT constraint_schema, table_name
       FROM information_schema.referential_constraints WHERE unique_constraint_schema = {} AND referenced_table_name = {}
         AND delete_rule NOT IN ('RESTRICT', 'NO ACTION'))",
-                                        schema_of(table), literal(table.name))));
+                                        literal(schema_of(table)), literal(table.name))));
+  }
+
+  std::string schema_of(const TableName& table) override {
+    const auto& schema = table.schema.empty() ? client_.address().database : table.schema;
+    if (schema.empty()) fail(Code::invalid, "'uri' names no database, so there is none for '{}'", table.name);
+    return schema;
   }
 
   SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t key_columns) const override {
@@ -127,12 +134,6 @@ class MysqlSession final : public SqlSession {
 
  private:
   bool is_mariadb() const { return version_.contains("MariaDB"); }
-
-  std::string schema_of(const TableName& table) const {
-    const auto& schema = table.schema.empty() ? client_.address().database : table.schema;
-    if (schema.empty()) fail(Code::invalid, "'uri' names no database, so there is none for '{}'", table.name);
-    return literal(schema);
-  }
 
   const Session& session_;
   Client client_;

@@ -55,6 +55,27 @@ enum_field_types buffer_type(const MYSQL_FIELD& field, bool as_text) {
   }
 }
 
+// These send a BIT as decimal digits, not as its bytes, and the field does not say so.
+bool may_spell_bits_as_digits(std::string_view query) {
+  constexpr std::array functions{"coalesce", "ifnull", "greatest", "least", "any_value"};
+  return std::ranges::any_of(functions, [lower = to_lower(query)](const char* name) { return lower.contains(name); });
+}
+
+// IF gives neither spelling: it recodes the bytes as if they were text.
+Integer bits_value(const MYSQL_FIELD& field, std::string_view bytes, bool expects_digits) {
+  const auto raw = std::ranges::fold_left(bytes.substr(0, 8), Int128{0},
+                                          [](Int128 sum, unsigned char byte) { return sum << 8 | byte; });
+  const auto fits = [&](Int128 number) { return number >> std::min<unsigned long>(field.length, 64) == 0; };
+  const bool may_be_raw = bytes.size() == (field.length + 7) / 8 && fits(raw);
+  if (may_be_raw && (field.org_table_length != 0 || !expects_digits)) return {raw};
+  const auto digits = Digits::parse(bytes);
+  const bool may_be_text = digits && bytes.size() <= 20 && !bytes.contains('.') && fits(digits->unscaled(0));
+  if (may_be_raw == may_be_text) {
+    fail(Code::invalid, "MySQL does not say how it spelled this computed BIT. Add '+ 0' to it");
+  }
+  return {may_be_raw ? raw : digits->unscaled(0)};
+}
+
 // The memory that one parameter or result column is bound to.
 struct Cell {
   enum_field_types type = MYSQL_TYPE_STRING;
@@ -113,6 +134,7 @@ class Reader {
 
   void run(const BoundQuery& query) {
     const auto text = query.text([](std::size_t /*position*/) { return "?"; });
+    expects_digits_ = may_spell_bits_as_digits(text);
     check(mysql_stmt_prepare(statement_.get(), text.data(), text.size()));
     if (mysql_stmt_param_count(statement_.get()) != query.values.size())
       fail(Code::invalid, "Write each parameter as :name");
@@ -181,6 +203,8 @@ class Reader {
   Value value(std::size_t column) {
     const auto& cell = cells_[column];
     if (cell.is_null != 0) return Null{};
+    if (cell.type == MYSQL_TYPE_BIT)
+      return bits_value(fields_[column], {cell.bytes.data(), cell.length}, expects_digits_);
     if (cell.holds_bytes()) return bytes_value(fields_[column], {cell.bytes.data(), cell.length});
     if (cell.type == MYSQL_TYPE_FLOAT) return cell.single;
     if (cell.type == MYSQL_TYPE_DOUBLE) return cell.real;
@@ -189,10 +213,6 @@ class Reader {
   }
 
   static Value bytes_value(const MYSQL_FIELD& field, std::string_view bytes) {
-    if (field.type == MYSQL_TYPE_BIT) {
-      return Integer{
-          std::ranges::fold_left(bytes, Int128{0}, [](Int128 sum, unsigned char byte) { return sum << 8 | byte; })};
-    }
     if (field.type == MYSQL_TYPE_NEWDECIMAL || field.type == MYSQL_TYPE_DECIMAL) {
       // ZEROFILL pads it.
       while (bytes.size() > 1 && bytes[0] == '0' && bytes[1] != '.') bytes.remove_prefix(1);
@@ -221,6 +241,7 @@ class Reader {
   std::span<MYSQL_FIELD> fields_;
   std::vector<Cell> cells_;
   std::int64_t impossible_dates_ = 0;
+  bool expects_digits_ = false;
 };
 
 }  // namespace

@@ -52,10 +52,21 @@ class PostgresSession final : public SqlSession {
   }
 
   std::vector<TableName> cascades_from(const TableName& table) override {
-    return table_names(select(formatted(R"(SELECT nspname, relname FROM pg_catalog.pg_constraint
+    // A delete reaches the tables below this one, and a key to a partitioned table above it holds for it too.
+    return table_names(select(formatted(R"(WITH RECURSIVE below (id) AS (SELECT {0}::oid
+        UNION SELECT inhrelid FROM below JOIN pg_catalog.pg_inherits ON inhparent = id)
+      SELECT nspname, relname FROM pg_catalog.pg_constraint
       JOIN pg_catalog.pg_class AS c ON c.oid = conrelid JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
-      WHERE confrelid = {} AND confdeltype NOT IN ('a', 'r') AND conparentid = 0)",
+      WHERE confrelid IN (TABLE below UNION SELECT relid::oid FROM pg_catalog.pg_partition_ancestors({0}))
+        AND confdeltype NOT IN ('a', 'r') AND conparentid = 0)",
                                         oid_of(table))));
+  }
+
+  std::string schema_of(const TableName& table) override {
+    const auto found = select(formatted(R"(SELECT nspname FROM pg_catalog.pg_class AS c
+      JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace WHERE c.oid = {})",
+                                        oid_of(table)));
+    return found.empty() ? table.schema : found[0][0];
   }
 
   SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t /*key_columns*/) const override {

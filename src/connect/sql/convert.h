@@ -2,7 +2,7 @@
 //
 // None takes a null. Each throws `invalid` with a clause, such as "it is not a whole number", that the caller completes
 // with the value and its place. A float counts as the shortest decimal that reads back as it, so 0.1 fits
-// DECIMAL(3,1). A wall-clock time counts as UTC.
+// DECIMAL(3,1); but a double takes a float bit for bit. A wall-clock time counts as UTC.
 #pragma once
 
 #include <optional>

@@ -35,6 +35,9 @@ struct Slot {
   }
 };
 
+// Of a delivery, for one transaction. The last may have been an early one in another attempt, which had more frames.
+enum class Part { whole, early, last };
+
 // One attempt at one delivery. If it throws, closing the connection rolls back what is not committed.
 class Writer {
  public:
@@ -56,23 +59,24 @@ class Writer {
       slot.send(std::move(changes));
   }
 
-  void write_together(std::span<Slot> slots, bool completes_delivery) {
+  void write_together(std::span<Slot> slots, Part part) {
     const bool ddl_commits = !database_->dialect().transactional_ddl;
     if (ddl_commits) prepare_tables(slots);
     database_->execute(std::string(database_->dialect().begin_writing));
-    if (ledger_ && completes_delivery) ledger_->record(delivery_);
-    if (ledger_ && !completes_delivery && !ledger_->claim_slot(delivery_, slots.front().target.table)) {
+    if (ledger_ && part != Part::whole && !ledger_->claim_slot(delivery_, slots.front().target.table)) {
       database_->execute("ROLLBACK");
       session_.log(formatted("An earlier attempt wrote '{}'", slots.front().target.table.shown()));
+      if (part == Part::last) write_together({}, Part::whole);
       return;
     }
+    if (ledger_ && part != Part::early) ledger_->record(delivery_);
     if (!ddl_commits) prepare_tables(slots);
 
     if (const auto obstacle = write_rows(slots)) {
       session_.log(formatted("{}, so all is loaded in full", *obstacle));
       database_->execute("ROLLBACK");
       for (auto& slot : slots) slot.send(std::nullopt);
-      return write_together(slots, completes_delivery);
+      return write_together(slots, part);
     }
     commit();
     for (const auto& slot : slots) {
@@ -109,7 +113,7 @@ class Writer {
     for (const auto& child : database_->cascades_from(table)) {
       const auto is_child = [&](const Slot& slot) {
         const auto& name = slot.target.table;
-        return slot.empties_table() && name.name == child.name && (name.schema.empty() || name.schema == child.schema);
+        return slot.empties_table() && name.name == child.name && database_->schema_of(name) == child.schema;
       };
       if (std::ranges::any_of(also_replaced, is_child)) continue;
       fail(Code::invalid,
@@ -216,8 +220,8 @@ class SqlDestination final : public Destination {
     }
     Writer writer(driver_, session, delivery);
     for (auto& slot : present) writer.choose_how_to_sync(slot);
-    if (options_.transactional) return writer.write_together(present, true);
-    for (auto& slot : present) writer.write_together({&slot, 1}, &slot == &present.back());
+    if (options_.transactional || slots() == 1) return writer.write_together(present, Part::whole);
+    for (auto& slot : present) writer.write_together({&slot, 1}, &slot == &present.back() ? Part::last : Part::early);
   }
 
   bool settle(const Session& session, const DeliveryMark& mark, const std::string& /*notes*/) const override {

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "base/exact_numbers.h"
 #include "base/text.h"
 #include "connect/sql/convert.h"
 #include "connect/sql/number_text.h"
@@ -99,6 +100,10 @@ void check_json_numbers(std::string_view json, Arena& arena) {
     }
     const auto number = json.substr(at, json.find_first_not_of("-+.eE0123456789", at) - at);
     if (number.size() > always_exact && Digits::parse(number)) fit_machine_number(Decimal{number}, UINT64_MAX, arena);
+    if (number.size() > always_exact && number.find_first_of("eE") != std::string_view::npos &&
+        is_beyond_double(number)) {
+      fail(Code::invalid, "it would be rounded");
+    }
     if (!number.empty()) at += number.size() - 1;
   }
 }

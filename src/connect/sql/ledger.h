@@ -36,7 +36,7 @@ class Ledger {
 
   // In the delivery's last transaction, before its data.
   void record(const Delivery& delivery);
-  // In the transaction of a slot that commits before the last one. False if an earlier attempt of the run wrote it.
+  // In the transaction of a slot that commits by itself. False if an earlier attempt of the run wrote it.
   bool claim_slot(const Delivery& delivery, const TableName& slot);
 
   // The delivery that last synced a table, from any server.

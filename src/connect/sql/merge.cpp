@@ -38,8 +38,12 @@ void Merge::stage(TargetRows& rows) {
   auto columns = map_.columns;
   std::vector<std::string> definitions;
   definitions.reserve(columns.size());
-  // Unless told, older servers put the current time in the place of a null TIMESTAMP.
-  for (const auto& column : columns) definitions.push_back(column_definition(database_, column) + " NULL");
+  for (auto column : columns) {
+    // Outside a strict table, SQLite's ANY turns text into numbers.
+    if (column.type.family == Family::any) column.type.name.clear();
+    // Unless told, older servers put the current time in the place of a null TIMESTAMP.
+    definitions.push_back(column_definition(database_, column) + " NULL");
+  }
   if (is_mysql()) drop("IF EXISTS " + staged_);  // There it outlives a rollback.
   database_.execute(
       formatted("CREATE TEMPORARY TABLE {} ({}, tablecast_row BIGINT PRIMARY KEY, tablecast_removes BIGINT)", staged_,
@@ -87,16 +91,19 @@ void Merge::remove() {
 }
 
 void Merge::write() {
+  // It overrides a SQLite table's own ON CONFLICT clause, which could drop rows.
+  const auto* on_conflict = database_.dialect().syntax == Dialect::Syntax::sqlite ? " OR ABORT" : "";
   if (const auto assignments = join(assignments_, ", "); !assignments.empty()) {
-    database_.execute(is_mysql() ? formatted("UPDATE {} SET {} WHERE s.tablecast_removes = 0", joined(), assignments)
-                                 : formatted("UPDATE {} AS t SET {} FROM {} AS s WHERE {} AND s.tablecast_removes = 0",
-                                             table_, assignments, staged_, match_));
+    database_.execute(is_mysql()
+                          ? formatted("UPDATE {} SET {} WHERE s.tablecast_removes = 0", joined(), assignments)
+                          : formatted("UPDATE{} {} AS t SET {} FROM {} AS s WHERE {} AND s.tablecast_removes = 0",
+                                      on_conflict, table_, assignments, staged_, match_));
   }
   inserted_ = database_.execute(
-      formatted("INSERT INTO {0} ({1}){2} SELECT {3} FROM {4} AS s LEFT JOIN {0} AS t ON {5} "
+      formatted("INSERT{7} INTO {0} ({1}){2} SELECT {3} FROM {4} AS s LEFT JOIN {0} AS t ON {5} "
                 "WHERE t.{6} IS NULL AND s.tablecast_removes = 0",
                 table_, database_.quoted_list(map_.columns), is_postgres() ? " OVERRIDING SYSTEM VALUE" : "",
-                join(values_, ", "), staged_, match_, keys_.front()));
+                join(values_, ", "), staged_, match_, keys_.front(), on_conflict));
 }
 
 std::int64_t Merge::finish() {

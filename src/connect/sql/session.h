@@ -111,6 +111,8 @@ class SqlSession {
   virtual std::optional<TableInfo> describe(const TableName& table) = 0;
   // The tables whose rows a DELETE from `table` would change through a foreign key.
   virtual std::vector<TableName> cascades_from(const TableName& table) = 0;
+  // The one that the name reaches, if it gives none.
+  virtual std::string schema_of(const TableName& table) { return table.schema; }
   // A column to create for an ideal type, as one of `key_columns` columns of a key, or of none.
   virtual SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t key_columns) const = 0;
   // The statement that gives an existing column the type of `column`, and keeps all else about it.

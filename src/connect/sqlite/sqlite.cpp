@@ -20,25 +20,26 @@ constexpr Dialect sqlite_dialect{
 class SqliteSession final : public SqlSession {
  public:
   explicit SqliteSession(std::unique_ptr<Database> database)
-      : SqlSession(sqlite_dialect), owned_(std::move(database)), database_(*owned_) {
+      : SqlSession(sqlite_dialect), database_(std::move(database)) {
     // This is also the first read, which finds out a file that is not a database.
-    Statement(database_, "SELECT 1 FROM sqlite_schema").step();
+    Statement(*database_, "SELECT 1 FROM sqlite_schema").step();
     // The default leaves the journal's removal unsynced, so a power cut could undo a commit.
-    Statement(database_, "PRAGMA synchronous = EXTRA").step();
+    Statement(*database_, "PRAGMA synchronous = EXTRA").step();
   }
 
   std::string summary() override {
-    return formatted("Opened {} with SQLite {}", sqlite3_db_filename(database_.handle(), "main"), sqlite3_libversion());
+    return formatted("Opened {} with SQLite {}", sqlite3_db_filename(database_->handle(), "main"),
+                     sqlite3_libversion());
   }
 
   std::int64_t execute(const std::string& statement) override {
-    Statement(database_, statement).step();
-    return sqlite3_changes64(database_.handle());
+    Statement(*database_, statement).step();
+    return sqlite3_changes64(database_->handle());
   }
 
   TextRows select(const std::string& query) override {
     TextRows rows;
-    for (Statement statement(database_, query); statement.step();) {
+    for (Statement statement(*database_, query); statement.step();) {
       auto& row = rows.emplace_back(sqlite3_column_count(statement.handle()));
       for (int i = 0; i < std::ssize(row); ++i) append_text(row[i], statement.value(i));
     }
@@ -64,6 +65,7 @@ class SqliteSession final : public SqlSession {
       if (is_key) primary_key.push_back(row[0]);
       info.columns.push_back({.name = row[0],
                               .type = parse_type(row[1], found[0][1] == "1"),
+                              .collation = collation_of(table, row[0]),
                               .nullable = row[2] == "0" && !is_key,
                               .has_default = row[3] == "1" || is_key,
                               .generated = row[5] != "0"});
@@ -89,7 +91,7 @@ class SqliteSession final : public SqlSession {
 
   void load(const TableName& table, std::span<const SqlColumn> columns, const RowFeed& feed) override {
     // OR ABORT overrides a table's own ON CONFLICT clause, which could drop rows.
-    Statement insert(database_,
+    Statement insert(*database_,
                      formatted("INSERT OR ABORT INTO {} ({}) VALUES ({})", quoted(table), quoted_list(columns),
                                join(std::vector<std::string>(columns.size(), "?"), ", ")));
     std::int64_t number = 1;
@@ -103,11 +105,19 @@ class SqliteSession final : public SqlSession {
     }
   }
 
-  void read(const BoundQuery& query, RowSink& sink) override { read_query(database_, query, sink); }
+  void read(const BoundQuery& query, RowSink& sink) override { read_query(*database_, query, sink); }
 
  private:
-  std::unique_ptr<Database> owned_;
-  Database& database_;
+  // Only SQLite's own, as this connection could not name one that an application defines.
+  std::string collation_of(const TableName& table, const std::string& column) const {
+    const char* name = "";
+    sqlite3_table_column_metadata(database_->handle(), "main", table.name.c_str(), column.c_str(), nullptr, &name,
+                                  nullptr, nullptr, nullptr);
+    const auto lower = to_lower(name != nullptr ? name : "");
+    return lower == "nocase" || lower == "rtrim" ? lower : "";
+  }
+
+  std::unique_ptr<Database> database_;
 };
 
 Driver driver(bool writable) {
