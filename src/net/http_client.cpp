@@ -136,6 +136,7 @@ HttpReply HttpClient::send(const HttpRequest& request, const std::stop_token& st
   set_connection(handle, request.url);
   set_method(handle, request);
   set(handle, CURLOPT_TIMEOUT, static_cast<long>(request.time_limit.count()));
+  set(handle, CURLOPT_FRESH_CONNECT, request.is_sent_once ? 1L : 0L);
   if (request.signing) set_signing(handle, request, headers);
   const auto header_list = to_list(headers);
   set(handle, CURLOPT_HTTPHEADER, header_list.get());

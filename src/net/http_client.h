@@ -37,6 +37,7 @@ struct HttpRequest {
   // If set, it gets the body of a 2xx reply, piece by piece and of any size. It may throw.
   std::function<void(std::string_view)> receive;
   std::chrono::seconds time_limit{};  // For the whole exchange. Zero for none.
+  bool is_sent_once = false;          // Otherwise curl sends it again if a kept connection closes with no reply.
   bool is_url_secret = false;         // Errors then name not even its host.
 };
 

@@ -20,16 +20,16 @@ using Owned = std::unique_ptr<T, void (*)(T*)>;
 }
 
 KafkaMessage content_of(const rd_kafka_message_t& raw) {
-  const auto view = [](const void* bytes, std::size_t size) {
-    return std::string_view(static_cast<const char*>(bytes), size);
+  const auto copy = [](const void* bytes, std::size_t size) {
+    return bytes == nullptr ? std::nullopt : std::optional(std::string(static_cast<const char*>(bytes), size));
   };
-  KafkaMessage message{std::string(view(raw.key, raw.key_len)), view(raw.payload, raw.len)};
+  KafkaMessage message{copy(raw.key, raw.key_len), {static_cast<const char*>(raw.payload), raw.len}};
   rd_kafka_headers_t* headers = nullptr;
   if (rd_kafka_message_headers(&raw, &headers) != RD_KAFKA_RESP_ERR_NO_ERROR) return message;
   const char* name = nullptr;
   const void* value = nullptr;
   for (std::size_t i = 0, size = 0; rd_kafka_header_get_all(headers, i, &name, &value, &size) == 0; ++i) {
-    message.headers.emplace_back(name, view(value, size));
+    message.headers.emplace_back(name, copy(value, size));
   }
   return message;
 }

@@ -60,13 +60,14 @@ class KafkaProducer::Session {
   bool enqueue(const std::string& topic, const KafkaMessage& message, Slot& slot) {
     rd_kafka_headers_t* headers = rd_kafka_headers_new(message.headers.size());
     for (const auto& [name, value] : message.headers) {
-      rd_kafka_header_add(headers, name.c_str(), -1, value.data(), std::ssize(value));
+      rd_kafka_header_add(headers, name.c_str(), -1, value ? value->data() : nullptr, value ? std::ssize(*value) : 0);
     }
+    const auto key = message.key ? std::string_view(*message.key) : std::string_view();
     const auto error = rd_kafka_producev(
         client_, RD_KAFKA_VTYPE_TOPIC, topic.c_str(), RD_KAFKA_VTYPE_PARTITION,
         message.partition.value_or(RD_KAFKA_PARTITION_UA), RD_KAFKA_VTYPE_MSGFLAGS, RD_KAFKA_MSG_F_COPY,
-        RD_KAFKA_VTYPE_KEY, message.key.data(), message.key.size(), RD_KAFKA_VTYPE_VALUE, message.value.data(),
-        message.value.size(), RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_OPAQUE, &slot, RD_KAFKA_VTYPE_END);
+        RD_KAFKA_VTYPE_KEY, key.data(), key.size(), RD_KAFKA_VTYPE_VALUE, message.value.data(), message.value.size(),
+        RD_KAFKA_VTYPE_HEADERS, headers, RD_KAFKA_VTYPE_OPAQUE, &slot, RD_KAFKA_VTYPE_END);
     if (error == RD_KAFKA_RESP_ERR_NO_ERROR) return true;
     rd_kafka_headers_destroy(headers);
     slot = outcome_of(error);

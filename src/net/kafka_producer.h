@@ -13,9 +13,9 @@
 namespace tablecast::net {
 
 struct KafkaMessage {
-  std::string key;
+  std::optional<std::string> key;
   std::string_view value;
-  std::vector<std::pair<std::string, std::string>> headers;
+  std::vector<std::pair<std::string, std::optional<std::string>>> headers;
   std::optional<int> partition;  // Or else by the key, as Java's producer chooses it.
 };
 

@@ -33,7 +33,7 @@ HttpReply RestClient::send(const HttpRequest& request, const std::stop_token& st
     renew_token_if_due(stop);
     HttpReply reply;
     try {
-      reply = send_once(request, stop);
+      reply = send_once(request, resend, stop);
     } catch (const Error& error) {
       if (!error.is_passing() || !resend.is_safe || ++faults == tries_after_faults) throw;
       if (resend.on_fault) resend.on_fault();
@@ -59,7 +59,7 @@ HttpReply RestClient::send(const HttpRequest& request, const std::stop_token& st
 void RestClient::send_and_forget(HttpRequest request) const {
   request.time_limit = 2s;
   try {
-    send_once(std::move(request), {});
+    send_once(std::move(request), {}, {});
   } catch (const Error& error) {
     log_error(formatted("A last request did not reach {}: {}", service_.name, to_string(error.code())));
   }
@@ -73,11 +73,12 @@ Json RestClient::json_of(const HttpReply& reply) const {
        summary_of(reply));
 }
 
-HttpReply RestClient::send_once(HttpRequest request, const std::stop_token& stop) const {
+HttpReply RestClient::send_once(HttpRequest request, const Resend& resend, const std::stop_token& stop) const {
   request.headers.insert(service_.headers.begin(), service_.headers.end());
   request.headers.emplace("accept", "application/json");
   if (request.method == "POST" || request.method == "PUT") request.headers.emplace("content-type", "application/json");
   if (!token_.empty()) request.headers["authorization"] = "Bearer " + token_;
+  request.is_sent_once = !resend.is_safe;
   auto reply = http_.send(request, stop);
   if (!reply.is_success() && !token_.empty()) reply.body = replace_all(reply.body, token_, "********");
   return reply;

@@ -47,7 +47,7 @@ class RestClient {
   Json json_of(const HttpReply& reply) const;
 
  private:
-  HttpReply send_once(HttpRequest request, const std::stop_token& stop) const;
+  HttpReply send_once(HttpRequest request, const Resend& resend, const std::stop_token& stop) const;
   void renew_token_if_due(const std::stop_token& stop);
 
   RestService service_;

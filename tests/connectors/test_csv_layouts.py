@@ -105,6 +105,12 @@ def test_a_bad_file_fails_with_its_place(local_files, content, message):
         ('// "top\na,b\n1,2\n// 3,4\n', {"comment_prefix": "'//'"}, [(1, 2)]),
         ('a,b\n"1,5","2,000"\n', {"decimal_comma": True}, [(1.5, 2.0)]),
         ("a;b\n1,5;2\n", {"decimal_comma": False}, [("1,5", 2)]),
+        ("1,5;2,5\n3,5;4,5\n", {"has_header": False}, [(1.5, 2.5), (3.5, 4.5)]),
+        ("Length, m;Width, m\n1,5;2,5\n", {}, [(1.5, 2.5)]),
+        ("1,2,a;b\n3,4,c;d\n", {"has_header": False}, [(1, 2, "a;b"), (3, 4, "c;d")]),
+        ("a\nC:\\表\\~\n".encode("shift_jis"), {"encoding": "'shift_jis'"}, [("C:\\表\\~",)]),
+        (b"id,name\n1,Nam", {"encoding": "'cp1258'"}, [(1, "Nam")]),
+        (b"a\nb\xff\n", {"encoding": "'UTF_8_lossy'"}, [("b\ufffd",)]),
     ],
 )
 def test_an_option_decides(local_files, content, options, rows):

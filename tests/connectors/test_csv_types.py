@@ -127,3 +127,14 @@ def test_a_given_type_refuses_a_value_that_it_would_change(local_files, value, g
 @pytest.mark.parametrize("option", [{"schema_overrides": "{'amuont': pl.String}"}, {"null_values": {"amuont": "-"}}])
 def test_a_mistyped_column_is_not_ignored(local_files, option):
     assert "there is no such column. Did you mean 'amount'?" in local_files.refusal("t.csv", "amount\n1\n", **option)
+
+
+def test_a_grouped_number_proves_decimal_commas_even_between_commas(local_files):
+    assert local_files.read("t.csv", 'price,count\n"1.234,50",2.500\n') == [(1234.5, "2.500")]
+
+
+def test_a_file_that_proves_no_decimal_mark_follows_the_others(local_files):
+    local_files.put("1.csv", "k;price;count\na;1,5;1\n")
+    local_files.put("2.csv", "k;price;count\nb;2,500;2.500\n")
+    local_files.source("['?.csv']")
+    assert local_files.load() == [("a", 1.5, "1"), ("b", 2.5, "2.500")]

@@ -104,3 +104,17 @@ def test_a_bad_value_has_its_row(local_files):
         "t.xlsx", workbook(A=[["a", "n"], ["x\ny", 1], ["z", 1.5]]), schema_overrides="{'n': pl.Int8}"
     )
     assert "t.xlsx, row 3: Column 'n': '1.5' does not fit the type int8" in error
+
+
+def test_a_stored_number_keeps_its_point_beside_text_with_decimal_commas(local_files):
+    book = workbook(A=[["v", "w"], [1.125, 1.125], ["2.345,50", 2]])
+    assert local_files.read("t.xlsx", book, schema_overrides="{'v': pl.Float64}") == [(1.125, 1.125), (2345.5, 2)]
+
+
+def test_an_incremental_source_reads_another_sheet_of_a_file_that_it_knows(local_files):
+    local_files.put("t.xlsx", workbook(A=[["n"], [1]], B=[["n"], [2]]))
+    for path, rows in [("t.xlsx", [(1,)]), ("t.xlsx#1", []), ("t.xlsx#2", [(2,)]), ("?.xlsx#2", [])]:
+        local_files.source(
+            f"[{path!r}], initial_last_modified='2000-01-01T00:00:00Z'", "concat(files or [TableFrame()])"
+        )
+        assert local_files.load() == rows

@@ -72,6 +72,7 @@ def test_files_share_their_keys(local_files):
         ('[{"a": 1}] x', "text follows the array"),
         ("[1, 2]", "line 1: Expected an object"),
         ('{"a": 1, "a": 2}', "line 1: An object has the key 'a' twice"),
+        ('{"a": null, "a": 2}', "line 1: An object has the key 'a' twice"),
         ('{"id": 1, "ID": 2}', "differ only in case"),
         pytest.param('{"a": ' + "[" * 50_000 + "]" * 50_000 + "}", "nested over 100 levels deep", id="deep"),
     ],

@@ -127,3 +127,15 @@ def test_messages_lost_to_retention_stop_the_stream(clicks):
 )
 def test_bad_options_are_refused(clicks, arguments, message):
     assert message in clicks.apply(code=1, **arguments).stderr
+
+
+def test_a_dead_letter_keeps_null_and_empty_apart(clicks):
+    producer = Producer({"bootstrap.servers": clicks.kafka.servers})
+    for part in (None, b""):
+        producer.produce("clicks", b"{", part, 0, headers=[("h", part)])
+    assert producer.flush(30) == 0
+    clicks.send({"n": 1})
+    clicks.apply(more="dlq_topic='bad'")
+    clicks.rows(1)
+    dead = {(message.key(), dict(message.headers())["h"]) for message in clicks.kafka.messages("bad")}
+    assert dead == {(None, None), (b"", b"")}

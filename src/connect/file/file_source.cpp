@@ -78,7 +78,11 @@ class FileSource final : public Source {
 
   SourceData read(const Session& session, const std::string& position, const Attributes& /*unused*/) const override {
     const auto storage = open_(session);
-    auto histories = parse_position(is_incremental() ? position : "", paths_);
+    const auto sheet_of = [this](const std::string& path) {
+      const auto sheet = split_sheet(path, format_).sheet;
+      return sheet == "1" ? "" : sheet;
+    };
+    auto histories = parse_position(is_incremental() ? position : "", paths_, sheet_of);
     SourceData data;
     for (std::size_t slot = 0; slot < paths_.size(); ++slot) {
       data.slots.push_back({.frames = read_path(session, *storage, paths_[slot], histories[slot]), .is_list = true});

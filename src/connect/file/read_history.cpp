@@ -52,23 +52,24 @@ void SlotHistory::prune(std::span<const StoredFile> present) {
   std::erase_if(files_, [&](const auto& entry) { return !paths.contains(entry.first); });
 }
 
-std::vector<SlotHistory> parse_position(const std::string& position, std::span<const std::string> paths) {
+std::vector<SlotHistory> parse_position(const std::string& position, std::span<const std::string> paths,
+                                        const SheetOf& sheet_of) {
   std::vector<SlotHistory> slots(paths.size());
   if (!position.starts_with(position_tag)) return slots;
   std::map<std::string, SlotHistory> by_path;
-  SlotHistory inherited;
+  std::map<std::string, SlotHistory> inherited;  // By sheet.
   for (const Json& slot : parse_json(std::string_view(position).substr(position_tag.size()))) {
     const JsonObject fields(slot);
     const auto path = fields.text("path");
     const bool is_kept = std::ranges::contains(paths, path);
-    SlotHistory& history = is_kept ? by_path[path] : inherited;
+    SlotHistory& history = is_kept ? by_path[path] : inherited[sheet_of(path)];
     if (is_kept && fields.has("schema")) history.last_schema = schema_from_json(fields.value("schema"));
     for (const Json& file : fields.value("files")) {
       history.files_[percent_decode(file.at(0).get<std::string>())] = {file.at(1), file.at(2)};
     }
   }
   for (std::size_t slot = 0; slot < paths.size(); ++slot) {
-    slots[slot] = by_path.try_emplace(paths[slot], inherited).first->second;
+    slots[slot] = by_path.try_emplace(paths[slot], inherited[sheet_of(paths[slot])]).first->second;
   }
   return slots;
 }

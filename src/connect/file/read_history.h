@@ -4,6 +4,7 @@
 // with an older time, as copies and uploads do.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -14,6 +15,8 @@
 #include "model/schema.h"
 
 namespace tablecast::connect {
+
+using SheetOf = std::function<std::string(const std::string& path)>;
 
 class SlotHistory {
  public:
@@ -27,7 +30,8 @@ class SlotHistory {
   std::optional<Schema> last_schema;
 
  private:
-  friend std::vector<SlotHistory> parse_position(const std::string& position, std::span<const std::string> paths);
+  friend std::vector<SlotHistory> parse_position(const std::string& position, std::span<const std::string> paths,
+                                                 const SheetOf& sheet_of);
   friend std::string to_position(std::span<const SlotHistory> slots, std::span<const std::string> paths);
 
   struct Seen {
@@ -37,9 +41,10 @@ class SlotHistory {
   std::map<std::string, Seen> files_;
 };
 
-// One history for each of `paths`. A path that is new takes over the files of those that are gone, so that editing a
-// pattern reads nothing twice.
-std::vector<SlotHistory> parse_position(const std::string& position, std::span<const std::string> paths);
+// One history for each of `paths`. A path that is new takes over the files of those that are gone and named its sheet,
+// so that editing a pattern reads nothing twice.
+std::vector<SlotHistory> parse_position(const std::string& position, std::span<const std::string> paths,
+                                        const SheetOf& sheet_of);
 std::string to_position(std::span<const SlotHistory> slots, std::span<const std::string> paths);
 
 }  // namespace tablecast::connect

@@ -46,6 +46,15 @@ ArrayPointer assemble(Cells cells, const ColumnType& type, arrow::BufferVector b
   throw CellError(index, formatted("'{}' does not fit the type {}", excerpt(text), to_string(conversion.type)));
 }
 
+// With the column's decimal mark and no groups. Nothing if it is so already.
+std::optional<std::string> respelled(const Cell& cell, const Conversion& conversion) {
+  if (!conversion.has_groups) return std::nullopt;
+  if (cell.quoted || !conversion.has_stored_numbers) return without_groups(cell.unpadded(), conversion.decimal_mark);
+  std::string number(cell.unpadded());
+  std::ranges::replace(number, '.', conversion.decimal_mark);
+  return number;
+}
+
 // `parse` gives an optional value.
 template <typename Parse>
 ArrayPointer fixed_width(Cells cells, const Conversion& conversion, const Parse& parse) {
@@ -58,7 +67,7 @@ ArrayPointer fixed_width(Cells cells, const Conversion& conversion, const Parse&
   for (std::int64_t row = 0; row < std::ssize(cells); ++row) {
     Value value{};
     if (const auto text = cells[row].unpadded(); !text.empty()) {
-      const auto plain = conversion.has_groups ? without_groups(text, conversion.decimal_mark) : std::nullopt;
+      const auto plain = respelled(cells[row], conversion);
       const auto parsed = parse(plain ? std::string_view(*plain) : text);
       if (!parsed) refuse(cells, row, conversion);
       value = *parsed;

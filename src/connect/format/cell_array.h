@@ -16,7 +16,8 @@ namespace tablecast::connect {
 struct Conversion {
   ColumnType type;
   char decimal_mark = '.';
-  bool has_groups = false;  // Of thousands.
+  bool has_groups = false;          // Of thousands.
+  bool has_stored_numbers = false;  // Unquoted cells have a decimal point and no groups, whatever the others have.
   DayOrder day_order = DayOrder::unknown;
 
   bool operator==(const Conversion&) const = default;

@@ -128,6 +128,25 @@ auto plausibility(const Sample& sample) {
                     -static_cast<std::ptrdiff_t>(sample.first), table[0].cells.size());
 }
 
+// As in "1,5;2,5". The first of several rows may be a header, with commas of its own.
+bool has_commas_only_in_numbers(const Sample& sample) {
+  const auto table = std::span(sample.rows).subspan(sample.first);
+  const auto is_plain = [](const std::string& cell) {
+    return !cell.contains(',') || scan_number(cell) || without_groups(cell, ',');
+  };
+  return std::ranges::all_of(table.subspan(table.size() > 1 ? 1 : 0),
+                             [&](const Row& row) { return std::ranges::all_of(row.cells, is_plain); });
+}
+
+bool is_likelier(const Sample& sample, char separator, const Sample& best) {
+  const auto [agreement, title, cells] = plausibility(sample);
+  const auto [best_agreement, best_title, best_cells] = plausibility(best);
+  // Where nothing splits the rows, the last guess, the comma, stands.
+  if (best_agreement == 0) return true;
+  if (agreement != best_agreement || title != best_title) return plausibility(sample) > plausibility(best);
+  return cells > best_cells && (separator != ',' || !has_commas_only_in_numbers(best));
+}
+
 Sample best_sample(const ByteReader& bytes, CsvLayout layout, std::string_view separators, const ReadOptions& options) {
   std::optional<Sample> best;
   for (const char separator : separators) {
@@ -135,10 +154,7 @@ Sample best_sample(const ByteReader& bytes, CsvLayout layout, std::string_view s
     layout.syntax.separator = separator;
     Sample sample = take_sample(bytes, layout, options.skip_rows.value_or(0));
     if (options.has_header && !options.skip_rows) sample.first = find_header(sample.rows);
-    // Where nothing splits the rows, the last guess, the comma, stands.
-    if (!best || std::get<0>(plausibility(*best)) == 0 || plausibility(sample) > plausibility(*best)) {
-      best = std::move(sample);
-    }
+    if (!best || is_likelier(sample, separator, *best)) best = std::move(sample);
   }
   return std::move(*best);
 }

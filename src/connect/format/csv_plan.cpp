@@ -2,15 +2,16 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 namespace tablecast::connect {
 namespace {
 
-bool has_decimal_commas(const CsvSurvey& survey, const ReadOptions& options) {
-  if (options.decimal_comma) return *options.decimal_comma;
-  // Where commas separate fields, "1,5" is as likely a list.
-  return survey.layout.syntax.separator != ',' &&
-         std::ranges::any_of(survey.profiles, &ValueProfile::proves_decimal_comma);
+bool proves_decimal_commas(const CsvSurvey& survey) {
+  // Where commas separate fields, "1,5" is as likely a list. "1.234,5" is not.
+  return std::ranges::any_of(survey.profiles, [&](const ValueProfile& profile) {
+    return profile.proves_decimal_comma() && (survey.layout.syntax.separator != ',' || profile.has_groups());
+  });
 }
 
 }  // namespace
@@ -18,15 +19,23 @@ bool has_decimal_commas(const CsvSurvey& survey, const ReadOptions& options) {
 CsvPlan plan_conversions(std::span<const CsvSurvey> surveys, const ReadOptions& options, const Schema& earlier) {
   CsvPlan plan;
   std::map<std::string, ValueProfile> together;
+  std::set<char> with_decimal_commas;  // By separator.
   for (const auto& survey : surveys) {
-    const bool decimal_commas = has_decimal_commas(survey, options);
+    if (proves_decimal_commas(survey)) with_decimal_commas.insert(survey.layout.syntax.separator);
+  }
+  for (const auto& survey : surveys) {
+    // A file that proves neither mark follows the files like it.
+    const bool follows = std::ranges::none_of(survey.profiles, &ValueProfile::proves_decimal_point) &&
+                         with_decimal_commas.contains(survey.layout.syntax.separator);
+    const bool decimal_commas = options.decimal_comma.value_or(follows || proves_decimal_commas(survey));
     auto& conversions = plan.files.emplace_back(survey.profiles.size());
     for (std::size_t index = 0; index < conversions.size(); ++index) {
       const CsvColumn& column = survey.layout.columns[index];
       ValueProfile profile = survey.profiles[index];
       if (column.is_unnamed && profile.is_empty()) continue;
-      conversions[index] =
-          Conversion{.decimal_mark = profile.settle_mark(decimal_commas), .has_groups = profile.has_groups()};
+      conversions[index] = Conversion{.decimal_mark = profile.settle_mark(decimal_commas),
+                                      .has_groups = profile.has_groups(),
+                                      .has_stored_numbers = profile.has_stored_numbers()};
       together[column.name].merge(profile);
     }
   }

@@ -114,6 +114,8 @@ class SlotReader {
         if (profile.is_text()) break;
         if (is_sheet && cell.quoted && !has_type && !cell.unpadded().empty()) {
           profile.add_text(cell.text());
+        } else if (is_sheet && !cell.quoted) {
+          profile.add_stored(cell.unpadded());
         } else {
           profile.add(cell.unpadded(), parse_dates);
         }

@@ -11,8 +11,6 @@ constexpr EnumNames<FileFormat, 4> format_names{"file format", {"csv", "json", "
 
 }  // namespace
 
-std::string_view to_string(FileFormat format) { return format_names.name(format); }
-
 std::optional<FileFormat> parse_file_format(std::string_view name) {
   const auto lower = to_lower(name);
   return lower == "auto" ? std::nullopt : std::optional(format_names.parse(lower));

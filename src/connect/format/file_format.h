@@ -10,7 +10,6 @@ namespace tablecast::connect {
 enum class FileFormat { csv, json, parquet, excel };
 enum class Compression { none, gzip, zstd };
 
-std::string_view to_string(FileFormat format);
 // Nothing for "auto".
 std::optional<FileFormat> parse_file_format(std::string_view name);
 

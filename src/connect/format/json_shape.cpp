@@ -97,10 +97,13 @@ std::vector<ArrayPointer> JsonShape::field_arrays(const Nodes& objects) const {
     for (const JsonNode& child : objects[row]->children) {
       const auto index = field_indexes_.find(child.key);
       if (index == field_indexes_.end()) throw RowError(child.offset, "The file changed", Code::unavailable);
-      if (std::exchange(by_field[index->second][row], unless_null(child)) != nullptr) {
+      if (std::exchange(by_field[index->second][row], &child) != nullptr) {
         throw RowError(child.offset, formatted("An object has the key '{}' twice", child.key));
       }
     }
+  }
+  for (auto& nodes : by_field) {
+    for (auto& node : nodes) node = node != nullptr ? unless_null(*node) : nullptr;
   }
   std::vector<ArrayPointer> arrays;
   arrays.reserve(fields_.size());

@@ -19,12 +19,13 @@ using namespace std::string_view_literals;
 
 constexpr const char* utf8 = "UTF-8";
 constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
-constexpr std::string_view lossy_utf8 = "utf8-lossy";
 constexpr std::size_t block_bytes = limits::mebibyte / 4;
+
+std::string bare_name(std::string_view name) { return replace_all(replace_all(to_lower(name), "-", ""), "_", ""); }
 
 // Takes Polars' and Python's spellings too.
 std::string iconv_name(const std::string& name) {
-  const auto bare = replace_all(replace_all(to_lower(name), "-", ""), "_", "");
+  const auto bare = bare_name(name);
   if (bare == "utf8" || bare == "utf8sig" || bare == "utf8lossy") return utf8;
   if (bare.starts_with("utf16") || bare.starts_with("utf32")) return "utf-" + bare.substr(3);
   return bare.starts_with("latin") ? bare : replace_all(name, "_", "-");
@@ -101,15 +102,23 @@ Path recode(const Session& session, const ByteReader& file, const std::string& e
   const auto copy = open_file(path, O_WRONLY | O_CREAT | O_EXCL);
   std::string input(block_bytes, '\0');
   std::string output(block_bytes * most_growth, '\0');
+  const bool is_shift_jis = bare_name(encoding) == "shiftjis" || bare_name(encoding) == "sjis";
+  // Null `from` brings out a last letter that was held back in case an accent followed.
+  const auto convert = [&](char** from, std::size_t* unread) {
+    char* to = output.data();
+    std::size_t room = output.size();
+    iconv(converter.get(), from, unread, &to, &room);
+    const std::string_view text(output.data(), to);
+    if (!is_shift_jis) return write_all(copy, text, path);
+    // The standard has these two in the places of ASCII's, but programs write and mean ASCII's.
+    write_all(copy, replace_all(replace_all(text, "\u00A5", "\\"), "\u203E", "~"), path);
+  };
   for (std::int64_t offset = 0; offset < file.size();) {
     throw_if_stopped(session.stop);
     char* from = input.data();
-    char* to = output.data();
     std::size_t unread = file.read(offset, input);
-    std::size_t room = output.size();
     if (unread == 0) break;
-    iconv(converter.get(), &from, &unread, &to, &room);
-    write_all(copy, {output.data(), to}, path);
+    convert(&from, &unread);
     offset += from - input.data();
     if (from != input.data()) continue;  // What stopped it, if anything, starts the next block.
     if (!is_lossy) {
@@ -120,6 +129,7 @@ Path recode(const Session& session, const ByteReader& file, const std::string& e
     write_all(copy, "\xEF\xBF\xBD", path);
     ++offset;
   }
+  convert(nullptr, nullptr);
   return path;
 }
 
@@ -147,7 +157,7 @@ InputFile as_utf8(const Session& session, const InputFile& file, const std::opti
       session.log(formatted("{}: It is not UTF-8, so it is read as {}. Set 'encoding' for another", file.name, name));
     }
   }
-  return {file.name, recode(session, bytes, name, encoding == lossy_utf8)};
+  return {file.name, recode(session, bytes, name, encoding.transform(bare_name) == "utf8lossy")};
 }
 
 std::int64_t text_start(const ByteReader& file) {

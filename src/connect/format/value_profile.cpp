@@ -36,6 +36,11 @@ void ValueProfile::add_text(std::string_view value) {
   seen_ |= text;
 }
 
+void ValueProfile::add_stored(std::string_view value) {
+  add(value, true);
+  if (value.contains('.') && saw(point)) seen_ |= sure_point | stored_point;
+}
+
 bool ValueProfile::add_if_grouped(std::string_view value) {
   for (const char mark : {'.', ','}) {
     const auto plain = without_groups(value, mark);

@@ -20,6 +20,8 @@ class ValueProfile {
   void add(std::string_view text, bool parse_dates);
   // Takes `value` as text, whatever it looks like.
   void add_text(std::string_view value);
+  // Takes a value as a spreadsheet stores it, in which a point can only be the decimal mark.
+  void add_stored(std::string_view value);
   void merge(const ValueProfile& other);
 
   bool is_empty() const { return seen_ == 0; }
@@ -28,6 +30,8 @@ class ValueProfile {
 
   // Whether these are numbers in which a comma can only be the decimal mark.
   bool proves_decimal_comma() const;
+  bool proves_decimal_point() const { return is_numeric() && saw(sure_point); }
+  bool has_stored_numbers() const { return saw(stored_point); }
   // Fixes the column's decimal mark, given its file's, and returns it. Numbers with the other mark make it text.
   char settle_mark(bool file_has_decimal_commas);
   bool has_groups() const { return saw(sure_groups); }
@@ -69,6 +73,8 @@ class ValueProfile {
     month_first = 1U << 20,
     nanoseconds = 1U << 21,
     far_date = 1U << 22,  // Out of the range of a timestamp in nanoseconds.
+    // Of a spreadsheet.
+    stored_point = 1U << 23,
   };
 
   bool saw(std::uint32_t traits) const { return (seen_ & traits) != 0; }

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "base/characters.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "connect/kafka/kafka.h"
 #include "connect/kafka/message_rows.h"
-#include "net/aws_protocol.h"
 #include "net/kafka_consumer.h"
 
 namespace tablecast::connect {
@@ -156,7 +156,7 @@ class KafkaFeed final : public ChangeFeed {
 
 std::string checked_topic(std::string name) {
   constexpr std::size_t longest = 249;
-  if (!net::is_made_of(name, "._-") || name.size() > longest) {
+  if (!is_made_of(name, "._-") || name.size() > longest) {
     fail(Code::invalid, "A topic's name is up to {} letters, digits, '.', '_' and '-'", longest);
   }
   return name;

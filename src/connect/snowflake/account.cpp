@@ -5,6 +5,7 @@
 #include <cctype>
 #include <utility>
 
+#include "base/characters.h"
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/error.h"
@@ -117,7 +118,7 @@ Account::Account(const Connection& connection)
       role(name_in(connection, "role")),
       warehouse(name_in(connection, "warehouse")) {
   const auto account = connection.get("account");
-  if (!net::is_made_of(account, "-_.") || to_lower(account).contains("snowflakecomputing")) {
+  if (!is_made_of(account, "-_.") || to_lower(account).contains("snowflakecomputing")) {
     fail(Code::invalid, "'account' must be an identifier such as myorg-myaccount, and not an address");
   }
   net::check_endpoint("endpoint", url, "https://myorg-myaccount.snowflakecomputing.com");

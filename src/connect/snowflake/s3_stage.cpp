@@ -1,5 +1,6 @@
 #include "connect/snowflake/s3_stage.h"
 
+#include "base/characters.h"
 #include "base/ids.h"
 #include "base/text.h"
 #include "connect/snowflake/syntax.h"
@@ -68,7 +69,7 @@ void S3Stage::validate(const Connection& connection) {
          "Leave 'stage' out to send the rows in requests");
   }
   const auto bucket = bucket_of(connection, scheme);
-  if (!net::is_made_of(bucket.region, "-_")) fail(Code::invalid, "'stage_region' must be a name such as eu-west-1");
+  if (!is_made_of(bucket.region, "-_")) fail(Code::invalid, "'stage_region' must be a name such as eu-west-1");
   net::check_endpoint("stage_endpoint", bucket.endpoint, "https://s3.example.com:9000");
 }
 

@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/characters.h"
 #include "base/error.h"
 #include "connect/sql/table_name.h"
-#include "net/aws_protocol.h"
 
 namespace tablecast::connect::snowflake {
 
 std::string folded(std::string_view name) {
   std::string text(name);
-  if (!net::is_made_of(name, "_$") || std::isdigit(name.front()) != 0 || name.front() == '$') return text;
+  if (!is_made_of(name, "_$") || std::isdigit(name.front()) != 0 || name.front() == '$') return text;
   for (auto& letter : text) letter = static_cast<char>(std::toupper(letter));
   return text;
 }

@@ -3,7 +3,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "connect/snowflake/syntax.h"
-#include "connect/sql/calendar.h"
+#include "connect/warehouse/calendar_types.h"
 
 namespace tablecast::connect::snowflake {
 namespace {
@@ -25,8 +25,6 @@ SqlType parse_type(const std::string& name) {
   const auto argument = [&](std::size_t index, int usual) {
     return index < arguments.size() ? static_cast<int>(parse_integer(trim(arguments[index])).value_or(usual)) : usual;
   };
-  const sql::Int128 first_day = sql::date_of({1, 1, 1}).value().days;
-  const sql::Int128 last_day = sql::date_of({9999, 12, 31}).value().days;
 
   if (base == "BOOLEAN") return {Family::boolean, name};
   if (base == "FLOAT") return {Family::float64, name};
@@ -35,16 +33,9 @@ SqlType parse_type(const std::string& name) {
   }
   if (base == "VARCHAR") return {.name = name, .most_characters = argument(0, usual_text_length)};
   if (base == "BINARY") return {.family = Family::binary, .name = name, .most_bytes = argument(0, usual_binary_length)};
-  if (base == "DATE") return {.family = Family::date, .name = name, .lowest = first_day, .highest = last_day};
+  if (base == "DATE") return warehouse::date_type();
   if (base == "TIME") return {.family = Family::time, .name = name, .second_digits = argument(0, 9)};
-  if (base.starts_with("TIMESTAMP_")) {
-    return {.family = Family::timestamp,
-            .name = name,
-            .lowest = first_day * sql::seconds_per_day,
-            .highest = (last_day + 1) * sql::seconds_per_day - 1,
-            .second_digits = argument(0, 9),
-            .zoned = base != "TIMESTAMP_NTZ"};
-  }
+  if (base.starts_with("TIMESTAMP_")) return warehouse::timestamp_type(name, base != "TIMESTAMP_NTZ", argument(0, 9));
   if (name == "VARIANT" || name == "ARRAY" || name == "OBJECT") {
     return {.family = Family::json, .name = name, .holds_long_numbers = false};
   }
