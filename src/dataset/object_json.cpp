@@ -4,6 +4,7 @@
 
 #include "base/encoding.h"
 #include "base/error.h"
+#include "base/exact_numbers.h"
 #include "connect/sql/convert.h"
 #include "connect/sql/value_text.h"
 #include "dataset/object_value.h"
@@ -29,7 +30,7 @@ Json field_json(const Value& value) {
 // Direct SQL can store JSON that is too deep for us, or has too large a number. That is shown as its text.
 Json embedded_json(std::string_view text) {
   try {
-    return parse_json(text);
+    return parse_exact_json(text, false);
   } catch (const Error&) {
     return text;
   }

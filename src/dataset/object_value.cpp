@@ -7,7 +7,9 @@
 
 #include "base/encoding.h"
 #include "base/error.h"
+#include "base/exact_numbers.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "base/unicode.h"
 #include "connect/sql/calendar.h"
 #include "connect/sql/convert.h"
@@ -81,8 +83,7 @@ Value checked_json(const Property& field, const Value& value, Arena& arena) {
   check_text(field, text);
   // The parser would skip a byte order mark, which no database does.
   if (text.starts_with('\xEF') || !Json::accept(text)) fail(Code::invalid, "it is not JSON");
-  // Only a text this long can be nested too deeply.
-  if (std::ssize(text) > 2 * limits::json_depth) parse_json(text);
+  parse_exact_json(text);
   return Text{text};
 }
 
@@ -130,9 +131,10 @@ Text mended(std::string_view text, Arena& arena) {
 }  // namespace
 
 Value checked_value(const Property& field, const Value& value, Arena& arena) {
-  if (value.is_null()) {
+  const auto* json = field.kind == PropertyKind::json ? value.as<Text>() : nullptr;
+  if (value.is_null() || (json != nullptr && trim(json->text) == "null")) {
     if (field.required) fail(Code::invalid, "'{}' is required", field.name);
-    return value;
+    return Null();
   }
   try {
     return checked(field, value, arena);

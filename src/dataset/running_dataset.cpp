@@ -118,6 +118,8 @@ void RunningDataset::await_first_snapshot() {
 
 void RunningDataset::take_snapshot() {
   const std::lock_guard lock(capturing_);
+  // The feed then first makes whatever the location has lost.
+  outlet_.topics.append({outlet_.project, {}, {{migration_mark(stored_->id), outlet_.name}}});
   const PlanKey plan = engine_.trigger(function_, true);
   for (auto report = engine_.watch(plan);; report = engine_.watch(plan, 1s, report.revision)) {
     if (interruption_.stop_requested()) fail(Code::unavailable, "The dataset '{}' is being closed", outlet_.name);

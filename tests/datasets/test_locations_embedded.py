@@ -215,3 +215,28 @@ def test_a_file_restored_from_a_backup_is_loaded_again(tc):
     shop.capture()
     assert set(shop.table()) == {"kept", "later"}
     assert shop.events(shop.subs)[-1]["body"]["id"] == "later"
+
+
+def test_a_patch_leaves_the_bytes_of_other_properties(shared_tc):
+    shop = Dataset(shared_tc).define({"Thing": TYPES})
+    shop.sql("insert into Thing (id, text) values ('a', cast(x'61ff' as text))")
+    assert shop("PATCH", "/Thing/a", {"count": 1}).body["text"] == "a\ufffd"
+    assert shop.sql("select hex(text), count from Thing") == [("61FF", 1)]
+
+
+def test_json_with_too_long_a_number_is_shown_as_its_text(shared_tc):
+    shop = Dataset(shared_tc).define({"Thing": TYPES})
+    shop.sql("insert into Thing (id, doc) values ('a', '[12345678901234567890123]')")
+    assert shop("GET", "/Thing/a").body["doc"] == "[12345678901234567890123]"
+    shop.sql("update Thing set doc = json_array(1.0 / 3)")  # With 17 digits.
+    assert shop("GET", "/Thing/a").body["doc"] == [1 / 3]
+
+
+@pytest.mark.parametrize("loss", ["delete from _tablecast_state where name = 'epoch'", 'drop table "Order"'])
+def test_a_full_capture_sets_up_what_the_location_has_lost(shared_tc, loss):
+    shop = Dataset(shared_tc).define()
+    shop.sql(loss)
+    shop.capture("--full")
+    shop.create(id="a", status="new")
+    shop.capture()
+    assert list(shop.table()) == ["a"]

@@ -186,3 +186,11 @@ def test_a_new_snapshot_loses_no_pending_event(shared_tc, capturing):
     shop.create(id="after", status="new")
     shop.capture()
     assert ids(shop, shop.notes, CREATED) == ["before", "after"]
+
+
+def test_a_context_is_not_read_as_a_switch(shared_tc):
+    shop = Dataset(shared_tc)
+    file = shop.file(rules=[{"context": {"enabled": "Maybe"}}]).replace('"Maybe"', "Maybe")
+    shop.apply(files={f"{shop.name}/dataset.yaml": file})
+    shop.create(status="new")
+    assert shop.wait_for(shop.subs, 1)[0]["body"]["context"] == {"enabled": "Maybe"}

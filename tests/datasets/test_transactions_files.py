@@ -80,6 +80,10 @@ def test_parquet_columns_are_converted_exactly(shop):
         ("JSON", "Order/a.json", '{"id": "1", "status": null}', ["line 1", "'status'"]),
         ("JSON", "Order/a.json", '{"id": "1", "status": "x", "id": "2"}', ["'id' is given twice"]),
         ("JSON", "Sample/a.json", '{"id": "1", "whole": 9223372036854775808}', ["'whole'"]),
+        ("JSON", "Sample/a.json", '{"id": "1", "real": 9007199254740993}', ["'real'", "exactly"]),
+        ("JSON", "Sample/a.json", '{"id": "1", "doc": [0.12345678901234567890123]}', ["'doc'", "exactly"]),
+        ("CSV", "Sample/a.csv", "id,doc\n1,12345678901234567890123\n", ["'doc'", "exactly"]),
+        ("JSON", "Sample/a.json", '{"id": "1", "doc": {"k": 1, "k": 2}}', ["'doc'", "'k'"]),
         ("JSON", "Sample/a.json", '{"id": "1", "text": "a\\u0000"}', ["'text'", "U+0000"]),
         ("PARQUET", "Sample/a", parquet(id=["1", "2"], whole=[1.0, 1.5]), ["Sample/a, row 2", "'whole'"]),
         ("PARQUET", "Order/a.csv", CLEAN, ["a.csv"]),
@@ -181,3 +185,25 @@ def test_s3_with_the_servers_own_variables(tc, minio, s3_store):
     tc.environment |= {"AWS_ACCESS_KEY_ID": ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": SECRET_KEY}
     shop.dataset.kill_server()
     assert shop.succeed(load)["counts"]["created"] == 1
+
+
+def test_an_entry_with_its_own_keys_is_not_sent_the_servers_session_token(tc, s3_store):
+    tc.environment |= {"AWS_SESSION_TOKEN": "of-the-server"}  # MinIO would refuse it.
+    entry = {name: s3_store.spec[name] for name in ["endpoint", "credentials"]}
+    shop = Bulk(tc, dataLocations=[entry | {"uri": f"s3://{s3_store.bucket}"}])
+    s3_store.write("in/Order/1.csv", b"id,status\na,new\n")
+    assert shop.succeed(s3_action(s3_store, "UPSERT", "in"))["counts"]["created"] == 1
+
+
+def test_json_null_is_no_value_for_a_required_property(shared_tc):
+    shop = Bulk(shared_tc, {"Note": {"doc": "json!"}})
+    assert "'doc' is required" in shop.failure(shop.action("UPSERT", "CSV", {"Note/a.csv": "id,doc\n1,null\n"}))
+
+
+def test_a_context_is_not_rounded(shop):
+    long = "123456789012345678901234"
+    refusal = shop.tc("dataset", "transact", shop.name, "--uri", shop.drop, "--context", long, code=1).stderr
+    assert "cannot be held exactly" in refusal
+    request = {"actions": [shop.action("UPSERT", Order=[])], "context": int(long)}
+    status, reply = shop.dataset.api("POST", f"/api/v1/projects/default/datasets/{shop.name}/transactions", request)
+    assert (status, "cannot be held exactly" in reply["message"]) == (400, True)

@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "connect/s3/s3_storage.h"
@@ -79,13 +80,15 @@ DataLocation s3_location(std::string_view uri, const std::optional<JsonObject>& 
 
 // Only variables are read: no profile, and no metadata service.
 void add_server_settings(Connection& connection) {
-  const auto take = [&](const std::string& field, const char* variable) {
-    const char* text = std::getenv(variable);
-    if (text && *text != '\0') connection.fields.try_emplace(field, text, field.starts_with("credentials."));
+  const auto take = [&](const std::string& field, const char* name) {
+    if (const auto text = variable(name))
+      connection.fields.try_emplace(field, *text, field.starts_with("credentials."));
   };
-  take(key_field, "AWS_ACCESS_KEY_ID");
-  take("credentials.secret_access_key", "AWS_SECRET_ACCESS_KEY");
-  take("credentials.session_token", "AWS_SESSION_TOKEN");
+  if (!connection.find(key_field)) {
+    take(key_field, "AWS_ACCESS_KEY_ID");
+    take("credentials.secret_access_key", "AWS_SECRET_ACCESS_KEY");
+    take("credentials.session_token", "AWS_SESSION_TOKEN");
+  }
   take("region", "AWS_REGION");
   take("region", "AWS_DEFAULT_REGION");
   take("endpoint", "AWS_ENDPOINT_URL_S3");

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/exact_numbers.h"
 #include "base/text.h"
 #include "connect/format/cell_array.h"
 #include "connect/format/number_text.h"
@@ -50,6 +51,10 @@ void GivenObject::set_number(std::size_t field, std::string_view text) {
   if (property.kind == PropertyKind::number) {
     const auto real = connect::to_float<double>(*number);
     if (!real) refuse(field, text, "is out of range");
+    // Only a whole number this long can be more than a double holds.
+    if (number->mark == 0 && !number->has_exponent && number->whole.size() > 15) {
+      at_place(formatted("'{}'", property.name), [&] { nearest_double(std::string(number->whole)); });
+    }
     return set(field, *real);
   }
   const auto unscaled = connect::to_scaled(*number, property.scale, most_digits);

@@ -31,7 +31,8 @@ Places Layout::places(const ObjectSchema& schema) const {
   for (const auto& property : schema.properties) {
     const auto found = std::ranges::find(properties, as_optional(property));
     if (found == properties.end()) {
-      fail(Code::conflict, "The location has no '{}' in {}. Apply the dataset again", property.name, schema.name);
+      fail(Code::conflict, "The location has no '{}' in {}. To set it up again, run: tablecast dataset capture --full",
+           property.name, schema.name);
     }
     places.push_back(first_property_place + (found - properties.begin()));
   }

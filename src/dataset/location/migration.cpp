@@ -15,13 +15,10 @@ namespace {
 
 // The same on every location, so that a dataset's file can move between them.
 void check_definition(const Site& site) {
-  std::set<std::string> names;
   for (const auto& schema : site.schemas) {
-    const auto name = to_lower(schema.name);
-    if (name.starts_with("_tablecast") || name.starts_with("sqlite_")) {
-      fail(Code::invalid, "Schema '{}': names that start with _tablecast or sqlite_ are reserved", schema.name);
+    if (to_lower(schema.name).starts_with("sqlite_")) {
+      fail(Code::invalid, "Schema '{}': names that start with sqlite_ are reserved", schema.name);
     }
-    if (!names.insert(name).second) fail(Code::invalid, "Schema '{}' differs from another only in case", schema.name);
     at_place(formatted("Schema '{}'", schema.name), [&] { check_column_names(schema.columns()); });
   }
 }

@@ -64,7 +64,9 @@ class Follower {
   void resume(const std::string& position) {
     StateTable state(*link_);
     epoch_ = state.get(state::epoch).value_or("");
-    if (epoch_.empty()) fail(Code::conflict, "The location no longer holds this dataset. Apply the dataset again");
+    if (epoch_.empty())
+      fail(Code::conflict,
+           "The location no longer holds this dataset. To set it up again, run: tablecast dataset capture --full");
     trimmed_ = outbox_.trimmed_through();
     const auto seq = seq_of(position);
     const bool is_ahead = seq && *seq > outbox_.last();

@@ -11,8 +11,6 @@ Snapshot::Snapshot(std::unique_ptr<Link> link) : link_(std::move(link)) { link_-
 
 Snapshot::~Snapshot() = default;
 
-void Snapshot::read(std::size_t slot, const RowVisitor& visit) { link_->read_objects(slot, "", {}, visit); }
-
 Scan Snapshot::scan(std::size_t slot, const ScratchFolder& folder) { return scan_table(*link_, slot, folder); }
 
 Scan scan_table(Link& link, std::size_t slot, const ScratchFolder& folder) {

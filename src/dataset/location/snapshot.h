@@ -17,9 +17,7 @@ class Snapshot {
   explicit Snapshot(std::unique_ptr<Link> link);
   ~Snapshot();
 
-  // Streams every object, in no particular order, as object_value.h has them.
-  void read(std::size_t slot, const RowVisitor& visit);
-  // The same as a file in `folder`, with the columns of ObjectSchema::columns().
+  // Every object, in no particular order, as a file in `folder`, with the columns of ObjectSchema::columns().
   Scan scan(std::size_t slot, const ScratchFolder& folder);
 
  private:

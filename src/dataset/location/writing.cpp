@@ -91,9 +91,8 @@ void Writing::record_reload(std::size_t slot) {
 
 std::optional<std::string> Writing::mark(std::string_view name) { return StateTable(link()).get(mark_name(name)); }
 
-void Writing::set_mark(std::string_view name, const std::optional<std::string>& text) {
-  StateTable state(link());
-  text ? state.set(mark_name(name), *text) : state.remove(mark_name(name));
+void Writing::set_mark(std::string_view name, const std::string& text) {
+  StateTable(link()).set(mark_name(name), text);
 }
 
 void Writing::commit() {

@@ -29,7 +29,7 @@ class Writing {
   // A bulk change of more rows of one table than this is cheaper to record as a reload.
   static constexpr std::int64_t most_single_changes = 10'000;  // LIMIT
 
-  // Begins the transaction. `made_by` is made_by_api or made_in_bulk.
+  // Begins the transaction. `made_by` is one of the made_ constants.
   Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by);
   ~Writing();
 
@@ -55,7 +55,7 @@ class Writing {
   // Small texts that commit with the data, so that a restart can tell whether a transaction did. What is read here is
   // final: no earlier transaction is still in flight. A name has at most 200 bytes.
   std::optional<std::string> mark(std::string_view name);
-  void set_mark(std::string_view name, const std::optional<std::string>& text);
+  void set_mark(std::string_view name, const std::string& text);
 
   // Durable on return. Any error but UnknownOutcome means that nothing was committed.
   void commit();

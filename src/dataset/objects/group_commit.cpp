@@ -44,13 +44,16 @@ void GroupCommit::run(const std::stop_token& stop) {
   }
 }
 
+Turn GroupCommit::turn_by(Clock::time_point deadline) {
+  if (auto turn = site_.writers.take_by(deadline, site_.stop)) return std::move(*turn);
+  fail(Code::unavailable, "A bulk transaction has been writing to the dataset for over {} seconds. Nothing was written",
+       limits::database_lock_seconds);
+}
+
 // Without a turn, it has failed the call that has waited longest.
 std::optional<Turn> GroupCommit::await_turn(Clock::time_point deadline) {
   try {
-    if (auto turn = site_.writers.take_by(deadline, site_.stop)) return turn;
-    fail(Code::unavailable,
-         "A bulk transaction has been writing to the dataset for over {} seconds. Nothing was written",
-         limits::database_lock_seconds);
+    return turn_by(deadline);
   } catch (const Error&) {
     const std::scoped_lock lock(mutex_);
     waiting_.front().outcome.set_exception(std::current_exception());
@@ -79,7 +82,7 @@ void GroupCommit::settle(std::span<Waiter> group, std::optional<Turn> turn) {
     bool is_duplicate = false;
     try {
       try {
-        return commit(group, turn ? *std::exchange(turn, std::nullopt) : site_.writers.take(site_.stop));
+        return commit(group, turn ? *std::exchange(turn, std::nullopt) : turn_by(group.front().deadline));
       } catch (const SqlError& error) {
         // Direct SQL has just inserted the id, which the next attempt will see. Or it is a unique index of the user's.
         is_duplicate = error.cause() == SqlError::Cause::duplicate_key;

@@ -33,6 +33,7 @@ class GroupCommit {
   };
 
   void run(const std::stop_token& stop);
+  Turn turn_by(Clock::time_point deadline);
   std::optional<Turn> await_turn(Clock::time_point deadline);
   std::vector<Waiter> next_group();
   void settle(std::span<Waiter> group, std::optional<Turn> turn);

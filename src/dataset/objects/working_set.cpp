@@ -56,14 +56,20 @@ ObjectState changed(const Step& step, Row current, Timestamp time) {
   return std::make_shared<const KeptRow>(row);
 }
 
-void append_stored(std::vector<Value>& cells, const ObjectTable& table, Row row, std::size_t first_field) {
-  for (auto i = first_field; i < row.size(); ++i) cells.push_back(table.stored(i, row[i]));
+// Reading puts U+FFFD for bytes that are not UTF-8, so writing that back would lose them.
+bool must_stay(const Step& step, std::size_t field, const Value& value) {
+  const bool is_left_alone = field <= step.properties.size() && !step.properties[field - 1];
+  return is_left_alone && value.as<Text>() && value.as<Text>()->text.contains("\uFFFD");
 }
 
-std::string update_statement(const ObjectTable& table) {
+// Adds its values to `cells`, all but the id.
+std::string update_statement(const ObjectTable& table, const Step& step, Row row, std::vector<Value>& cells) {
   auto text = "UPDATE " + table.quoted_name + " SET ";
-  for (std::size_t i = 1; i < table.fields.size(); ++i)
-    (text += i > 1 ? ", " : "").append(table.quoted_columns[i]) += " = ?";
+  for (std::size_t i = 1; i < row.size(); ++i) {
+    if (must_stay(step, i, row[i])) continue;
+    (text += cells.empty() ? "" : ", ").append(table.quoted_columns[i]) += " = ?";
+    cells.push_back(table.stored(i, row[i]));
+  }
   return text + " WHERE id = ?";
 }
 
@@ -117,7 +123,7 @@ ObjectState WorkingSet::apply(const Step& step, Timestamp time) {
   check_conditions(step, row_of(before));
   if (step.action->kind == Action::Kind::read) return object;
   object = step.action->kind == Action::Kind::remove ? nullptr : changed(step, row_of(before), time);
-  edits_.push_back({key, before, object});
+  edits_.push_back({key, before, object, &step});
   return object ? object : before;
 }
 
@@ -129,11 +135,12 @@ void WorkingSet::flush(Writing& writing) const {
     writing.record(slot, row_of(edit->before), row_of(edit->after));
     if (link_.defers_edit(slot, id, row_of(edit->after))) continue;
     if (edit->before) {
-      append_stored(cells, table, row_of(edit->after), 1);
+      const auto statement = edit->after ? update_statement(table, *edit->step, edit->after->row(), cells)
+                                         : "DELETE FROM " + table.quoted_name + " WHERE id = ?";
       cells.emplace_back(Text{id});
-      link_.run(edit->after ? update_statement(table) : "DELETE FROM " + table.quoted_name + " WHERE id = ?", cells);
+      link_.run(statement, cells);
     } else {
-      append_stored(cells, table, row_of(edit->after), 0);
+      for (std::size_t i = 0; const auto& value : row_of(edit->after)) cells.push_back(table.stored(i++, value));
       const auto next = std::next(edit);
       if (next != edits_.end() && !next->before && next->key.first == slot) continue;
       link_.insert(table.quoted_name + " (" + join(table.quoted_columns, ", ") + ")", table.fields.size(), cells);
