@@ -5,12 +5,12 @@ tablecast_layer(api
   USES access dataset operations
   LIBRARIES OpenSSL::SSL)
 target_sources(tablecast_api PRIVATE gate.cpp login_routes.cpp openapi_routes.cpp user_routes.cpp)
-target_sources(tablecast_api PRIVATE connection_threads.cpp data_routes.cpp exact_numbers.cpp lambda_gateway.cpp
+target_sources(tablecast_api PRIVATE connection_threads.cpp data_routes.cpp object_numbers.cpp lambda_gateway.cpp
   object_requests.cpp strict_json.cpp)
 target_sources(tablecast_api PRIVATE graphql/coercion.cpp graphql/dataset_types.cpp graphql/endpoint.cpp
   graphql/execution.cpp graphql/expansion.cpp graphql/introspection.cpp graphql/lexer.cpp graphql/merging.cpp
   graphql/parser.cpp graphql/preparation.cpp graphql/types.cpp graphql/validation.cpp)
-target_sources(tablecast_api PRIVATE console_routes.cpp graph_routes.cpp)
+target_sources(tablecast_api PRIVATE console_routes.cpp graph_routes.cpp long_polls.cpp)
 target_sources(tablecast_api PRIVATE operation_routes.cpp traffic.cpp)
 
 # The server holds docs/openapi.json as a string.

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "api/exact_numbers.h"
 #include "api/graphql/endpoint.h"
 #include "api/lambda_gateway.h"
+#include "api/object_numbers.h"
 #include "api/object_requests.h"
 #include "api/strict_json.h"
 #include "base/encoding.h"

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/routes.h"
+#include "base/exact_numbers.h"
 #include "dataset/datasets.h"
 
 namespace tablecast::api {
@@ -67,7 +68,7 @@ void add_dataset_routes(Router& router, engine::Engine& engine, dataset::Dataset
     return dataset_json(name, datasets.report(project, name));
   });
   add("POST", "/transactions", Access::write_data, [&](const Request& request, const auto& project, const auto& name) {
-    return datasets.open(project, name)->transactions.start(parse_json(request.body));
+    return datasets.open(project, name)->transactions.start(parse_exact_json(request.body));
   });
   add("GET", "/transactions/{id}", Access::write_data,
       [&](const Request& request, const auto& project, const auto& name) {

@@ -4,6 +4,7 @@
 
 #include "api/routes.h"
 #include "base/encoding.h"
+#include "base/exact_numbers.h"
 #include "base/text.h"
 #include "dataset/datasets.h"
 #include "engine/apply.h"
@@ -116,6 +117,7 @@ Response delete_function(const Scope& scope) {
 
 template <bool Enabled>
 Response set_enabled(const Scope& scope) {
+  scope.request.json({});
   engine::enable_function(scope.engine, function_of(scope), Enabled);
   return current_function(scope, scope.name());
 }
@@ -140,6 +142,7 @@ Response get_state(const Scope& scope) {
 
 Response change_state(const Scope& scope) {
   const Json json = scope.request.json({"set", "cursors", "settle", "new_history"});
+  if (!json.empty()) parse_exact_json(scope.request.body);
   const JsonObject body(json);
   engine::StateChange change{.cursors = body.texts("cursors"), .new_history = body.flag("new_history")};
   if (body.has("set")) {

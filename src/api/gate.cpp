@@ -41,8 +41,8 @@ void Gate::record(const Request& request, Access access, const Response& respons
   control_.audit.record({.user = request.caller->name,
                          .token = request.caller->token,
                          .address = request.address,
-                         .action = request.method + " " + request.path,
-                         .project = std::string(request.project()),
+                         .action = request.method + " " + request.logged_path(),
+                         .project = response.audit_project.value_or(std::string(request.project())),
                          .status = response.status,
                          .detail = response.audit_detail});
 }

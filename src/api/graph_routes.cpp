@@ -4,8 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/long_polls.h"
 #include "api/routes.h"
-#include "base/limits.h"
 #include "catalog/current_runs.h"
 
 namespace tablecast::api {
@@ -37,11 +37,13 @@ Json node_json(catalog::States& states, const engine::Function& function, const 
           {"run", run != nullptr ? run_json(*run) : Json()}};
 }
 
-Response get_graph(const Scope& scope) {
-  const std::chrono::seconds patience(
-      std::min<std::int64_t>(scope.request.count("wait").value_or(0), limits::long_poll_seconds));
-  // Taken first, so that what follows is no older than it.
-  const auto revision = scope.engine.await_revision(scope.request.count("revision"), patience);
+Response get_graph(const Scope& scope, LongPolls& polls) {
+  const auto known = scope.request.count("revision");
+  std::uint64_t revision = 0;  // Taken first, so that what follows is no older than it.
+  polls.wait(scope.request, [&](std::chrono::milliseconds patience) {
+    revision = scope.engine.await_revision(known, patience);
+    return !known || std::cmp_not_equal(*known, revision);
+  });
   const auto topology = scope.engine.topology();
   const auto runs = catalog::current_runs(scope.engine.catalog().database, scope.project);
   Json functions = Json::array();
@@ -56,7 +58,8 @@ Response get_graph(const Scope& scope) {
 }  // namespace
 
 void add_graph_routes(Router& router, engine::Engine& engine) {
-  add_project_route(router, engine, "GET /graph?wait&revision", Access::read, get_graph);
+  add_project_route(router, engine, "GET /graph?wait&revision", Access::read,
+                    [polls = std::make_shared<LongPolls>()](const Scope& scope) { return get_graph(scope, *polls); });
 }
 
 }  // namespace tablecast::api

@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "api/exact_numbers.h"
 #include "api/object_requests.h"
 #include "api/strict_json.h"
+#include "base/exact_numbers.h"
 #include "base/text.h"
 
 namespace tablecast::api {

@@ -63,7 +63,11 @@ Response update_project(const Scope& scope, access::Keyring& keyring) {
   }
   engine::update_project(scope.engine, scope.request.segment("project"), naming);
   keyring.reload();
-  return project_json(scope.engine.topology()->project(naming.name.value_or(scope.request.segment("project"))));
+  Response response(
+      project_json(scope.engine.topology()->project(naming.name.value_or(scope.request.segment("project")))));
+  response.audit_project = naming.name;
+  if (naming.name) response.audit_detail = "Named " + *naming.name;
+  return response;
 }
 
 Response list_collections(const Scope& scope) {
@@ -109,6 +113,7 @@ Json check_json(const std::optional<Connection>& connection, const Home& home) {
 }
 
 Response check_collection(const Scope& scope) {
+  scope.request.json({});
   const auto& collection = scope.topology->collection(scope.project, scope.request.segment("collection"));
   if (!collection.connection) fail(Code::not_found, "The collection '{}' has no connection", collection.name);
   const auto stored = scope.engine.catalog().connections.get(*collection.connection);

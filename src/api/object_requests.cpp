@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "api/exact_numbers.h"
+#include "api/object_numbers.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"

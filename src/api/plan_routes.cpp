@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/long_polls.h"
 #include "api/routes.h"
 
 namespace tablecast::api {
@@ -63,17 +64,24 @@ Response list_plans(const Scope& scope) {
   return list;
 }
 
-Response get_plan(const Scope& scope) {
-  constexpr std::int64_t longest_wait = 60;
-  const std::chrono::seconds patience(std::min(scope.request.count("wait").value_or(0), longest_wait));
-  return plan_json(scope.engine, scope.engine.watch(plan_of(scope), patience, scope.request.count("revision")));
+Response get_plan(const Scope& scope, LongPolls& polls) {
+  const PlanKey plan = plan_of(scope);
+  const auto known = scope.request.count("revision");
+  engine::PlanReport report;
+  polls.wait(scope.request, [&](std::chrono::milliseconds patience) {
+    report = scope.engine.watch(plan, patience, known);
+    return report.plan.status != PlanStatus::running || (known && std::cmp_not_equal(*known, report.revision));
+  });
+  return plan_json(scope.engine, report);
 }
 
 Response recover_plan(const Scope& scope) {
+  scope.request.json({});
   return Json{{"plans", plan_ids(scope.engine, scope.engine.recover(plan_of(scope)))}};
 }
 
 Response cancel_plan(const Scope& scope) {
+  scope.request.json({});
   const PlanKey plan = plan_of(scope);
   scope.engine.cancel(plan);
   return plan_json(scope.engine, scope.engine.watch(plan));
@@ -112,7 +120,8 @@ Json plan_ids(engine::Engine& engine, const std::vector<PlanKey>& plans) {
 
 void add_plan_routes(Router& router, engine::Engine& engine) {
   add_project_route(router, engine, "GET /plans?limit", Access::read, list_plans);
-  add_project_route(router, engine, "GET /plans/{id}?wait&revision", Access::read, get_plan);
+  add_project_route(router, engine, "GET /plans/{id}?wait&revision", Access::read,
+                    [polls = std::make_shared<LongPolls>()](const Scope& scope) { return get_plan(scope, *polls); });
   add_project_route(router, engine, "GET /plans/{id}/logs", Access::read, [](const Scope& scope) -> Response {
     return logs_json(scope.engine, history(scope).runs(plan_of(scope)));
   });

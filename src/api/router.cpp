@@ -7,6 +7,7 @@
 #include "api/gate.h"
 #include "api/traffic.h"
 #include "base/encoding.h"
+#include "base/ids.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/unicode.h"
@@ -68,6 +69,13 @@ std::string_view Request::project() const {
   return found == segments.end() ? access::every_project : std::string_view(found->second);
 }
 
+std::string Request::logged_path() const {
+  constexpr std::string_view before_id = "/tokens/";
+  const auto at = path.rfind(before_id);
+  if (at == std::string::npos || !path.starts_with("/api/v1/users/")) return path;
+  return is_random_id(path.substr(at + before_id.size())) ? path : path.substr(0, at + before_id.size()) + "{id}";
+}
+
 std::optional<std::string> Request::header(std::string_view name) const {
   std::vector<std::string> values;
   for (const auto& [sent, value] : headers) {
@@ -96,7 +104,7 @@ bool Request::flag(std::string_view name) const {
 }
 
 Json Request::json(std::initializer_list<std::string_view> fields) const {
-  Json object = body.empty() ? Json::object() : parse_json(body);
+  Json object = body.empty() || body == "null" ? Json::object() : parse_json(body);
   JsonObject(object).allow_only(fields);
   return object;
 }
@@ -112,9 +120,16 @@ Response::Response(const Error& error)
 Response::Response(std::string type, std::string start, std::function<std::optional<std::string>()> rest)
     : content_type(std::move(type)), body(std::move(start)), more(std::move(rest)) {}
 
+std::optional<std::int64_t> count_field(const JsonObject& fields, std::string_view name) {
+  const auto count = fields.optional_integer(name);
+  if (count && *count < 0) fail(Code::invalid, "'{}' must be 0 or more", name);
+  return count;
+}
+
 Error request_error(const Request& request) {
   Error error = current_error();
-  if (error.code() == Code::internal) log_error(formatted("{} {}: {}", request.method, request.path, error.what()));
+  if (error.code() == Code::internal)
+    log_error(formatted("{} {}: {}", request.method, request.logged_path(), error.what()));
   return error;
 }
 
@@ -145,6 +160,7 @@ const Router::Route& Router::admit(Request& request) const {
 
 Response Router::answer(const Route& route, Request& request) const {
   check_parameters(request, route.parameters);
+  if (route.method == "DELETE" && route.path.at(1) == "api") request.json({});
   if (!request.caller || request.caller->may(Access::owner)) return route.handler(request);
   const std::function<void()> confirm = [&gate = gate_, caller = request.caller, access = route.access,
                                          project = std::string(request.project())] {

@@ -39,6 +39,8 @@ struct Request {
   const std::string& segment(std::string_view name) const { return segments.find(name)->second; }
   // The route's {project}, or access::every_project if it has none.
   std::string_view project() const;
+  // Without a token that was given in the place of its id.
+  std::string logged_path() const;
   // `name` is in any case. A header that was sent several times gives its values, joined by commas.
   std::optional<std::string> header(std::string_view name) const;
   // An empty one counts as absent.
@@ -63,7 +65,11 @@ struct Response {
   std::string body;
   std::function<std::optional<std::string>()> more;  // If set, gives the pieces that follow `body`.
   std::string audit_detail;                          // What the audit log should say besides the route. No secret.
+  std::optional<std::string> audit_project;          // If the request renamed it.
 };
+
+// Request::count, for a field of a body.
+std::optional<std::int64_t> count_field(const JsonObject& fields, std::string_view name);
 
 // The exception being handled. If it is the server's own fault, it is logged.
 Error request_error(const Request& request);

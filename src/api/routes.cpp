@@ -42,7 +42,8 @@ void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts
                 {"started", format_timestamp(facts.started)},
                 {"workers", engine.runner().workers()}};
   });
-  router.add("POST /api/v1/server/stop", Access::administer, [facts](const Request& /*request*/) {
+  router.add("POST /api/v1/server/stop", Access::administer, [facts](const Request& request) {
+    request.json({});
     facts.stop();
     return Json::object();
   });

@@ -6,12 +6,6 @@
 namespace tablecast::api {
 namespace {
 
-std::optional<std::int64_t> row_count(const JsonObject& fields, std::string_view name) {
-  const auto count = fields.optional_integer(name);
-  if (count && *count < 0) fail(Code::invalid, "'{}' must be 0 or more", name);
-  return count;
-}
-
 // The status has been sent by the time a later row fails, so the error becomes the last line.
 engine::Chunks ending_in_any_error(engine::Chunks lines) {
   return [lines = std::move(lines)]() mutable -> std::optional<std::string> {
@@ -35,8 +29,8 @@ Response post_query(const Scope& scope) {
                                       .collection = fields.optional_text("collection"),
                                       .table = fields.optional_text("table"),
                                       .at = fields.optional_text("at").transform(parse_moment),
-                                      .offset = row_count(fields, "offset").value_or(0),
-                                      .length = row_count(fields, "len"),
+                                      .offset = count_field(fields, "offset").value_or(0),
+                                      .length = count_field(fields, "len"),
                                       .is_abandoned = scope.request.is_abandoned,
                                       .as_parquet = format == "parquet"});
   if (format == "parquet") return {"application/vnd.apache.parquet", "", std::move(answer.rows)};

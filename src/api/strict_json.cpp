@@ -2,8 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
-#include "api/exact_numbers.h"
 #include "base/error.h"
+#include "base/exact_numbers.h"
 #include "base/json_parser.h"
 #include "base/unicode.h"
 

@@ -7,8 +7,7 @@
 
 namespace tablecast::api {
 
-// As parse_json(), but it refuses a repeated key and names bad UTF-8, takes linear time however many keys an object
-// has, and keeps long numbers (see exact_numbers.h).
+// As parse_json(), but it refuses a repeated key, names bad UTF-8, and keeps long numbers (see base/exact_numbers.h).
 Json parse_strict_json(std::string_view text);
 
 }  // namespace tablecast::api

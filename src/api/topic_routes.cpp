@@ -149,23 +149,17 @@ Response stream_events(const Call& call) {
   return {"text/event-stream", ": open\n\n", std::move(more)};
 }
 
-std::optional<std::int64_t> seq_field(const Json& body, std::string_view name) {
-  const auto seq = JsonObject(body).optional_integer(name);
-  if (seq && *seq < 0) fail(Code::invalid, "'{}' must be 0 or more", name);
-  return seq;
-}
-
 Response resend(const Call& call) {
   const Json body = call.request.json({"seq", "after"});
-  const auto seq = seq_field(body, "seq");
-  const auto after = seq_field(body, "after");
+  const auto seq = count_field(JsonObject(body), "seq");
+  const auto after = count_field(JsonObject(body), "after");
   if (seq && after) fail(Code::invalid, "Give 'seq' or 'after', not both");
   return Json{{"events",
                after ? call.topics.resend_after(call.topic(), *after) : call.topics.resend_parked(call.topic(), seq)}};
 }
 
 Response discard(const Call& call) {
-  const auto through = seq_field(call.request.json({"through"}), "through");
+  const auto through = count_field(JsonObject(call.request.json({"through"})), "through");
   if (!through) fail(Code::invalid, "'through' is required");
   return Json{{"events", call.topics.discard(call.topic(), *through)}};
 }

@@ -20,7 +20,7 @@ void Traffic::record(std::shared_ptr<Visit> visit, const Router::Route* route, c
   if (is_logged(LogLevel::debug)) {
     log_record(LogLevel::debug, "A request was answered",
                {{"method", request.method},
-                {"path", request.path},
+                {"path", request.logged_path()},
                 {"status", std::to_string(response.status)},
                 {"seconds", formatted("{:.6f}", seconds)}});
   }

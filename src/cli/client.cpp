@@ -20,7 +20,7 @@ std::string accepted_body(HttpReply reply) {
   const JsonObject fields(refusal);
   const Code code = parse_code(fields.text("code"));
   const auto message = fields.text("message");
-  const auto* advice = "\nLog in with tablecast login, or pass a token with --token or in TABLECAST_TOKEN";
+  const auto* advice = "\nLog in with tablecast login, or pass --server with a token in --token or TABLECAST_TOKEN";
   throw Error(code, message + (code == Code::unauthenticated && message.contains("bearer token") ? advice : ""));
 }
 

@@ -109,7 +109,8 @@ CodeBundle bundle_code(const Path& folder, const std::vector<Path>& data_places)
   if (has_lib) survey.add_root(lib, "lib");
   for (const auto& file : survey.checked_files()) {
     auto content = read_file(file.path);
-    if (extension_of(file.path) == ".py" || !is_definition(file.path, content))
+    if (extension_of(file.path) == ".py" ||
+        (!is_definition(file.path, content) && !is_topic_definition(file.path, content)))
       code.files[file.name] = std::move(content);
   }
   return code;

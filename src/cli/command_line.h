@@ -18,7 +18,7 @@ struct Action {
   std::string_view operand;  // Stands for its one argument in help. Empty if it takes none.
   std::string_view summary;
   std::string_view example;  // Without the program's name.
-  std::vector<Flag> flags;   // Besides --proj, --output, --server and --token.
+  std::vector<Flag> flags;   // Besides --proj, --output, --server, --token and --ca.
   void (*run)(Invocation&);  // Fails by throwing.
 };
 

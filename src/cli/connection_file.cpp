@@ -62,6 +62,23 @@ bool looks_like_definition(const YamlNode& document) {
          std::ranges::any_of(type_prefixes, [&](std::string_view prefix) { return type.starts_with(prefix); });
 }
 
+// Parses only a file that holds one of `marks`.
+bool has_document(const Path& path, std::string_view content, std::initializer_list<const char*> marks,
+                  bool (*is_wanted)(const YamlNode&)) {
+  const auto start = to_lower(decode_text_file(content.substr(0, limits::definition_file_bytes)));
+  if (std::ranges::none_of(marks, [&](const char* mark) { return start.contains(mark); })) return false;
+
+  // By more than the extension, to catch an editor's "conn.yaml~".
+  const auto name = to_lower(path.filename().string());
+  const bool is_named_like_one = name.contains(".yaml") || name.contains(".yml") || name.contains(".json");
+  if (content.size() > limits::definition_file_bytes) return is_named_like_one;
+  try {
+    return std::ranges::any_of(parse_yaml(content, path), is_wanted);
+  } catch (const Error&) {
+    return is_named_like_one;
+  }
+}
+
 }  // namespace
 
 ConnectionFile read_connection_file(const Path& path) {
@@ -93,19 +110,13 @@ std::string from_file_type(std::string_view spelled) {
 }
 
 bool is_definition(const Path& path, std::string_view content) {
-  constexpr std::array marks{"connectiondef", "datasetdef", "tablecast.conn.", "tabsdatak.conn."};
-  const auto start = to_lower(decode_text_file(content.substr(0, limits::definition_file_bytes)));
-  if (std::ranges::none_of(marks, [&](const char* mark) { return start.contains(mark); })) return false;
+  return has_document(path, content, {"connectiondef", "datasetdef", "tablecast.conn.", "tabsdatak.conn."},
+                      looks_like_definition);
+}
 
-  // By more than the extension, to catch an editor's "conn.yaml~".
-  const auto name = to_lower(path.filename().string());
-  const bool is_named_like_one = name.contains(".yaml") || name.contains(".yml") || name.contains(".json");
-  if (content.size() > limits::definition_file_bytes) return is_named_like_one;
-  try {
-    return std::ranges::any_of(parse_yaml(content, path), looks_like_definition);
-  } catch (const Error&) {
-    return is_named_like_one;
-  }
+bool is_topic_definition(const Path& path, std::string_view content) {
+  return has_document(path, content, {"kind: topicdef", "\"topicdef\"", "'topicdef'"},
+                      [](const YamlNode& document) { return to_lower(document.text_of("kind")) == "topicdef"; });
 }
 
 std::vector<Path> local_places_of(const Path& path) {

@@ -27,6 +27,8 @@ std::string from_file_type(std::string_view spelled);
 
 // Whether a file is meant to define a connection or dataset, and so may hold secrets, even if it is broken.
 bool is_definition(const Path& path, std::string_view content);
+// Such a file may hold a secret too.
+bool is_topic_definition(const Path& path, std::string_view content);
 
 // The local files and folders that a file points to. It needs none of the file's secrets, and a broken file points
 // nowhere.

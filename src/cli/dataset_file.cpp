@@ -44,7 +44,7 @@ class Converter {
   Json convert(const YamlNode& node, const std::string& path) {
     lines_.push_back(Json::array({path, node.line}));
     switch (node.kind) {
-      case Kind::text: return scalar(node);
+      case Kind::text: return scalar(node, path);
       case Kind::list: return list(node, path);
       case Kind::map: return map(with_decimals_whole(node), path);
       case Kind::misread: file_.refuse(node, "A value is missing, or holds punctuation and needs quotes");
@@ -53,11 +53,11 @@ class Converter {
     return {};
   }
 
-  Json scalar(const YamlNode& node) {
+  Json scalar(const YamlNode& node, const std::string& path) {
     const auto value = file_.value_of(node);
     if (value.secret) secrets_.push_back(value.text);
     // A switch may be spelled True, or come from the environment.
-    const bool is_switch = node.key == "enabled" || node.key == "enableEvents";
+    const bool is_switch = (node.key == "enabled" || node.key == "enableEvents") && !path.contains(".context");
     if (is_switch && !node.is_quoted) return typed(to_lower(value.text));
     return node.is_quoted || value.text != node.text ? Json(value.text) : typed(value.text);
   }

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/limits.h"
@@ -92,11 +93,10 @@ std::string log_tail(const Home& home, off_t start) {
 }  // namespace
 
 Home local_home() {
-  const char* chosen = std::getenv("TABLECAST_HOME");
-  const char* user = std::getenv("HOME");
-  const bool is_chosen = chosen != nullptr && *chosen != '\0';
-  if (!is_chosen && (user == nullptr || *user == '\0')) fail(Code::invalid, "Set TABLECAST_HOME to a data folder");
-  const Path root = std::filesystem::absolute(is_chosen ? Path(chosen) : Path(user) / ".local/share/tablecast");
+  const auto chosen = variable("TABLECAST_HOME");
+  const auto user = variable("HOME");
+  if (!chosen && !user) fail(Code::invalid, "Set TABLECAST_HOME to a data folder");
+  const Path root = std::filesystem::absolute(chosen ? Path(*chosen) : Path(*user) / ".local/share/tablecast");
   return {root.has_filename() ? root : root.parent_path()};
 }
 
@@ -114,7 +114,7 @@ void start_local_server(const Home& home, const std::vector<std::string>& option
   Command command = server_command(home, options);
   command.folder = "/";
   command.output = log.get();
-  for (char** variable = environ; *variable != nullptr; ++variable) command.environment.emplace_back(*variable);
+  command.environment = all_variables();
 
   int child = 0;
   wait_for_server(home, "start", [&] {
@@ -152,7 +152,7 @@ Json run_server_task(const std::vector<std::string>& words) {
   Command command = server_command({}, {});
   command.arguments = words;
   command.output = input.get();
-  for (char** variable = environ; *variable != nullptr; ++variable) command.environment.emplace_back(*variable);
+  command.environment = all_variables();
   ChildProcess child(command);
   input = {};
   std::string text;

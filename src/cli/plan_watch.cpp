@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 #include "cli/exit.h"
 #include "cli/plan_view.h"
@@ -14,7 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr double longest_poll_seconds = 60;
+constexpr double longest_poll_seconds = limits::long_poll_seconds;
 constexpr double clock_tick_seconds = 1;  // A running function's time is redrawn at least this often.
 constexpr auto shortest_poll = 30ms;
 

@@ -1,10 +1,10 @@
 #include "cli/remote_server.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <nlohmann/json.hpp>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/json.h"
 #include "base/text.h"
@@ -15,11 +15,6 @@ namespace tablecast::cli {
 namespace {
 
 Path login_file() { return local_home().root / "login.json"; }
-
-std::optional<std::string> variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr || *value == '\0' ? std::nullopt : std::optional<std::string>(value);
-}
 
 std::string server_url(std::string url) {
   if (url.ends_with('/')) url.pop_back();

@@ -8,7 +8,7 @@
 
 namespace tablecast::cli {
 
-// By the flags, then the environment, then the saved login. A saved token goes only to the server that it is from.
+// By the flags, then the saved login. $TABLECAST_TOKEN goes only with --server, and a saved token only to its own.
 std::optional<TcpServer> remote_server(const Arguments& arguments);
 
 std::optional<TcpServer> saved_login();

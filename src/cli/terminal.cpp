@@ -11,6 +11,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
 #include "base/unicode.h"
@@ -70,11 +71,6 @@ std::size_t take_width(std::string_view& text) {
 
 void write_to_error(std::string_view bytes) { std::fwrite(bytes.data(), 1, bytes.size(), stderr); }
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 }  // namespace
 
 std::string printable(std::string_view text) { return neutralised(text, U""); }
@@ -118,7 +114,7 @@ std::optional<Screen> screen() {
   if (::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || variable("TERM") == "dumb") return std::nullopt;
   return Screen{.lines = size.ws_row > 0 ? size.ws_row : 24U,
                 .columns = size.ws_col > 0 ? size.ws_col : 80U,
-                .has_colour = variable("NO_COLOR").empty()};
+                .has_colour = !variable("NO_COLOR")};
 }
 
 bool has_person() { return ::isatty(STDIN_FILENO) != 0 && ::isatty(STDERR_FILENO) != 0; }

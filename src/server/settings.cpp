@@ -1,6 +1,7 @@
 #include "server/settings.h"
 
 #include <algorithm>
+#include <ranges>
 #include <thread>
 
 #include <arpa/inet.h>
@@ -179,7 +180,12 @@ Settings read_settings(const Home& home) {
     return formatted("{}:{}", home.settings().string(), mark.line + 1);
   };
   try {
-    const YAML::Node file = YAML::Load(read_file(home.settings()));
+    const auto documents = YAML::LoadAll(read_file(home.settings()));
+    const YAML::Node file = documents.empty() ? YAML::Node() : documents.front();
+    for (const auto& further : documents | std::views::drop(1)) {
+      if (!further.IsNull())
+        fail(Code::invalid, "{}: This follows a '---', which ends the settings", place(further.Mark()));
+    }
     if (!file.IsNull() && !file.IsMap()) fail(Code::invalid, "{}: Expected lines of 'name: value'", place(file.Mark()));
     for (const auto& entry : file) {
       at_place(place(entry.first.Mark()), [&] { set(settings, entry.first.Scalar(), entry.second); });

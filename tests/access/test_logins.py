@@ -212,3 +212,23 @@ def test_the_audit_log_has_changes_logins_and_refusals_but_no_traffic(owner, sha
     for _ in range(70):
         audited("GET", "users").refusal(403)
     assert len(owner("GET", "audit?user=audited").ok()) == 3 + 60
+
+
+def test_a_token_given_for_its_id_stays_out_of_the_audit_log(owner, shared_tc):
+    careless = owner.add_user("careless", {"default": "reader"})
+    careless("DELETE", f"users/careless/tokens/{careless.token}").refusal(404)
+    assert owner("GET", "audit?user=careless").ok()[0]["action"] == "DELETE /api/v1/users/careless/tokens/{id}"
+    assert "not the token" in shared_tc("token", "revoke", owner.token, code=2).stderr
+
+
+def test_a_rename_is_in_the_projects_own_audit_log(owner):
+    owner("POST", "projects", {"name": "before"}).ok()
+    owner("PATCH", "projects/before", {"name": "after"}).ok()
+    entry = owner("GET", "projects/after/audit").ok()[0]
+    assert (entry["action"], entry["detail"]) == ("PATCH /api/v1/projects/before", "Named after")
+
+
+def test_a_project_is_not_taken_for_a_limit_on_a_token_or_a_deletion(owner, shared_tc):
+    owner.add_user("wide", {"*": "reader"})
+    for command in (["token", "create", "--user", "wide"], ["user", "delete", "wide", "--confirm", "delete"]):
+        assert "whatever --proj says" in shared_tc(*command, "--proj", "default").stderr

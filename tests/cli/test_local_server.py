@@ -71,3 +71,8 @@ def test_run_stays_in_the_foreground_and_serves_tcp(tc):
     tc("server", "stop")
     server.communicate()
     assert server.returncode == 0
+
+
+def test_settings_in_a_second_document_are_not_passed_over(tc):
+    tc.put("home/settings.yaml", "warm_workers: 1\n---\nwarm_workers: 2\n")
+    assert "settings.yaml:3: This follows a '---'" in tc("server", "start", code=1).stderr

@@ -80,3 +80,11 @@ def test_too_many_bytes_are_refused_with_the_largest_files(tc):
 def test_too_many_files_are_refused(tc):
     files = {f"w/many/{n}": "" for n in range(5_000)}
     assert "over the limit of 5000 files" in tc.apply(files | {"w/a.py": FUNCTION}, code=1).stderr
+
+
+def test_a_topic_file_is_neither_sent_as_code_nor_taken_for_a_connection(tc, stand_in):
+    topic = "kind: topicDef\nspec: {webhook: 'https://example.com', secret: 'secret:hush'}\n"
+    sent = collections_sent(
+        tc, stand_in, {"w/a.py": FUNCTION, "w/b.yaml": topic, "w/c.yaml.j2": "{% x %}topicDefaults:"}
+    )["w"]
+    assert (list(sent["code"]["files"]), sent.get("connection")) == (["w/a.py", "w/c.yaml.j2"], None)

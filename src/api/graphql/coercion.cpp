@@ -6,7 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "api/exact_numbers.h"
+#include "base/exact_numbers.h"
 #include "base/text.h"
 
 namespace tablecast::api::graphql {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/exact_numbers.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
 #include "cli/exit.h"
@@ -62,7 +63,7 @@ Json transaction_request(const Arguments& arguments) {
                     {"format", to_upper(arguments.find(file_format).value_or("JSON"))}};
   Json request{{"actions", Json::array({action})}};
   if (const auto text = arguments.find(context)) {
-    request["context"] = at_place(context.name, [&] { return parse_json(*text); });
+    request["context"] = at_place(context.name, [&] { return parse_exact_json(*text); });
   }
   return request;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/encoding.h"
+#include "base/environment.h"
 #include "base/format.h"
 #include "base/process.h"
 #include "base/text.h"
@@ -17,19 +18,14 @@ namespace {
 
 constexpr Flag no_browser{"--no-browser", "", "Only print the link"};
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // Without a screen, xdg-open would start a text browser, which would be of no use.
 void open_in_browser(const std::string& link) {
-  std::string browser = variable("BROWSER");
-  if (browser.empty() && variable("DISPLAY").empty() && variable("WAYLAND_DISPLAY").empty()) return;
+  std::string browser = variable("BROWSER").value_or("");
+  if (browser.empty() && !variable("DISPLAY") && !variable("WAYLAND_DISPLAY")) return;
   if (browser.empty()) browser = "xdg-open";
   const auto nowhere = open_file("/dev/null", O_WRONLY);
   Command command{.program = "/usr/bin/env", .arguments = {"--", browser, link}, .output = nowhere.get()};
-  for (char** entry = environ; *entry != nullptr; ++entry) command.environment.emplace_back(*entry);
+  command.environment = all_variables();
   start_detached(command);
 }
 

@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/ids.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
 #include "cli/exit.h"
@@ -56,7 +57,16 @@ void create(Invocation& call) {
   print_outcome(call.format, call.server.send("POST", Route("/users"), request), "Created user " + name_of(call));
 }
 
-void erase(Invocation& call) { call.delete_confirmed(Route("/users") / name_of(call), "user " + name_of(call)); }
+// Every command takes the flag, and here it could pass for a limit.
+void warn_if_given_project(const Invocation& call, std::string_view warning) {
+  if (call.arguments.has(flags::project)) print_warnings({{"warnings", Json::array({warning})}});
+}
+
+void erase(Invocation& call) {
+  warn_if_given_project(call,
+                        "A user is deleted from the whole server, whatever --proj says. See: tablecast user revoke");
+  call.delete_confirmed(Route("/users") / name_of(call), "user " + name_of(call));
+}
 
 void get(Invocation& call) { print_object(call.format, call.server.get(Route("/users") / name_of(call))); }
 
@@ -93,6 +103,7 @@ Route tokens_route(Invocation& call) {
 }
 
 void create_token(Invocation& call) {
+  warn_if_given_project(call, "A token has all the roles of its user, whatever --proj says");
   const Json request{{"description", call.arguments.find(flags::description)},
                      {"lifetime", call.arguments.find(lifetime)}};
   const Json reply = call.server.send("POST", tokens_route(call), request);
@@ -106,7 +117,7 @@ void list_tokens(Invocation& call) {
 void revoke_token(Invocation& call) {
   const auto id = call.arguments.get_operand("the token's id");
   // It would go into a URL, and so into logs.
-  if (id.starts_with("tct_")) fail_usage("Give the token's id, not the token. See: tablecast token list");
+  if (id.size() > random_id().size()) fail_usage("Give the token's id, not the token. See: tablecast token list");
   print_outcome(call.format, call.server.send("DELETE", tokens_route(call) / id), "Revoked the token " + id);
 }
 
