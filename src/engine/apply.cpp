@@ -130,7 +130,7 @@ class Reconciliation {
       result.publishers.push_back(name);
     }
     if (existing != nullptr && existing->code == code.hash && existing->definition->entry == definition.entry &&
-        existing->definition->file == definition.file) {
+        existing->definition->file == definition.file && existing->definition->inputs == definition.inputs) {
       return;
     }
     const auto key = existing != nullptr ? existing->key : catalog_.definitions.add_function(collection.key, name.name);

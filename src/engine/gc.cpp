@@ -94,13 +94,16 @@ void remove_file(const Path& path, Reclaimed& reclaimed) {
   reclaimed.bytes += static_cast<std::int64_t>(bytes);
 }
 
-void remove_unused_environments(Engine& engine, Reclaimed& reclaimed) {
+void remove_unused_code(Engine& engine, Reclaimed& reclaimed) {
   const auto topology = engine.topology();
   std::vector<run::CodeSource> registered;
+  std::set<std::string> hashes;
   for (const auto& [key, function] : topology->functions()) {
+    hashes.insert(function.code);
     if (function.definition->kind == FunctionKind::dataset || run::is_sql_file(function.definition->file)) continue;
     registered.push_back({function.code, [&] { return engine.catalog().definitions.archive(function.code); }});
   }
+  engine.runner().code().remove_all_but(hashes);
   const auto removed = engine.runner().environments().remove_unused(registered, engine.shutdown_token());
   reclaimed.environments += removed.environments;
   reclaimed.bytes += removed.bytes;
@@ -150,7 +153,7 @@ Reclaimed collect_garbage(Engine& engine) {
     catalog::forget_dead_files(catalog.database);
     transaction.commit();
   }
-  remove_unused_environments(engine, reclaimed);
+  remove_unused_code(engine, reclaimed);
   return reclaimed;
 }
 

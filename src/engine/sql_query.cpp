@@ -50,39 +50,48 @@ class Lookup {
   Source subject_;
 };
 
-query::SqlInput read_source(Engine& engine, const Source& source, std::optional<Timestamp> at) {
+// As the catalog has them.
+std::vector<Scan> frames_of(catalog::Versions& versions, const Source& source, std::optional<Timestamp> at) {
   const Table& table = *source.table;
   const Selector selector = parse_selector(source.selector);
   if (selector.has_cursor()) {
     fail(Code::invalid, "@{} counts from a function's last run, so only a transformer can read it", source.selector);
   }
-  auto& versions = engine.catalog().versions;
   std::vector<Scan> frames;
-  if (selector.gives_list()) {
-    for (const auto& version : run::pick_versions(versions, view_at(versions, table, at), selector)) {
-      if (version) frames.push_back(engine.store().open(versions.scan(version->key)));
-    }
-    if (frames.empty()) frames.push_back({.schema = scan_version(engine, table, "HEAD", at).schema});
-  } else {
-    frames.push_back(scan_version(engine, table, source.selector, at));
+  if (!selector.gives_list()) return {versions.scan(one_version(versions, table, source.selector, at).key)};
+  for (const auto& version : run::pick_versions(versions, view_at(versions, table, at), selector)) {
+    if (version) frames.push_back(versions.scan(version->key));
   }
-  auto input = run::join_frames(table.name.text(), std::move(frames));
+  if (frames.empty()) frames.push_back({.schema = versions.scan(one_version(versions, table, "HEAD", at).key).schema});
+  return frames;
+}
+
+query::SqlInput open_input(Engine& engine, const QualifiedName& name, std::vector<Scan> frames) {
+  for (auto& frame : frames) frame = engine.store().open(std::move(frame), engine.shutdown_token());
+  auto input = run::join_frames(name.text(), std::move(frames));
   if (input.schema.empty()) fail(Code::invalid, "The table '{}' has no columns", input.name);
   return input;
 }
 
 std::vector<query::SqlInput> read_tables(Engine& engine, const Lookup& lookup, const query::SqlQuery& query,
                                          std::optional<Timestamp> at) {
-  std::vector<query::SqlInput> inputs;
   std::vector<QualifiedName> names;
-  // It only reads, and keeps any run from committing between two tables.
-  const catalog::Transaction moment(engine.catalog().database);
-  for (const auto& use : query.tables) {
-    at_place(query.place(use.line), [&] {
-      const Source source = lookup.find(use.reference());
-      names.push_back(source.table->name);
-      inputs.push_back(read_source(engine, source, at));
-    });
+  std::vector<std::vector<Scan>> frames;
+  {
+    // Keeps any run from committing between two tables. Opening may read whole files, so it comes after.
+    const catalog::Transaction moment(engine.catalog().database);
+    for (const auto& use : query.tables) {
+      at_place(query.place(use.line), [&] {
+        const Source source = lookup.find(use.reference());
+        names.push_back(source.table->name);
+        frames.push_back(frames_of(engine.catalog().versions, source, at));
+      });
+    }
+  }
+  std::vector<query::SqlInput> inputs;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    inputs.push_back(at_place(query.place(query.tables[i].line),
+                              [&] { return open_input(engine, names[i], std::move(frames[i])); }));
   }
   check_distinct_in_sql(names);
   return inputs;

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "query/pick_rows.h"
 #include "run/inputs.h"
 #include "store/cell_text.h"
 #include "store/column_types.h"
@@ -35,12 +36,7 @@ Chunks started(Chunks chunks) {
 }
 
 Path write_one_file(const Scan& scan, const ScratchFolder& scratch) {
-  Path path = scratch.new_file(".parquet");
-  store::FileWriter writer(path, scan.schema);
-  store::ScanReader reader(scan);
-  while (const auto batch = reader.next()) writer.write(*batch);
-  writer.finish();
-  return path;
+  return from_file_uri(query::copy_rows(scan, {scratch}).layers.at(0).added.at(0).uri);
 }
 
 }  // namespace

@@ -59,8 +59,13 @@ ConnectorTraits check_connector(const Function& function, const Collection& coll
 
 // Two such streams would take each other's changes. A disabled one counts, as its changes wait for it.
 void check_streams_apart(const std::map<FunctionKey, Function>& functions, catalog::Connections& connections) {
-  const auto uri_of = [&](const Function& function) {
-    return connections.get(function.connection.value()).find("uri").value_or("");
+  const auto share_a_source = [&](const Function& a, const Function& b) {
+    const auto uri_of = [&](const Function& stream) { return connections.get(stream.connection.value()).find("uri"); };
+    try {
+      return uri_of(a) == uri_of(b);
+    } catch (const Error&) {
+      return false;  // The key is lost. The server must still start, so that the connections can be set again.
+    }
   };
   std::multimap<std::string, const Function*> users;
   for (const auto& [key, function] : functions) {
@@ -69,7 +74,7 @@ void check_streams_apart(const std::map<FunctionKey, Function>& functions, catal
     const auto use = connect::find_connector(function.connector.type).make_feed(JsonObject(options))->exclusive_use();
     if (use.empty()) continue;
     for (auto [other, end] = users.equal_range(use); other != end; ++other) {
-      if (uri_of(*other->second) != uri_of(function)) continue;
+      if (!share_a_source(*other->second, function)) continue;
       fail(Code::conflict, "{}: It names {}, as {} does. Each stream needs its own", place_of(function), use,
            other->second->name.text());
     }

@@ -4,7 +4,7 @@ tablecast_layer(run
           scratch_pool.cpp small_frames.cpp sync.cpp time_limit.cpp version_store.cpp
           sql_file.cpp sql_function.cpp sql_inputs.cpp sql_options.cpp
           environments.cpp handover.cpp installer.cpp local_executor.cpp placement.cpp requirements.cpp
-          worker.cpp worker_pool.cpp worker_user.cpp
+          channel.cpp worker.cpp worker_pool.cpp worker_user.cpp
           ray/driver.cpp ray/ray_executor.cpp
           stream/batch_frames.cpp stream/batch_queue.cpp stream/change_spool.cpp stream/follower.cpp stream/mirror.cpp
           stream/stream.cpp

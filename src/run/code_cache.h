@@ -2,24 +2,36 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "base/files.h"
 
 namespace tablecast::run {
 
+// Thread-safe.
 class CodeCache {
  public:
+  // Its folder stays while it is held.
+  using Root = std::shared_ptr<const Path>;
+
   // Nothing is synced, so `folder` must start empty.
   explicit CodeCache(Path folder) : folder_(std::move(folder)) {}
 
-  // Calls `archive` only if the version is not unpacked yet. Thread-safe.
-  Path root(const std::string& hash, const std::function<std::string()>& archive);
+  // Calls `archive` only if the version is not unpacked yet.
+  Root root(const std::string& hash, const std::function<std::string()>& archive);
+  void remove_all_but(const std::set<std::string>& hashes);
 
  private:
+  Root find(const std::string& hash);
+
   Path folder_;
-  std::mutex unpacking_;
+  std::mutex unpacking_;  // Also held to remove.
+  std::mutex mutex_;
+  std::map<std::string, Root> roots_;
 };
 
 }  // namespace tablecast::run

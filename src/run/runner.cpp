@@ -162,8 +162,8 @@ class Runner::Attempt {
 
   Results call_function(const Arguments& arguments, std::size_t slots) {
     const CodeSource code{job_.code, [this] { return catalog_.definitions.archive(job_.code); }};
-    const Path root = runner_.code_.root(code.hash, code.archive);
-    const Call call{root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
+    const auto root = runner_.code_.root(code.hash, code.archive);
+    const Call call{*root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
     Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(code, call);
     if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
     Results results(slots);
@@ -285,12 +285,12 @@ Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, St
 std::vector<Declaration> Runner::inspect(const std::string& hash, const std::string& archive, const std::string& folder,
                                          const std::vector<std::string>& files, const std::stop_token& stop) {
   const CodeSource code{hash, [&] { return archive; }};
-  const Path root = code_.root(code.hash, code.archive);
-  const auto request = inspect_request(root, folder, files);
+  const auto root = code_.root(code.hash, code.archive);
+  const auto request = inspect_request(*root, folder, files);
   RunLog unread;
   TimeLimit time(limits::import_seconds, stop);
   const auto reply =
-      executor_->inspect(code, root, request, formatted("Importing the files of {}/", folder), unread, time);
+      executor_->inspect(code, *root, request, formatted("Importing the files of {}/", folder), unread, time);
   auto declarations = parse_inspect_reply(reply, folder);
   for (const auto& declaration : declarations) {
     at_place(formatted("{}: {}", declaration.place, declaration.name),

@@ -39,6 +39,7 @@ class Runner {
 
   Courier& courier() { return courier_; }
   query::SqlEngine& sql() { return sql_; }
+  CodeCache& code() { return code_; }
   Environments& environments() { return environments_; }
   int workers() const { return environments_.workers(); }
   bool lacks_workers() const { return environments_.lacks_workers(); }

@@ -4,7 +4,6 @@
 #include <cerrno>
 #include <chrono>
 #include <cstdlib>
-#include <cstring>
 
 #include <fcntl.h>
 #include <poll.h>
@@ -15,12 +14,12 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "run/channel.h"
 #include "run/time_limit.h"
 
 namespace tablecast::run {
 namespace {
 
-using Length = std::uint32_t;  // Little-endian, as is every machine that the dependencies are built for.
 using Buffer = std::array<char, 1 << 16>;
 
 constexpr std::chrono::milliseconds health_interval(20);
@@ -43,15 +42,7 @@ std::vector<std::string> scrubbed_environment(const WorkerSettings& settings) {
   return environment;
 }
 
-bool is_whole(const std::string& message) {
-  if (message.size() < sizeof(Length)) return false;
-  Length length = 0;
-  std::memcpy(&length, message.data(), sizeof length);
-  if (length > limits::worker_message_bytes) {
-    fail(Code::too_large, "The worker's reply is over {} MiB", limits::worker_message_bytes / limits::mebibyte);
-  }
-  return message.size() - sizeof length >= length;
-}
+bool is_whole(std::string_view received) { return take_message(received).has_value(); }
 
 }  // namespace
 
@@ -65,13 +56,10 @@ Command python_command(const WorkerSettings& settings, const Path& folder) {
 
 Worker::Worker(const WorkerSettings& settings, const Path& folder)
     : memory_bytes_(settings.memory_bytes), wake_(::eventfd(0, EFD_CLOEXEC)) {
+  auto [channel, their_channel] = connected_pair();
+  channel_ = std::move(channel);
   std::array<int, 2> ends{};
-  if (!wake_ || ::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail_with_errno("Cannot start a worker");
-  }
-  channel_ = Descriptor(ends[0]);
-  const Descriptor their_channel(ends[1]);
-  if (::pipe2(ends.data(), O_CLOEXEC) != 0) fail_with_errno("Cannot start a worker");
+  if (!wake_ || ::pipe2(ends.data(), O_CLOEXEC) != 0) fail_with_errno("Cannot start a worker");
   output_ = Descriptor(ends[0]);
   const Descriptor their_output(ends[1]);
   ::fcntl(output_.get(), F_SETFL, O_NONBLOCK);
@@ -96,9 +84,8 @@ std::string Worker::exchange(std::string_view request, RunLog& log, const std::s
   requested_bytes_ = memory_bytes;
   RunLog left_by_earlier_runs;
   copy_output(left_by_earlier_runs);
-  const auto length = static_cast<Length>(request.size());
   try {
-    return receive(std::string(reinterpret_cast<const char*>(&length), sizeof length).append(request), log, stop);
+    return receive(framed(request), log, stop);
   } catch (const std::exception&) {
     process_->stop();
     throw;
@@ -134,7 +121,8 @@ std::string Worker::receive(std::string unsent, RunLog& log, const std::stop_tok
     }
   }
   copy_output(log);
-  return message.substr(sizeof(Length));
+  std::string_view received = message;
+  return std::string(*take_message(received));
 }
 
 // One read takes all that a pipe holds, and a bounded amount from a function that never stops printing.

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from support.pipelines import Feed, Gate, history, transformer, wait_for_status
-from support.product import python_file
+from support.product import python_file, wait_until
 
 
 def stored(tc):
@@ -151,3 +151,25 @@ def test_lineage_names_the_run_the_code_the_inputs_and_the_readers(tc):
     assert [version["version"] for version in lineage["inputs"]] == [version["id"] for version in tc.versions("src/t")]
     assert [(run["function"], run["outputs"][0]["number"]) for run in lineage["readers"]] == [("w/end", 2)]
     assert tc("table", "lineage", "src/t@INITIAL").stdout.count("read by") == 2
+
+
+def test_gc_removes_unpacked_code_that_no_function_or_attempt_uses(tc):
+    feed, gate = Feed(tc), Gate(tc)
+
+    def apply(mark, body="return a"):
+        tc.apply(feed.files | {"w/f.py": python_file(transformer("f", ["src/t"], body)), "w/mark.txt": mark})
+
+    def unpacked():
+        return sorted(file.read_text() for file in (tc.home / "scratch").glob("*/w/mark.txt"))
+
+    apply("old")
+    apply("running", f"print('began')\n{gate.wait}return a.with_columns(mark=lit(open('mark.txt').read()))")
+    plan = feed.start(1)
+    wait_until(lambda: "began" in tc("plan", "logs", plan).stdout)
+    apply("new")
+    tc("server", "gc")
+    assert unpacked() == ["new", "running"]
+    gate.open()
+    wait_for_status(tc, plan, "w/f", "committed")
+    tc("server", "gc")
+    assert (tc.data("w/f"), unpacked()) == ([(1, "running")], ["new"])

@@ -223,3 +223,12 @@ def test_the_name_of_the_file_must_suit_a_table(feed):
     path = feed.tc.put("loose/daily-total.sql", "from src.t")
     refusal = feed.tc("fn", "register", "--coll", "w", "--path", path, code=1).stderr
     assert "daily-total.sql: The file names its table: 'daily-total' is not a valid table name" in refusal
+
+
+def test_an_unchanged_file_follows_a_table_that_now_has_its_spelling(tc):
+    feed = Feed(tc)
+    for name in ("orders", "Orders"):
+        steps = python_file(transformer(name, ["src/t"]))
+        tc.apply(feed.files | {"w/f.py": steps, "r/report.sql": "from w.Orders"}, "--prune", "--confirm", "delete")
+        feed.publish(len(tc.versions("src/t")))
+    assert history(tc, "r/report") == [[(0,)], [(1,)]]

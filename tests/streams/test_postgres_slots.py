@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from support.product import wait_until
+from support.product import connection_file, python_file, unused_port, wait_until
 from support.streams import OLD, OP, PostgresCapture
 
 TABLE = "create table {t} (id int primary key, v text)"
@@ -276,3 +276,22 @@ def test_a_snapshot_that_is_killed_starts_again_and_joins_the_log_under_writes(c
         return [(sum(batch["n"] for batch in batches), sum(batch["total"] for batch in batches))]
 
     wait_until(lambda: sums() == capture.sql("select count(*), sum(id) from {t}"))
+
+
+def test_a_lost_key_does_not_keep_the_server_from_starting(tc):
+    stream = """
+        from tablecast.conn.postgres import PostgresCdcStreamSrc
+        @stream_publisher(PostgresCdcStreamSrc(["t"], "same_slot", "tail"), ["t"])
+        def follow(t):
+            return t
+    """
+    files = {}
+    for name in "ab":
+        spec = {"uri": f"postgresql://127.0.0.1:{unused_port()}/{name}", "credentials": {"user": "u", "password": "p"}}
+        files[f"{name}/conn.yaml"] = connection_file("postgres:PostgresCdcStreamSrc", **spec)
+        files[f"{name}/follow.py"] = python_file(stream)
+    tc.apply(files)
+    tc("server", "stop")
+    (tc.home / "secret.key").unlink()
+    changes = tc.json("apply", "project")["changes"]
+    assert [(change["action"], change["kind"]) for change in changes] == [("update", "connection")] * 2

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cerrno>
-#include <cstring>
 
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
@@ -13,22 +12,12 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "run/channel.h"
 
 namespace tablecast::run {
 namespace {
 
-using Length = std::uint32_t;
-
 constexpr std::size_t last_words_bytes = 2000;
-
-// Its own end, and the child's.
-std::pair<Descriptor, Descriptor> connected_pair() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    fail_with_errno("Cannot start the Ray driver");
-  }
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
 
 // Appends all that is there now. False once the other end has closed.
 bool drain(const Descriptor& socket, std::string& text) {
@@ -71,9 +60,7 @@ std::string RayDriver::exchange(Json task, RunLog& log, TimeLimit& time) {
 }
 
 void RayDriver::post(const Json& message) {
-  const auto text = to_text(message);
-  const auto length = static_cast<Length>(text.size());
-  unsent_.append(reinterpret_cast<const char*>(&length), sizeof length).append(text);
+  unsent_ += framed(to_text(message));
   ::eventfd_write(wake_.get(), 1);
 }
 
@@ -133,11 +120,7 @@ std::string RayDriver::serve(const std::stop_token& stop) {
 
 void RayDriver::take_messages(std::string& received) {
   std::string_view rest = received;
-  for (Length length = 0; rest.size() >= sizeof length; rest.remove_prefix(sizeof length + length)) {
-    std::memcpy(&length, rest.data(), sizeof length);
-    if (rest.size() - sizeof length < length) break;
-    dispatch(JsonObject(parse_json(rest.substr(sizeof length, length))));
-  }
+  while (const auto message = take_message(rest)) dispatch(JsonObject(parse_json(*message)));
   received.erase(0, received.size() - rest.size());
 }
 
