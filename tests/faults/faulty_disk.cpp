@@ -40,12 +40,18 @@ std::string covered_path(int descriptor) {
   return root != nullptr && path.starts_with(root) ? path : "";
 }
 
+// Also held for a rename: a listing that overlapped one could show the file under neither name, as no disk would.
+std::mutex& recording() {
+  static auto* const mutex = new std::mutex;
+  return *mutex;
+}
+
 class Journal {
  public:
   explicit Journal(const char* path) : file_(std::fopen(path, "we")), root_(setting("FAULTY_DISK_ROOT")) {}
 
   void record_sync(int descriptor, const std::string& path) {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(recording());
     record_tree(root_);
     record("cut", nodes_.at(hold(root_)).number, 0, path);
     if (const auto inode = hold(link_of(descriptor)); nodes_.at(inode).is_folder) {
@@ -124,7 +130,6 @@ class Journal {
 
   std::FILE* file_;
   fs::path root_;
-  std::mutex mutex_;
   std::map<ino_t, Node> nodes_;
 };
 
@@ -166,6 +171,11 @@ extern "C" {
 
 int fsync(int descriptor) { return sync_file(descriptor); }
 int fdatasync(int descriptor) { return sync_file(descriptor); }
+
+int rename(const char* from, const char* to) noexcept {
+  const std::lock_guard lock(recording());
+  return ::renameat(AT_FDCWD, from, AT_FDCWD, to);
+}
 
 ssize_t write(int descriptor, const void* bytes, size_t count) {
   return fails(descriptor) ? -1 : ::syscall(SYS_write, descriptor, bytes, count);
