@@ -32,6 +32,7 @@ Json run_json(engine::Engine& engine, const catalog::RunRecord& run) {
           {"reason", run.reason},
           {"error", run.error},
           {"traceback", run.traceback},
+          {"warnings", run.warnings},
           {"attempts", run.attempts},
           {"started", run.started.transform(format_timestamp)},
           {"ended", run.ended.transform(format_timestamp)},

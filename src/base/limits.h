@@ -32,6 +32,8 @@ constexpr int import_seconds = 60;
 
 // Runs
 constexpr std::size_t log_bytes_per_attempt = mebibyte;
+constexpr std::size_t warnings_per_run = 100;
+constexpr std::size_t warning_bytes = 2'000;
 constexpr std::size_t worker_message_bytes = 256 * mebibyte;
 constexpr int interruptions = 20;
 constexpr int moving_plans_per_source = 3;

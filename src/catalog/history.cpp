@@ -1,6 +1,9 @@
 #include "catalog/history.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/error.h"
+#include "base/json.h"
 
 namespace tablecast::catalog {
 namespace {
@@ -29,7 +32,7 @@ Text select_runs(std::string_view condition) {
                             iif(o.plan = r.plan, '', ' in plan ' || op.id)
                      FROM runs o JOIN plans op ON op.key = o.plan JOIN functions og ON og.key = o.function
                      JOIN collections oc ON oc.key = og.collection WHERE o.key = r.obstacle), r.reason),
-           r.error, r.traceback, r.attempts, r.started, r.ended, r.row_count
+           r.error, r.traceback, r.attempts, r.started, r.ended, r.row_count, r.warnings
     FROM plans p JOIN runs r ON r.plan = p.key
     JOIN functions f ON f.key = r.function JOIN collections c ON c.key = f.collection
     WHERE )")
@@ -50,7 +53,8 @@ RunRecord read_run(Query& row) {
           row.read<int>(),
           row.read<std::optional<Timestamp>>(),
           row.read<std::optional<Timestamp>>(),
-          row.read<std::optional<std::int64_t>>()};
+          row.read<std::optional<std::int64_t>>(),
+          parse_json(row.read<Text>()).get<std::vector<Text>>()};
 }
 
 }  // namespace

@@ -35,6 +35,7 @@ struct RunRecord {
   std::optional<Timestamp> started;
   std::optional<Timestamp> ended;
   std::optional<std::int64_t> rows;
+  std::vector<std::string> warnings;
 };
 
 struct LogRecord {

@@ -293,7 +293,11 @@ CREATE TABLE intents (
 ) STRICT;
 )sql";
 
-constexpr std::array all_scripts{first_format};
+constexpr std::string_view second_format = R"sql(
+ALTER TABLE runs ADD COLUMN warnings TEXT NOT NULL DEFAULT '[]';  -- A JSON list of texts.
+)sql";
+
+constexpr std::array all_scripts{first_format, second_format};
 
 }  // namespace
 

@@ -1,5 +1,8 @@
 #include "catalog/runs.h"
 
+#include <nlohmann/json.hpp>
+
+#include "base/json.h"
 #include "base/text.h"
 
 namespace tablecast::catalog {
@@ -86,6 +89,10 @@ bool Runs::is_current(RunKey run, int attempt) {
 
 void Runs::add_log(RunKey run, int attempt, std::string_view text) {
   if (!text.empty()) database_.execute("INSERT INTO logs VALUES (?, ?, ?)", run, attempt, Bytes{text});
+}
+
+void Runs::set_warnings(RunKey run, const std::vector<Text>& warnings) {
+  database_.execute("UPDATE runs SET warnings = ? WHERE key = ?", to_text(warnings), run);
 }
 
 void Runs::record_success(RunKey run, std::int64_t rows, const std::vector<VersionKey>& read) {

@@ -38,6 +38,7 @@ class Runs {
   int start_attempt(RunKey run, const std::string& code);
   bool is_current(RunKey run, int attempt);
   void add_log(RunKey run, int attempt, std::string_view text);
+  void set_warnings(RunKey run, const std::vector<std::string>& warnings);
   void record_success(RunKey run, std::int64_t rows, const std::vector<VersionKey>& read);
   void record_skip(RunKey run, std::string_view reason);
   void record_failure(RunKey run, const Failure& failure);

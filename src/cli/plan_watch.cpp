@@ -65,6 +65,11 @@ void PlanWatch::follow_opened(Json plan) {
     plan = next_state(JsonObject(plan), is_live);
   }
   if (is_shown) view.show_result(JsonObject(plan));
+  for (const auto& run : JsonObject(plan).objects("runs")) {
+    for (const auto& warning : run.texts("warnings")) {
+      print_note(formatted("Warning from {}: {}", run.text("function"), warning));
+    }
+  }
   plans_.push_back(std::move(plan));
 }
 

@@ -26,6 +26,8 @@ struct Session {
   // Set on cancel, timeout and shutdown. Throw `canceled` soon after, interrupting any call that blocks.
   std::stop_token stop;
   std::function<void(std::string_view)> log;  // Adds a line to the run's log. Safe from any thread.
+  // The same, and adds it to the run's warnings: for whatever was skipped, left as text or otherwise needs a look.
+  std::function<void(std::string_view)> warn = log;
 };
 
 void throw_if_stopped(const std::stop_token& stop);

@@ -104,7 +104,7 @@ void Engine::carry_out_jobs() {
     const auto outcome = runner_.run(attempt.job, attempt.log, attempt.stop.get_token(), stream.get());
     lock.lock();
     try {
-      scheduler_.finish(attempt.job, outcome, attempt.log.text());
+      scheduler_.finish(attempt.job, outcome, attempt.log);
     } catch (const std::exception& error) {
       halt(formatted("Stopping, as the end of a run could not be recorded. {}", error.what()));
     }

@@ -172,12 +172,16 @@ void Scheduler::start(RunKey run) {
   started_.push_back(std::move(job));
 }
 
-void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, std::string_view log) {
+void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, const run::RunLog& log) {
   if (!catalog_.runs.is_current(job.run, job.attempt)) return;
   transition(Durability::synced, [&] {
     running_.erase(job.run);
     activity_.attempt_ended(job.run, job.function, function(job.function).project);
-    catalog_.runs.add_log(job.run, job.attempt, log);
+    catalog_.runs.add_log(job.run, job.attempt, log.text());
+    // A stream says each thing once, so its next attempt at the batch would not say it again.
+    if (const auto warnings = log.warnings(); !warnings.empty() || (job.attempt > 1 && !job.definition->is_stream())) {
+      catalog_.runs.set_warnings(job.run, warnings);
+    }
     if (const auto* effects = std::get_if<run::Effects>(&outcome)) {
       commit(job.run, *effects);
     } else if (const auto* skip = std::get_if<run::Skip>(&outcome)) {

@@ -18,6 +18,7 @@
 #include "engine/topology.h"
 #include "plan/planner.h"
 #include "run/job.h"
+#include "run/run_log.h"
 
 namespace tablecast::engine {
 
@@ -31,7 +32,7 @@ class Scheduler {
 
   // The attempts started since the last call. Each must come back through finish().
   std::vector<run::Job> take_started() { return std::exchange(started_, {}); }
-  void finish(const run::Job& job, const run::Outcome& outcome, std::string_view log);
+  void finish(const run::Job& job, const run::Outcome& outcome, const run::RunLog& log);
   // Commits a run that is not running, whose delivery turned out to have landed.
   void commit_delivered(const catalog::Intent& intent);
 

@@ -9,7 +9,8 @@ void Outside::call(const std::stop_token& stop, const std::function<void(const c
   try {
     if (!connection.fields.empty()) check_containment(connection, home);
     work({connection, scratch, home.root, stop,
-          [this](std::string_view line) { log.append(connection.redact(line) + "\n"); }});
+          [this](std::string_view line) { log.append(connection.redact(line) + "\n"); },
+          [this](std::string_view warning) { log.warn(connection.redact(warning)); }});
   } catch (const std::exception&) {
     const Error error = current_error();
     throw Error(error.code(), connection.redact(error.what()));

@@ -1,5 +1,8 @@
 #include "run/run_log.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "base/format.h"
 #include "base/limits.h"
 
@@ -23,13 +26,32 @@ std::string RunLog::text() const {
   return joined();
 }
 
-std::string RunLog::take() {
+void RunLog::warn(std::string_view warning) {
+  append(formatted("Warning: {}\n", warning));
+  list(warning.substr(0, limits::warning_bytes));
+}
+
+void RunLog::list(std::string_view warning) {
   const std::lock_guard lock(mutex_);
-  auto text = joined();
+  if (warnings_.size() > limits::warnings_per_run || std::ranges::contains(warnings_, warning)) return;
+  warnings_.emplace_back(warnings_.size() < limits::warnings_per_run ? warning : "The log has more warnings");
+}
+
+std::vector<std::string> RunLog::warnings() const {
+  const std::lock_guard lock(mutex_);
+  return warnings_;
+}
+
+void RunLog::move_to(RunLog& other) {
+  std::unique_lock lock(mutex_);
+  const auto text = joined();
+  const auto warnings = std::exchange(warnings_, {});
   start_.clear();
   end_.clear();
   dropped_ = 0;
-  return text;
+  lock.unlock();
+  other.append(text);
+  for (const auto& warning : warnings) other.list(warning);
 }
 
 std::string RunLog::joined() const {

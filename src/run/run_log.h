@@ -3,6 +3,7 @@
 #include <mutex>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tablecast::run {
 
@@ -10,16 +11,21 @@ namespace tablecast::run {
 class RunLog {
  public:
   void append(std::string_view text);
+  // Logs it, and lists it once among the warnings.
+  void warn(std::string_view warning);
   std::string text() const;
-  std::string take();  // And starts afresh.
+  std::vector<std::string> warnings() const;
+  void move_to(RunLog& other);  // And starts afresh.
 
  private:
   std::string joined() const;
+  void list(std::string_view warning);
 
   mutable std::mutex mutex_;
   std::string start_;
   std::string end_;
   std::size_t dropped_ = 0;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace tablecast::run

@@ -98,7 +98,7 @@ void SchedulerBed::commit(const run::Job& job, const std::vector<std::optional<s
   }
   effects.advance.cursors =
       run::select_inputs(catalog_->versions, job, catalog_->states.get(job.function).cursors).cursors;
-  scheduler_->finish(job, effects, "");
+  scheduler_->finish(job, effects, run::RunLog());
 }
 
 void SchedulerBed::fail(const run::Job& job, Code code) {

@@ -54,6 +54,7 @@ class Run(_Record):
     reason: str
     error: str | None
     traceback: str | None = field(repr=False)
+    warnings: list[str]
     attempts: int
     rows: int | None
     started: datetime | None

@@ -85,7 +85,7 @@ class Stream::State {
       return batch || (shared_.queue.is_empty() && shared_.phase != Phase::starting);
     });
     connect::throw_if_stopped(stop);
-    log.append(shared_.log.take());
+    shared_.log.move_to(log);
     if (!batch && has_failed()) {
       shared_.is_error_new = false;
       throw Error(*shared_.error);
