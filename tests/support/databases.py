@@ -1,6 +1,7 @@
 """Real database servers on loopback, started once per session. Calling a database runs SQL in it."""
 
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -16,8 +17,8 @@ from .product import connection_file, unused_port, wait_until
 
 USER = "app"
 PASSWORD = "pw-of-the-tests"
-# Where MariaDB is installed, such as /usr. The change feed's tests then run on it too.
-MARIADB = os.environ.get("TABLECAST_TEST_MARIADB")
+# PostgreSQL and PgBouncer refuse to run as root.
+AS_USER = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
 QUICK_MYSQL = ["--performance-schema=OFF", "--innodb-doublewrite=OFF", "--innodb-flush-method=nosync"]
 QUICK_MYSQL += ["--innodb-redo-log-capacity=8M", "--skip-sha256-password-auto-generate-rsa-keys"]
 # Commits survive a killed process, though not a power cut. The zone makes a missing conversion show.
@@ -131,8 +132,8 @@ class MariaDB(MySQL):
     scheme = "mariadb"
 
     def connect(self):
-        address = {"host": "127.0.0.1", "port": self.port, "database": "shop"}
-        return pymysql.connect(**address, user=USER, password=PASSWORD, autocommit=True)
+        address = {"host": "127.0.0.1", "port": self.port, "database": self.name}
+        return pymysql.connect(**address, user=USER, password=PASSWORD, autocommit=True, local_infile=True)
 
 
 class Postgres(Server):
@@ -141,6 +142,23 @@ class Postgres(Server):
 
     def connect(self, database=None):
         return psycopg.connect(self.uri(), dbname=database or self.name, user=USER, password=PASSWORD, autocommit=True)
+
+
+class PgBouncer(Postgres):
+    """PostgreSQL through a pool. Each transaction, and each statement outside one, may get another session."""
+
+    stop_signal, crash_signal = signal.SIGTERM, signal.SIGKILL
+
+    def connect(self, database=None):
+        connection = super().connect(database)
+        connection.prepare_threshold = None
+        return connection
+
+
+def _system_program(name, package):
+    found = shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin")
+    assert found, f"{name} is not installed. Run: apt-get install {package}"
+    return Path(found).resolve()
 
 
 @contextmanager
@@ -178,32 +196,46 @@ def mysql_server(*settings, parent=None):
 def mariadb_server(*settings):
     with tempfile.TemporaryDirectory(prefix="mariadb-") as name:
         folder, database = Path(name), MariaDB(unused_port())
-        common = ["--no-defaults", f"--basedir={MARIADB}", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        program = _system_program("mariadbd", "mariadb-server-core mariadb-client-core")
+        base = program.parents[1]
+        common = ["--no-defaults", f"--basedir={base}", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
         common += ["--user=root"] if os.geteuid() == 0 else []
-        subprocess.run(
-            [f"{MARIADB}/bin/mariadb-install-db", *common, "--skip-test-db"], check=True, capture_output=True
-        )
-        mariadbd = [f"{MARIADB}/sbin/mariadbd", *common, *settings, *_mysql_serving(folder, database)]
+        subprocess.run([base / "bin/mariadb-install-db", *common, "--skip-test-db"], check=True, capture_output=True)
+        mariadbd = [program, *common, *settings, *_mysql_serving(folder, database)]
         with _running(database, mariadbd, folder / "log"):
             yield database
 
 
 @contextmanager
 def postgres_server(*settings, parent=None):
-    # PostgreSQL refuses to run as root.
-    as_user = ["unshare", "--map-user=65534", "--map-group=65534"] if os.geteuid() == 0 else []
     with tempfile.TemporaryDirectory(prefix="postgres-", dir=parent) as name:
         folder, database = Path(name), Postgres(unused_port())
         (folder / "password").write_text(PASSWORD)
         initdb = ["initdb", "-D", folder / "data", "-U", USER, "-E", "UTF8", "--no-locale", "--no-sync"]
         initdb += ["--auth=scram-sha-256", f"--pwfile={folder}/password"]
-        subprocess.run([*as_user, *initdb], check=True, capture_output=True)
-        postgres = [*as_user, "postgres", "-D", folder / "data"]
-        single = [*as_user, "postgres", "--single", "-F", "-D", folder / "data", "postgres"]
+        subprocess.run([*AS_USER, *initdb], check=True, capture_output=True)
+        postgres = [*AS_USER, "postgres", "-D", folder / "data"]
+        single = [*AS_USER, "postgres", "--single", "-F", "-D", folder / "data", "postgres"]
         subprocess.run(single, input=b"create database shop", check=True, capture_output=True)
         postgres += ["-h", "127.0.0.1", "-p", str(database.port), "-k", "", *settings]
         with _running(database, postgres, folder / "log"):
             yield database
+
+
+@contextmanager
+def pgbouncer_server(postgres, **settings):
+    """In transaction mode, before every database of `postgres`. All else is as PgBouncer's defaults have it."""
+    with tempfile.TemporaryDirectory(prefix="pgbouncer-") as name:
+        folder, pooler = Path(name), PgBouncer(unused_port())
+        (folder / "users").write_text(f'"{USER}" "{PASSWORD}"\n')
+        listening = {"listen_addr": "127.0.0.1", "listen_port": pooler.port, "unix_socket_dir": ""}
+        logins = {"auth_type": "scram-sha-256", "auth_file": folder / "users", "admin_users": USER}
+        lines = ["[databases]", f"* = host=127.0.0.1 port={postgres.port}", "[pgbouncer]", "pool_mode = transaction"]
+        lines += [f"{key} = {value}" for key, value in (listening | logins | settings).items()]
+        (folder / "pgbouncer.ini").write_text("\n".join(lines) + "\n")
+        command = [*AS_USER, _system_program("pgbouncer", "pgbouncer"), folder / "pgbouncer.ini"]
+        with _running(pooler, command, folder / "log"):
+            yield pooler
 
 
 @pytest.fixture(scope="session")
@@ -234,7 +266,8 @@ def mysql_with_binlog():
 
 
 @pytest.fixture(scope="session")
-def mariadb_with_binlog():
+def mariadb():
+    """It is set up for change capture too."""
     with mariadb_server(*BINLOG, "--binlog-format=ROW", "--character-set-server=utf8mb4") as database:
         yield database
 
@@ -245,6 +278,13 @@ def postgres(certificates):
     tls += [f"--ssl-ca-file={certificates}/client.pem"]
     with postgres_server("--fsync=off", "--wal-level=logical", "--timezone=America/New_York", *tls) as database:
         yield database
+
+
+@pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    """The databases of `postgres`, with three sessions for each. They take turns, so that reliance on one shows."""
+    with pgbouncer_server(postgres, default_pool_size=3, server_round_robin=1) as pooler:
+        yield pooler
 
 
 @pytest.fixture(scope="session")

@@ -7,11 +7,10 @@ from contextlib import suppress
 import pymysql
 import pytest
 
-from .databases import MARIADB, MariaDB
+from .databases import MariaDB
 from .product import python_file, wait_until
 
 OP, TX, OLD = "@td.cdc.meta.op", "@td.cdc.meta.tx", "@td.cdc.data.col.old."
-MYSQL_KINDS = ["mysql", "mariadb"] if MARIADB else ["mysql"]
 _numbers = itertools.count(1)
 
 
@@ -177,15 +176,15 @@ def mysql_capture(shared_tc, mysql_with_binlog):
 
 
 @pytest.fixture
-def mariadb_capture(shared_tc, mariadb_with_binlog):
-    capture = MySQLCapture(shared_tc, mariadb_with_binlog)
+def mariadb_capture(shared_tc, mariadb):
+    capture = MySQLCapture(shared_tc, mariadb)
     yield capture
     capture.remove()
 
 
-@pytest.fixture(params=MYSQL_KINDS)
+@pytest.fixture(params=["mysql", "mariadb"])
 def binlog(request):
-    """A capture on MySQL, and on MariaDB if there is one."""
+    """A capture on MySQL, and one on MariaDB."""
     return request.getfixturevalue(f"{request.param}_capture")
 
 
@@ -196,6 +195,6 @@ def postgres_capture(shared_tc, postgres):
     capture.remove()
 
 
-@pytest.fixture(params=["postgres", *MYSQL_KINDS])
+@pytest.fixture(params=["postgres", "mysql", "mariadb"])
 def capture(request):
     return request.getfixturevalue(f"{request.param}_capture")
