@@ -65,7 +65,10 @@ bool looks_like_definition(const YamlNode& document) {
 // Parses only a file that holds one of `marks`.
 bool has_document(const Path& path, std::string_view content, std::initializer_list<const char*> marks,
                   bool (*is_wanted)(const YamlNode&)) {
-  const auto start = to_lower(decode_text_file(content.substr(0, limits::definition_file_bytes)));
+  // Secrets must stay out of a function's code even in a file that cannot be read, such as UTF-16 with no mark.
+  std::string letters(content.substr(0, limits::definition_file_bytes));
+  std::erase(letters, '\0');
+  const auto start = to_lower(letters);
   if (std::ranges::none_of(marks, [&](const char* mark) { return start.contains(mark); })) return false;
 
   // By more than the extension, to catch an editor's "conn.yaml~".
@@ -73,7 +76,7 @@ bool has_document(const Path& path, std::string_view content, std::initializer_l
   const bool is_named_like_one = name.contains(".yaml") || name.contains(".yml") || name.contains(".json");
   if (content.size() > limits::definition_file_bytes) return is_named_like_one;
   try {
-    return std::ranges::any_of(parse_yaml(content, path), is_wanted);
+    return std::ranges::any_of(parse_yaml(marked_encoding(content) ? content : letters, path), is_wanted);
   } catch (const Error&) {
     return is_named_like_one;
   }

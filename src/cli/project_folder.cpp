@@ -48,7 +48,7 @@ bool may_define_functions(const Path& file) {
   const auto name = file.filename().string();
   if (extension_of(file) != ".py" || name.starts_with("test_") || name == "conftest.py") return false;
   if (fs::file_size(file) > limits::code_bytes) return true;  // Bundling refuses it.
-  const auto text = decode_text_file(read_file(file));
+  const auto text = at_place(file.string(), [&] { return decode_text_file(read_file(file)); });
   constexpr std::array decorators{"publisher", "transformer", "subscriber"};
   return std::ranges::any_of(decorators, [&](const char* decorator) { return text.contains(decorator); });
 }

@@ -22,8 +22,6 @@ using Kind = YamlNode::Kind;
 // Built from events, because yaml-cpp's own tree bounds neither aliases nor the documents that a stray comma makes.
 class TreeBuilder : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(bool is_json) : is_json_(is_json) {}
-
   std::vector<YamlNode> take_documents() { return std::move(documents_); }
   int line() const { return line_; }
 
@@ -32,7 +30,9 @@ class TreeBuilder : public YAML::EventHandler {
   }
   void OnDocumentEnd() override { anchors_.clear(); }
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
-    const bool is_stray = !is_json_ && !open_.empty() && open_.back().in_brackets;
+    // A quoted key, as in JSON, is not what a comma split off.
+    const bool is_stray =
+        !open_.empty() && open_.back().in_brackets && !(open_.back().key && open_.back().key->is_quoted);
     add(node_at(mark, is_stray || anchor != YAML::NullAnchor ? Kind::misread : Kind::null), anchor);
   }
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
@@ -120,7 +120,6 @@ class TreeBuilder : public YAML::EventHandler {
     parent.node.children.push_back(std::move(node));
   }
 
-  bool is_json_;
   int line_ = 1;
   int document_start_ = -1;
   std::size_t copied_bytes_ = 0;
@@ -142,15 +141,15 @@ std::string YamlNode::text_of(std::string_view name) const {
 }
 
 std::vector<YamlNode> parse_yaml(std::string_view bytes, const Path& file) {
-  std::string text = replace_all(replace_all(decode_text_file(bytes), "\r\n", "\n"), "\r", "\n");
-  const bool is_json = trim(text).starts_with('{') && trim(trim(text).substr(1)).starts_with('"');
-  if (is_json) text = join_escaped_surrogates(text);
+  std::string text = at_place(file.string(), [&] { return decode_text_file(bytes); });
+  if (text.contains('\0')) fail(Code::invalid, "{}: This is not UTF-8 text. Save it as UTF-8", file.string());
+  text = replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
   if (!text.ends_with('\n')) text += '\n';
   const auto last_line = static_cast<int>(std::ranges::count(text, '\n'));
 
   // yaml-cpp takes the end of the file for a closing quote, but not a document's end marker.
   std::istringstream input(text + "...\n");
-  TreeBuilder builder(is_json);
+  TreeBuilder builder;
   try {
     YAML::Parser parser(input);
     while (parser.HandleNextDocument(builder)) {
@@ -159,6 +158,10 @@ std::vector<YamlNode> parse_yaml(std::string_view bytes, const Path& file) {
     if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) {
       fail(Code::invalid, "{}:{}: Malformed YAML: a quote on or after this line is never closed", file.string(),
            builder.line());
+    }
+    if (error.msg.starts_with(YAML::ErrorMsg::INVALID_UNICODE)) {
+      fail(Code::invalid, "{}:{}: An escape names no character, or half of one. Write the character itself",
+           file.string(), error.mark.line + 1);
     }
     // After a colon, the library quotes the input.
     fail(Code::invalid, "{}:{}: Malformed YAML: {}", file.string(), std::clamp(error.mark.line + 1, 1, last_line),

@@ -30,7 +30,7 @@ struct YamlNode {
   std::string text_of(std::string_view name) const;  // Empty if it is absent.
 };
 
-// The documents that are not empty. `bytes` may be UTF-16; `file` only names the place.
+// The documents that are not empty. `bytes` may start with a byte-order mark; `file` only names the place.
 std::vector<YamlNode> parse_yaml(std::string_view bytes, const Path& file);
 
 }  // namespace tablecast::cli

@@ -20,34 +20,25 @@ std::string to_base64url(std::string_view bytes) {
   return replace_all(replace_all(replace_all(to_base64(bytes), "+", "-"), "/", "_"), "=", "");
 }
 
-// Keys that pass through environment variables and YAML often have their line ends escaped, or turned into spaces.
-std::string der_of(std::string_view pem) {
-  const auto parts = split(pem, "-----");
-  auto digits = replace_all(replace_all(parts.size() >= 5 ? parts[2] : pem, "\\n", ""), "\\r", "");
-  std::erase_if(digits, [](char c) { return c == ' ' || c == '\t' || c == '\r' || c == '\n'; });
-  try {
-    return from_base64(digits);
-  } catch (const Error&) {
-    return std::string(pem);  // An encrypted PKCS #1 key, whose headers only the PEM reader knows.
-  }
-}
-
 }  // namespace
 
 RsaKey::RsaKey(std::string_view pem, const std::string& passphrase) {
   EVP_PKEY* key = nullptr;
   const std::unique_ptr<OSSL_DECODER_CTX, void (*)(OSSL_DECODER_CTX*)> decoder(
-      OSSL_DECODER_CTX_new_for_pkey(&key, nullptr, nullptr, "RSA", EVP_PKEY_KEYPAIR, nullptr, nullptr),
+      OSSL_DECODER_CTX_new_for_pkey(&key, "PEM", nullptr, "RSA", EVP_PKEY_KEYPAIR, nullptr, nullptr),
       OSSL_DECODER_CTX_free);
   OSSL_DECODER_CTX_set_passphrase(decoder.get(), bytes_of(passphrase), passphrase.size());
-  auto der = der_of(pem);
-  const unsigned char* next = bytes_of(der);
-  std::size_t size = der.size();
+  const unsigned char* next = bytes_of(pem);
+  std::size_t size = pem.size();
   OSSL_DECODER_from_data(decoder.get(), &next, &size);
   ERR_clear_error();
   key_.reset(key, EVP_PKEY_free);
   if (key_) return;
-  if (!pem.contains("ENCRYPTED")) fail(Code::invalid, "It is not an RSA private key in PEM form");
+  if (!pem.contains("ENCRYPTED") || !pem.contains('\n')) {
+    fail(Code::invalid,
+         "It is not an RSA private key in PEM form. Give the whole key file, with its BEGIN and END lines and real "
+         "line ends");
+  }
   fail(Code::invalid, "The private key is encrypted, and its passphrase is {}",
        passphrase.empty() ? "missing" : "wrong");
 }

@@ -10,9 +10,10 @@ namespace tablecast::run {
 
 query::SqlQuery parse_sql_file(query::SqlEngine& sql, const std::string& folder, const std::string& file,
                                std::string_view bytes) {
-  auto text = replace_all(decode_text_file(bytes), "\r\n", "\n");
+  const auto origin = folder + "/" + file;
+  auto text = replace_all(at_place(origin, [&] { return decode_text_file(bytes); }), "\r\n", "\n");
   if (!text.contains('\n')) text = replace_all(text, "\r", "\n");
-  return sql.parse(std::move(text), folder + "/" + file);
+  return sql.parse(std::move(text), origin);
 }
 
 Declaration declare_sql_file(query::SqlEngine& sql, const std::string& folder, const std::string& file,

@@ -14,7 +14,7 @@ def values_read(tc, stand_in, content):
     return {name: field["value"] for name, field in sent["fields"].items()}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
 def test_a_file_reads_alike_however_it_was_saved(tc, stand_in, encoding, line_end):
     text = f"# Ventas\n---\n{HEAD}spec:\n  user: Peña 日本 🦆".replace("\n", line_end)
@@ -23,7 +23,10 @@ def test_a_file_reads_alike_however_it_was_saved(tc, stand_in, encoding, line_en
 
 def test_json_with_tabs_escapes_and_nulls(tc, stand_in):
     definition = json.loads(connection_file("mysql:MySQLDest", user="🦆 \\ud83e/é", port=3306, unused=None))
-    assert values_read(tc, stand_in, json.dumps(definition, indent="\t")) == {"user": "🦆 \\ud83e/é", "port": "3306"}
+    assert values_read(tc, stand_in, json.dumps(definition, indent="\t", ensure_ascii=False)) == {
+        "user": "🦆 \\ud83e/é",
+        "port": "3306",
+    }
 
 
 def test_scalars_stay_as_written(tc, stand_in):
@@ -75,6 +78,9 @@ BAD_FILES = {
     "is never closed": f"{HEAD}spec:\n  password: '{SECRET}\n  user: me\n",
     "conn.yaml:1: Malformed YAML": ",",
     "conn.yaml:5: The environment variable NOT_SET is not set": f"{HEAD}spec:\n  password: $secret:NOT_SET\n",
+    "conn.yaml: This is not UTF-8 text": f"{HEAD}spec:\n  password: {SECRET}\n".encode("utf-16-le"),
+    "conn.yaml: Line 6 is not valid UTF-16LE": f"{HEAD}spec:\n  password: {SECRET}\n".encode("utf-16") + b"\0\xdc",
+    "conn.yaml:5: An escape names no character": f'{HEAD}spec:\n  password: "{SECRET}\\ud83e\\udd86"\n',
     "conn.yaml:5: 'password' is not UTF-8": f"{HEAD}spec:\n  password: {SECRET}ñ\n".encode("latin-1"),
     "conn.yaml:6: A connection file holds one YAML document": f"{HEAD}spec: {{}}\n---\n{HEAD}",
     "nested over 100 levels deep": f"{HEAD}spec: {'[' * 100_000}",

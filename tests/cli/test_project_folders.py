@@ -36,6 +36,7 @@ def test_code_is_the_folder_and_lib_without_secrets_outputs_or_clutter(tc, stand
     }
     secrets = dict.fromkeys(["w/conn.yaml", "w/conn.yaml~", "w/deep/prod.txt", "lib/conn.json"], SQLITE)
     secrets |= {"w/deep/broken.yml": "kind: connectionDef\n  : ]", "w/deep/wide.yaml": SQLITE.encode("utf-16")}
+    secrets |= {"w/deep/unmarked.txt": SQLITE.encode("utf-16-le")}
     outputs = {"w/out.db": "", "w/out.db-wal": "", "w/drop/t.csv": ""}
     outputs["files/conn.yaml"] = connection_file("localfile:LocalFileDest", base_path="../w/drop/")
     clutter = [".env", "__pycache__/a.pyc", "env/pyvenv.cfg", "env/a.py", "node_modules/a.js", "home/tablecastd.lock"]

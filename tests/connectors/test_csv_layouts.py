@@ -13,9 +13,8 @@ GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 SAVED = {
     "utf-8 mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "utf-16 big-endian with no mark": CLEAN.encode("utf-16-be"),
+    "utf-16 big-endian": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "utf-32": CLEAN.encode("utf-32"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
@@ -75,6 +74,9 @@ def test_names_and_cells(local_files, content, names, rows):
         ('a,b\n1,2\n3,"open\n4,5\n', "line 3: A quote opens here and never closes"),
         ('a,b\n1,"x"y\n', "line 2: Text follows a closing quote"),
         ("a\nMüller\nPeña\n".encode() + b"\xff\n", "Line 4 is not valid UTF-8"),
+        (CLEAN.encode("cp1252"), "t.csv: Line 2 is not valid UTF-8. Save the file as UTF-8, or set 'encoding': cp1252"),
+        ("a,b\n1,2\n".encode("utf-16-le"), "Line 1 holds a zero byte, so it is not UTF-8 text. Set 'encoding'"),
+        (CLEAN.encode("utf-16") + b"x", "Line 4 is not valid UTF-16LE"),
         ("id,ID\n1,2\n", "Columns 'id' and 'ID' differ only in case"),
         ("\n\n", "t.csv: It is empty"),
         (b"PK\x03\x04....", "It is an Excel workbook or a zip archive"),
@@ -94,6 +96,9 @@ def test_a_bad_file_fails_with_its_place(local_files, content, message):
         ("a,b\n'x,y',\"z\n", {"quote_char": '"\'"'}, [("x,y", '"z')]),
         ('a,b\n"x" y,1\n', {"quote_char": None}, [('"x" y', 1)]),
         ("a\nŁódź\n".encode("cp1250"), {"encoding": "'cp1250'"}, [("Łódź",)]),
+        (CLEAN.encode("cp1252"), {"encoding": "'cp1252'"}, ROWS),
+        (CLEAN.encode("utf-16-be"), {"encoding": "'utf-16-be'"}, ROWS),
+        (CLEAN.encode("utf-8-sig"), {"encoding": "'cp1252'"}, ROWS),
         ("a\n東京\n".encode("shift_jis"), {"encoding": "'shift_jis'"}, [("東京",)]),
         (b"a\nx\xffy\n", {"encoding": "'utf8-lossy'"}, [("x\ufffdy",)]),
         ("a,b\nNA,-\n1,x\n", {"null_values": ["NA", "-"]}, [(None, None), (1, "x")]),
@@ -117,10 +122,23 @@ def test_an_option_decides(local_files, content, options, rows):
     assert local_files.read("t.csv", content, **options) == rows
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gb18030", "utf8-lossy"])
+def test_characters_that_straddle_blocks_are_whole(local_files, encoding):
+    text = "é€🦆x" * 100_000
+    bad = b"\xff" * encoding.endswith("lossy")
+    content = f"a\n{text}".encode(encoding.removesuffix("-lossy")) + bad
+    assert local_files.read("t.csv", content, encoding=repr(encoding)) == [(text + "\ufffd" * len(bad),)]
+
+
+def test_a_byte_order_is_not_guessed(local_files):
+    error = local_files.refusal("t.csv", CLEAN.encode("utf-16-le"), encoding="'utf-16'")
+    assert "set 'encoding' to utf-16le or utf-16be" in error
+
+
 def test_what_was_guessed_is_logged(local_files):
-    local_files.read("t.csv", ("Prices\n" + CLEAN + "\n3,x,n/a\n").encode("cp1252"))
+    local_files.read("t.csv", "Prices\n" + CLEAN + "\n3,x,n/a\n")
     log = local_files.log()
-    for line in ["read as Windows-1252", "Skipped 1 title row", "Skipped 1 blank row", "stays text: it holds 'n/a'"]:
+    for line in ["Skipped 1 title row", "Skipped 1 blank row", "stays text: it holds 'n/a'"]:
         assert line in log
 
 

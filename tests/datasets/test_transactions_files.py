@@ -26,15 +26,26 @@ CLEAN = 'id,status,total\n007,"né, 1",1\n1.0,x,\n'
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n") + "\r\n\r\n",
         CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
         gzip.compress(CLEAN.encode()),
         "Orders of the week\n\ntotal;id;status;\n 1 ;007;né, 1;\n;;;\n;1.0;x;\n",
     ],
-    ids=["clean", "windows", "utf-16", "ansi", "gzip", "spreadsheet"],
+    ids=["clean", "windows", "utf-16", "gzip", "spreadsheet"],
 )
 def test_csv_as_people_save_it(shop, content):
     shop.succeed(shop.action("MERGE", "CSV", {"Order/a.CSV": content, "Order/_SUCCESS": "", ".DS_Store": "x"}))
     assert {key: row[:2] for key, row in shop.orders().items()} == {"007": ("né, 1", 1), "1.0": ("x", None)}
+
+
+@pytest.mark.parametrize(
+    ("form", "text"), [("CSV", 'id,status\n"Иванов",новый\n'), ("JSON", '\n{"id": "Иванов", "status": "новый"}')]
+)
+def test_an_encoding_is_given_and_never_guessed(shop, form, text):
+    shop.succeed(shop.action("MERGE", Order=[{"id": "Иванов", "status": "old"}]))
+    merge = shop.action("MERGE", form, {"Order/a": text.encode("cp1251")})
+    assert "Line 2 is not valid UTF-8. Save the file as UTF-8, or set 'encoding'" in shop.failure(merge)
+    options = ["--uri", merge["locationUri"], "--format", form, "--operation", "MERGE", "--encoding", "cp1251"]
+    shop.tc("dataset", "transact", shop.name, *options)
+    assert {key: row[0] for key, row in shop.orders().items()} == {"Иванов": "новый"}
 
 
 def test_csv_values_are_read_as_their_types(shop):
@@ -107,6 +118,10 @@ def test_a_bad_request_starts_nothing(shop):
     heard, export = shop.events(), shop.action("EXPORT")
     for body, status, cause in [
         ({"actions": []}, 400, "at least one"),
+        ({"actions": [export | {"encoding": "cp1252"}]}, 400, "'encoding': It is not supported for EXPORT"),
+        ({"actions": [shop.action("MERGE", "PARQUET") | {"encoding": "cp1252"}]}, 400, "not supported for PARQUET"),
+        ({"actions": [shop.action("MERGE") | {"encoding": "utf8-lossy"}]}, 400, "could change an id"),
+        ({"actions": [shop.action("MERGE") | {"encoding": "klingon"}]}, 400, "not a known encoding"),
         ({"actions": [export], "contxt": 1}, 400, "contxt"),
         ({"actions": [export | {"operation": "REPLACE"}]}, 400, "Action 1: 'REPLACE'"),
         ({"actions": [export | {"format": "XML"}]}, 400, "'XML'"),

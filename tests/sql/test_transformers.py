@@ -165,9 +165,8 @@ SAVED = "-- retries: 7\nselect 'é\n𝄞' as text from src.t ; ;\n-- the end\n"
         SAVED.replace("\n", "\r\n").encode(),
         SAVED.replace("\n", "\r").encode(),
         SAVED.replace("\n", "\r\n").encode("utf-16"),
-        SAVED.encode("utf-16-be"),
     ],
-    ids=["mark", "crlf", "cr", "utf-16", "utf-16 with no mark"],
+    ids=["mark", "crlf", "cr", "utf-16"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(feed, content):
     feed.tc.apply({"w/q.sql": content})
@@ -202,6 +201,7 @@ def test_options_come_from_the_leading_comments(feed):
         ('select n\nfrom src."t@TAIL"', "w/q.sql:2: Bad selector"),
         ("from src.t,\nread_csv('t.csv')", "w/q.sql:2: The function read_csv is not allowed"),
         ("from src.t where n = $1", "takes no parameters"),
+        ("from src.t".encode("utf-16-be"), "w/q.sql:1: This is not UTF-8 text"),
         ("\nselect 'é' from src.t".encode("cp1252"), "w/q.sql:2: This is not UTF-8 text"),
         ("from src.t\0 where false", "w/q.sql:1: This is not UTF-8 text"),
         ("\n-- retrys: 1\nfrom src.t", "w/q.sql:2: 'retrys' is not an option. Did you mean 'retries'?"),

@@ -29,8 +29,7 @@ def test_each_way_to_log_in(shared_tc, snowflake, snowflake_key):
     for credentials in [
         {"user": "loader", "private_key": encrypted, "passphrase": "open sesame"},
         {"user": "loader", "private_key": old_style, "passphrase": "open sesame"},
-        {"user": "LOADER", "private_key": snowflake_key.replace("\n", "\\n")},
-        {"user": "loader", "private_key": "".join(snowflake_key.splitlines()[1:-1])},
+        {"user": "LOADER", "private_key": snowflake_key.strip()},
         {"token": TOKEN + "\n"},
         OAUTH,
     ]:
@@ -43,6 +42,7 @@ def test_each_way_to_log_in(shared_tc, snowflake, snowflake_key):
         ({"credentials": {"user": "loader", "private_key": encrypted}}, "its passphrase is missing"),
         ({"credentials": {"user": "loader", "private_key": encrypted, "passphrase": "sesame"}}, "passphrase is wrong"),
         ({"credentials": {"user": "loader", "private_key": "a mere password"}}, "not an RSA private key"),
+        ({"credentials": {"user": "loader", "private_key": encrypted.replace("\n", "\\n")}}, "real line ends"),
         ({"credentials": {"user": "loader"}}, "exactly one of private_key, token and refresh_token"),
         ({"credentials": {"private_key": snowflake_key}}, "'credentials.private_key' needs a user"),
         ({"credentials": {"refresh_token": "abcdefgh"}}, "needs a client_id and a client_secret"),

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdint>
-#include <filesystem>
 
 #include "base/text.h"
 #include "base/unicode.h"
@@ -18,9 +17,6 @@ bool is_digit(char c) { return c >= '0' && c <= '9'; }
 bool starts_name(char c) { return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_high_surrogate(char32_t code) { return code >= 0xD800 && code < 0xDC00; }
 bool is_low_surrogate(char32_t code) { return code >= 0xDC00 && code < 0xE000; }
-
-// The standard library's one conversion that is not deprecated is that of its paths.
-std::string to_utf8(char32_t character) { return std::filesystem::path(std::u32string(1, character)).string(); }
 
 // Without the lines' common indentation, and the blank lines at either end.
 std::string block_value(std::string_view raw) {

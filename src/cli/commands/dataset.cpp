@@ -19,6 +19,7 @@ constexpr Flag full{"--full", "", "Also load every table afresh from the locatio
 constexpr Flag operation{"--operation", "OP", "UPSERT (default), INSERT_IGNORE, PATCH, DELETE, MERGE or EXPORT"};
 constexpr Flag uri{"--uri", "FOLDER", "A folder within dataLocations that holds <Schema>/<files>: a path or a URI"};
 constexpr Flag file_format{"--format", "FORMAT", "JSON (default), CSV or PARQUET"};
+constexpr Flag encoding{"--encoding", "NAME", "Of CSV or JSON files that are not UTF-8, such as cp1252"};
 constexpr Flag context{"--context", "JSON", "Given back in the started and completed events"};
 constexpr Flag id{"--id", "ID", "Follow this transaction instead of starting one"};
 constexpr Flag no_wait{"--no-wait", "", "Return as soon as the transaction is durable"};
@@ -58,9 +59,10 @@ Json transaction_request(const Arguments& arguments) {
   auto folder = arguments.get(uri);
   if (!folder.contains("://"))
     folder = to_file_uri(std::filesystem::weakly_canonical(std::filesystem::absolute(folder)));
-  const Json action{{"operation", to_upper(arguments.find(operation).value_or("UPSERT"))},
-                    {"locationUri", folder},
-                    {"format", to_upper(arguments.find(file_format).value_or("JSON"))}};
+  Json action{{"operation", to_upper(arguments.find(operation).value_or("UPSERT"))},
+              {"locationUri", folder},
+              {"format", to_upper(arguments.find(file_format).value_or("JSON"))}};
+  if (const auto name = arguments.find(encoding)) action["encoding"] = *name;
   Json request{{"actions", Json::array({action})}};
   if (const auto text = arguments.find(context)) {
     request["context"] = at_place(context.name, [&] { return parse_exact_json(*text); });
@@ -73,7 +75,7 @@ void transact(Invocation& call) {
   const Route transactions = route_of(call) / "transactions";
   const auto seconds = arguments.seconds(timeout);
   const auto known = arguments.find(id);
-  for (const Flag& flag : {operation, uri, file_format, context}) {
+  for (const Flag& flag : {operation, uri, file_format, encoding, context}) {
     if (known && arguments.has(flag)) fail_usage("--id follows a transaction, so it does not go with {}", flag.name);
   }
   const auto start = std::chrono::steady_clock::now();
@@ -120,7 +122,7 @@ Group dataset_commands() {
                "NAME",
                "Apply a folder of files to a dataset, all or nothing, or export to one",
                "dataset transact shop --uri drop/monday --format CSV",
-               {name, collection, operation, uri, file_format, context, id, no_wait, timeout},
+               {name, collection, operation, uri, file_format, encoding, context, id, no_wait, timeout},
                transact},
           }};
 }

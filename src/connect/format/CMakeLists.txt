@@ -1,4 +1,3 @@
-find_package(Iconv REQUIRED)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET GLOBAL libzip)
 pkg_check_modules(simdjson REQUIRED IMPORTED_TARGET GLOBAL simdjson)
 
@@ -7,4 +6,4 @@ target_sources(tablecast_connect PRIVATE
   csv_scanner.cpp excel_sheet.cpp excel_values.cpp file_format.cpp frame_writer.cpp input_file.cpp json_reader.cpp
   json_records.cpp json_shape.cpp number_text.cpp parquet_reader.cpp read_options.cpp slot_reader.cpp
   text_encoding.cpp time_text.cpp value_profile.cpp workbook.cpp)
-target_link_libraries(tablecast_connect PRIVATE Iconv::Iconv PkgConfig::zip PkgConfig::simdjson)
+target_link_libraries(tablecast_connect PRIVATE PkgConfig::zip PkgConfig::simdjson)

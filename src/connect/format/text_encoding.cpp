@@ -1,21 +1,17 @@
 #include "connect/format/text_encoding.h"
 
 #include <algorithm>
-#include <array>
-#include <memory>
 
 #include <arrow/util/utf8.h>
 #include <fcntl.h>
-#include <iconv.h>
 
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace tablecast::connect {
 namespace {
-
-using namespace std::string_view_literals;
 
 constexpr const char* utf8 = "UTF-8";
 constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
@@ -27,33 +23,10 @@ std::string bare_name(std::string_view name) { return replace_all(replace_all(to
 std::string iconv_name(const std::string& name) {
   const auto bare = bare_name(name);
   if (bare == "utf8" || bare == "utf8sig" || bare == "utf8lossy") return utf8;
+  // As browsers do: the standard has a yen sign where programs write and mean a backslash.
+  if (bare == "shiftjis" || bare == "sjis") return "CP932";
   if (bare.starts_with("utf16") || bare.starts_with("utf32")) return "utf-" + bare.substr(3);
   return bare.starts_with("latin") ? bare : replace_all(name, "_", "-");
-}
-
-using Converter = std::unique_ptr<void, int (*)(iconv_t)>;
-
-Converter open_converter(const std::string& encoding) {
-  // An empty name means the locale's encoding, and a suffix such as //IGNORE would drop characters.
-  if (!encoding.empty() && !encoding.contains('/')) {
-    iconv_t converter = iconv_open(utf8, encoding.c_str());
-    if (reinterpret_cast<std::intptr_t>(converter) != -1) return {converter, iconv_close};
-  }
-  fail(Code::invalid, "'{}' is not a known encoding", encoding);
-}
-
-std::optional<std::string> wide_encoding(std::string_view head) {
-  if (head.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
-  if (head.starts_with("\0\0\xFE\xFF"sv)) return "UTF-32BE";
-  if (head.starts_with("\xFF\xFE")) return "UTF-16LE";
-  if (head.starts_with("\xFE\xFF")) return "UTF-16BE";
-  // With no mark, UTF-16 shows in the zero half of each separator, digit and Latin letter.
-  std::array<std::size_t, 2> zeros{};
-  for (std::size_t i = 0; i < head.size(); ++i) zeros.at(i % 2) += head[i] == '\0' ? 1 : 0;
-  const auto is_high_half = [&](int half) { return zeros.at(half) > head.size() / 4 + zeros.at(1 - half); };
-  if (is_high_half(1)) return "UTF-16LE";
-  if (is_high_half(0)) return "UTF-16BE";
-  return std::nullopt;
 }
 
 void refuse_binary(std::string_view head) {
@@ -62,80 +35,61 @@ void refuse_binary(std::string_view head) {
   if (head.starts_with("PAR1\x15")) fail(Code::invalid, "It is a Parquet file, not text");
 }
 
-bool is_ascii(char c) { return static_cast<unsigned char>(c) < 0x80U; }
-
-// Calls `visit` on blocks that split no UTF-8 character, until it returns false. Returns whether it never did.
-template <typename Visit>
-bool all_blocks(const Session& session, const ByteReader& file, const Visit& visit) {
-  constexpr std::size_t longest_tail = 3;
-  std::string buffer(std::min<std::size_t>(block_bytes, file.size()) + longest_tail, '\0');
+// Calls `take` on the file's blocks. It removes from each what it can use, and the rest starts the next. Returns false
+// if it could use nothing of one.
+template <typename Take>
+bool take_blocks(const Session& session, const ByteReader& file, const Take& take) {
+  std::string buffer(std::min<std::size_t>(block_bytes, file.size()), '\0');
   for (std::int64_t offset = 0; offset < file.size();) {
     throw_if_stopped(session.stop);
-    const auto count = file.read(offset, buffer);
-    if (count == 0) break;
-    auto size = std::min(count, block_bytes);
-    while (size < count && continues_character(buffer[size])) ++size;
-    if (!visit(std::string_view(buffer.data(), size))) return false;
-    offset += static_cast<std::int64_t>(size);
+    std::string_view block(buffer.data(), file.read(offset, buffer));
+    take(block);
+    if (block.data() == buffer.data()) return false;
+    offset += block.data() - buffer.data();
   }
   return true;
 }
 
-// Whether over half of the runs of bytes past ASCII are well-formed UTF-8, which is next to never so by chance.
-bool is_mostly_utf8(const Session& session, const ByteReader& file) {
-  std::int64_t balance = 0;
-  all_blocks(session, file, [&](std::string_view block) {
-    for (const auto* run = std::ranges::find_if_not(block, is_ascii); run != block.end();) {
-      const auto* end = std::find_if(run, block.end(), is_ascii);
-      balance += arrow::util::ValidateUTF8({run, end}) ? 1 : -1;
-      run = std::find_if_not(end, block.end(), is_ascii);
+bool is_valid_utf8(const Session& session, const ByteReader& file) {
+  arrow::util::InitializeUTF8();
+  return take_blocks(session, file, [](std::string_view& block) {
+    auto size = block.size();
+    if (size == block_bytes) {  // Its last character may be cut short.
+      for (--size; size > 0 && continues_character(block[size]);) --size;
     }
-    return true;
+    if (arrow::util::ValidateUTF8(block.substr(0, size))) block.remove_prefix(size);
   });
-  return balance >= 0;
 }
 
-Path recode(const Session& session, const ByteReader& file, const std::string& encoding, bool is_lossy) {
-  constexpr std::size_t most_growth = 4;
-  const auto converter = open_converter(encoding);
-  Path path = session.scratch.new_file(".txt");
-  const auto copy = open_file(path, O_WRONLY | O_CREAT | O_EXCL);
-  std::string input(block_bytes, '\0');
-  std::string output(block_bytes * most_growth, '\0');
-  const bool is_shift_jis = bare_name(encoding) == "shiftjis" || bare_name(encoding) == "sjis";
-  // Null `from` brings out a last letter that was held back in case an accent followed.
-  const auto convert = [&](char** from, std::size_t* unread) {
-    char* to = output.data();
-    std::size_t room = output.size();
-    iconv(converter.get(), from, unread, &to, &room);
-    const std::string_view text(output.data(), to);
-    if (!is_shift_jis) return write_all(copy, text, path);
-    // The standard has these two in the places of ASCII's, but programs write and mean ASCII's.
-    write_all(copy, replace_all(replace_all(text, "\u00A5", "\\"), "\u203E", "~"), path);
-  };
-  for (std::int64_t offset = 0; offset < file.size();) {
-    throw_if_stopped(session.stop);
-    char* from = input.data();
-    std::size_t unread = file.read(offset, input);
-    if (unread == 0) break;
-    convert(&from, &unread);
-    offset += from - input.data();
-    if (from != input.data()) continue;  // What stopped it, if anything, starts the next block.
-    if (!is_lossy) {
-      const ByteReader so_far(path);
-      fail(Code::invalid, "Line {} is not valid {}. Repair the file, or set 'encoding'", so_far.line_at(so_far.size()),
-           encoding);
+// With `is_lossy`, each byte that does not fit becomes U+FFFD.
+InputFile recoded(const Session& session, const InputFile& file, const std::string& encoding, bool is_lossy,
+                  std::string_view cure) {
+  constexpr std::size_t longest_character = 4;
+  Decoder decoder(encoding);
+  InputFile copy{file.name, session.scratch.new_file(".txt")};
+  const auto output = open_file(copy.path, O_WRONLY | O_CREAT | O_EXCL);
+  const bool fits = take_blocks(session, ByteReader(file.path), [&](std::string_view& block) {
+    const std::size_t maybe_cut_short = block.size() == block_bytes ? longest_character : 0;
+    auto text = decoder.take(block);
+    while (is_lossy && block.size() > maybe_cut_short) {
+      block.remove_prefix(1);
+      text.append("\uFFFD").append(decoder.take(block));
     }
-    write_all(copy, "\xEF\xBF\xBD", path);
-    ++offset;
+    write_all(output, text, copy.path);
+  });
+  if (!fits) {
+    const ByteReader so_far(copy.path);
+    fail(Code::invalid, "Line {} is not valid {}. {}", so_far.line_at(so_far.size()), encoding, cure);
   }
-  convert(nullptr, nullptr);
-  return path;
+  write_all(output, decoder.finish(), copy.path);
+  return copy;
 }
 
 }  // namespace
 
-void check_encoding(const std::string& name) { open_converter(iconv_name(name)); }
+void check_encoding(const std::string& name) { const Decoder decoder(iconv_name(name)); }
+
+bool is_lossy_encoding(std::string_view name) { return bare_name(name) == "utf8lossy"; }
 
 InputFile as_utf8(const Session& session, const InputFile& file, const std::optional<std::string>& encoding) {
   constexpr std::size_t head_bytes = 1024;
@@ -143,21 +97,25 @@ InputFile as_utf8(const Session& session, const InputFile& file, const std::opti
   const auto head = bytes.read(0, head_bytes);
   refuse_binary(head);
 
-  const auto wide = wide_encoding(head);
-  std::string name = encoding ? iconv_name(*encoding) : wide.value_or(utf8);
-  if (wide && to_lower(*wide).starts_with(name)) name = *wide;  // "utf-16" leaves the byte order open.
-  if (head.starts_with(utf8_mark)) name = utf8;
-  if (name == utf8) {
-    arrow::util::InitializeUTF8();
-    if (all_blocks(session, bytes, [](std::string_view block) { return arrow::util::ValidateUTF8(block); }))
-      return file;
-    // Damaged UTF-8 is refused below: as Windows-1252, its sound characters would all be garbled.
-    if (!encoding && !head.starts_with(utf8_mark) && !is_mostly_utf8(session, bytes)) {
-      name = "Windows-1252";
-      session.log(formatted("{}: It is not UTF-8, so it is read as {}. Set 'encoding' for another", file.name, name));
-    }
+  const auto marked = marked_encoding(head);
+  const auto name = marked.value_or(iconv_name(encoding.value_or(utf8)));
+  if ((name == "utf-16" || name == "utf-32") && !head.empty()) {
+    fail(Code::invalid, "It has no byte-order mark, so set 'encoding' to {0}le or {0}be", name);
   }
-  return {file.name, recode(session, bytes, name, encoding.transform(bare_name) == "utf8lossy")};
+  // UTF-16 may well be valid UTF-8, with a zero beside each letter.
+  if (!marked && name == utf8 && head.find('\0') <= std::min(head.find('\n'), head_bytes) + 1) {
+    fail(Code::invalid, "Line 1 holds a zero byte, so it is not UTF-8 text. Set 'encoding', such as to utf-16le");
+  }
+  if (name == utf8 && is_valid_utf8(session, bytes)) return file;
+
+  const bool is_lossy = name == utf8 && is_lossy_encoding(encoding.value_or(""));
+  if (is_lossy) session.warn(formatted("{}: Replaced bytes that are not UTF-8 with U+FFFD", file.name));
+  if (marked)
+    return recoded(session, file, name, is_lossy, "Repair the file: its byte-order mark overrules 'encoding'");
+  return recoded(session, file, name, is_lossy,
+                 encoding ? "Repair the file, or set another 'encoding'"
+                          : "Save the file as UTF-8, or set 'encoding': cp1252 reads Windows-1252, which Excel writes "
+                            "in Western Europe and the Americas");
 }
 
 std::int64_t text_start(const ByteReader& file) {

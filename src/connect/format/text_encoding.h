@@ -15,9 +15,12 @@ inline bool continues_character(char c) { return (static_cast<unsigned char>(c) 
 
 // Throws `invalid` for a name that is not an encoding.
 void check_encoding(const std::string& name);
+// Whether it replaces what it cannot read.
+bool is_lossy_encoding(std::string_view name);
 
-// `file` itself if it is valid UTF-8, else a recoded copy in the scratch folder. With no `encoding` it tells UTF-8,
-// UTF-16 and UTF-32 by their content, and takes the rest for Windows-1252. A byte-order mark is kept.
+// `file` itself if it is valid UTF-8, else a recoded copy in the scratch folder. Its encoding is the one that its
+// byte-order mark names, or else `encoding`, or else UTF-8. The mark is kept. Throws `invalid` with the line of the
+// first byte that does not fit.
 InputFile as_utf8(const Session& session, const InputFile& file, const std::optional<std::string>& encoding);
 
 // Where the text of a UTF-8 file starts: after any byte-order marks.

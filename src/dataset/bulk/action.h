@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "base/json.h"
@@ -15,11 +16,12 @@ struct Action {
   Operation operation = Operation::upsert;
   std::string uri;
   connect::FileFormat format = connect::FileFormat::json;
+  std::optional<std::string> encoding;  // Of the text files that it reads.
 
   bool is_export() const { return operation == Operation::write_out; }
 };
 
-// Of {operation, locationUri, format}, and back.
+// Of {operation, locationUri, format, encoding}, and back.
 Action parse_action(const JsonObject& json);
 Json to_json(const Action& action);
 

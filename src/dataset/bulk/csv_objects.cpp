@@ -2,7 +2,6 @@
 
 #include "connect/format/csv_blocks.h"
 #include "connect/format/number_text.h"
-#include "connect/format/text_encoding.h"
 #include "connect/format/time_text.h"
 #include "dataset/bulk/file_objects.h"
 
@@ -128,9 +127,8 @@ class CsvObjects {
 
 }  // namespace
 
-NextObject csv_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object) {
-  auto text = at_place(file.name, [&] { return connect::as_utf8(session, file, std::nullopt); });
-  return [rows = std::make_shared<CsvObjects>(std::move(text), object)] { return rows->next(); };
+NextObject csv_objects(const connect::InputFile& file, GivenObject& object) {
+  return [rows = std::make_shared<CsvObjects>(file, object)] { return rows->next(); };
 }
 
 }  // namespace tablecast::dataset::bulk

@@ -13,8 +13,10 @@ namespace tablecast::dataset::bulk {
 // or row. It must not outlive the session or the object.
 using NextObject = std::function<bool()>;
 
-NextObject csv_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object);
-NextObject json_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object);
+// These two take UTF-8.
+NextObject csv_objects(const connect::InputFile& file, GivenObject& object);
+NextObject json_objects(const connect::InputFile& file, GivenObject& object);
+
 NextObject parquet_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object);
 
 }  // namespace tablecast::dataset::bulk

@@ -1,7 +1,6 @@
 #include <memory>
 
 #include "connect/format/json_records.h"
-#include "connect/format/text_encoding.h"
 #include "dataset/bulk/file_objects.h"
 
 namespace tablecast::dataset::bulk {
@@ -75,9 +74,8 @@ class JsonObjects {
 
 }  // namespace
 
-NextObject json_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object) {
-  auto text = at_place(file.name, [&] { return connect::as_utf8(session, file, std::nullopt); });
-  return [rows = std::make_shared<JsonObjects>(std::move(text), object)] { return rows->next(); };
+NextObject json_objects(const connect::InputFile& file, GivenObject& object) {
+  return [rows = std::make_shared<JsonObjects>(file, object)] { return rows->next(); };
 }
 
 }  // namespace tablecast::dataset::bulk

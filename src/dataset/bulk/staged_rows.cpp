@@ -1,6 +1,7 @@
 #include "dataset/bulk/staged_rows.h"
 
 #include "base/text.h"
+#include "connect/format/text_encoding.h"
 #include "connect/sql/table_plan.h"
 #include "dataset/bulk/file_objects.h"
 
@@ -10,11 +11,11 @@ namespace {
 using namespace connect::sql;
 using Syntax = Dialect::Syntax;
 
-NextObject objects_of(connect::FileFormat format, const connect::Session& session, const connect::InputFile& file,
+NextObject objects_of(const Action& action, const connect::Session& session, const connect::InputFile& file,
                       GivenObject& object) {
-  if (format == connect::FileFormat::csv) return csv_objects(session, file, object);
-  if (format == connect::FileFormat::json) return json_objects(session, file, object);
-  return parquet_objects(session, file, object);
+  if (action.format == connect::FileFormat::parquet) return parquet_objects(session, file, object);
+  const auto text = at_place(file.name, [&] { return connect::as_utf8(session, file, action.encoding); });
+  return action.format == connect::FileFormat::csv ? csv_objects(text, object) : json_objects(text, object);
 }
 
 // Beside each row's values is `n`, its number.
@@ -67,7 +68,7 @@ class Staging {
     if (staged_.operation == Operation::merge && std::filesystem::is_empty(file.path)) {
       fail(Code::invalid, "{} has no bytes, as after a failed export, so MERGE will not go by it", file.name);
     }
-    const auto next = objects_of(order_.action.format, order_.folder.session(), file, object_);
+    const auto next = objects_of(order_.action, order_.folder.session(), file, object_);
     std::vector<Value> row(columns_.size());
     database_.load({.name = staged_.table}, columns_, [&]() -> Row {
       if (!next()) return {};
