@@ -38,7 +38,6 @@ KafkaMessage content_of(const rd_kafka_message_t& raw) {
 
 struct KafkaConsumer::State {
   ~State() {
-    current.reset();
     for (const int partition : started) rd_kafka_consume_stop(topic.get(), partition);
   }
 
@@ -58,6 +57,40 @@ struct KafkaConsumer::State {
     }
   }
 
+  void find_broker() {
+    Owned<const rd_kafka_metadata_t> facts(nullptr, rd_kafka_metadata_destroy);
+    ask("", [&](int wait) { return rd_kafka_metadata(client.get(), 0, nullptr, std::out_ptr(facts), wait); });
+    broker = facts->orig_broker_id < 0 && facts->broker_cnt > 0 ? facts->brokers->id : facts->orig_broker_id;
+  }
+
+  // Any broker can answer, though the library would ask the controller.
+  rd_kafka_resp_err_t describe(const char* name, int wait, std::string& id) {
+    const Owned<rd_kafka_queue_t> replies(rd_kafka_queue_new(client.get()), rd_kafka_queue_destroy);
+    const Owned<rd_kafka_TopicCollection_t> names(rd_kafka_TopicCollection_of_topic_names(&name, 1),
+                                                  rd_kafka_TopicCollection_destroy);
+    const Owned<rd_kafka_AdminOptions_t> options(
+        rd_kafka_AdminOptions_new(client.get(), RD_KAFKA_ADMIN_OP_DESCRIBETOPICS), rd_kafka_AdminOptions_destroy);
+    rd_kafka_AdminOptions_set_broker(options.get(), broker, nullptr, 0);
+    rd_kafka_AdminOptions_set_request_timeout(options.get(), wait, nullptr, 0);
+    rd_kafka_DescribeTopics(client.get(), names.get(), options.get(), replies.get());
+    const Owned<rd_kafka_event_t> reply(rd_kafka_queue_poll(replies.get(), -1), rd_kafka_event_destroy);
+    if (const auto error = rd_kafka_event_error(reply.get()); error != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      check_health();
+      find_broker();
+      return error;
+    }
+    std::size_t count = 0;
+    const auto* found =
+        rd_kafka_DescribeTopics_result_topics(rd_kafka_event_DescribeTopics_result(reply.get()), &count);
+    if (count != 1) refuse(RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC, name);
+    if (const auto* error = rd_kafka_TopicDescription_error(*found)) refuse(rd_kafka_error_code(error), name);
+    const auto* uuid = rd_kafka_TopicDescription_topic_id(*found);
+    const bool has_id =
+        rd_kafka_Uuid_most_significant_bits(uuid) != 0 || rd_kafka_Uuid_least_significant_bits(uuid) != 0;
+    id = has_id ? rd_kafka_Uuid_base64str(uuid) : "";
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+
   rd_kafka_topic_t* open(const std::string& name) {
     if (!topic) topic.reset(rd_kafka_topic_new(client.get(), name.c_str(), nullptr));
     if (!topic) refuse(rd_kafka_last_error(), name);
@@ -69,8 +102,8 @@ struct KafkaConsumer::State {
   Owned<rd_kafka_t> client{nullptr, rd_kafka_destroy};
   Owned<rd_kafka_queue_t> queue{nullptr, rd_kafka_queue_destroy};
   Owned<rd_kafka_topic_t> topic{nullptr, rd_kafka_topic_destroy};
-  Owned<rd_kafka_message_t> current{nullptr, rd_kafka_message_destroy};
   std::vector<int> started;
+  std::int32_t broker = -1;  // The last to answer.
 };
 
 KafkaConsumer::KafkaConsumer(const KafkaCluster& cluster, std::stop_token stop) : state_(std::make_unique<State>()) {
@@ -89,11 +122,16 @@ KafkaConsumer::KafkaConsumer(const KafkaCluster& cluster, std::stop_token stop) 
 KafkaConsumer::~KafkaConsumer() = default;
 
 std::string KafkaConsumer::cluster_id() {
-  Owned<const rd_kafka_metadata_t> unread(nullptr, rd_kafka_metadata_destroy);
-  state_->ask(
-      "", [&](int wait) { return rd_kafka_metadata(state_->client.get(), 0, nullptr, std::out_ptr(unread), wait); });
+  state_->find_broker();
   const std::unique_ptr<char, void (*)(void*)> id(rd_kafka_clusterid(state_->client.get(), 1'000), std::free);
   return id ? id.get() : "";
+}
+
+std::string KafkaConsumer::topic_id(const std::string& topic) {
+  if (state_->broker < 0) state_->find_broker();
+  std::string id;
+  state_->ask(topic, [&](int wait) { return state_->describe(topic.c_str(), wait, id); });
+  return id;
 }
 
 int KafkaConsumer::partitions(const std::string& topic) {
@@ -123,17 +161,20 @@ void KafkaConsumer::start(const std::string& topic, int partition, std::int64_t 
 }
 
 std::optional<KafkaRecord> KafkaConsumer::next(std::chrono::milliseconds patience) {
-  state_->current.reset(rd_kafka_consume_queue(state_->queue.get(), static_cast<int>(patience.count())));
-  if (!state_->current || state_->stop.stop_requested()) {
+  Owned<rd_kafka_message_t> owned(rd_kafka_consume_queue(state_->queue.get(), static_cast<int>(patience.count())),
+                                  rd_kafka_message_destroy);
+  if (!owned || state_->stop.stop_requested()) {
     state_->check_health();
     return std::nullopt;
   }
-  const rd_kafka_message_t& raw = *state_->current;
+  const rd_kafka_message_t& raw = *owned;
   const std::string_view topic = rd_kafka_topic_name(state_->topic.get());
   if (raw.err == RD_KAFKA_RESP_ERR__PARTITION_EOF) return KafkaRecord{raw.partition, raw.offset};
   if (raw.err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET || raw.err == RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE) {
-    fail(Code::diverged, "Partition {} of the Kafka topic '{}' no longer has the next message to read", raw.partition,
-         topic);
+    fail(Code::diverged,
+         "Partition {} of the Kafka topic '{}' no longer has the next message to read. Retention has removed it, or "
+         "the topic was truncated or created again",
+         raw.partition, topic);
   }
   if (raw.err != RD_KAFKA_RESP_ERR_NO_ERROR) refuse(raw.err, topic);
   return KafkaRecord{raw.partition,
@@ -141,7 +182,8 @@ std::optional<KafkaRecord> KafkaConsumer::next(std::chrono::milliseconds patienc
                      true,
                      raw.payload == nullptr,
                      std::chrono::milliseconds(rd_kafka_message_timestamp(&raw, nullptr)),
-                     content_of(raw)};
+                     content_of(raw),
+                     std::move(owned)};
 }
 
 }  // namespace tablecast::net

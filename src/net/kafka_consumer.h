@@ -21,6 +21,7 @@ struct KafkaRecord {
   bool is_tombstone = false;
   std::chrono::milliseconds time{};  // Since 1970. Negative if the broker has none.
   KafkaMessage message;
+  std::shared_ptr<const void> owner;  // Of the message's value. It must not outlive the consumer.
 };
 
 // Used by one thread. It throws `unavailable` while no broker answers, `invalid` for what the cluster refuses,
@@ -31,12 +32,14 @@ class KafkaConsumer {
   ~KafkaConsumer();
 
   std::string cluster_id();
+  // It changes when the topic is deleted and created again. Empty before Kafka 2.8.
+  std::string topic_id(const std::string& topic);
   int partitions(const std::string& topic);
   // The oldest that a partition still has, and the one that its next message will get.
   std::pair<std::int64_t, std::int64_t> offsets(const std::string& topic, int partition);
 
   void start(const std::string& topic, int partition, std::int64_t offset);
-  // Valid until the next call. Nothing if none comes in time. Aborted transactions are left out.
+  // Nothing if none comes in time. Aborted transactions are left out.
   std::optional<KafkaRecord> next(std::chrono::milliseconds patience);
 
  private:

@@ -117,6 +117,32 @@ def test_messages_lost_to_retention_stop_the_stream(clicks):
 
 
 @pytest.mark.parametrize(
+    ("has_ids", "count", "reason"),
+    [
+        (True, 5, "was deleted and created again"),
+        (False, 5, "no longer has what was read at offset 1"),
+        (False, 1, "truncated"),
+    ],
+)
+def test_a_topic_that_was_made_again_stops_the_stream(clicks, has_ids, count, reason):
+    with closing(MockKafka()) as again:
+        again.create_topic("clicks")
+        again.take_id_of(clicks.kafka)
+        for kafka in [] if has_ids else [clicks.kafka, again]:
+            kafka.hide_topic_ids()
+        clicks.send({"n": -1}, {"n": -2})
+        clicks.apply()
+        clicks.rows(2)
+        clicks.kafka = again
+        clicks.send(*({"n": n} for n in range(count)))
+        clicks.apply()
+        assert reason in clicks.error()
+        assert clicks.rows(2) == [(-1,), (-2,)]
+        clicks.tc("fn", "trigger", "--full", f"{clicks.name}/follow")
+        assert clicks.rows(2 + count)[2:] == [(n,) for n in range(count)]
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"data_format": "avro"}, "'avro' is not supported"),

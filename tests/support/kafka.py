@@ -9,7 +9,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 from .product import wait_until
 
 PARTITIONS = 4
-_PRODUCE_REQUEST = 0
+_PRODUCE_REQUEST, _FETCH_REQUEST, _METADATA_REQUEST = 0, 1, 3
 
 
 class MockKafka:
@@ -34,6 +34,16 @@ class MockKafka:
 
     def create_topic(self, name):
         self._call("topic_create", name.encode(), PARTITIONS, 1)
+
+    def take_id_of(self, other):
+        """A mock cannot delete a topic, but another can pass for its cluster. The id is the first field of each."""
+        assert ctypes.string_at(other.cluster).startswith(b"mockCluster")
+        ctypes.memmove(self.cluster, other.cluster, len(ctypes.string_at(other.cluster)) + 1)
+
+    def hide_topic_ids(self):
+        """As brokers before Kafka 2.8 do."""
+        for request, newest in (_METADATA_REQUEST, 9), (_FETCH_REQUEST, 11):
+            self._call("set_apiversion", request, 0, newest)
 
     def set_up(self, is_up):
         self._call("broker_set_up" if is_up else "broker_set_down", 1)

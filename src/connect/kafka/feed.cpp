@@ -1,8 +1,11 @@
 #include "connect/kafka/feed.h"
 
 #include <algorithm>
+#include <ranges>
+#include <utility>
 
 #include "base/characters.h"
+#include "base/encoding.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "connect/kafka/kafka.h"
@@ -20,25 +23,48 @@ struct Options {
   std::optional<std::string> dead_letters;
 };
 
-// "kafka <topic> <offset>,<offset>,... <cluster>", with the next offset to read in each partition.
+// Messages are handed over in groups, each once the topic is known to be still the same.
+constexpr auto time_between_groups = 100ms;                 // LIMIT
+constexpr std::size_t group_bytes = 16 * limits::mebibyte;  // LIMIT
+
+// How far one partition has been read.
+struct Progress {
+  std::int64_t next = 0;
+  // The last message, by which a log that was truncated and has grown again is told from the one that was read.
+  std::int64_t last = -1;
+  std::string fingerprint;
+
+  static Progress parse(std::string_view text) {
+    const auto parts = split(text, ":");
+    const auto next = parse_integer(parts[0]).value_or(0);
+    if (parts.size() != 3) return {next};
+    return {next, parse_integer(parts[1]).value_or(-1), std::string(parts[2])};
+  }
+
+  std::string text() const { return formatted("{}:{}:{}", next, last, fingerprint); }
+};
+
+std::string fingerprint_of(const net::KafkaRecord& record) {
+  return formatted("{}.{:.8}", record.time.count(), content_hash(record.message.value));
+}
+
+// "kafka <topic>@<its id> <progress>,<progress>,... <cluster>"
 struct Position {
   std::string topic;
-  std::vector<std::int64_t> offsets;
+  std::string topic_id;
+  std::vector<std::string> partitions;  // Each one's Progress, as text, since a position is made for every message.
   std::string cluster;
 
   static Position parse(std::string_view text) {
     const auto words = split(text, " ");
     if (words.size() < 4 || words[0] != "kafka") return {};
-    Position position{std::string(words[1]), {}, std::string(words[3].begin(), text.end())};
-    for (const auto offset : split(words[2], ",")) position.offsets.push_back(parse_integer(offset).value_or(0));
-    return position;
+    const auto names = split(words[1], "@");
+    return {std::string(names[0]), std::string(names.size() > 1 ? names[1] : ""),
+            split(words[2], ",") | std::ranges::to<std::vector<std::string>>(),
+            std::string(words[3].begin(), text.end())};
   }
 
-  std::string text() const {
-    std::string list;
-    for (const auto offset : offsets) list += (list.empty() ? "" : ",") + std::to_string(offset);
-    return formatted("kafka {} {} {}", topic, list, cluster);
-  }
+  std::string text() const { return formatted("kafka {}@{} {} {}", topic, topic_id, join(partitions, ","), cluster); }
 };
 
 class Reader {
@@ -49,55 +75,109 @@ class Reader {
   void follow(const FeedStart& start) {
     resume(Position::parse(start.position));
     sink_.describe(0, {options_.schema.columns});
-    for (auto next_look = std::chrono::steady_clock::time_point();;) {
-      if (std::chrono::steady_clock::now() >= next_look) {
+    for (Clock::time_point next_look;;) {
+      if (Clock::now() >= next_look) {
+        check_topic();
         start_new_partitions();
-        next_look = std::chrono::steady_clock::now() + 30s;
+        next_look = Clock::now() + 30s;
       }
-      auto record = consumer_.next(0ms);
-      if (!record && !std::ranges::contains(has_reached_end_, false)) {
+      const auto group = next_group();
+      if (!group.records.empty() || (group.failure && !group.failure->is_passing())) check_topic();
+      for (const auto& record : group.records) take(record);
+      if (group.failure) throw Error(*group.failure);
+      if (group.is_all && !std::ranges::contains(has_reached_end_, false)) {
         sink_.caught_up();
         if (start.until_caught_up) return;
       }
-      if (!record) record = consumer_.next(250ms);
-      if (record) take(*record);
     }
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Group {
+    std::vector<net::KafkaRecord> records;
+    bool is_all = false;           // No more had come.
+    std::optional<Error> failure;  // What came after them.
+  };
+
   void resume(Position earlier) {
-    position_ = {options_.topic, {}, consumer_.cluster_id()};
+    position_ = {.topic = options_.topic, .cluster = inspector_.cluster_id()};
     if (earlier.topic != options_.topic) return;
     if (earlier.cluster != position_.cluster)
       fail(Code::diverged, "This is not the Kafka cluster that was read before");
     position_ = std::move(earlier);
   }
 
+  // The client would go on in the new topic from the old one's offsets.
+  void check_topic() {
+    const auto id = inspector_.topic_id(options_.topic);
+    next_check_ = Clock::now() + time_between_groups;
+    if (position_.topic_id.empty()) position_.topic_id = id;
+    if (!id.empty() && id != position_.topic_id) {
+      fail(Code::diverged,
+           "The Kafka topic '{}' was deleted and created again, so the offsets that were read mean nothing",
+           options_.topic);
+    }
+  }
+
+  Group next_group() {
+    Group group;
+    try {
+      for (std::size_t bytes = 0; bytes < group_bytes;) {
+        const auto left = std::chrono::ceil<std::chrono::milliseconds>(next_check_ - Clock::now());
+        auto record = consumer_.next(group.records.empty() ? 250ms : std::max(left, 0ms));
+        group.is_all = !record;
+        if (!record) break;
+        bytes += sizeof(*record) + record->message.value.size() + record->message.key.value_or("").size();
+        for (const auto& [name, value] : record->message.headers) bytes += name.size() + value.value_or("").size();
+        group.records.push_back(std::move(*record));
+      }
+    } catch (const Error& error) {
+      if (error.code() == Code::canceled) throw;
+      group.failure = error;
+    }
+    return group;
+  }
+
   void start_new_partitions() {
     const auto count = static_cast<std::size_t>(consumer_.partitions(options_.topic));
-    if (count < position_.offsets.size())
+    if (count < position_.partitions.size())
       fail(Code::diverged, "The Kafka topic '{}' has lost partitions", options_.topic);
-    if (count == has_reached_end_.size()) return;
-    for (auto index = has_reached_end_.size(); index < count; ++index) {
+    if (count == progress_.size()) return;
+    for (auto index = progress_.size(); index < count; ++index) {
       const auto partition = static_cast<int>(index);
-      if (index == position_.offsets.size())
-        position_.offsets.push_back(consumer_.offsets(options_.topic, partition).first);
-      consumer_.start(options_.topic, partition, position_.offsets[index]);
+      const auto oldest = inspector_.offsets(options_.topic, partition).first;
+      if (index == position_.partitions.size()) position_.partitions.push_back(Progress{oldest}.text());
+      const auto& progress = progress_.emplace_back(Progress::parse(position_.partitions[index]));
+      consumer_.start(options_.topic, partition, progress.last >= oldest ? progress.last : progress.next);
       has_reached_end_.push_back(false);
     }
     sink_.commit(position_.text());
   }
 
   void take(const net::KafkaRecord& record) {
-    auto& offset = position_.offsets.at(record.partition);
-    if (!record.is_message) {
+    auto& progress = progress_.at(record.partition);
+    if (record.offset < progress.next) return check_reread(record, progress);
+    if (record.is_message) {
+      if (const auto row = record.is_tombstone ? sql::Row() : row_of(record); !row.empty()) {
+        sink_.add({.after = row, .committed = record.time < 0ms ? now() : Timestamp(record.time)});
+      }
+      progress = {record.offset + 1, record.offset, fingerprint_of(record)};
+    } else {
       has_reached_end_[record.partition] = true;
-      if (record.offset <= offset) return;
-    } else if (const auto row = record.is_tombstone ? sql::Row() : row_of(record); !row.empty()) {
-      sink_.add({.after = row, .committed = record.time < 0ms ? now() : Timestamp(record.time)});
+      if (std::exchange(progress.next, record.offset) == record.offset) return;
     }
-    offset = record.offset + (record.is_message ? 1 : 0);
+    position_.partitions[record.partition] = progress.text();
     sink_.commit(position_.text());
+  }
+
+  void check_reread(const net::KafkaRecord& record, const Progress& progress) const {
+    if (record.is_message && record.offset == progress.last && fingerprint_of(record) == progress.fingerprint) return;
+    fail(Code::diverged,
+         "Partition {} of the Kafka topic '{}' no longer has what was read at offset {}: it was truncated, or the "
+         "topic was created again",
+         record.partition, options_.topic, record.offset);
   }
 
   // Empty if it went to the dead-letter topic.
@@ -132,10 +212,14 @@ class Reader {
   ChangeSink& sink_;
   const net::KafkaCluster cluster_;
   net::KafkaConsumer consumer_{cluster_, session_.stop};
+  net::KafkaConsumer inspector_{cluster_, session_.stop};  // Its questions do not queue behind a fetch that waits.
   std::optional<net::KafkaProducer> producer_;
   MessageRows rows_{options_.schema};
   Position position_;
-  std::vector<bool> has_reached_end_;  // Of each partition that has been started.
+  // These two are of each partition that has been started.
+  std::vector<Progress> progress_;
+  std::vector<bool> has_reached_end_;
+  Clock::time_point next_check_;
 };
 
 class KafkaFeed final : public ChangeFeed {
