@@ -19,6 +19,13 @@ using namespace sql;
 
 namespace {
 
+// MySQL's own, which MariaDB's headers lack or give another meaning.
+constexpr unsigned server_offline_mode = 3032;
+constexpr unsigned rollback_during_commit = 3101;  // A conflict in a replication group.
+constexpr unsigned session_was_killed = 3169;
+constexpr unsigned client_interaction_timeout = 4031;
+constexpr unsigned proxysql_connect_timeout = 9001;
+
 constexpr auto passing_errors = std::to_array<unsigned>({
     CR_CONNECTION_ERROR,
     CR_CONN_HOST_ERROR,
@@ -44,6 +51,21 @@ constexpr auto passing_errors = std::to_array<unsigned>({
     ER_TABLE_DEF_CHANGED,
     ER_OPTION_PREVENTS_STATEMENT,
     ER_TABLE_EXISTS_ERROR,  // Another subscriber has just created it.
+    ER_READ_ONLY_MODE,      // As on Aurora during a failover.
+    ER_INNODB_READ_ONLY,
+    ER_UNKNOWN_COM_ERROR,  // A Galera node that is not ready.
+    ER_CHECKREAD,          // MariaDB's conflict with a snapshot.
+    ER_ABORTING_CONNECTION,
+    ER_CANT_CREATE_THREAD,
+    ER_OUT_OF_RESOURCES,
+    ER_DISK_FULL,
+    ER_TOO_MANY_CONCURRENT_TRXS,
+    ER_NEED_REPREPARE,
+    server_offline_mode,
+    rollback_during_commit,
+    session_was_killed,
+    client_interaction_timeout,
+    proxysql_connect_timeout,
 });
 
 // Of the server's own modes, only the two that change what a user's query means are kept.
@@ -171,6 +193,11 @@ TextRows Client::select(std::string_view query) {
     auto& row = rows.emplace_back(mysql_num_fields(result.get()));
     for (std::size_t i = 0; i < row.size(); ++i) row[i].assign(fields[i] ? fields[i] : "", sizes[i]);
   }
+  // A CALL ends with a status of its own.
+  while (mysql_more_results(handle()) != 0) {
+    if (mysql_next_result(handle()) > 0) throw_last_error();
+    mysql_free_result(mysql_store_result(handle()));
+  }
   return rows;
 }
 
@@ -191,6 +218,12 @@ void Client::throw_error(unsigned number, const std::string& message) const {
   auto cause = SqlError::Cause::other;
   if (number == ER_DUP_ENTRY) cause = SqlError::Cause::duplicate_key;
   if (number == ER_TABLEACCESS_DENIED_ERROR) cause = SqlError::Cause::denied;
+  if (number == ER_UNKNOWN_COLLATION && message.contains("utf8mb4_0900_bin")) {
+    throw SqlError(Code::invalid, cause,
+                   message +
+                       ". A text key that compares byte for byte needs MySQL 8.0.17 or later. Upgrade the server, or "
+                       "create the table yourself");
+  }
   const bool is_passing = std::ranges::contains(passing_errors, number) || number == CR_SSL_CONNECTION_ERROR;
   throw SqlError(is_passing ? Code::unavailable : Code::invalid, cause, message);
 }

@@ -11,6 +11,7 @@ target_sources(tablecast_connect PRIVATE
   packed_values.cpp
   position.cpp
   requirements.cpp
+  retention.cpp
   row_image.cpp
   server.cpp
   snapshot.cpp

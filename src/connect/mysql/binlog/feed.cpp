@@ -4,6 +4,7 @@
 
 #include "connect/mysql/binlog/log_stream.h"
 #include "connect/mysql/binlog/requirements.h"
+#include "connect/mysql/binlog/retention.h"
 #include "connect/mysql/binlog/snapshot.h"
 
 namespace tablecast::connect {
@@ -29,6 +30,7 @@ class Following {
   }
 
   void run(const FeedStart& start) {
+    if (const auto kept = log_retention(server_); kept.is_in_doubt) session_.warn(kept.text);
     if (start.snapshot || (start.position.empty() && options_.start_from == Start::full)) {
       take_snapshot();
     } else if (start.position.empty()) {
@@ -202,8 +204,8 @@ std::unique_ptr<ChangeFeed> mysql_feed(MysqlFeedOptions options) {
 std::string check_mysql_feed(const Session& session) {
   mysql::Server server(session);
   mysql::inspect(server, {}, false);
-  return formatted("{}. Its binary log can be followed, and binlog_expire_logs_seconds is {}",
-                   server.client().summary(), server.setting("binlog_expire_logs_seconds"));
+  return formatted("{}. Its binary log can be followed, and {}", server.client().summary(),
+                   mysql::log_retention(server).text);
 }
 
 }  // namespace tablecast::connect
