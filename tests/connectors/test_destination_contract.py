@@ -73,7 +73,9 @@ class FileAdapter:
 ADAPTERS = {
     "sqlite": SqlAdapter,
     "mysql": SqlAdapter,
+    "mariadb": SqlAdapter,
     "postgres": SqlAdapter,
+    "pgbouncer": SqlAdapter,
     "local_store": FileAdapter,
     "s3_store": FileAdapter,
 } | dict.fromkeys(WAREHOUSES, WarehouseAdapter)

@@ -79,7 +79,9 @@ class FileAdapter:
 ADAPTERS = {
     "sqlite": SqlAdapter,
     "mysql": SqlAdapter,
+    "mariadb": SqlAdapter,
     "postgres": SqlAdapter,
+    "pgbouncer": SqlAdapter,
     "local_store": FileAdapter,
     "s3_store": FileAdapter,
 }

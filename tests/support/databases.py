@@ -223,6 +223,20 @@ def postgres_server(*settings, parent=None):
 
 
 @contextmanager
+def postgres_standby(primary, *settings):
+    """It streams from `primary` through the physical slot `standby`, and copies failover slots."""
+    with tempfile.TemporaryDirectory(prefix="standby-") as name:
+        folder, database = Path(name), Postgres(unused_port())
+        source = f"{primary.uri()}?user={USER}&password={PASSWORD}"
+        backup = ["pg_basebackup", "-d", source, "-D", folder / "data", "-R", "-C", "-S", "standby", "-c", "fast", "-N"]
+        subprocess.run([*AS_USER, *backup], check=True, capture_output=True)
+        postgres = [*AS_USER, "postgres", "-D", folder / "data", "-h", "127.0.0.1", "-p", str(database.port), "-k", ""]
+        postgres += ["--hot-standby-feedback=on", "--sync-replication-slots=on", *settings]
+        with _running(database, postgres, folder / "log"):
+            yield database
+
+
+@contextmanager
 def pgbouncer_server(postgres, **settings):
     """In transaction mode, before every database of `postgres`. All else is as PgBouncer's defaults have it."""
     with tempfile.TemporaryDirectory(prefix="pgbouncer-") as name:

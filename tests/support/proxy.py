@@ -51,7 +51,7 @@ class CommitProxy:
                     threading.Thread(target=self._serve, args=[client], daemon=True).start()
 
     def _serve(self, client):
-        with client, socket.create_connection(("127.0.0.1", self.server_port)) as server, suppress(OSError):
+        with suppress(OSError), client, socket.create_connection(("127.0.0.1", self.server_port)) as server:
             while ready := select.select([client, server], [], [])[0]:
                 data = ready[0].recv(65536)
                 if not data:

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
+
+#include <sys/socket.h>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -13,11 +16,33 @@ using namespace sql;
 namespace {
 
 // The last two: a commit that is reported must survive a crash, and a statement must end when its client has gone.
-constexpr std::string_view session_settings = R"(SET standard_conforming_strings = on; SET TimeZone = 'UTC';
-  SET DateStyle = 'ISO'; SET IntervalStyle = 'postgres'; SET extra_float_digits = 3; SET lock_timeout = '{}s';
-  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
-  SELECT set_config('client_connection_check_interval', '1s', false)
-    WHERE current_setting('client_connection_check_interval', true) = '0' AND version() ILIKE '%linux%')";
+std::string own_settings(bool is_local) {
+  return formatted(R"(SET {0} standard_conforming_strings = on; SET {0} TimeZone = 'UTC'; SET {0} DateStyle = 'ISO';
+    SET {0} IntervalStyle = 'postgres'; SET {0} extra_float_digits = 3; SET {0} lock_timeout = '{2}s';
+    SET {0} client_encoding = 'UTF8';
+    SELECT set_config('synchronous_commit', 'on', {1}) WHERE current_setting('synchronous_commit') = 'off';
+    SELECT set_config('client_connection_check_interval', '1s', {1})
+      WHERE current_setting('client_connection_check_interval', true) = '0' AND version() ILIKE '%linux%')",
+                   is_local ? "LOCAL" : "SESSION", is_local, limits::database_lock_seconds);
+}
+
+// Hides, for one transaction, what other clients of a pooler have left in the session. First come those that would
+// affect the rest, and last their temporary tables, which would hide real ones.
+constexpr std::string_view role_defaults = R"(SET LOCAL statement_timeout TO DEFAULT; SET LOCAL search_path TO DEFAULT;
+  SET LOCAL SESSION AUTHORIZATION DEFAULT; SET LOCAL role TO DEFAULT;
+  SELECT set_config(name, NULL, true) FROM pg_catalog.pg_settings WHERE source = 'session'
+    AND (context = 'user' OR context = 'superuser' AND current_setting('is_superuser') = 'on')
+    AND name NOT IN ('application_name', 'client_encoding', 'temp_buffers', 'transaction_isolation',
+      'transaction_read_only', 'transaction_deferrable');
+  SELECT set_config('search_path', current_setting('search_path') || ', pg_temp', true)
+    WHERE pg_my_temp_schema() <> 0 AND current_schema() IS NOT NULL)";
+
+// PgBouncer has this one code for all that it refuses, from a wrong password to a server that is restarting.
+constexpr std::string_view pooler_sqlstate = "08P01";
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
+  return std::ranges::any_of(words, [&](std::string_view word) { return text.contains(word); });
+}
 
 bool is_passing(std::string_view sqlstate) {
   // Connections, rollbacks such as deadlocks, shortages, shutdowns, a lock timeout, a standby that was the primary a
@@ -62,12 +87,14 @@ std::string connection_options(const ServerAddress& address) {
   auto line = split(report, "\n").front();
   if (const auto at = line.find(after_address); at != std::string_view::npos)
     line.remove_prefix(at + after_address.size());
+  const bool is_setting = mentions(line, {"certificate", "password", "key", "authentication", "SSL was required"});
   if (const auto at = line.find(before_sqlstate); at != std::string_view::npos && line.size() > at + 10) {
     line.remove_prefix(at + before_sqlstate.size());
-    fail(is_passing(line.substr(0, 5)) ? Code::unavailable : Code::invalid, "{}", line.substr(7));
+    const bool is_pooler_fault = line.starts_with(pooler_sqlstate) && !is_setting &&
+                                 !mentions(line, {"no such", "not exist", "unsupported", "required", "rejected"});
+    if (line.ends_with("unsupported startup parameter: replication")) refuse_pooled_capture();
+    fail(is_passing(line.substr(0, 5)) || is_pooler_fault ? Code::unavailable : Code::invalid, "{}", line.substr(7));
   }
-  const bool is_setting = line.contains("certificate") || line.contains("password") || line.contains("key") ||
-                          line.contains("authentication") || line.contains("SSL was required");
   fail(is_setting ? Code::invalid : Code::unavailable, "{}", line);
 }
 
@@ -96,12 +123,66 @@ ServerAddress address_of(const Connection& connection) {
   return ServerAddress::parse(connection, {"postgresql", "postgres"}, default_port);
 }
 
+void refuse_pooled_capture() {
+  fail(Code::invalid,
+       "The address leads to a connection pooler, such as PgBouncer, and change capture needs a session of its own. "
+       "Put PostgreSQL's own host and port in 'uri'");
+}
+
 Client::Client(const ServerAddress& address, std::stop_token stop, std::string_view more_options)
     : stop_(std::move(stop)) {
   at_place(formatted("Cannot connect to PostgreSQL at {}", address.shown()),
            [&] { connect(connection_options(address).append(more_options)); });
   watch_.emplace(PQsocket(handle()), stop_);
-  execute(formatted(session_settings, limits::database_lock_seconds));
+  const auto session = send("SET LOCAL statement_timeout = 0; SELECT pg_catalog.pg_backend_pid()");
+  // A proxy makes up the process id that it gives at login.
+  is_proxied_ = parse_integer(PQgetvalue(session.get(), 0, 0)) != PQbackendPID(handle());
+  if (!is_proxied_) {
+    send(own_settings(false));
+    return;
+  }
+  may_write_ = PQntuples(send(R"(SET LOCAL statement_timeout = 0; SELECT FROM pg_catalog.pg_settings
+    WHERE name = 'default_transaction_read_only' AND reset_val = 'off' AND NOT pg_catalog.pg_is_in_recovery())")
+                             .get()) == 1;
+}
+
+void Client::keep_session() {
+  if (std::exchange(is_proxied_, false)) send(own_settings(false));
+}
+
+bool Client::needs_transaction() const { return is_proxied_ && PQtransactionStatus(handle()) == PQTRANS_IDLE; }
+
+Result Client::begin(const std::string& statement) {
+  const bool writes = may_write_ && !statement.contains("READ ONLY");
+  try {
+    return send(formatted("{}; {} {}; {}", statement, writes ? "SET LOCAL transaction_read_only = off;" : "",
+                          role_defaults, own_settings(true)));
+  } catch (const SqlError& error) {
+    // As when the pooler's server has become a standby since this client logged in.
+    throw SqlError(Code::unavailable, error.cause(), error.what());
+  }
+}
+
+void Client::in_one_session(const std::function<void()>& work) {
+  if (!needs_transaction()) return work();
+  begin("BEGIN ISOLATION LEVEL READ COMMITTED");
+  try {
+    work();
+  } catch (...) {
+    // No later statement may run in this transaction, which nobody would commit. The rest of a result is not worth
+    // reading.
+    if (PQtransactionStatus(handle()) == PQTRANS_ACTIVE) shutdown(PQsocket(handle()), SHUT_RDWR);
+    PQclear(PQexec(handle(), "ROLLBACK"));
+    throw;
+  }
+  send("COMMIT");
+}
+
+Result Client::execute(const std::string& statement) {
+  if (needs_transaction() && statement.starts_with("BEGIN")) return begin(statement);
+  Result result(nullptr, PQclear);
+  in_one_session([&] { result = send(statement); });
+  return result;
 }
 
 void Client::connect(const std::string& options) {
@@ -127,7 +208,11 @@ Result Client::checked(PGresult* result) const {
   if (sqlstate == "42501") cause = SqlError::Cause::denied;
   // Two sessions that create one table clash in the catalog.
   const bool lost_race = sqlstate == "23505" && field_of(result, PG_DIAG_SCHEMA_NAME) == "pg_catalog";
-  throw SqlError(is_passing(sqlstate) || lost_race ? Code::unavailable : Code::invalid, cause, message_of(result));
+  // The session has been ended, as for a timeout while it was idle, or a pooler has none to give.
+  const bool is_cut_off = field_of(result, PG_DIAG_SEVERITY_NONLOCALIZED) == "FATAL" ||
+                          (sqlstate == pooler_sqlstate && field_of(result, PG_DIAG_SOURCE_FILE).empty());
+  throw SqlError(is_passing(sqlstate) || lost_race || is_cut_off ? Code::unavailable : Code::invalid, cause,
+                 message_of(result));
 }
 
 TextRows Client::select(const std::string& query) {

@@ -37,7 +37,9 @@ class PostgresSession final : public SqlSession {
   TextRows select(const std::string& query) override { return client_.select(query); }
 
   std::optional<TableInfo> describe(const TableName& table) override {
-    const auto found = select(formatted("SELECT oid, relkind FROM pg_catalog.pg_class WHERE oid = {}", oid_of(table)));
+    // Behind a pooler, the session may hold another client's temporary table of this name.
+    const auto found = select(formatted(
+        "SELECT oid, relkind FROM pg_catalog.pg_class WHERE oid = {} AND relpersistence <> 't'", oid_of(table)));
     if (found.empty()) return std::nullopt;
     if (found[0][1] != "r" && found[0][1] != "p")
       fail(Code::invalid, "It is a view or a foreign table, not a plain table");

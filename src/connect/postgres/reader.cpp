@@ -127,6 +127,8 @@ class Reader {
 
 }  // namespace
 
-void read_query(Client& client, const BoundQuery& query, RowSink& sink) { Reader(client, query, sink).read(); }
+void read_query(Client& client, const BoundQuery& query, RowSink& sink) {
+  client.in_one_session([&] { Reader(client, query, sink).read(); });
+}
 
 }  // namespace tablecast::connect::postgres

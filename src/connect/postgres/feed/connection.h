@@ -20,6 +20,7 @@ class FeedClient : public Client {
   std::string value(const std::string& query) { return select(query).at(0).at(0); }
   bool is_true(const std::string& condition) { return value("SELECT " + condition) == "t"; }
   bool publishes_generated_columns() const { return PQserverVersion(handle()) >= 18'00'00; }
+  bool has_failover_slots() const { return PQserverVersion(handle()) >= 17'00'00; }
   // Tells one database from all others, whatever its address.
   std::string identity();
 };

@@ -48,7 +48,10 @@ std::optional<Position> Position::parse(std::string_view text) {
   constexpr std::size_t words_before_tables = 5;
   const auto words = split(text, " ") | std::ranges::to<std::vector<std::string>>();
   if (words.size() < words_before_tables || words[1] != format_name) return std::nullopt;
-  Position position{parse_integer(words[0]).value_or(0), words[2], words[3], words[4]};
+  const auto place = split(words[0], "@");
+  const auto number = [&](std::size_t i) { return i < place.size() ? parse_integer(place[i]).value_or(0) : 0; };
+  Position position{number(0), words[2], words[3], words[4]};
+  position.timeline = {number(1), number(2)};
   for (auto at = words_before_tables; at + 2 < words.size(); at += 3) {
     position.tables.push_back({words[at], words[at + 1], words[at + 2]});
   }
@@ -56,7 +59,7 @@ std::optional<Position> Position::parse(std::string_view text) {
 }
 
 std::string Position::text_after_lsn() const {
-  auto text = formatted(" {} {} {} {}", format_name, database, slot, layout_hash);
+  auto text = formatted("@{}@{} {} {} {} {}", timeline.id, timeline.start, format_name, database, slot, layout_hash);
   for (const auto& table : tables) text += formatted(" {} {} {}", table.name_hash, table.id, table.stamp);
   return text;
 }
@@ -74,6 +77,18 @@ std::optional<Lsn> resume_point(FeedClient& client, std::string_view text, const
   bool can_go_on = !options.reloads_after_ddl || old->layout_hash == now.layout_hash;
   for (std::size_t i = 0; i < tables.size(); ++i) can_go_on &= was_followed(*old, now.tables[i], tables[i], options);
   return can_go_on ? std::optional(old->lsn) : std::nullopt;
+}
+
+void check_timeline(FeedClient& client, std::string_view text, const Timelines& server) {
+  const auto old = Position::parse(text);
+  if (!old || old->database != client.identity()) return;
+  check_descent(server, old->timeline, old->lsn);
+  if (old->timeline.id != 0 && old->timeline != server.back() && !find_slot(client, old->slot)) {
+    fail(Code::diverged,
+         "This server was promoted or restored, and lacks the replication slot '{}'. A standby copies it only from "
+         "PostgreSQL 17 on, with sync_replication_slots",
+         old->slot);
+  }
 }
 
 void check_slot_holds(FeedClient& client, const std::string& name, Lsn lsn) {

@@ -8,6 +8,7 @@
 
 #include "connect/postgres/feed/slot.h"
 #include "connect/postgres/feed/tables.h"
+#include "connect/postgres/feed/timeline.h"
 
 namespace tablecast::connect::postgres {
 
@@ -23,6 +24,7 @@ struct Position {
   std::string slot;
   std::string layout_hash;
   std::vector<Followed> tables;
+  Timeline timeline;
 
   static Position of(Lsn lsn, const std::string& database, const FeedOptions& options, const Tables& tables);
   // Nothing for text that another kind of feed gave out.
@@ -35,6 +37,8 @@ struct Position {
 // Where to go on from `text`, or nothing if a new snapshot is due. Throws `diverged` if changes would be skipped.
 std::optional<Lsn> resume_point(FeedClient& client, std::string_view text, const FeedOptions& options,
                                 const Tables& tables);
+// Throws `diverged` if `text` is of this database, but of a log that the server has parted from.
+void check_timeline(FeedClient& client, std::string_view text, const Timelines& server);
 // Throws `diverged` unless the slot still holds all from `lsn` on.
 void check_slot_holds(FeedClient& client, const std::string& name, Lsn lsn);
 

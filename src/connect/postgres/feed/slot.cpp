@@ -15,6 +15,12 @@ std::string lock_of(const std::string& slot) {
 
 std::string lsn_text(Lsn lsn) { return formatted("{:X}/{:X}", lsn >> 32, lsn & UINT32_MAX); }
 
+Lsn parse_lsn(std::string_view text) {
+  const auto halves = split(text, "/");
+  const auto half = [&](std::size_t i) { return std::stoll(std::string(halves.at(i)), nullptr, 16); };
+  return half(0) << 32 | half(1);
+}
+
 std::optional<Slot> find_slot(FeedClient& client, const std::string& name) {
   const auto rows = client.select(formatted(R"(SELECT
       plugin = 'pgoutput' AND database = current_database() AND NOT two_phase, wal_status = 'lost',
@@ -54,13 +60,32 @@ void drop_slot(FeedClient& client, const std::string& name) {
 }
 
 SlotStart create_slot(FeedClient& replication, const std::string& name, bool is_temporary) {
-  const auto row = replication
-                       .select(formatted("CREATE_REPLICATION_SLOT {} {} LOGICAL pgoutput (SNAPSHOT 'export')",
-                                         quoted_name(name), is_temporary ? "TEMPORARY" : ""))
-                       .at(0);
-  const auto halves = split(row.at(1), "/");
-  const auto half = [&](std::size_t i) { return std::stoll(std::string(halves.at(i)), nullptr, 16); };
-  return {half(0) << 32 | half(1), row.at(2)};
+  const bool fails_over = !is_temporary && replication.has_failover_slots();
+  const auto row =
+      replication
+          .select(formatted("CREATE_REPLICATION_SLOT {} {} LOGICAL pgoutput (SNAPSHOT 'export'{})", quoted_name(name),
+                            is_temporary ? "TEMPORARY" : "", fails_over ? ", FAILOVER true" : ""))
+          .at(0);
+  return {parse_lsn(row.at(1)), row.at(2)};
+}
+
+void prepare_for_failover(const Session& session, FeedClient& replication, const std::string& name, bool is_own) {
+  if (!replication.has_failover_slots()) return;
+  const auto has_slot = [&](std::string_view condition) {
+    return replication.is_true(formatted("EXISTS (SELECT FROM pg_replication_slots WHERE {})", condition));
+  };
+  const bool stays_behind = has_slot(formatted("slot_name = {} AND NOT failover", literal(name)));
+  if (stays_behind && is_own) {
+    replication.execute(formatted("ALTER_REPLICATION_SLOT {} (FAILOVER true)", quoted_name(name)));
+  }
+  if (!has_slot("slot_type = 'physical'")) return;
+  if (stays_behind && !is_own) {
+    session.log(formatted("The replication slot '{}' is no failover slot, so a promoted standby will lack it", name));
+  } else if (replication.value("SHOW synchronized_standby_slots").empty()) {
+    session.log(
+        "synchronized_standby_slots is empty, so this stream can get ahead of a standby, and would stop if that were "
+        "promoted");
+  }
 }
 
 }  // namespace tablecast::connect::postgres

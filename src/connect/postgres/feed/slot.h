@@ -13,6 +13,7 @@ namespace tablecast::connect::postgres {
 using Lsn = std::int64_t;
 
 std::string lsn_text(Lsn lsn);
+Lsn parse_lsn(std::string_view text);
 
 struct Slot {
   bool is_lost = false;  // The server has removed log that it needs.
@@ -33,7 +34,9 @@ struct SlotStart {
   std::string snapshot;  // The database as of `lsn`. It can be imported until that connection's next command.
 };
 
-// Waits for the transactions that are open.
+// Waits for the transactions that are open. Where the server can, a lasting slot is one that standbys copy.
 SlotStart create_slot(FeedClient& replication, const std::string& name, bool is_temporary);
+// Has standbys copy a slot of the feed's own, if it exists and they do not. Logs what else a promotion would need.
+void prepare_for_failover(const Session& session, FeedClient& replication, const std::string& name, bool is_own);
 
 }  // namespace tablecast::connect::postgres

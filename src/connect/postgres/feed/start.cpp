@@ -23,15 +23,19 @@ class Starter {
     slot_ = find_slot(client_, options_.slot);
     tables_ = read_tables(client_, options_);
     check_needs();
+    replication_ = std::make_unique<FeedClient>(session_, FeedClient::Use::replication);
+    const auto timelines = read_timelines(*replication_);
+    check_timeline(client_, start_.position, timelines);
     auto lsn = start_.position.empty() ? std::nullopt : resume_point(client_, start_.position, options_, tables_);
 
-    replication_ = std::make_unique<FeedClient>(session_, FeedClient::Use::replication);
     prepare_tables();
     for (std::size_t i = 0; i < tables_.size(); ++i) {
       sink_.describe(i, Relation::of(client_, tables_[i], tables_[i].columns).described);
     }
     if (!lsn) lsn = begin();
+    prepare_for_failover(session_, *replication_, options_.slot, made_.has_slot(options_.slot));
     auto position = Position::of(*lsn, client_.identity(), options_, tables_);
+    position.timeline = timelines.back();
     sink_.commit(std::to_string(*lsn) + position.text_after_lsn());
     return {std::move(replication_), std::move(tables_), std::move(position)};
   }
