@@ -112,13 +112,14 @@ Json check_json(const std::optional<Connection>& connection, const Home& home) {
            connection ? engine::check_connection(*connection, home) : "An embedded location needs no connection"}};
 }
 
-Response check_collection(const Scope& scope) {
+Response check_collection(const Scope& scope, dataset::Datasets& datasets) {
   scope.request.json({});
   const auto& collection = scope.topology->collection(scope.project, scope.request.segment("collection"));
   if (!collection.connection) fail(Code::not_found, "The collection '{}' has no connection", collection.name);
-  const auto stored = scope.engine.catalog().connections.get(*collection.connection);
-  const Home& home = scope.engine.home();
-  return check_json(engine::is_dataset(collection) ? dataset::location_connection(stored, home) : stored, home);
+  if (engine::is_dataset(collection)) {
+    return Json{{"message", datasets.check(scope.request.segment("project"), collection.name)}};
+  }
+  return check_json(scope.engine.catalog().connections.get(*collection.connection), scope.engine.home());
 }
 
 Json connection_types() {
@@ -197,7 +198,8 @@ void add_namespace_routes(Router& router, engine::Engine& engine, dataset::Datas
                     [&](const Scope& scope) { return edit_collection(scope, datasets, false); });
   add_project_route(router, engine, "DELETE /collections/{collection}", Access::develop,
                     [&](const Scope& scope) { return delete_collection(scope, datasets); });
-  add_project_route(router, engine, "POST /collections/{collection}/check", Access::develop, check_collection);
+  add_project_route(router, engine, "POST /collections/{collection}/check", Access::develop,
+                    [&](const Scope& scope) { return check_collection(scope, datasets); });
 
   router.add("GET /api/v1/connection-types", Access::user,
              [](const Request& /*request*/) { return connection_types(); });

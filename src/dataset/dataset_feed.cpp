@@ -2,10 +2,23 @@
 
 #include <algorithm>
 
+#include "dataset/location/site.h"
+
 namespace tablecast::dataset {
 namespace {
 
 std::string capture_mark(const EventOutlet& outlet) { return mark_prefix(outlet.dataset.id) + "captured"; }
+
+// Throws if the server is down, but not for a connection that was only closed.
+void ping(Site& site, std::unique_ptr<Link>& link, const std::stop_token& stop) {
+  try {
+    if (link) link->sql().select("SELECT 1");
+  } catch (const Error& error) {
+    if (!error.is_passing()) throw;
+    link.reset();
+  }
+  if (!link) link = site.connect(Purpose::feed, stop);
+}
 
 }  // namespace
 
@@ -61,8 +74,7 @@ void DatasetFeed::follow_location(const connect::Session& session, const connect
   if (snapshot || is_owed || (has_interval && is_behind)) capture(session, tap, snapshot);
   if (!has_interval) return parts_.location.feed()->follow(session, tap.start(), tap);
   while (true) {
-    tap.caught_up();
-    sleep_until_due(session.stop);
+    sleep_until_due(session.stop, tap);
     capture(session, tap, false);
   }
 }
@@ -85,12 +97,18 @@ void DatasetFeed::capture(const connect::Session& session, EventTap& tap, bool s
 }
 
 // Never longer than one interval, in case the clock was put back.
-void DatasetFeed::sleep_until_due(const std::stop_token& stop) const {
+void DatasetFeed::sleep_until_due(const std::stop_token& stop, EventTap& tap) const {
   const auto interval = parts_.outlet.dataset.definition.capture_interval.value_or(std::chrono::seconds(0));
   const auto due = std::min(last_capture(parts_.outlet).value_or(Timestamp()), now()) + interval;
-  std::unique_lock lock(mutex_);
-  changed_.wait_until(lock, stop, due, [] { return false; });
-  connect::throw_if_stopped(stop);
+  Site& site = parts_.location.site();
+  std::unique_ptr<Link> link;
+  do {
+    if (site.kind.is_server) site.redacting([&] { ping(site, link, stop); });
+    tap.caught_up();
+    std::unique_lock lock(mutex_);
+    changed_.wait_until(lock, stop, std::min<Timestamp>(due, now() + heartbeat_interval), [] { return false; });
+    connect::throw_if_stopped(stop);
+  } while (now() < due);
 }
 
 void DatasetFeed::release(const connect::Session& session, const std::string& notes) const {

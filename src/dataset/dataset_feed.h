@@ -41,7 +41,7 @@ class DatasetFeed : public connect::ChangeFeed {
   void follow_location(const connect::Session& session, const connect::FeedStart& start,
                        connect::ChangeSink& sink) const;
   void capture(const connect::Session& session, EventTap& tap, bool snapshot) const;
-  void sleep_until_due(const std::stop_token& stop) const;
+  void sleep_until_due(const std::stop_token& stop, EventTap& tap) const;
 
   const Parts parts_;
   mutable std::mutex mutex_;

@@ -135,6 +135,10 @@ DatasetReport Datasets::report(std::string_view project, std::string_view name) 
   return report;
 }
 
+std::string Datasets::check(std::string_view project, std::string_view name) {
+  return state_->roster.borrow(project, name).running->check();
+}
+
 void Datasets::capture(std::string_view project, std::string_view name, bool full) {
   const auto [stored, running] = state_->roster.borrow(project, name);
   full ? running->take_snapshot() : running->capture();

@@ -61,6 +61,9 @@ class Datasets {
 
   std::shared_ptr<const OpenDataset> open(std::string_view project, std::string_view name);
   DatasetReport report(std::string_view project, std::string_view name);
+  // Tries the location, and returns a line on what it found. Throws what is wrong, also if its changes are not
+  // followed.
+  std::string check(std::string_view project, std::string_view name);
   // Returns once the events of all that is pending can be read, and the tables hold it. With `full`, they are then
   // loaded afresh.
   void capture(std::string_view project, std::string_view name, bool full);

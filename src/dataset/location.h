@@ -49,12 +49,17 @@ class Location {
   void check();
   // Creates what is missing, adds optional properties, and turns capture on or off. It can be repeated.
   void migrate();
+  // True if an embedded file was made with fewer guards than migrate() would give it.
+  bool lacks_triggers();
+  // Connects anew, tries each table, and says what it reached. It changes nothing.
+  std::string probe(const std::stop_token& stop);
   // For a dataset that is being deleted. Its tables stay, free for the next dataset that defines them.
   void release();
 
   // Waits to become the one writer, and begins a bulk transaction on a connection of its own. Unitary writes wait until
   // it is destroyed. Both of these must end before the location does, and `stop` interrupts them. `prepare` gets the
-  // connection first, for what needs no turn, such as filling temporary tables.
+  // connection first, for what needs no turn, such as filling temporary tables. It may be called again, after a
+  // rollback.
   std::unique_ptr<Writing> write(const std::stop_token& stop, const std::function<void(Link&)>& prepare);
   std::unique_ptr<Snapshot> snapshot(const std::stop_token& stop);
   // `text` without the connection's secrets: for the errors of those two.

@@ -112,15 +112,6 @@ Value checked(const Property& field, const Value& value, Arena& arena) {
   return result;
 }
 
-Text mended(std::string_view text, Arena& arena) {
-  auto& out = arena.new_text();
-  while (!text.empty()) {
-    const auto before = text;
-    out += take_character(text) ? before.substr(0, before.size() - text.size()) : "\uFFFD";
-  }
-  return {out};
-}
-
 [[noreturn]] void refuse(const Property& field, const Value& value, const Error& cause) {
   auto type = field;
   type.required = false;
@@ -147,8 +138,8 @@ Value loaded_value(const Property& field, const Value& value, Arena& arena) {
   if (value.is_null()) return value;
   try {
     const auto result = converted(field, value, arena);
-    const auto* text = result.as<Text>();
-    return text && !is_utf8(text->text) ? mended(text->text, arena) : result;
+    if (const auto* text = result.as<Text>(); text && !is_utf8(text->text)) fail(Code::invalid, "it is not UTF-8");
+    return result;
   } catch (const Error& error) {
     refuse(field, value, error);
   }

@@ -16,8 +16,8 @@ namespace tablecast::dataset {
 // and for json it is JSON already. Throws `invalid`, naming the field, also for a null in a required one and a bad id.
 connect::sql::Value checked_value(const Property& field, const connect::sql::Value& value, connect::sql::Arena& arena);
 
-// A value as a location gives it, as its field's kind. It lets pass what only direct SQL can store, and turns bytes
-// that are not UTF-8 into U+FFFD, so that one row cannot stop a feed.
+// A value as a location gives it, as its field's kind. It lets pass what only direct SQL can store, but throws
+// `invalid` for text that is not UTF-8.
 connect::sql::Value loaded_value(const Property& field, const connect::sql::Value& value, connect::sql::Arena& arena);
 
 // About what a row takes.

@@ -1,11 +1,13 @@
 #include "dataset/running_dataset.h"
 
+#include "base/limits.h"
 #include "base/log.h"
 #include "catalog/feeds.h"
 #include "dataset/location/log_feed.h"
 #include "dataset/revision.h"
 #include "engine/streams.h"
 #include "run/stream/batch.h"
+#include "run/time_limit.h"
 
 namespace tablecast::dataset {
 namespace {
@@ -56,7 +58,7 @@ CountedPosition RunningDataset::stored_position() const {
 // The location may have been changed for a definition that the catalog never got.
 void RunningDataset::settle_migration() {
   const auto mark = migration_mark(stored_->id);
-  if (!outlet_.topics.mark(mark)) return;
+  if (!outlet_.topics.mark(mark) && !location_.lacks_triggers()) return;
   try {
     location_.migrate();
   } catch (const Error& error) {
@@ -74,6 +76,17 @@ std::shared_ptr<const DatasetFeed> RunningDataset::follow(bool captures_now) {
   stream_->follow(run::StreamSource{feed, {}, {.seconds_between = seconds_between_versions}, true},
                   recipe_for(outlet_.name));
   return feed;
+}
+
+std::string RunningDataset::check() {
+  std::string summary;
+  run::TimeLimit(limits::connection_check_seconds, {}).spend([&](const std::stop_token& stop) {
+    summary = location_.probe(stop);
+  });
+  if (const auto report = stream_report(); report.state == "stopped") {
+    fail(Code::conflict, "{}, but the dataset has stopped following it: {}", summary, report.error.value_or(""));
+  }
+  return summary;
 }
 
 void RunningDataset::start() { follow(false); }

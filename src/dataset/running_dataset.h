@@ -23,6 +23,7 @@ class RunningDataset {
   run::StreamReport stream_report() const { return stream_->report(); }
   std::optional<Timestamp> last_capture() const { return dataset::last_capture(outlet_); }
 
+  std::string check();
   void start();
   // Returns once all that the location had committed is in the topics and the tables.
   void capture();

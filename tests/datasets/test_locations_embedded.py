@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 import pytest
 
 from support.datasets import Dataset
+from support.product import wait_until
 
 TYPES = {
     "count": "integer",
@@ -71,9 +72,29 @@ def test_what_people_write_is_taken_and_what_cannot_be_read_is_not(shared_tc):
             for value in values:
                 with pytest.raises(sqlite3.IntegrityError, match=name):
                     database.execute(f"update Thing set {name} = ? where id = '0'", [value])
-        database.execute("insert into Thing (id, text) values ('bytes', cast(x'61ff' as text))")
-    events = shop.wait_for(shop.subs, len(TAKEN) + 1)
-    assert events[-1]["body"]["after"]["text"] == "a\ufffd"
+    assert len(shop.wait_for(shop.subs, len(TAKEN))) == len(TAKEN)
+
+
+def test_text_is_taken_only_if_it_is_utf8(shared_tc):
+    shop, chance = Dataset(shared_tc).define({"Thing": TYPES}), random.Random(5)
+    pieces = [character.encode() for character in "a\x7f\x80é\u07ff\u0800\ufffd\ufffe\uffff🙂\U0010ffff"] * 6
+    pieces += [b"\0", b"\x80", b"\xc3", b"\xe9", b"\xff", b"\xc0\xaf", b"\xe0\x82\xa9", b"\xed\xa0\x80", b"\xf0\x9f"]
+    pieces += [b"\xf4\x90\x80\x80", b"\xf8\x88\x80\x80\x80"]
+    statements = [
+        "insert or replace into Thing (id) values (cast(? as text))",
+        "update Thing set text = cast(? as text) where id = 'a'",
+        """update Thing set doc = '"' || cast(? as text) || '"' where id = 'a'""",
+    ]
+    shop.create("Thing", id="a")
+    with closing(shop.database.connect()) as database:
+        database.execute("begin")
+        for _ in range(3_000):
+            text = b"".join(chance.choices(pieces, k=chance.randint(1, 9)))
+            if b"\0" not in text and text.decode(errors="ignore").encode() == text:
+                database.execute(chance.choice(statements), [text])
+                continue
+            with pytest.raises(sqlite3.IntegrityError, match="must be UTF-8"):
+                database.execute(chance.choice(statements), [text])
 
 
 def test_whatever_passes_the_guards_can_be_read(shared_tc):
@@ -217,11 +238,25 @@ def test_a_file_restored_from_a_backup_is_loaded_again(tc):
     assert shop.events(shop.subs)[-1]["body"]["id"] == "later"
 
 
-def test_a_patch_leaves_the_bytes_of_other_properties(shared_tc):
-    shop = Dataset(shared_tc).define({"Thing": TYPES})
-    shop.sql("insert into Thing (id, text) values ('a', cast(x'61ff' as text))")
-    assert shop("PATCH", "/Thing/a", {"count": 1}).body["text"] == "a\ufffd"
-    assert shop.sql("select hex(text), count from Thing") == [("61FF", 1)]
+def test_bad_text_in_a_file_without_guards_stops_the_dataset_and_is_never_changed(shared_tc):
+    shop = captured(shared_tc)
+    shop.create(id="good", status="new")
+    shop.capture()
+    database = shop.database
+    shop.kill_server()
+    insert = (
+        """insert into "Order" (id, status) values (cast(x'61ff' as text), 'new'), (cast(x'61fe' as text), 'new')"""
+    )
+    database("drop trigger _tablecast_utf8_insert_Order", "drop trigger _tablecast_utf8_update_Order", insert)
+    assert "not UTF-8" in shop.capture(code=None).stderr
+    assert (shop.get()["state"], list(shop.table())) == ("stopped", ["good"])
+    assert "must be mended by SQL" in shop("GET", "/Order").body["message"]
+    with pytest.raises(sqlite3.IntegrityError, match="must be UTF-8"):
+        database(insert.replace("61", "62"))
+
+    database("""update "Order" set id = hex(id) where id <> 'good'""")
+    shop.capture("--full")
+    assert set(shop.table()) == {"good", "61FF", "61FE"}
 
 
 def test_json_with_too_long_a_number_is_shown_as_its_text(shared_tc):
@@ -240,3 +275,19 @@ def test_a_full_capture_sets_up_what_the_location_has_lost(shared_tc, loss):
     shop.create(id="a", status="new")
     shop.capture()
     assert list(shop.table()) == ["a"]
+
+
+def test_an_object_that_replace_removes_for_a_unique_index_leaves_the_table(shared_tc):
+    shop = captured(shared_tc)
+    shop.sql('create unique index totals on "Order" (total)')
+    replace = """insert or replace into "Order" (id, status, total) values ('{}', 'new', 1)"""
+    shop.sql(replace.format("a"))
+    shop.capture()
+    shop.sql(replace.format("b"))
+    wait_until(lambda: list(shop.table()) == ["b"])
+    database = shop.database
+    shop.kill_server()
+    database(replace.format("c"))
+    shop.capture()
+    assert list(shop.table()) == ["c"]
+    assert [event["body"]["id"] for event in shop.events(shop.subs)] == ["a", "b", "c"]

@@ -79,7 +79,7 @@ def test_writers_go_on_through_captures_snapshots_and_new_definitions(tc, locati
     assert_each_heard_once(shop, while_writing(shop, "w", disturb))
 
 
-def test_kills_of_either_side_between_writes_and_their_capture(tc, logged, request):
+def test_kills_of_either_side_between_writes_and_their_capture(tc, logged):
     shop, chance, series = Dataset(tc, logged).define(source="all"), random.Random(6), []
 
     def kill():
@@ -89,7 +89,7 @@ def test_kills_of_either_side_between_writes_and_their_capture(tc, logged, reque
     for turn in range(3):
         series += while_writing(shop, turn, kill)
         shop.sql(f"""insert into "Order" (id, status) values ('sql-{turn}', 'new')""")
-    request.getfixturevalue("postgres" if logged.type == "postgres" else "mysql_with_binlog").restart()
+    logged.server.restart()
     shop.sql("""insert into "Order" (id, status) values ('last', 'new')""")
     wait_until(lambda: "last" in shop.table())
     assert_each_heard_once(shop, series)

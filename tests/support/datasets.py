@@ -53,7 +53,7 @@ class Location:
     def __init__(self, server=None):
         self.type = server.system if server else "embedded"
         self.fields = {"type": self.type}
-        self.database = None
+        self.server, self.database = server, None
         self.datasets = []
         if server:
             name = f"dataset_{next(_serial)}"
@@ -156,16 +156,16 @@ class Dataset:
         return {row["id"]: row for row in self.tc.json("table", "data", f"{self.name}/{schema}", "--len", 100_000)}
 
 
-@pytest.fixture(params=["embedded", "postgres", "mysql"])
+@pytest.fixture(params=["embedded", "postgres", "pgbouncer", "mysql", "mariadb"])
 def location(request):
-    """A new, empty location of each type."""
+    """A new, empty location of each kind."""
     if request.param in ACCOUNTS:
         return SnowflakeLocation(request.getfixturevalue(request.param))
     return Location(None if request.param == "embedded" else request.getfixturevalue(request.param))
 
 
 def _capturing(request):
-    servers = {"postgres": "postgres", "mysql": "mysql_with_binlog"}
+    servers = {"postgres": "postgres", "mysql": "mysql_with_binlog", "mariadb": "mariadb"}
     location = Location(request.getfixturevalue(servers[request.param]) if request.param in servers else None)
     yield location
     # A server has few replication slots, and keeps a log file for each reader.
@@ -179,7 +179,7 @@ def capturing(request):
     yield from _capturing(request)
 
 
-@pytest.fixture(params=["postgres", "mysql"])
+@pytest.fixture(params=["postgres", "mysql", "mariadb"])
 def logged(request):
     """Those of them that capture from the database's log."""
     yield from _capturing(request)

@@ -29,4 +29,6 @@ class SnowflakeLocation:
 
 
 # Marks a test that takes the fixture `location`.
-also_on_snowflake = pytest.mark.parametrize("location", ["embedded", "postgres", "mysql", *ACCOUNTS], indirect=True)
+also_on_snowflake = pytest.mark.parametrize(
+    "location", ["embedded", "postgres", "pgbouncer", "mysql", "mariadb", *ACCOUNTS], indirect=True
+)

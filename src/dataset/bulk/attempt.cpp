@@ -46,6 +46,7 @@ class Attempt {
   std::unique_ptr<Writing> write() {
     auto writing = workplace_.location.write(workplace_.stop, [&](Link& link) {
       for (std::size_t action = 0; action < record_.actions.size(); ++action) {
+        staged_[action].clear();
         if (!record_.actions[action].is_export()) stage(action, link);
       }
     });
@@ -69,7 +70,7 @@ class Attempt {
     in_folder(workplace_, record_, action, [&](const DataFolder& folder) {
       for (const auto& [slot, files] : folder.files(schemas_)) {
         staged_[action].push_back(
-            stage_rows(link.sql(), formatted("tablecast_staged_{}_{}", action, slot),
+            stage_rows(link, formatted("tablecast_staged_{}_{}", action, slot),
                        {record_.actions[action], schemas_[slot], link.table(slot), folder, files}));
       }
     });

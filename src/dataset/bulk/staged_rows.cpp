@@ -21,9 +21,10 @@ NextObject objects_of(const Action& action, const connect::Session& session, con
 // Beside each row's values is `n`, its number.
 class Staging {
  public:
-  Staging(SqlSession& database, const std::string& name, const StagingOrder& order)
-      : database_(database),
-        syntax_(database.dialect().syntax),
+  Staging(Link& link, const std::string& name, const StagingOrder& order)
+      : database_(link.sql()),
+        table_options_(link.temporary_table_options()),
+        syntax_(database_.dialect().syntax),
         order_(order),
         object_(order.schema, order.action.operation),
         width_(object_.fields().size()),
@@ -60,8 +61,8 @@ class Staging {
     std::vector<std::string> definitions;
     for (const auto& column : columns_) definitions.push_back(column_definition(database_, column));
     if (syntax_ == Syntax::mysql) definitions.emplace_back("PRIMARY KEY (v0, n)");
-    database_.execute(formatted("CREATE TEMPORARY TABLE {} ({}){}", staged_.table, join(definitions, ", "),
-                                database_.dialect().table_options));
+    database_.execute(
+        formatted("CREATE TEMPORARY TABLE {} ({}){}", staged_.table, join(definitions, ", "), table_options_));
   }
 
   void load(const connect::InputFile& file) {
@@ -109,9 +110,11 @@ class Staging {
     const auto value = StagedRows::value_of(field);
     const auto flag = StagedRows::flag_of(field);
     pick("MAX", formatted("WHERE {} = 1", flag));
+    database_.execute(formatted("CREATE TEMPORARY TABLE tablecast_last ({}, {}, PRIMARY KEY (v0)){}",
+                                column_definition(database_, columns_[0]),
+                                column_definition(database_, columns_[field]), table_options_));
     database_.execute(
-        formatted("CREATE TEMPORARY TABLE tablecast_last AS SELECT s.v0, s.{} FROM {} AS s JOIN tablecast_picked AS p "
-                  "ON p.n = s.n",
+        formatted("INSERT INTO tablecast_last SELECT s.v0, s.{} FROM {} AS s JOIN tablecast_picked AS p ON p.n = s.n",
                   value, staged_.table));
     database_.execute(
         update_from(database_, staged_.table, "tablecast_last", "t.v0 = s.v0", {{value, "s." + value}, {flag, "1"}}));
@@ -131,6 +134,7 @@ class Staging {
   }
 
   SqlSession& database_;
+  std::string_view table_options_;
   Syntax syntax_;
   const StagingOrder& order_;
   GivenObject object_;
@@ -145,8 +149,8 @@ class Staging {
 
 }  // namespace
 
-StagedRows stage_rows(SqlSession& database, const std::string& name, const StagingOrder& order) {
-  return Staging(database, name, order).run();
+StagedRows stage_rows(Link& link, const std::string& name, const StagingOrder& order) {
+  return Staging(link, name, order).run();
 }
 
 std::string update_from(const SqlSession& database, const std::string& target, const std::string& source,

@@ -7,7 +7,7 @@
 
 #include "connect/sql/session.h"
 #include "dataset/bulk/data_folder.h"
-#include "dataset/location/object_table.h"
+#include "dataset/location/link.h"
 
 namespace tablecast::dataset::bulk {
 
@@ -33,9 +33,9 @@ struct StagingOrder {
   const std::vector<connect::StoredFile>& files;
 };
 
-// Streams the files into a new table `name`, outside any transaction. It touches no object, so it needs no writer. Rows
+// Streams the files into a new temporary table `name`. It touches no object, so it needs no writer. Rows
 // that share an id become the one row that has the effect of them all, in order.
-StagedRows stage_rows(connect::sql::SqlSession& database, const std::string& name, const StagingOrder& order);
+StagedRows stage_rows(Link& link, const std::string& name, const StagingOrder& order);
 
 // How the dialect sets columns of `target`, known as `t`, from the rows of `source`, known as `s`, that `match`.
 using Assignments = std::vector<std::pair<std::string, std::string>>;

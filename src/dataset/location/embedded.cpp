@@ -27,6 +27,7 @@ class EmbeddedLink final : public Link {
     sql_ = connect::sqlite_session(std::move(database));
     sql_->select("PRAGMA journal_mode = WAL");
     sql_->select("PRAGMA journal_size_limit = 67108864");
+    if (!has_users_triggers(*sql_)) skip_text_guards(database_->handle());
     if (purpose == Purpose::bulk) tune_for_bulk();
     if (purpose == Purpose::feed) {
       // It only trims, which can wait, and which a power cut may undo.
@@ -75,6 +76,15 @@ class EmbeddedLink final : public Link {
   std::string_view table_options() override { return " STRICT"; }
   void remove_triggers() override { remove_embedded_triggers(*this); }
   void add_triggers() override { add_embedded_triggers(*this); }
+  bool lacks_triggers() override { return lacks_text_guards(*sql_); }
+
+  // REPLACE fires no trigger for the rows that it removes for a unique index of the user's.
+  bool can_hide_removals() override {
+    bool is_found = false;
+    each("SELECT 1 FROM sqlite_schema WHERE type = 'index' AND sql LIKE 'CREATE UNIQUE %' LIMIT 1", {},
+         [&](Row /*index*/) { is_found = true; });
+    return is_found;
+  }
 
  private:
   SqlColumn column_for(const Property& field) override { return embedded_column(field); }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include <sqlite3.h>
+
 #include "base/text.h"
 #include "dataset/location/embedded_columns.h"
 #include "dataset/location/outbox.h"
@@ -12,6 +14,23 @@ namespace tablecast::dataset {
 namespace {
 
 constexpr std::string_view triggers_named = "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name";
+
+constexpr std::string_view text_guard_prefix = "_tablecast_utf8_";
+
+// True of all but ASCII without U+0000, at which SQLite's text functions stop.
+std::string may_be_bad_text(std::string_view text) {
+  return formatted("(instr(CAST({0} AS BLOB), x'00') OR {0} GLOB '*[^' || char(1) || '-' || char(127) || ']*')", text);
+}
+
+// SQLite has no test for UTF-8. So the text is halved down to single characters, each of which must come out the same
+// when it is decoded and encoded again. unicode() does not decode U+FFFE and U+FFFF, which are valid.
+std::string is_bad_text(std::string_view text) {
+  return formatted(R"(instr(CAST({0} AS BLOB), x'00') OR EXISTS (WITH RECURSIVE _tablecast_part (t) AS (SELECT {0}
+      UNION ALL SELECT CASE side WHEN 0 THEN substr(t, 1, length(t) / 2) ELSE substr(t, length(t) / 2 + 1) END
+      FROM _tablecast_part, (SELECT 0 AS side UNION ALL SELECT 1) WHERE length(t) > 1 AND {1})
+    SELECT 1 FROM _tablecast_part WHERE length(t) = 1 AND char(unicode(t)) <> t AND hex(t) NOT IN ('EFBFBE', 'EFBFBF')))",
+                   text, may_be_bad_text("t"));
+}
 
 class TableTriggers {
  public:
@@ -25,6 +44,7 @@ class TableTriggers {
         displaced_(formatted("FROM _tablecast_displaced WHERE schema_name = {} AND b0 = NEW.id", schema_)) {}
 
   void add() {
+    add_text_guards();
     const auto forget = formatted("DELETE FROM _tablecast_displaced WHERE schema_name = {};", schema_);
     const auto remember =
         forget +
@@ -49,6 +69,26 @@ class TableTriggers {
   }
 
  private:
+  // Triggers, as a CHECK can hold no query. Text that an update leaves alone passes, so a bad row can be mended in
+  // steps.
+  void add_text_guards() {
+    std::string on_insert, on_update;
+    for (std::size_t i = 0; i < table_.fields.size(); ++i) {
+      const auto& field = table_.fields[i];
+      if (field.kind != PropertyKind::string && field.kind != PropertyKind::json) continue;
+      const auto text = "NEW." + table_.quoted_columns[i];
+      const auto refusal = [&](std::string_view precondition) {
+        return formatted("SELECT RAISE(ABORT, {}) WHERE CASE WHEN {}{} THEN {} END;",
+                         database_.literal(field.name + " must be UTF-8 text without U+0000"), precondition,
+                         may_be_bad_text(text), is_bad_text(text));
+      };
+      on_insert += refusal("");
+      on_update += refusal(formatted("{} IS NOT OLD.{} AND ", text, table_.quoted_columns[i]));
+    }
+    add_trigger("utf8_insert", "BEFORE INSERT", "NEW.id IS NOT NULL", on_insert);
+    add_trigger("utf8_update", "BEFORE UPDATE", "NEW.id IS NOT NULL", on_update);
+  }
+
   // A replaced object goes on from its old version, unless the statement gave a later one.
   void add_replace_trigger() {
     const auto old_version = formatted("(SELECT b1 {})", displaced_);
@@ -115,6 +155,23 @@ void add_embedded_triggers(Link& link) {
   link.sql().execute(
       formatted("CREATE TABLE _tablecast_displaced (schema_name, {})", outbox_columns('b', every_place)));
   for (std::size_t slot = 0; slot < slots; ++slot) TableTriggers(link, slot).add();
+}
+
+bool lacks_text_guards(connect::sql::SqlSession& database) {
+  const auto has = [&](std::string_view prefix) {
+    return !database.select(formatted("{} GLOB '{}*'", triggers_named, prefix)).empty();
+  };
+  return has("_tablecast_") && !has(text_guard_prefix);
+}
+
+// A guard that reads only nulls does not fire.
+void skip_text_guards(sqlite3* connection) {
+  const auto authorize = [](void* /*state*/, int action, const char* /*table*/, const char* /*column*/,
+                            const char* /*database*/, const char* trigger) {
+    const bool is_guard = trigger != nullptr && std::string_view(trigger).starts_with(text_guard_prefix);
+    return action == SQLITE_READ && is_guard ? SQLITE_IGNORE : SQLITE_OK;
+  };
+  sqlite3_set_authorizer(connection, authorize, nullptr);
 }
 
 bool has_users_triggers(connect::sql::SqlSession& database) {

@@ -1,4 +1,5 @@
-// The triggers that make direct SQL on the embedded location keep `version` and `updated`, and that capture changes.
+// The triggers that make direct SQL on the embedded location keep `version` and `updated`, guard its text, and capture
+// changes.
 //
 // SQLite's triggers cannot alter a row on its way in. So one that must set the version runs a second UPDATE, lets that
 // be captured, and then gives its entry the true row before: one change, not two.
@@ -10,10 +11,15 @@
 
 #include "dataset/location/link.h"
 
+struct sqlite3;
+
 namespace tablecast::dataset {
 
 void remove_embedded_triggers(Link& link);
 void add_embedded_triggers(Link& link);
+// These two are of the triggers that refuse text which is not UTF-8. Those are slow, and our own values are checked.
+bool lacks_text_guards(connect::sql::SqlSession& database);
+void skip_text_guards(sqlite3* connection);
 bool has_users_triggers(connect::sql::SqlSession& database);
 
 }  // namespace tablecast::dataset

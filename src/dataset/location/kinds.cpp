@@ -14,10 +14,16 @@ constexpr auto kinds = std::to_array<LocationKind>({
     {.type = "embedded", .is_embedded = true, .connect = connect_embedded, .feed = outbox_feed},
     {.type = "postgres",
      .connector = "postgres:PostgresDest",
+     .is_server = true,
      .connect = connect_postgres,
      .feed = log_feed,
      .log = &postgres_log},
-    {.type = "mysql", .connector = "mysql:MySQLDest", .connect = connect_mysql, .feed = log_feed, .log = &mysql_log},
+    {.type = "mysql",
+     .connector = "mysql:MySQLDest",
+     .is_server = true,
+     .connect = connect_mysql,
+     .feed = log_feed,
+     .log = &mysql_log},
     {.type = "snowflake", .connector = "snowflake:SnowflakeDest", .connect = connect_snowflake, .feed = snowflake_feed},
 });
 

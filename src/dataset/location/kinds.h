@@ -1,6 +1,7 @@
 // The types of location. A new one is a Link, and a line in kinds.cpp.
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <stop_token>
 #include <string_view>
@@ -13,6 +14,9 @@ class Link;
 class Site;
 struct LocationLog;
 
+// How often an idle dataset asks whether its server is there.
+constexpr std::chrono::milliseconds heartbeat_interval(3'000);  // LIMIT
+
 // What a connection is tuned for.
 enum class Purpose { objects, bulk, feed };
 
@@ -21,6 +25,7 @@ struct LocationKind {
   std::string_view connector;  // Whose connection fields it takes.
   // A file of ours alone. It has no other owner, and a commit's outcome is always known.
   bool is_embedded = false;
+  bool is_server = false;  // It can go down, and asking whether it has costs nothing.
   std::unique_ptr<Link> (*connect)(Site& site, Purpose purpose, const std::stop_token& stop) = nullptr;
   std::shared_ptr<const connect::ChangeFeed> (*feed)(std::shared_ptr<Site> site) = nullptr;
   const LocationLog* log = nullptr;  // If it captures from its database's log. Its feed is then log_feed.

@@ -67,11 +67,18 @@ class Link {
   // What follows a column's name in DDL: its type, whether it may be null, its default and its checks.
   virtual std::string column_clause(const ObjectTable& table, std::size_t field) = 0;
   virtual std::string_view table_options() { return sql().dialect().table_options; }
+  // Begins the write transaction early, and says so, if temporary tables cannot be relied on to outlast one.
+  virtual bool begin_staging() { return false; }
+  virtual std::string_view temporary_table_options() { return sql().dialect().table_options; }
   // What follows ALTER TABLE to make a column as nullable as its field.
   virtual std::string nullability_clause(const ObjectTable& table, std::size_t field);
   // Before a migration's changes, and after them. The triggers make direct SQL keep `version` and `updated`.
   virtual void remove_triggers() {}
   virtual void add_triggers() = 0;
+  // True if the tables have triggers, but not all that a migration would give them.
+  virtual bool lacks_triggers() { return false; }
+  // True if direct SQL could now remove an object without being captured.
+  virtual bool can_hide_removals() { return false; }
   // Removes what it keeps for the dataset besides the outbox and the state.
   virtual void release() {}
 

@@ -3,6 +3,7 @@
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "connect/sql/table_plan.h"
 #include "dataset/location/server_link.h"
 #include "dataset/location/site.h"
@@ -28,9 +29,21 @@ std::string check_of(const Property& field, const std::string& column) {
   }
 }
 
+// Earlier ones have no collation that keeps "a" and "a " apart, or do not enforce checks.
+void check_version(const std::string& version) {
+  const bool is_mariadb = version.contains("MariaDB");
+  std::vector<std::int64_t> numbers;
+  for (const auto part : split(split(version, "-").front(), ".")) numbers.push_back(parse_integer(part).value_or(0));
+  if (numbers < (is_mariadb ? std::vector<std::int64_t>{10, 5} : std::vector<std::int64_t>{8, 0, 17})) {
+    fail(Code::invalid, "A location needs MySQL 8.0.17 or MariaDB 10.5 or later, and this server is {}", version);
+  }
+}
+
 class MysqlLink final : public ServerLink {
  public:
-  MysqlLink(Site& site, const std::stop_token& stop) : ServerLink(site, connect::mysql_driver(), stop) {}
+  MysqlLink(Site& site, const std::stop_token& stop) : ServerLink(site, connect::mysql_driver(), stop) {
+    check_version(ServerLink::sql().select("SELECT VERSION()").at(0).at(0));
+  }
 
   // ORDER BY looks only at the start of a long text.
   Agreement agreement(const Property& field) const override {

@@ -118,6 +118,15 @@ std::int64_t Outbox::trimmed_through() {
       formatted("SELECT max(seq) FROM {0} WHERE schema_name IS NULL AND seq = (SELECT min(seq) FROM {0})", name_));
 }
 
+std::string Outbox::stamp(std::int64_t seq) {
+  std::string stamp;
+  link_.each(formatted("SELECT made_at FROM {} WHERE seq = ?", name_), {{Integer{seq}}}, [&](Row row) {
+    if (!row[0].is_null())
+      stamp = std::to_string(static_cast<std::int64_t>(to_moment(row[0]).count(micros_per_second)));
+  });
+  return stamp;
+}
+
 std::optional<std::size_t> Outbox::slot_of(const Value& schema_name) const {
   if (schema_name.is_null()) return std::nullopt;
   const auto& schemas = link_.site().schemas;
@@ -168,9 +177,13 @@ OutboxChunk Outbox::read(std::int64_t after, std::int64_t through) {
     const auto cells = row.subspan(head_size);
     const auto slot = slot_of(row[1]);
     if (bytes > chunk_bytes || !slot || (cells[0].is_null() && cells[1].is_null())) return;
-    chunk.entries.push_back({{*slot, side_of(cells, *slot, 0), side_of(cells, *slot, 1)},
-                             std::string(to_bytes(row[2])),
-                             Timestamp(std::chrono::microseconds(to_moment(row[3]).count(micros_per_second)))});
+    try {
+      chunk.entries.push_back({{*slot, side_of(cells, *slot, 0), side_of(cells, *slot, 1)},
+                               std::string(to_bytes(row[2])),
+                               Timestamp(std::chrono::microseconds(to_moment(row[3]).count(micros_per_second)))});
+    } catch (const Error& error) {
+      chunk.unreadable.push_back(error.at(formatted("A change to table {} cannot be read", to_bytes(row[1]))));
+    }
     bytes += row_bytes(row);
     if (bytes > chunk_bytes) chunk.end = integer_of(row[0]);
   });

@@ -38,6 +38,7 @@ struct OutboxEntry {
 
 struct OutboxChunk {
   std::vector<OutboxEntry> entries;  // Changes of rows, in the tables that the dataset still has.
+  std::vector<Error> unreadable;     // Of those that were left out, as they hold what no object can.
   std::int64_t end = 0;              // The last number that it covers.
 };
 
@@ -57,6 +58,8 @@ class Outbox {
   // Always the end of a transaction.
   std::int64_t last();
   std::int64_t trimmed_through();
+  // Tells an entry from another that got its number after a restore. Empty once it has been trimmed.
+  std::string stamp(std::int64_t seq);
   // The slots to reload.
   std::set<std::size_t> reloads(std::int64_t after, std::int64_t through);
   // As many of the first of these entries as take little memory.

@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr auto trim_interval = 1000ms;
+constexpr auto count_interval = 1000ms;  // LIMIT
 constexpr auto trim_patience = 50ms;
 constexpr std::int64_t entries_per_trim = 20'000;  // So that writers wait only briefly.
 
@@ -28,8 +29,10 @@ class Follower {
         link_(site.connect(Purpose::feed, session.stop)),
         outbox_(*link_) {}
 
-  void follow(const FeedStart& start) {
+  // Gives the position from which another must go on, if the connection or the outbox is no longer the same.
+  std::optional<std::string> follow(const FeedStart& start) {
     resume(start.position);
+    is_snapshot_ = start.snapshot;
     needs_every_table_ |= start.snapshot;
     for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) {
       sink_.describe(slot, {site_.schemas[slot].columns(), {"id"}});
@@ -42,18 +45,48 @@ class Follower {
       sink_.caught_up();
       if (start.until_caught_up) break;
       const bool is_trimming = Clock::now() >= next_trim_ && trim();
-      if (!is_trimming) watch.wait(trimmed_ < handed_ ? std::optional(trim_interval) : std::nullopt);
+      if (!is_trimming) watch.wait(longest_wait());
+      if (site_.kind.is_server && !is_as_it_was()) return position();
     }
     while (trim()) {
     }
+    return std::nullopt;
   }
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  bool follows_triggers() const { return site_.settings.captures && site_.kind.is_embedded; }
+
   std::optional<Path> others_log() const {
-    if (!site_.settings.captures || !site_.kind.is_embedded) return std::nullopt;
+    if (!follows_triggers()) return std::nullopt;
     return site_.settings.connection.get("path") + "-wal";
+  }
+
+  std::optional<std::chrono::milliseconds> longest_wait() const {
+    if (trimmed_ < handed_) return trim_interval;
+    if (owes_count_) return count_interval;
+    return site_.kind.is_server ? std::optional(heartbeat_interval) : std::nullopt;
+  }
+
+  std::string position() const {
+    return formatted("{}:{}:{}:{}", epoch_, stamp_, objects_ ? std::to_string(*objects_) : "", handed_);
+  }
+
+  // After a failover or a restore, new writes may have used the lost numbers again before we look.
+  bool has_lost(std::int64_t seq, std::string_view stamp) {
+    const auto found = outbox_.stamp(seq);
+    return found.empty() ? seq > outbox_.last() : !stamp.empty() && found != stamp;
+  }
+
+  // A server may close an idle connection. A pooler may keep one open across a failover.
+  bool is_as_it_was() {
+    try {
+      return !has_lost(handed_, stamp_);
+    } catch (const Error& error) {
+      if (!error.is_passing()) throw;
+      return false;
+    }
   }
 
   std::optional<std::int64_t> seq_of(std::string_view position) const {
@@ -69,7 +102,12 @@ class Follower {
            "The location no longer holds this dataset. To set it up again, run: tablecast dataset capture --full");
     trimmed_ = outbox_.trimmed_through();
     const auto seq = seq_of(position);
-    const bool is_ahead = seq && *seq > outbox_.last();
+    if (const auto parts = split(position, ":"); seq && parts.size() == 4) {
+      stamp_ = parts[1];
+      if (follows_triggers()) objects_ = parse_integer(parts[2]);
+    }
+    owes_count_ = follows_triggers();
+    const bool is_ahead = seq && has_lost(*seq, stamp_);
     // Numbers that were given out will be used again, and must not pass for the same changes.
     if (is_ahead) state.update(state::epoch, epoch_ = random_id());
     needs_every_table_ = !seq || is_ahead || *seq < trimmed_;
@@ -82,26 +120,58 @@ class Follower {
 
   void advance() {
     auto last = outbox_.last();
-    if (last == handed_ && !needs_every_table_) return;
+    const bool has_moved = last != handed_ || needs_every_table_;
+    owes_count_ = follows_triggers() && (owes_count_ || has_moved) && (!objects_ || link_->can_hide_removals());
+    const bool counts = owes_count_ && Clock::now() >= next_count_;
+    if (!has_moved && !counts) return;
     std::map<std::size_t, Scan> loads;
-    if (needs_every_table_ || !outbox_.reloads(handed_, last).empty()) {
+    std::optional<std::int64_t> counted;
+    if (counts || needs_every_table_ || !outbox_.reloads(handed_, last).empty()) {
       link_->begin_snapshot();
       last = outbox_.last();
       const auto reloads = outbox_.reloads(handed_, last);
       for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) {
         if (needs_every_table_ || reloads.contains(slot)) loads[slot] = scan_table(*link_, slot, session_.scratch);
       }
+      if (follows_triggers()) counted = count_objects();
       link_->run("COMMIT");
     }
     // No query is open while the sink is called, as it may block for long.
     while (handed_ < last) {
       const auto chunk = outbox_.read(handed_, last);
+      for (const auto& error : chunk.unreadable) pass_over(error);
       for (const auto& entry : chunk.entries) hand_over(entry);
       handed_ = chunk.end;
     }
+    if (counted && objects_ && *counted != *objects_ && loads.empty()) {
+      session_.warn(
+          "Objects have been removed with no event, as by a REPLACE that met a unique index. Loading every table "
+          "again");
+      needs_every_table_ = true;
+      return advance();
+    }
+    if (counted) objects_ = counted;
     for (auto& [slot, rows] : loads) sink_.load(slot, std::move(rows));
-    sink_.commit(formatted("{}:{}", epoch_, handed_));
-    needs_every_table_ = false;
+    if (site_.kind.is_server) stamp_ = outbox_.stamp(handed_);
+    sink_.commit(position());
+    needs_every_table_ = is_snapshot_ = false;
+  }
+
+  std::int64_t count_objects() {
+    std::int64_t count = 0;
+    for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) {
+      count +=
+          parse_integer(link_->sql().select("SELECT count(*) FROM " + link_->table(slot).quoted_name)[0][0]).value();
+    }
+    owes_count_ = false;
+    next_count_ = Clock::now() + count_interval;
+    return count;
+  }
+
+  // It stays in the outbox, whatever is done to the row. Only a snapshot that was asked for may leave it untold.
+  void pass_over(const Error& error) const {
+    if (!is_snapshot_) fail(Code::diverged, "{}. Mend the row by SQL", error.what());
+    session_.warn(formatted("{}. It makes no event", error.what()));
   }
 
   void hand_over(const OutboxEntry& entry) {
@@ -110,6 +180,7 @@ class Follower {
     };
     const auto before = entry.change.before.row();
     const auto after = entry.change.after.row();
+    if (objects_) *objects_ += (after.empty() ? 0 : 1) - (before.empty() ? 0 : 1);
     if (!before.empty() && !after.empty() && before[0].as<sql::Text>()->text == after[0].as<sql::Text>()->text) {
       return add(ChangeOp::update, before, after);
     }
@@ -151,8 +222,14 @@ class Follower {
   std::string epoch_;
   std::int64_t trimmed_ = 0;
   std::int64_t handed_ = 0;
+  std::string stamp_;  // Of the entry `handed_`.
   bool needs_every_table_ = false;
+  bool is_snapshot_ = false;
   Clock::time_point next_trim_;
+  // Where triggers capture: how many objects there should be as of `handed_`, which shows a removal that they missed.
+  std::optional<std::int64_t> objects_;
+  bool owes_count_ = false;
+  Clock::time_point next_count_;
 };
 
 class OutboxFeed final : public ChangeFeed {
@@ -163,7 +240,10 @@ class OutboxFeed final : public ChangeFeed {
   FeedShape shape() const override { return FeedShape::mirror; }
 
   void follow(const Session& session, const FeedStart& start, ChangeSink& sink) const override {
-    site_->redacting([&] { Follower(*site_, session, sink).follow(start); });
+    site_->redacting([&] {
+      auto position = Follower(*site_, session, sink).follow(start);
+      while (position) position = Follower(*site_, session, sink).follow({.position = *position});
+    });
   }
 
   // Following creates nothing. The outbox goes with the dataset: see Location::release.

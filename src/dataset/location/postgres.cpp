@@ -53,6 +53,14 @@ class PostgresLink final : public ServerLink {
     return check.empty() ? clause : formatted("{} CHECK ({})", clause, check);
   }
 
+  // Behind a pooler, the next transaction may get another session. Files may be slow to come meanwhile.
+  bool begin_staging() override {
+    run(std::string(sql().dialect().begin_writing));
+    run("SET LOCAL idle_in_transaction_session_timeout = 0");
+    return true;
+  }
+  std::string_view temporary_table_options() override { return " ON COMMIT DROP"; }
+
   void add_triggers() override {
     if (sql().select("SELECT to_regprocedure('_tablecast_revise()')")[0][0].empty()) run(std::string(revise_function));
     for (std::size_t slot = 0; slot < site().schemas.size(); ++slot) {

@@ -50,10 +50,10 @@ struct Writing::State {
   std::set<std::size_t> reloads;
 };
 
-Writing::Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by) {
+Writing::Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun) {
   auto& site = link->site();
   state_ = std::make_unique<State>(std::move(turn), std::move(link), site, made_by);
-  state_->link->run(std::string(sql().dialect().begin_writing));
+  if (!has_begun) state_->link->run(std::string(sql().dialect().begin_writing));
   if (!site.kind.is_embedded) {
     state_->token = random_id();
     if (!state_->link->become_writer(state_->token)) {

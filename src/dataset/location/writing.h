@@ -29,8 +29,8 @@ class Writing {
   // A bulk change of more rows of one table than this is cheaper to record as a reload.
   static constexpr std::int64_t most_single_changes = 10'000;  // LIMIT
 
-  // Begins the transaction. `made_by` is one of the made_ constants.
-  Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by);
+  // Begins the transaction, unless the link has. `made_by` is one of the made_ constants.
+  Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun = false);
   ~Writing();
 
   // Statements must give only checked values, and set `version` (one more) and `updated` in each row that they change.

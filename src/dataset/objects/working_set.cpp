@@ -56,17 +56,10 @@ ObjectState changed(const Step& step, Row current, Timestamp time) {
   return std::make_shared<const KeptRow>(row);
 }
 
-// Reading puts U+FFFD for bytes that are not UTF-8, so writing that back would lose them.
-bool must_stay(const Step& step, std::size_t field, const Value& value) {
-  const bool is_left_alone = field <= step.properties.size() && !step.properties[field - 1];
-  return is_left_alone && value.as<Text>() && value.as<Text>()->text.contains("\uFFFD");
-}
-
 // Adds its values to `cells`, all but the id.
-std::string update_statement(const ObjectTable& table, const Step& step, Row row, std::vector<Value>& cells) {
+std::string update_statement(const ObjectTable& table, Row row, std::vector<Value>& cells) {
   auto text = "UPDATE " + table.quoted_name + " SET ";
   for (std::size_t i = 1; i < row.size(); ++i) {
-    if (must_stay(step, i, row[i])) continue;
     (text += cells.empty() ? "" : ", ").append(table.quoted_columns[i]) += " = ?";
     cells.push_back(table.stored(i, row[i]));
   }
@@ -123,7 +116,7 @@ ObjectState WorkingSet::apply(const Step& step, Timestamp time) {
   check_conditions(step, row_of(before));
   if (step.action->kind == Action::Kind::read) return object;
   object = step.action->kind == Action::Kind::remove ? nullptr : changed(step, row_of(before), time);
-  edits_.push_back({key, before, object, &step});
+  edits_.push_back({key, before, object});
   return object ? object : before;
 }
 
@@ -135,7 +128,7 @@ void WorkingSet::flush(Writing& writing) const {
     writing.record(slot, row_of(edit->before), row_of(edit->after));
     if (link_.defers_edit(slot, id, row_of(edit->after))) continue;
     if (edit->before) {
-      const auto statement = edit->after ? update_statement(table, *edit->step, edit->after->row(), cells)
+      const auto statement = edit->after ? update_statement(table, edit->after->row(), cells)
                                          : "DELETE FROM " + table.quoted_name + " WHERE id = ?";
       cells.emplace_back(Text{id});
       link_.run(statement, cells);

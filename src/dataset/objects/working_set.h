@@ -31,7 +31,6 @@ class WorkingSet {
     Key key;
     ObjectState before;
     ObjectState after;
-    const Step* step;
   };
 
   void load(std::size_t slot, connect::sql::Row ids, bool locks);
