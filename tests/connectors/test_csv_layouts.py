@@ -135,11 +135,10 @@ def test_a_byte_order_is_not_guessed(local_files):
     assert "set 'encoding' to utf-16le or utf-16be" in error
 
 
-def test_what_was_guessed_is_logged(local_files):
+def test_what_was_skipped_or_left_as_text_is_a_warning(local_files):
     local_files.read("t.csv", "Prices\n" + CLEAN + "\n3,x,n/a\n")
-    log = local_files.log()
     for line in ["Skipped 1 title row", "Skipped 1 blank row", "stays text: it holds 'n/a'"]:
-        assert line in log
+        assert line in local_files.warnings()
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

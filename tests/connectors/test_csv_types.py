@@ -28,6 +28,15 @@ def check(files, values, kind, expected, **options):
         (["1.2345678901234568e+20", "5e-324"], "float64", [1.2345678901234568e20, 5e-324]),
         (["0.10000000000000001"], "decimal(38,17)", None),
         (["1.5", "1e999"], "string", None),
+        (["32E0134", "41E0007"], "string", None),
+        (["32E0134", "1.5e3"], "string", None),
+        (["12E3", "1E5", "77"], "string", None),
+        (["2310009e13"], "string", None),
+        (["\u22123,5", "\u22121 200,25"], "float64", [-3.5, -1200.25]),
+        (["1e5", "2e10"], "float64", [1e5, 2e10]),
+        (["1E-05", "12E3"], "float64", [1e-5, 12e3]),
+        (["1.200", "950", "12.500"], "string", None),
+        (["1.200", "0.950"], "float64", [1.2, 0.95]),
         (["true", "FALSE"], "boolean", [True, False]),
         (["true", "1"], "string", None),
         (["NaN", "inf"], "string", None),
@@ -58,7 +67,7 @@ def test_a_late_value_widens_the_whole_column(local_files, last, kind, first_and
 
 def test_points_beside_decimal_commas_are_not_taken_for_fractions(local_files):
     assert local_files.read("t.csv", "price;count\n1,5;1.200\n") == [(1.5, "1.200")]
-    assert "Column 'count' stays text: a separator in its numbers may mark" in local_files.log()
+    assert "Column 'count' stays text: a separator in its numbers may mark" in local_files.warnings()
 
 
 @pytest.mark.parametrize(
@@ -69,6 +78,8 @@ def test_points_beside_decimal_commas_are_not_taken_for_fractions(local_files):
         (["01/02/2026", "02/13/2026"], "date", ["2026-01-02", "2026-02-13"]),
         (["01/02/2026", "03/04/2026"], "string", None),
         (["13/02/2026", "02/13/2026"], "string", None),
+        (["1 Feb 2026", "02-FEB-2026", "September 3, 2026"], "date", ["2026-02-01", "2026-02-02", "2026-09-03"]),
+        (["30 Feb 2026", "Marble 3, 2026"], "string", None),
         (["2026-02-30"], "string", None),
         (["2026-01-30 1:02:03.5 PM"], "timestamp[us]", ["2026-01-30T13:02:03.500"]),
         (["2026-01-30T12:00:00.123456789"], "timestamp[ns]", None),
@@ -138,3 +149,43 @@ def test_a_file_that_proves_no_decimal_mark_follows_the_others(local_files):
     local_files.put("2.csv", "k;price;count\nb;2,500;2.500\n")
     local_files.source("['?.csv']")
     assert local_files.load() == [("a", 1.5, "1"), ("b", 2.5, "2.500")]
+
+
+@pytest.mark.parametrize("separator", [";", "\t", ","])
+def test_points_that_may_part_thousands_wait_for_an_option(local_files, separator):
+    content = column("1.200", "950", "12.500").replace(";", separator)
+    assert [v for _, v in local_files.read("t.csv", content)] == ["1.200", "950", "12.500"]
+    assert "decimal_comma" in local_files.warnings()
+    assert "Set decimal_comma" in local_files.refusal("t.csv", content, schema_overrides="{'v': pl.Float64}")
+
+
+@pytest.mark.parametrize(
+    ("values", "decimal_comma", "kind", "expected"),
+    [
+        (["1.200", "950", "1.000.000"], True, "int64", [1200, 950, 10**6]),
+        (["1.200", "950"], False, "float64", [1.2, 950]),
+        (["1,200", "950"], False, "int64", [1200, 950]),
+        (["1.200", "2,5"], True, "float64", [1200, 2.5]),
+        (["1,234,567", "2"], True, "string", None),
+        (["555 123 456"], True, "string", None),
+    ],
+)
+def test_a_given_decimal_mark_settles_the_other(local_files, values, decimal_comma, kind, expected):
+    check(local_files, values, kind, expected, decimal_comma=decimal_comma)
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        (["n/a"] * 500 + ["1"], "it holds 'n/a'. If that stands for no value, add it to null_values"),
+        (["$1.50", "$2.00"], "it holds '$1.50'. Make it pl.String"),
+        (["1.5", "(2.5)"], "it holds '(2.5)'. Make it pl.String"),
+        (["1/30/26"], "it holds '1/30/26'. Its year has two digits"),
+        (["12E3"], "values such as 12E3 may be codes or numbers"),
+        (["1", "true"], "no other type holds all its values exactly"),
+    ],
+    ids=["placeholder", "unit", "brackets", "year", "code", "mix"],
+)
+def test_numbers_left_as_text_are_a_warning(local_files, values, reason):
+    check(local_files, values, "string", None, try_parse_dates=True)
+    assert f"Column 'v' stays text: {reason}" in local_files.warnings()

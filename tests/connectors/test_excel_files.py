@@ -111,10 +111,42 @@ def test_a_stored_number_keeps_its_point_beside_text_with_decimal_commas(local_f
     assert local_files.read("t.xlsx", book, schema_overrides="{'v': pl.Float64}") == [(1.125, 1.125), (2345.5, 2)]
 
 
-def test_an_incremental_source_reads_another_sheet_of_a_file_that_it_knows(local_files):
+def test_an_incremental_source_reads_each_sheet_once_however_it_is_spelled(local_files):
     local_files.put("t.xlsx", workbook(A=[["n"], [1]], B=[["n"], [2]]))
-    for path, rows in [("t.xlsx", [(1,)]), ("t.xlsx#1", []), ("t.xlsx#2", [(2,)]), ("?.xlsx#2", [])]:
+    steps = [("t.xlsx", [(1,)]), ("t.xlsx#1", []), ("t.xlsx#2", [(2,)]), ("?.xlsx#2", []), ("?.xlsx#B", [])]
+    for path, rows in steps:
         local_files.source(
             f"[{path!r}], initial_last_modified='2000-01-01T00:00:00Z'", "concat(files or [TableFrame()])"
         )
         assert local_files.load() == rows
+
+
+def test_text_cells_become_numbers_and_dates_only_when_asked(local_files):
+    day = datetime.date(2026, 2, 1)
+    book = workbook(A=[["x", "day", "code"], ["1234,5", "31.01.2026", "12"], [1.125, day, "13"], ["7", None, "14"]])
+    assert local_files.read("t.xlsx", book)[0] == ("1234,5", "31.01.2026", "12")
+    assert "set decimal_comma" in local_files.warnings() and "set try_parse_dates" in local_files.warnings()
+    rows = local_files.read("t.xlsx", book, decimal_comma=True, try_parse_dates=True)
+    assert rows == [(1234.5, "2026-01-31", "12"), (1.125, "2026-02-01", "13"), (7, None, "14")]
+
+
+def test_a_report_with_units_a_total_and_a_note(local_files):
+    table = [["shop", "kind", "sold"], ["a", "x", 0.1], ["b", "y", 0.2]]
+    book = workbook(A=[*table, ["Grand Total", None, 0.1 + 0.2], [], ["Source: our own tills"]], Empty=[])
+    assert local_files.read("t.xlsx", book) == [("a", "x", 0.1), ("b", "y", 0.2)]
+    assert local_files.warnings().startswith("t.xlsx: Skipped 2 rows of totals or notes")
+    book = workbook(A=[table[0], [None, None, "kg"], *table[1:], ["Mine", None, 9]])
+    local_files.read("t.xlsx", book)
+    assert "t.xlsx, row 2: 'kg' is read as data" in local_files.warnings()
+    assert local_files.read("t.xlsx", book, skip_rows_after_header=1, skip_footer=1) == [
+        ("a", "x", 0.1),
+        ("b", "y", 0.2),
+    ]
+
+
+def test_sheets_that_are_not_read_are_named(local_files):
+    book = workbook(Cover=[["Annual report"]], Empty=[], Data=[["n"], [1]])
+    assert local_files.read("t.xlsx", book) == []
+    assert "Read only the first sheet, Cover, and not Data. End the path with #Data" in local_files.warnings()
+    assert local_files.read("t.xlsx#Data", book) == [(1,)]
+    assert local_files.warnings() == ""

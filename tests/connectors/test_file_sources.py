@@ -1,10 +1,13 @@
 """Which files a run reads, in a folder and in a bucket."""
 
 import os
+import re
 import threading
 
 import pyarrow as pa
 import pytest
+
+from support.product import wait_until
 
 SINCE_2020 = "['*.csv'], initial_last_modified='2020-01-01T00:00:00Z'"
 FRAME_SIZES = "pl.DataFrame({'rows': [[frame.collect().height for frame in files]]}, {'rows': pl.List(pl.Int64)})"
@@ -19,10 +22,13 @@ FRAME_SIZES = "pl.DataFrame({'rows': [[frame.collect().height for frame in files
         ("a b+*", ["a b+c&%[1]#.csv"]),
         ("./20*/x.csv", ["2025/x.csv", "2026/x.csv"]),
         ("*/*/*.csv", ["2026/deep/y.csv"]),
+        ("**/?.csv", ["a.csv", "é.csv", "2025/x.csv", "2026/x.csv", "2026/deep/y.csv"]),
+        ("2026/**", ["2026/x.csv", "2026/deep/y.csv"]),
+        ("**/deep/**/*.csv", ["2026/deep/y.csv"]),
     ],
 )
 def test_patterns(files, pattern, matches):
-    others = [".hidden.csv", "~$lock.csv", "a.csv.tmp", "folder.csv/z.txt"]
+    others = [".hidden.csv", "~$lock.csv", "a.csv.tmp", "folder.csv/z.txt", "2026/.old/x.csv"]
     for name in ["a.csv", "a b+c&%[1]#.csv", "é.csv", "2025/x.csv", "2026/x.csv", "2026/deep/y.csv", *others]:
         files.put(name, f"name\n{name}\n")
     files.source(f"[{pattern!r}]")
@@ -81,7 +87,16 @@ def test_a_compression_bomb_is_refused(local_files):
         ("['/data/t.csv']", "must be relative to the connection's base_path"),
         ("['a/../../t.csv']", "cannot hold '..'"),
         ("['folder/']", "names no file"),
-        ("['**/t.csv']", "'**' is not supported"),
+        ("['**.csv']", "'**' stands for whole folders"),
+        ("['t.csv'], min_age='soon'", "'min_age' must be a duration"),
+        ("['t.csv'], path_column=''", "'path_column'"),
+        ("['t.json'], format_cfg={SrcFileFormat.JSON: {'skip_footer': 1}}", "'skip_footer' is not supported"),
+        ("['t.xlsx'], format_cfg={SrcFileFormat.CSV: {'skip_footer': 1}}", "a format that none of the paths has"),
+        ("['t.csv'], format_cfg={SrcFileFormat.CSV: {'skip_footer': -1}}", "'skip_footer' cannot be negative"),
+        (
+            "['t.csv'], format_cfg={SrcFileFormat.CSV: {'skip_rows_after_header': 1, 'has_header': False}}",
+            "'skip_rows_after_header' needs a header",
+        ),
         ("['t.dat']", "does not show the file's format"),
         ("['t.csv'], initial_last_modified='yesterday'", "'initial_last_modified' must be a time"),
         ("['t.csv'], src_cfg={'other': 1}", "'other' is not supported"),
@@ -187,17 +202,97 @@ def test_a_pipe_is_refused_and_not_waited_on(local_files):
 def test_a_file_that_keeps_changing_is_tried_again_and_never_published(local_files):
     local_files.prepare("t.csv", "n\n" + "1\n" * 3_000_000)
     done = threading.Event()
+    unfinished = "t.csv (changed while it was being read|is open for writing)"
 
     def grow():
-        with (local_files.store.folder / "t.csv").open("ab", buffering=0) as file:
-            while not done.wait(0.001):
+        while not done.wait(0.001):
+            with (local_files.store.folder / "t.csv").open("ab") as file:
                 file.write(b"2\n")
 
     writer = threading.Thread(target=grow)
     writer.start()
     try:
-        assert "t.csv changed while it was being read" in local_files.failure()
+        assert re.search(unfinished, local_files.failure())
     finally:
         done.set()
         writer.join()
-    assert local_files.log().count("changed while it was being read") > 1
+    assert len(re.findall(unfinished, local_files.log())) > 1
+
+
+def test_any_folders_follow_no_link_to_a_folder(local_files):
+    local_files.put("real/a.csv", "n\n1\n")
+    (local_files.store.folder / "real/loop").symlink_to("..")
+    local_files.source("['**/*.csv']")
+    assert local_files.load() == [(1,)]
+
+
+def test_a_path_column_names_the_file_of_each_row(files):
+    files.put("2026/a.csv", "n\n1\n")
+    files.put("b.jsonl", '{"n": 2.5}')
+    files.source("['**/*.*'], initial_last_modified='2020-01-01', path_column='file'")
+    assert sorted(files.load()) == [(1, "2026/a.csv"), (2.5, "b.jsonl")]
+    assert files.load() == []
+    assert files.schema() == {"n": "float64", "file": "string"}
+    files.put("c.csv", "file\nx\n")
+    assert "c.csv: Choose another path_column: Two columns are named 'file'" in files.failure()
+
+
+def test_empty_files_are_passed_over_but_never_make_an_empty_table(files):
+    empty = {"1.csv": "", "2.csv": "\ufeff\r\n", "3.parquet": "", "4.xlsx": ""}
+    for name, content in empty.items():
+        files.put(name, content)
+    files.source("['*.*']")
+    assert "1.csv: It is empty" in files.failure()
+    files.put("5.csv", "n\n1\n")
+    assert files.load() == [(1,)]
+    assert sorted(files.warnings().splitlines()) == [f"{name}: Skipped the file, which is empty" for name in empty]
+
+
+def test_a_file_that_is_open_for_writing_waits(local_files):
+    local_files.source(SINCE_2020)
+    local_files.put("a.csv", "n\n1\n")
+    with (local_files.store.folder / "b.csv").open("wb", buffering=0) as upload, open(upload.name, "rb"):
+        upload.write(b"n\n70\n12")
+        assert local_files.load() == [(1,)]
+        assert local_files.warnings() == "b.csv: It is open for writing, so it waits for a later run"
+        upload.write(b"50\n")
+        upload.close()
+        assert local_files.load() == [(70,), (1250,)]
+
+
+def test_a_source_that_reads_everything_never_drops_a_file_that_is_being_rewritten(local_files):
+    local_files.source("['*.csv']")
+    local_files.put("a.csv", "n\n1\n")
+    with (local_files.store.folder / "b.csv").open("w"):
+        assert local_files.load() == [(1,)]
+        with (local_files.store.folder / "a.csv").open("a"):
+            assert "a.csv is open for writing, and its rows would be missing" in local_files.failure()
+
+
+def test_a_young_file_waits_for_min_age(files):
+    files.put("a.csv", "n\n1\n")
+    files.source(f"{SINCE_2020}, min_age='1h'", FRAME_SIZES)
+    assert files.load() == [([],)]
+    assert "a.csv: It is younger than min_age" in files.warnings()
+    files.source(f"{SINCE_2020}, min_age='1s'", FRAME_SIZES)
+    wait_until(lambda: files.load() == [([1],)])
+
+
+def test_a_renamed_file_is_not_read_again_but_a_new_one_like_it_is(local_files):
+    local_files.source(SINCE_2020)
+    local_files.put("a.csv", "n\n1\n")
+    assert local_files.load() == [(1,)]
+    (local_files.store.folder / "a.csv").rename(local_files.store.folder / "b.csv")
+    assert local_files.load() == []
+    local_files.store.remove("b.csv")
+    local_files.put("c.csv", "n\n1\n")
+    assert local_files.load() == [(1,)]
+    assert "c.csv: It has the content of a file that was read and is gone" in local_files.warnings()
+
+
+def test_rows_that_come_again_from_a_grown_file_are_a_warning(files):
+    files.source(SINCE_2020)
+    for content, has_grown in [("n\n1\n", False), ("n\n1\n2\n", True), ("n\n3\n4\n5\n", False)]:
+        files.put("a.csv", content)
+        files.load()
+        assert ("its earlier rows come again" in files.warnings()) == has_grown

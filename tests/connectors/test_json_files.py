@@ -79,3 +79,12 @@ def test_files_share_their_keys(local_files):
 )
 def test_a_bad_file_fails_with_its_place(local_files, content, message):
     assert message in local_files.refusal("t.json", content)
+
+
+def test_strings_become_numbers_and_dates_only_when_asked(local_files):
+    records = [{"x": "1.234,5", "id": "12", "day": "31.01.2026"}, {"x": 1.125, "id": "13", "day": ""}]
+    assert local_files.read("t.json", json.dumps(records)) == [("1.234,5", "12", "31.01.2026"), ("1.125", "13", "")]
+    assert "Column 'x' stays text: it holds '1.234,5'. If that is a number, set decimal_comma" in local_files.warnings()
+    rows = local_files.read("t.json", json.dumps(records), decimal_comma=True, try_parse_dates=True)
+    assert rows == [(1234.5, "12", "2026-01-31"), (1.125, "13", None)]
+    assert local_files.warnings() == ""

@@ -49,10 +49,10 @@ def test_an_encoding_is_given_and_never_guessed(shop, form, text):
 
 
 def test_csv_values_are_read_as_their_types(shop):
-    content = "id;exact;real;flag;day;moment\ns;12,50;1e-3;TRUE;2026/1/30;2026-01-30 13:00+01:00\n"
+    content = "id;exact;real;flag;day;moment\ns;1.012,50;1e-3;TRUE;2026/1/30;2026-01-30 13:00+01:00\n"
     shop.succeed(shop.action("UPSERT", "CSV", {"Sample/a.csv": content}))
     item = shop("GET", "/Sample/s").ok()
-    assert (Decimal(item["exact"]), item["real"]) == (Decimal("12.5"), Decimal("0.001"))
+    assert (Decimal(item["exact"]), item["real"]) == (Decimal("1012.5"), Decimal("0.001"))
     assert (item["flag"], item["day"], item["moment"][:19]) == (True, "2026-01-30", "2026-01-30T12:00:00")
 
 
@@ -82,6 +82,10 @@ def test_parquet_columns_are_converted_exactly(shop):
         ("CSV", "Order/a.csv", 'id,status\n1,"x\ny"\n,z\n', ["line 4", "'id'"]),
         ("CSV", "Order/a.csv", "id,status\n1,x\n2,y,z\n", ["line 3", "3 fields"]),
         ("CSV", "Order/a.csv", "id,status,total\n1,x,1.000\n", ["'total'", "thousands"]),
+        ("CSV", "Order/a.csv", "id,status,total\na,x,1\nb,x,5\nTotal,x,6\n", ["line 4", "looks like a total"]),
+        ("CSV", "Order/a.csv", "id,status\na,x\n\n1 record exported\n", ["line 4", "a total or a note"]),
+        ("CSV", "Order/a.csv", "id\nkept\n\nid,status\nb,x\n", ["line 4", "2 fields"]),
+        ("CSV", "Order/a.csv", "All\nid\nkept\n\nid,status\nb,x\n", ["line 2", "so does a later one"]),
         ("CSV", "Order/a.csv", "", ["a.csv has no bytes"]),
         ("CSV", "Sample/a.csv", "id,day\n1,01/02/2026\n", ["'day'", "day or the month"]),
         ("CSV", "Sample/a.csv", "id,doc\n1,{oops\n", ["line 2", "'doc'"]),
@@ -112,6 +116,19 @@ def test_a_bad_file_names_its_fault_and_empties_nothing(shop, form, name, conten
     message = shop.failure(shop.action("MERGE", form, {name: content}))
     assert all(cause in message for cause in causes), message
     assert shop.orders() == before != {}
+
+
+def test_a_merge_does_not_go_by_a_file_that_is_being_written(shop):
+    shop.succeed(shop.action("MERGE", "CSV", {"Order/a.csv": CLEAN}))
+    merge = shop.action("MERGE", "CSV", {"Order/a.csv": "id,status\n007,x\n"})
+    with (shop.folder(merge) / "Order/a.csv").open("a"):
+        assert "a.csv is still open for writing" in shop.failure(merge)
+    assert sorted(shop.orders()) == ["007", "1.0"]
+
+
+def test_a_file_with_no_bytes_adds_nothing(shop):
+    report = shop.succeed(shop.action("UPSERT", "CSV", {"Order/a.csv": "", "Order/b.csv": CLEAN}))
+    assert report["counts"]["read"] == 2
 
 
 def test_a_bad_request_starts_nothing(shop):

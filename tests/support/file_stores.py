@@ -162,7 +162,7 @@ class Files:
         return self.apply(f"{self.name}_out", "Dest", function, code)
 
     def load(self):
-        self.tc.trigger(self.publisher)
+        self.last_plan = self.tc.trigger(self.publisher)
         return self.tc.data(self.table)
 
     def failure(self, function=None):
@@ -185,6 +185,10 @@ class Files:
 
     def schema(self):
         return self.tc.schema(self.table)
+
+    def warnings(self):
+        """Those of the last load, a line each."""
+        return "\n".join(self.last_plan["runs"][0]["warnings"])
 
     def log(self):
         return self.tc("plan", "logs", "--plan", self.tc.json("plan", "list")[0]["id"]).stdout

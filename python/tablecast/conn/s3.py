@@ -13,8 +13,9 @@ __all__ = ["DestFileFormat", "S3Dest", "S3Src", "SrcFileFormat"]
 class S3Src(FileSource):
     """Reads objects below the connection's `base_path`.
 
-    Each path is a slot, may hold `*` and `?`, and gives one frame per file, oldest first. With
-    `initial_last_modified`, a run takes only the files that are new or changed.
+    Each path is a slot, may hold `*`, `?` and `**`, and gives one frame per file, oldest first. With
+    `initial_last_modified`, a run takes only the files that are new or changed. A file younger than `min_age`,
+    such as "2m", waits for a later run. `path_column` names a column to add, with each row's file.
     """
 
     connector: ClassVar[str] = "s3:S3Src"

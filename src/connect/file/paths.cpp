@@ -43,11 +43,44 @@ bool matches(std::string_view pattern, std::string_view name) {
   return pattern.find_first_not_of('*', next) == std::string_view::npos;
 }
 
+constexpr std::string_view any_folders = "**";
+
+// Whether `path` matches `parts`, in which "**" stands for any number of folders.
+bool matches_path(std::span<const std::string_view> parts, std::string_view path) {
+  std::vector<bool> reached(parts.size() + 1);  // By the names so far, before each part.
+  reached[0] = true;
+  for (const auto name : split(path, "/")) {
+    std::vector<bool> next(reached.size());
+    for (std::size_t index = 0; index < parts.size(); ++index) {
+      if (!reached[index]) continue;
+      if (parts[index] == any_folders) reached[index + 1] = true;
+      if (matches(parts[index], name)) next[parts[index] == any_folders ? index : index + 1] = true;
+    }
+    reached = std::move(next);
+  }
+  return reached.back();
+}
+
+void check_count(std::size_t files) {
+  if (files <= limits::files_in_slot) return;
+  fail(Code::too_large, "Over {} files match, which is the limit. Narrow the pattern", limits::files_in_slot);
+}
+
 void collect(const Storage& storage, const std::string& folder, std::span<const std::string_view> parts,
              std::vector<StoredFile>& found) {
   const auto part = parts.front();
   const auto rest = parts.subspan(1);
-  if (has_wildcards(part)) {
+  if (part == any_folders) {
+    const auto enter = [&](std::string_view name) {
+      return std::ranges::any_of(parts, [&](std::string_view one) { return matches(one, name); });
+    };
+    auto count = found.size();
+    found.append_range(storage.list_tree(folder, enter, [&](std::string_view path) {
+      if (!matches_path(parts, path)) return false;
+      check_count(++count);
+      return true;
+    }));
+  } else if (has_wildcards(part)) {
     const auto listing = storage.list(folder, part.substr(0, part.find_first_of("*?")),
                                       [&](std::string_view name) { return matches(part, name); });
     if (rest.empty()) {
@@ -60,9 +93,7 @@ void collect(const Storage& storage, const std::string& folder, std::span<const 
   } else if (auto file = storage.find(formatted("{}{}", folder, part))) {
     found.push_back(std::move(*file));
   }
-  if (found.size() > limits::files_in_slot) {
-    fail(Code::too_large, "Over {} files match, which is the limit. Narrow the pattern", limits::files_in_slot);
-  }
+  check_count(found.size());
 }
 
 }  // namespace
@@ -91,9 +122,18 @@ std::vector<std::string> checked_paths(const JsonObject& options) {
 
 bool has_wildcards(std::string_view pattern) { return pattern.find_first_of("*?") != std::string_view::npos; }
 
+void check_pattern(std::string_view pattern) {
+  for (const auto part : split(pattern, "/")) {
+    if (part == any_folders || !part.contains(any_folders)) continue;
+    fail(Code::invalid, "'**' stands for whole folders, as in '**/*.csv', so '{}' is not supported", part);
+  }
+}
+
 std::vector<StoredFile> find_files(const Storage& storage, const std::string& pattern) {
   std::vector<StoredFile> found;
-  collect(storage, "", split(pattern, "/"), found);
+  auto parts = split(pattern, "/");
+  if (parts.back() == any_folders) parts.emplace_back("*");
+  collect(storage, "", parts, found);
   if (found.empty() && !has_wildcards(pattern)) fail(Code::not_found, "There is no file {}", storage.describe(pattern));
   std::ranges::sort(found, {}, [](const StoredFile& file) { return std::tie(file.modified, file.path); });
   return found;

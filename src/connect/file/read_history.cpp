@@ -1,9 +1,7 @@
 #include "connect/file/read_history.h"
 
 #include <algorithm>
-#include <set>
 
-#include <fcntl.h>
 #include <nlohmann/json.hpp>
 #define XXH_STATIC_LINKING_ONLY
 #include <xxhash.h>
@@ -11,20 +9,24 @@
 #include "base/encoding.h"
 #include "base/format.h"
 #include "base/limits.h"
+#include "base/text.h"
+#include "connect/format/excel_sheet.h"
 
 namespace tablecast::connect {
 namespace {
 
 // Tells these positions from those of another kind of source, which the function may have had before.
 constexpr std::string_view position_tag = "files-1:";
+constexpr std::string_view names_tag = "file-names-1:";
 
-std::string checksum_of(const Session& session, const Path& path) {
+// Of the first `bytes`.
+std::string checksum_of(const Session& session, const ByteReader& file, std::int64_t bytes) {
   XXH3_state_t state{};
   XXH3_128bits_reset(&state);
-  const auto file = open_file(path, O_RDONLY);
   std::string buffer(limits::mebibyte / 16, '\0');
-  while (const auto count = read_some(file, buffer, path)) {
+  for (std::int64_t offset = 0; offset < bytes; offset += std::ssize(buffer)) {
     throw_if_stopped(session.stop);
+    const auto count = file.read(offset, std::span(buffer).first(std::min(std::ssize(buffer), bytes - offset)));
     XXH3_128bits_update(&state, buffer.data(), count);
   }
   const auto hash = XXH3_128bits_digest(&state);
@@ -33,22 +35,45 @@ std::string checksum_of(const Session& session, const Path& path) {
 
 }  // namespace
 
-bool SlotHistory::knows(const StoredFile& file) const {
+bool SlotHistory::knows(const StoredFile& file) {
   const auto seen = files_.find(file.path);
-  return seen != files_.end() && !file.revision.empty() && seen->second.revision == file.revision;
+  if (seen == files_.end() || file.revision.empty() || seen->second.revision != file.revision) return false;
+  seen->second.identity = file.identity;  // A stored position may lack it.
+  return true;
 }
 
-bool SlotHistory::note(const Session& session, const StoredFile& file, const Path& content) {
-  Seen& seen = files_[file.path];
-  seen.revision = file.is_fresh ? "" : file.revision;
-  const auto checksum = checksum_of(session, content);
-  return std::exchange(seen.checksum, checksum) != checksum;
+SlotHistory::Change SlotHistory::note(const Session& session, const StoredFile& file, const Path& content) {
+  const ByteReader bytes(content);
+  const auto checksum = checksum_of(session, bytes, bytes.size());
+  const Seen before =
+      std::exchange(files_[file.path], {file.is_fresh ? "" : file.revision, checksum, file.identity, bytes.size()});
+  if (before.checksum == checksum) return Change::none;
+  if (bytes.size() == 0) return Change::fresh;
+  if (was_read_under_other_spelling(session, {file.path, content}, checksum)) return Change::none;
+  if (identities_.contains({file.identity, checksum})) return Change::renamed;
+  if (before.checksum.empty()) return checksums_gone_.contains(checksum) ? Change::repeated : Change::fresh;
+  const bool is_longer = before.bytes > 0 && before.bytes < bytes.size();
+  return is_longer && checksum_of(session, bytes, before.bytes) == before.checksum ? Change::grown : Change::fresh;
 }
 
-void SlotHistory::prune(std::span<const StoredFile> present) {
-  if (files_.size() <= limits::files_in_slot) return;
+bool SlotHistory::was_read_under_other_spelling(const Session& session, const InputFile& file,
+                                                const std::string& checksum) const {
+  return std::ranges::any_of(by_other_sheet_, [&](const auto& entry) {
+    const auto& [sheet, files] = entry;
+    const auto seen = files.find(file.name);
+    return seen != files.end() && seen->second.checksum == checksum &&
+           at_place(file.name, [&] { return is_same_sheet(session, file, sheet, sheet_); });
+  });
+}
+
+void SlotHistory::survey(std::span<const StoredFile> present) {
   std::set<std::string_view> paths;
   for (const auto& file : present) paths.insert(file.path);
+  for (const auto& [path, seen] : files_) {
+    if (!seen.identity.empty()) identities_.emplace(seen.identity, seen.checksum);
+    if (!paths.contains(path)) checksums_gone_.insert(seen.checksum);
+  }
+  if (files_.size() <= limits::files_in_slot) return;
   std::erase_if(files_, [&](const auto& entry) { return !paths.contains(entry.first); });
 }
 
@@ -65,11 +90,20 @@ std::vector<SlotHistory> parse_position(const std::string& position, std::span<c
     SlotHistory& history = is_kept ? by_path[path] : inherited[sheet_of(path)];
     if (is_kept && fields.has("schema")) history.last_schema = schema_from_json(fields.value("schema"));
     for (const Json& file : fields.value("files")) {
-      history.files_[percent_decode(file.at(0).get<std::string>())] = {file.at(1), file.at(2)};
+      auto& seen = history.files_[percent_decode(file.at(0).get<std::string>())] = {file.at(1), file.at(2)};
+      if (file.size() == 3) continue;
+      seen.identity = file.at(3);
+      seen.bytes = file.at(4);
     }
   }
   for (std::size_t slot = 0; slot < paths.size(); ++slot) {
-    slots[slot] = by_path.try_emplace(paths[slot], inherited[sheet_of(paths[slot])]).first->second;
+    const auto sheet = sheet_of(paths[slot]);
+    const auto kept = by_path.find(paths[slot]);
+    slots[slot] = kept != by_path.end() ? kept->second : inherited[sheet];
+    slots[slot].sheet_ = sheet;
+    for (const auto& [other, history] : inherited) {
+      if (kept == by_path.end() && other != sheet) slots[slot].by_other_sheet_[other] = history.files_;
+    }
   }
   return slots;
 }
@@ -81,11 +115,26 @@ std::string to_position(std::span<const SlotHistory> slots, std::span<const std:
     if (slots[slot].last_schema) fields["schema"] = to_json(*slots[slot].last_schema);
     for (const auto& [path, seen] : slots[slot].files_) {
       // A file's name need not be UTF-8, as JSON must.
-      fields["files"].push_back(Json::array({percent_encode(path, "/ "), seen.revision, seen.checksum}));
+      fields["files"].push_back(
+          Json::array({percent_encode(path, "/ "), seen.revision, seen.checksum, seen.identity, seen.bytes}));
     }
     position.push_back(std::move(fields));
   }
   return std::string(position_tag) + to_text(position);
+}
+
+std::set<std::string> parse_names(const std::string& position) {
+  std::set<std::string> names;
+  if (!position.starts_with(names_tag)) return names;
+  for (const auto name : split(std::string_view(position).substr(names_tag.size()), ","))
+    names.insert(percent_decode(name));
+  return names;
+}
+
+std::string to_position(const std::set<std::string>& names) {
+  std::vector<std::string> encoded;
+  for (const auto& name : names) encoded.push_back(percent_encode(name, "/ "));
+  return names.empty() ? "" : std::string(names_tag) + join(encoded, ",");
 }
 
 }  // namespace tablecast::connect

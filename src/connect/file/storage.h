@@ -21,6 +21,7 @@ struct StoredFile {
   std::string revision;  // Differs after a change of content, and perhaps without one.
   // The file changed so lately that another change could leave the same revision.
   bool is_fresh = false;
+  std::string identity;  // Outlasts a rename, but not a change. Empty if the storage has no such thing.
 };
 
 struct Listing {
@@ -34,6 +35,8 @@ struct StagedFile {
   std::string ticket;  // UTF-8 text from which the storage can publish it, even after a restart.
 };
 
+using NameTest = std::function<bool(std::string_view)>;
+
 class Storage {
  public:
   virtual ~Storage() = default;
@@ -44,8 +47,13 @@ class Storage {
   virtual std::optional<StoredFile> find(const std::string& path) const = 0;
   // What lies directly in `folder`, which is empty or ends in "/", under a name that starts with `prefix` and is
   // `wanted`. Nothing if there is no such folder.
-  virtual Listing list(const std::string& folder, std::string_view prefix,
-                       const std::function<bool(std::string_view)>& wanted) const = 0;
+  virtual Listing list(const std::string& folder, std::string_view prefix, const NameTest& wanted) const = 0;
+  // The files at any depth below `folder` whose paths from there are `wanted`. It may leave out the files and folders
+  // whose names it need not `enter`, and follows no link to a folder.
+  virtual std::vector<StoredFile> list_tree(const std::string& folder, const NameTest& enter,
+                                            const NameTest& wanted) const = 0;
+  // Whether its writer is known not to be done.
+  virtual bool is_being_written(const StoredFile& file) const = 0;
   // A local file with the content of `file`. Safe from any thread.
   virtual Path fetch(const StoredFile& file) const = 0;
   // Whether all that has been read from fetch(file) was of that revision.

@@ -43,13 +43,20 @@ ArrayPointer assemble(Cells cells, const ColumnType& type, arrow::BufferVector b
                                      "it as text, and parse it with str.to_date(format)",
                                      text));
   }
-  throw CellError(index, formatted("'{}' does not fit the type {}", excerpt(text), to_string(conversion.type)));
+  const auto number = scan_number(text);
+  const bool has_other_mark = number && number->mark != 0 && number->mark != conversion.decimal_mark;
+  throw CellError(index, formatted("'{}' does not fit the type {}{}", excerpt(text), to_string(conversion.type),
+                                   has_other_mark || without_groups(text, '.') || without_groups(text, ',')
+                                       ? ". Set decimal_comma to True or False, to say what its separator means"
+                                       : ""));
 }
 
 // With the column's decimal mark and no groups. Nothing if it is so already.
 std::optional<std::string> respelled(const Cell& cell, const Conversion& conversion) {
-  if (!conversion.has_groups) return std::nullopt;
-  if (cell.quoted || !conversion.has_stored_numbers) return without_groups(cell.unpadded(), conversion.decimal_mark);
+  if (cell.quoted || !conversion.has_stored_numbers) {
+    return conversion.has_groups ? without_groups(cell.unpadded(), conversion.decimal_mark) : std::nullopt;
+  }
+  if (conversion.decimal_mark == '.') return std::nullopt;
   std::string number(cell.unpadded());
   std::ranges::replace(number, '.', conversion.decimal_mark);
   return number;

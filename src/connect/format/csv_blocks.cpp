@@ -72,12 +72,19 @@ void CsvBlocks::check_width(std::int64_t offset) const {
       std::ranges::all_of(extra, is_empty)) {
     return;
   }
-  const char separator = layout_.syntax.separator;
-  throw RowError(
-      offset,
-      formatted("The row has {}, but the table has {} (separated by '{}'){}", counted(std::ssize(row_), "field"),
-                counted(std::ssize(columns_), "column"), separator == '\t' ? "\\t" : std::string(1, separator),
-                offset == layout_.begin ? ". If the header was misjudged, set skip_rows or separator" : ""));
+  RowError error(
+      offset, formatted("The row has {}, but the table has {} (separated by '{}')", counted(std::ssize(row_), "field"),
+                        counted(std::ssize(columns_), "column"), separator_text(layout_.syntax.separator)));
+  constexpr std::int64_t footer_bytes = 4096;
+  const bool may_be_footer = row_.size() < columns_.size() && layout_.end - offset < footer_bytes;
+  if (offset == layout_.begin || !layout_.title.empty()) {
+    error.advice = may_be_footer
+                       ? "If it is a footer, set skip_footer. If the header was misjudged, set skip_rows or separator"
+                       : "If the header was misjudged, set skip_rows or separator";
+  } else if (may_be_footer || scanner_.offset() >= layout_.end) {
+    error.advice = "If it is a footer, set skip_footer";
+  }
+  throw RowError(error);
 }
 
 }  // namespace tablecast::connect

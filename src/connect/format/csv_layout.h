@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "connect/format/csv_row.h"
 #include "connect/format/csv_scanner.h"
 #include "connect/format/read_options.h"
 
@@ -31,8 +32,16 @@ struct CsvLayout {
   std::size_t most_fields = 0;
   std::int64_t begin = 0;  // The bytes that hold the rows.
   std::int64_t end = 0;
-  std::size_t title_rows = 0;  // Skipped without being asked to.
+  std::vector<CsvRow> title;  // Skipped without being asked to.
+  std::vector<CsvRow> units;  // The first rows, if they hold text above columns of values. They are kept.
+  // The file also reads as one column, whose name is the title and whose values hold the separator.
+  bool may_be_one_column = false;
+  // It is read as one column, but every value holds this usual separator equally often.
+  std::optional<char> unused_separator;
 };
+
+// For a message.
+std::string separator_text(char separator);
 
 // Throws RowError, or Error for a file with no header.
 CsvLayout find_layout(const CsvFile& file, const ReadOptions& options);

@@ -14,36 +14,54 @@ bool proves_decimal_commas(const CsvSurvey& survey) {
   });
 }
 
+bool proves_decimal_points(const CsvSurvey& survey) {
+  return std::ranges::any_of(survey.profiles, &ValueProfile::proves_decimal_point);
+}
+
+// Semicolons come from places that write 1.200 for a thousand and more. With other separators it takes a sign.
+bool may_have_thousands_points(const ValueProfile& profile, const CsvLayout& layout) {
+  if (!profile.has_doubtful_points()) return false;
+  if (layout.syntax.separator == ';') return true;
+  const bool has_commas_between = layout.syntax.separator == ',' && layout.columns.size() > 1;
+  return profile.has_integers() && (!has_commas_between || profile.has_padded_fractions());
+}
+
 }  // namespace
 
 CsvPlan plan_conversions(std::span<const CsvSurvey> surveys, const ReadOptions& options, const Schema& earlier) {
   CsvPlan plan;
   std::map<std::string, ValueProfile> together;
   std::set<char> with_decimal_commas;  // By separator.
+  std::set<char> with_decimal_points;
   for (const auto& survey : surveys) {
     if (proves_decimal_commas(survey)) with_decimal_commas.insert(survey.layout.syntax.separator);
+    if (proves_decimal_points(survey)) with_decimal_points.insert(survey.layout.syntax.separator);
   }
   for (const auto& survey : surveys) {
     // A file that proves neither mark follows the files like it.
-    const bool follows = std::ranges::none_of(survey.profiles, &ValueProfile::proves_decimal_point) &&
-                         with_decimal_commas.contains(survey.layout.syntax.separator);
-    const bool decimal_commas = options.decimal_comma.value_or(follows || proves_decimal_commas(survey));
+    const bool follows = !proves_decimal_points(survey) && with_decimal_commas.contains(survey.layout.syntax.separator);
+    const bool decimal_commas = follows || proves_decimal_commas(survey);
+    const bool has_points = with_decimal_points.contains(survey.layout.syntax.separator);
     auto& conversions = plan.files.emplace_back(survey.profiles.size());
     for (std::size_t index = 0; index < conversions.size(); ++index) {
       const CsvColumn& column = survey.layout.columns[index];
       ValueProfile profile = survey.profiles[index];
       if (column.is_unnamed && profile.is_empty()) continue;
-      conversions[index] = Conversion{.decimal_mark = profile.settle_mark(decimal_commas),
-                                      .has_groups = profile.has_groups(),
-                                      .has_stored_numbers = profile.has_stored_numbers()};
+      const bool is_doubtful = !has_points && may_have_thousands_points(profile, survey.layout);
+      const char mark = options.decimal_comma ? profile.follow_mark(*options.decimal_comma,
+                                                                    options.schema_overrides.contains(column.name))
+                                              : profile.settle_mark(decimal_commas || is_doubtful);
+      conversions[index] = Conversion{
+          .decimal_mark = mark, .has_groups = profile.has_groups(), .has_stored_numbers = profile.has_stored_numbers()};
       together[column.name].merge(profile);
     }
   }
 
   std::map<std::string, ColumnType> types = options.schema_overrides;
   for (const auto& [name, profile] : together) {
-    if (!types.emplace(name, profile.type_following(name, earlier)).second) continue;
-    if (const auto why = profile.why_text())
+    const auto [type, is_inferred] = types.emplace(name, profile.type_following(name, earlier));
+    if (!is_inferred || type->second.kind != TypeKind::string) continue;
+    if (const auto why = profile.why_text(options, false))
       plan.warnings.push_back(formatted("Column '{}' stays text: {}", name, *why));
   }
   for (std::size_t file = 0; file < surveys.size(); ++file) {
@@ -53,6 +71,7 @@ CsvPlan plan_conversions(std::span<const CsvSurvey> surveys, const ReadOptions& 
       const auto& name = surveys[file].layout.columns[index].name;
       conversion->type = types.at(name);
       conversion->day_order = together.at(name).day_order();
+      if (conversion->type.kind == TypeKind::string) conversion = Conversion{conversion->type};
     }
   }
   return plan;

@@ -8,6 +8,7 @@
 #include "base/parallel.h"
 #include "base/text.h"
 #include "connect/format/csv_blocks.h"
+#include "connect/format/csv_footer.h"
 #include "connect/format/csv_plan.h"
 #include "store/column_types.h"
 #include "store/file_writer.h"
@@ -32,14 +33,6 @@ struct Piece {
   std::optional<DataFile> written;
 };
 
-std::int64_t next_line_start(const ByteReader& file, std::int64_t offset) {
-  constexpr std::size_t window = 64 * 1024;
-  const auto text = file.read(offset, window);
-  const auto line_end = text.find_first_of("\r\n");
-  if (line_end == std::string::npos) return offset;
-  return offset + static_cast<std::int64_t>(line_end) + (text.compare(line_end, 2, "\r\n") == 0 ? 2 : 1);
-}
-
 // A worksheet's rows are not its lines, since cells may hold line ends.
 std::int64_t sheet_row_at(const ByteReader& file, std::int64_t offset) {
   CsvScanner scanner(file, {}, 0, offset, limits::mebibyte);
@@ -51,22 +44,72 @@ std::int64_t sheet_row_at(const ByteReader& file, std::int64_t offset) {
   return row;
 }
 
+std::string place_of(const CsvFile& file, std::int64_t offset) {
+  const ByteReader bytes(file.input.path);
+  return file.sheet_width ? formatted("{}, row {}", file.input.name, sheet_row_at(bytes, offset))
+                          : formatted("{}, line {}", file.input.name, bytes.line_at(offset));
+}
+
 template <typename Work>
 void in_file(const CsvFile& file, const Work& work) {
   try {
     work();
   } catch (const RowError& error) {
-    if (!file.sheet_width) throw error.at_line_of(file.input);
-    throw error.at(formatted("{}, row {}", file.input.name, sheet_row_at(ByteReader(file.input.path), error.offset)));
+    fail(error.code(), "{}: {}{}{}", place_of(file, error.offset), error.what(), error.advice.empty() ? "" : ". ",
+         error.advice);
   } catch (const Error& error) {
     throw error.at(file.input.name);
   }
 }
 
+void refuse_doubtful_title(const CsvLayout& layout) {
+  if (!layout.may_be_one_column) return;
+  throw RowError(
+      layout.title[0].begin,
+      formatted("'{0}' may be a title above columns separated by '{1}', or the name of the only column. For a "
+                "table, set separator to '{1}', or skip_rows. For one column, set separator to ','",
+                layout.title[0].excerpt(), layout.syntax.separator));
+}
+
+// Of all that was skipped, or kept in doubt, without an option that says so.
+std::vector<std::string> warnings_of(const CsvFile& file, const CsvLayout& layout, const CsvFooter& footer) {
+  const auto& name = file.input.name;
+  std::vector<std::string> warnings;
+  if (!layout.title.empty()) {
+    warnings.push_back(formatted("{}: Skipped {}, starting with '{}'. Set skip_rows to choose", name,
+                                 counted(std::ssize(layout.title), "title row"), layout.title[0].excerpt()));
+  }
+  if (layout.unused_separator) {
+    warnings.push_back(
+        formatted("{}: Read as one column, though each value holds '{}'. If the first line is a title, set "
+                  "skip_rows. Else set separator to ','",
+                  name, separator_text(*layout.unused_separator)));
+  }
+  if (!layout.units.empty()) {
+    warnings.push_back(
+        formatted("{}: '{}' is read as data, so columns of numbers or dates below it stay text. If it holds "
+                  "units, set skip_rows_after_header={}. If it is the real header, set skip_rows",
+                  place_of(file, layout.units[0].begin), layout.units[0].excerpt(), layout.units.size()));
+  }
+  if (!footer.skipped.empty()) {
+    warnings.push_back(
+        formatted("{}: Skipped {} of totals or notes at the end, starting with '{}'. Set skip_footer to choose; "
+                  "0 keeps every row",
+                  name, counted(std::ssize(footer.skipped), "row"), footer.skipped[0].excerpt()));
+  }
+  if (footer.doubted) {
+    warnings.push_back(
+        formatted("{}: The last row, '{}', is read as data, but may be a total or a note. Set skip_footer to "
+                  "choose",
+                  name, footer.doubted->excerpt()));
+  }
+  return warnings;
+}
+
 class SlotReader {
  public:
   SlotReader(const Session& session, std::span<const CsvFile> files, const ReadOptions& options)
-      : session_(session), files_(files), options_(options), surveys_(files.size()) {}
+      : session_(session), files_(files), options_(options), surveys_(files.size()), warnings_(files.size()) {}
 
   std::vector<Scan> read(const Schema& earlier) {
     in_parallel(files_.size(), [&](std::size_t file) { in_file(files_[file], [&] { survey(file); }); });
@@ -98,6 +141,10 @@ class SlotReader {
     throw_if_stopped(session_.stop);
     auto& [layout, profiles] = surveys_[file];
     layout = find_layout(files_[file], options_);
+    refuse_doubtful_title(layout);
+    const auto footer = find_footer(session_, files_[file].input.path, layout, options_);
+    layout.end = footer.table_end;
+    warnings_[file] = warnings_of(files_[file], layout, footer);
     profiles.resize(layout.columns.size());
     auto blocks = blocks_of({.file = file, .begin = layout.begin, .stop = layout.end});
     if (blocks.next()) add_to_profiles(file, blocks, profiles);
@@ -108,12 +155,12 @@ class SlotReader {
     for (std::size_t index = 0; index < profiles.size(); ++index) {
       // A column with a given type is profiled too, for its decimal mark and the order of its days and months.
       const bool has_type = options_.schema_overrides.contains(surveys_[file].layout.columns[index].name);
-      const bool parse_dates = options_.try_parse_dates || is_sheet || has_type;
+      const bool parse_dates = options_.try_parse_dates || has_type;
       ValueProfile& profile = profiles[index];
       for (const Cell& cell : blocks.column(index)) {
-        if (profile.is_text()) break;
+        if (profile.is_plainly_text()) break;
         if (is_sheet && cell.quoted && !has_type && !cell.unpadded().empty()) {
-          profile.add_text(cell.text());
+          profile.add_typed_text(cell.unpadded(), parse_dates, options_.decimal_comma.has_value());
         } else if (is_sheet && !cell.quoted) {
           profile.add_stored(cell.unpadded());
         } else {
@@ -131,7 +178,7 @@ class SlotReader {
     const auto count = std::min(threads * (size / (threads * largest_piece) + 1), size / smallest_piece + 1);
     std::int64_t begin = layout.begin;
     for (std::int64_t index = 1; index <= count; ++index) {
-      const auto stop = index == count ? layout.end : next_line_start(bytes, layout.begin + size / count * index);
+      const auto stop = index == count ? layout.end : bytes.next_line_start(layout.begin + size / count * index);
       pieces_.push_back({.file = file, .begin = std::exchange(begin, stop), .stop = stop});
     }
   }
@@ -231,13 +278,11 @@ class SlotReader {
         blank_rows += piece->blank_rows;
       }
       frames.push_back(Scan::of_files(schema_of(file), std::move(parts)));
-      const auto& name = files_[file].input.name;
-      if (const auto title_rows = static_cast<std::int64_t>(surveys_[file].layout.title_rows)) {
-        session_.log(formatted("{}: Skipped {}. Set skip_rows to choose", name, counted(title_rows, "title row")));
-      }
-      if (blank_rows > 0) session_.log(formatted("{}: Skipped {}", name, counted(blank_rows, "blank row")));
+      for (const auto& warning : warnings_[file]) session_.warn(warning);
+      if (blank_rows > 0)
+        session_.warn(formatted("{}: Skipped {}", files_[file].input.name, counted(blank_rows, "blank row")));
     }
-    for (const auto& warning : plan_.warnings) session_.log(warning);
+    for (const auto& warning : plan_.warnings) session_.warn(warning);
     return frames;
   }
 
@@ -245,6 +290,7 @@ class SlotReader {
   std::span<const CsvFile> files_;
   const ReadOptions& options_;
   std::vector<CsvSurvey> surveys_;
+  std::vector<std::vector<std::string>> warnings_;  // Beside the files.
   CsvPlan plan_;
   std::vector<Piece> pieces_;
 };

@@ -128,14 +128,25 @@ class SheetCopier {
 
 CsvFile sheet_as_csv(const Session& session, const InputFile& workbook, const std::string& sheet) {
   Workbook book(workbook.path, session.stop);
-  if (const auto& names = book.sheet_names(); sheet.empty() && names.size() > 1) {
-    session.log(formatted("{}: Reading the first of the sheets {}. End the path with #name for another", workbook.name,
-                          join(names, ", ")));
+  std::vector<std::string> others;
+  for (std::size_t index = 1; sheet.empty() && index < book.sheet_names().size(); ++index) {
+    if (book.has_values(index)) others.push_back(book.sheet_names()[index]);
+  }
+  if (!others.empty()) {
+    session.warn(
+        formatted("{}: Read only the first sheet, {}, and not {}. End the path with #{} or another sheet to choose",
+                  workbook.name, book.sheet_names()[0], join(others, ", "), others[0]));
   }
   const InputFile csv{workbook.name, session.scratch.new_file(".csv")};
   SheetCopier copier(book, csv.path);
   book.read_sheet(sheet, {std::bind_front(&SheetCopier::start, &copier), std::bind_front(&SheetCopier::end, &copier)});
   return {csv, copier.finish()};
+}
+
+bool is_same_sheet(const Session& session, const InputFile& workbook, const std::string& one,
+                   const std::string& other) {
+  const Workbook book(unpacked(session, workbook).path, session.stop);
+  return book.find_sheet(one) && book.find_sheet(one) == book.find_sheet(other);
 }
 
 }  // namespace tablecast::connect

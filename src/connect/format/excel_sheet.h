@@ -11,4 +11,7 @@ namespace tablecast::connect {
 // headers and types. `sheet` is a name, a number from 1, or empty for the first.
 CsvFile sheet_as_csv(const Session& session, const InputFile& workbook, const std::string& sheet);
 
+// Whether two spellings, such as a number and a name, mean one sheet of the workbook.
+bool is_same_sheet(const Session& session, const InputFile& workbook, const std::string& one, const std::string& other);
+
 }  // namespace tablecast::connect

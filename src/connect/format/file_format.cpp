@@ -27,12 +27,17 @@ std::string extension_of(std::string_view path) {
   return to_lower((compression_of(path) == Compression::none ? name : name.stem()).extension().string());
 }
 
-FileFormat format_of(std::string_view path) {
+std::optional<FileFormat> find_format(std::string_view path) {
   const auto extension = extension_of(path);
   if (extension == ".csv" || extension == ".tsv" || extension == ".psv" || extension == ".txt") return FileFormat::csv;
   if (extension == ".json" || extension == ".jsonl" || extension == ".ndjson") return FileFormat::json;
   if (extension == ".parquet" || extension == ".pq") return FileFormat::parquet;
   if (extension == ".xlsx" || extension == ".xlsm" || extension == ".xls") return FileFormat::excel;
+  return std::nullopt;
+}
+
+FileFormat format_of(std::string_view path) {
+  if (const auto format = find_format(path)) return *format;
   fail(Code::invalid, "The name '{}' does not show the file's format. Set 'format'", path);
 }
 

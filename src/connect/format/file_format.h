@@ -18,5 +18,7 @@ Compression compression_of(std::string_view path);
 std::string extension_of(std::string_view path);
 // Throws `invalid` for an extension that says nothing.
 FileFormat format_of(std::string_view path);
+// The same, but gives nothing where that throws.
+std::optional<FileFormat> find_format(std::string_view path);
 
 }  // namespace tablecast::connect

@@ -44,6 +44,14 @@ std::string ByteReader::read(std::int64_t offset, std::size_t count) const {
   return bytes;
 }
 
+std::int64_t ByteReader::next_line_start(std::int64_t offset) const {
+  constexpr std::size_t window = 64 * 1024;
+  const auto text = read(offset, window);
+  const auto line_end = text.find_first_of("\r\n");
+  if (line_end == std::string::npos) return offset;
+  return offset + static_cast<std::int64_t>(line_end) + (text.compare(line_end, 2, "\r\n") == 0 ? 2 : 1);
+}
+
 std::int64_t ByteReader::line_at(std::int64_t offset) const {
   std::int64_t line = 1;
   char previous = 0;

@@ -27,6 +27,7 @@ struct RowError : Error {
   Error at_line_of(const InputFile& file) const;
 
   std::int64_t offset;
+  std::string_view advice;  // A sentence that names options, for the readers that take them.
 };
 
 // Throws RowError once the row that starts at `offset` has reached the limit.
@@ -42,6 +43,8 @@ class ByteReader {
   std::size_t read(std::int64_t offset, std::span<char> buffer) const;
   std::string read(std::int64_t offset, std::size_t count) const;
 
+  // Where the line after the one at `offset` starts. `offset` itself if that is far off.
+  std::int64_t next_line_start(std::int64_t offset) const;
   // The line, from 1, that holds the byte at `offset`. It reads all before it, so it is for errors only.
   std::int64_t line_at(std::int64_t offset) const;
 

@@ -44,6 +44,8 @@ std::vector<Scan> read_json(const Session& session, std::span<const InputFile> f
     check_column_names(schema);
   });
 
+  shape.warn_of_text(session);
+
   const auto arrow_schema = store::arrow_schema(schema);
   std::vector<Scan> frames(files.size());
   in_parallel(files.size(), [&](std::size_t index) {

@@ -103,6 +103,7 @@ class RecordSplitter {
 
 // Python writes NaN and Infinity, though JSON has neither.
 bool is_literal(std::string_view token) {
+  if (token.starts_with("\u2212")) return false;
   if (const auto number = scan_number(token)) return !number->is_code() && !number->whole.empty();
   return token == "true" || token == "false" || scan_non_finite(token);
 }

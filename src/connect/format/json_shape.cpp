@@ -33,10 +33,11 @@ void JsonShape::add(const JsonNode& node, int depth) {
   } else if (node.kind == Kind::array) {
     if (!item_) item_ = std::make_unique<JsonShape>(*options_);
     for (const JsonNode& child : node.children) item_->add(child, depth + 1);
-  } else if (node.kind == Kind::string && !((options_->try_parse_dates || has_given_type_) && scan_time(node.text))) {
-    if (!has_given_type_) scalars_.add_text(node.text);
+  } else if (node.kind == Kind::string) {
+    const auto text = Cell::of(node.text).unpadded();
+    scalars_.add_typed_text(text, options_->try_parse_dates || has_given_type_, options_->decimal_comma.has_value());
   } else if (node.kind != Kind::null) {
-    scalars_.add(node.text, true);
+    scalars_.add_stored(node.text);
   }
 }
 
@@ -65,6 +66,11 @@ Schema JsonShape::settle(const Schema& earlier) {
 ColumnType JsonShape::inferred_type(const Schema& earlier) {
   ColumnType& type = conversion_.type;
   conversion_.day_order = scalars_.day_order();
+  if (options_->decimal_comma) {
+    conversion_.decimal_mark = scalars_.follow_mark(*options_->decimal_comma, has_given_type_);
+    conversion_.has_groups = scalars_.has_groups();
+    conversion_.has_stored_numbers = scalars_.has_stored_numbers();
+  }
   if (has_given_type_) {
     type = options_->schema_overrides.at(name_);
   } else if (!has_objects_ && !item_) {
@@ -77,6 +83,22 @@ ColumnType JsonShape::inferred_type(const Schema& earlier) {
     type = {TypeKind::string};
   }
   return type;
+}
+
+void JsonShape::warn_of_text(const Session& session, const std::string& column) const {
+  if (has_given_type_) return;
+  if (conversion_.type.kind != TypeKind::string || column.empty()) {
+    for (const auto& field : fields_)
+      field.warn_of_text(session, column.empty() ? field.name_ : column + "." + field.name_);
+    if (item_) item_->warn_of_text(session, column + "[]");
+  } else if (item_ || !fields_.empty()) {
+    session.warn(
+        formatted("Column '{}' stays JSON text: it mixes objects, arrays or plain values. Make it pl.String in "
+                  "schema_overrides",
+                  column));
+  } else if (const auto why = scalars_.why_text(*options_, true)) {
+    session.warn(formatted("Column '{}' stays text: {}", column, *why));
+  }
 }
 
 std::vector<ArrayPointer> JsonShape::to_columns(std::span<const JsonNode> records) const {
@@ -142,6 +164,7 @@ ArrayPointer JsonShape::scalars(const Nodes& nodes) const {
     const bool is_nested = nodes[row]->kind == Kind::object || nodes[row]->kind == Kind::array;
     if (is_nested) append_json_text(nested_texts.emplace_back(), *nodes[row]);
     cells[row] = Cell::of(is_nested ? nested_texts.back() : nodes[row]->text);
+    cells[row].quoted = nodes[row]->kind == Kind::string;
   }
   try {
     return to_array(cells, conversion_);

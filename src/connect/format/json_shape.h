@@ -1,7 +1,7 @@
 // Type inference for JSON: the shape of all the values seen at one place in the records.
 //
-// Objects become structs and arrays lists. A string is never taken for a number. Where values of different kinds meet,
-// the type is text, which holds each as it was written.
+// Objects become structs and arrays lists. A string stays one unless an option says otherwise. Where values of
+// different kinds meet, the type is text, which holds each as it was written.
 #pragma once
 
 #include <cstddef>
@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "connect/connector.h"
 #include "connect/format/cell_array.h"
 #include "connect/format/json_records.h"
 #include "connect/format/read_options.h"
@@ -27,6 +28,8 @@ class JsonShape {
   void add_record(const JsonNode& record) { add(record, 0); }
   // Fixes the types, after the last record. `earlier` is as for ValueProfile::type_following.
   Schema settle(const Schema& earlier);
+  // Then says which values stayed text, and why. `column` is this shape's place in the records.
+  void warn_of_text(const Session& session, const std::string& column = "") const;
   // Then makes the columns of any of those records. Throws RowError. Safe from any thread.
   std::vector<std::shared_ptr<arrow::Array>> to_columns(std::span<const JsonNode> records) const;
 

@@ -9,10 +9,13 @@
 #include <limits>
 #include <string>
 
+#include "base/format.h"
 #include "base/text.h"
 
 namespace tablecast::connect {
 namespace {
+
+constexpr auto unit_signs = std::to_array<std::string_view>({"$", "€", "£", "¥", "₹", "%"});
 
 std::string_view take_digits(std::string_view& text) {
   std::size_t count = 0;
@@ -27,6 +30,14 @@ char take_either(std::string_view& text, char one, char other) {
   const char taken = text.front();
   text.remove_prefix(1);
   return taken;
+}
+
+// Swedish and Norwegian programs write a true minus sign.
+bool take_minus(std::string_view& text) {
+  constexpr std::string_view true_minus = "\u2212";
+  if (!text.starts_with(true_minus)) return take_either(text, '-', '-') != 0;
+  text.remove_prefix(true_minus.size());
+  return true;
 }
 
 // A number as the digits of `head` and `tail`, with no zero at either end, times 10^power.
@@ -60,7 +71,7 @@ std::optional<NumberText> scan_number(std::string_view text) {
   constexpr std::size_t exponent_digits = 4;
   // Filled in place: copying it out would take as long as the scan.
   std::optional<NumberText> number(std::in_place);
-  number->sign = take_either(text, '-', '+');
+  number->sign = take_minus(text) ? '-' : take_either(text, '+', '+');
   number->magnitude = text;
   number->whole = take_digits(text);
   number->mark = take_either(text, '.', ',');
@@ -78,10 +89,11 @@ std::optional<NumberText> scan_number(std::string_view text) {
 }
 
 std::optional<std::string> without_groups(std::string_view text, char mark) {
-  std::string plain = take_either(text, '-', '-') != 0 ? "-" : "";
+  std::string plain = take_minus(text) ? "-" : "";
   const auto first = take_digits(text);
   if (first.empty() || first.size() > 3 || first.starts_with('0')) return std::nullopt;
-  const auto separators = std::to_array<std::string_view>({mark == '.' ? "," : ".", " ", "'", "\u00A0", "\u202F"});
+  const auto separators =
+      std::to_array<std::string_view>({mark == '.' ? "," : ".", " ", "'", "\u2019", "\u00A0", "\u202F"});
   const auto* separator = std::ranges::find_if(separators, [&](std::string_view one) { return text.starts_with(one); });
   if (separator == separators.end()) return std::nullopt;
   plain += first;
@@ -111,6 +123,32 @@ std::optional<Float> to_float(const NumberText& number) {
 
 template std::optional<float> to_float(const NumberText&);
 template std::optional<double> to_float(const NumberText&);
+
+std::optional<Amount> scan_amount(std::string_view text, char mark) {
+  constexpr std::size_t longest = 64;
+  std::string plain;
+  auto number = scan_number(text);
+  if (!number || (number->mark != 0 && number->mark != mark)) {
+    if (text.size() > longest || text.find_first_of("0123456789") == std::string_view::npos) return std::nullopt;
+    const bool is_bracketed = text.starts_with('(') && text.ends_with(')');
+    const bool is_negative = is_bracketed || text.ends_with('-');
+    if (is_bracketed) text.remove_prefix(1);
+    if (is_negative) text.remove_suffix(1);
+    plain = replace_all(text, "\u00A0", " ");
+    for (const auto sign : unit_signs) plain = replace_all(plain, sign, "");
+    plain = formatted("{}{}", is_negative ? "-" : "", trim(plain));
+    plain = without_groups(plain, mark).value_or(plain);
+    number = scan_number(plain);
+    if (!number || (number->mark != 0 && number->mark != mark)) return std::nullopt;
+  }
+  return to_float<double>(*number).transform([&](double value) {
+    return Amount{value, std::max(static_cast<int>(number->fraction.size()) - number->exponent, 0)};
+  });
+}
+
+bool has_unit_sign(std::string_view text) {
+  return std::ranges::any_of(unit_signs, [&](std::string_view sign) { return text.contains(sign); });
+}
 
 bool survives_double(const NumberText& number) {
   using Limits = std::numeric_limits<double>;

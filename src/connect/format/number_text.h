@@ -31,6 +31,14 @@ std::optional<NumberText> scan_number(std::string_view text);
 // apostrophes, or whichever of point and comma is not the decimal `mark`.
 std::optional<std::string> without_groups(std::string_view text, char mark);
 
+// A number as a report may show it: with groups, brackets or a last minus, and a currency or percent sign.
+struct Amount {
+  double value = 0;
+  int decimals = 0;
+};
+std::optional<Amount> scan_amount(std::string_view text, char mark);
+bool has_unit_sign(std::string_view text);
+
 // The nearest float or double. Nothing if it is out of range.
 template <typename Float>
 std::optional<Float> to_float(const NumberText& number);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include <arrow/array/util.h>
 #include <arrow/record_batch.h>
+#include <arrow/scalar.h>
 
 #include "base/parallel.h"
 #include "store/arrow_status.h"
@@ -44,7 +46,11 @@ Scan recast(const Session& session, const std::string& name, const Scan& frame, 
   }
   store::ScanReader reader(frame);
   return copy_batches(session, name, schema, [&] {
-    const auto batch = reader.next();
+    auto batch = reader.next();
+    if (batch && schema.size() > frame.schema.size()) {
+      const auto names = store::unwrap(arrow::MakeArrayFromScalar(arrow::LargeStringScalar(name), batch->num_rows()));
+      batch = store::unwrap(batch->AddColumn(batch->num_columns(), schema.back().name, names));
+    }
     return batch ? store::unwrap(batch->SelectColumns(order)) : nullptr;
   });
 }

@@ -17,11 +17,20 @@ void allow_options_of(FileFormat format, const JsonObject& json) {
   switch (format) {
     case FileFormat::csv:
       return json.allow_only({"separator", "quote_char", "encoding", "null_values", "has_header", "skip_rows",
-                              "comment_prefix", "try_parse_dates", "decimal_comma", "schema_overrides"});
-    case FileFormat::excel: return json.allow_only({"null_values", "has_header", "skip_rows", "schema_overrides"});
-    case FileFormat::json: return json.allow_only({"encoding", "try_parse_dates", "schema_overrides"});
+                              "skip_rows_after_header", "skip_footer", "comment_prefix", "try_parse_dates",
+                              "decimal_comma", "schema_overrides"});
+    case FileFormat::excel:
+      return json.allow_only({"null_values", "has_header", "skip_rows", "skip_rows_after_header", "skip_footer",
+                              "try_parse_dates", "decimal_comma", "schema_overrides"});
+    case FileFormat::json: return json.allow_only({"encoding", "try_parse_dates", "decimal_comma", "schema_overrides"});
     case FileFormat::parquet: return json.allow_only({});
   }
+}
+
+std::optional<std::int64_t> row_count(const JsonObject& json, std::string_view name) {
+  const auto count = json.optional_integer(name);
+  if (count.value_or(0) < 0) fail(Code::invalid, "'{}' cannot be negative", name);
+  return count;
 }
 
 ColumnType parse_override(const JsonObject& overrides, const std::string& column) {
@@ -57,7 +66,9 @@ ReadOptions parse_read_options(FileFormat format, const JsonObject& json) {
   ReadOptions options{.separator = optional_character(json, "separator"),
                       .encoding = json.optional_text("encoding"),
                       .has_header = json.flag("has_header", true),
-                      .skip_rows = json.optional_integer("skip_rows"),
+                      .skip_rows = row_count(json, "skip_rows"),
+                      .skip_rows_after_header = row_count(json, "skip_rows_after_header"),
+                      .skip_footer = row_count(json, "skip_footer"),
                       .comment_prefix = json.optional_text("comment_prefix").value_or(""),
                       .try_parse_dates = json.flag("try_parse_dates")};
   if (json.json().contains("quote_char")) options.quote = optional_character(json, "quote_char");
@@ -65,7 +76,9 @@ ReadOptions parse_read_options(FileFormat format, const JsonObject& json) {
     fail(Code::invalid, "'separator' and 'quote_char' must differ");
   }
   if (options.encoding) check_encoding(*options.encoding);
-  if (options.skip_rows.value_or(0) < 0) fail(Code::invalid, "'skip_rows' cannot be negative");
+  if (options.skip_rows_after_header && !options.has_header) {
+    fail(Code::invalid, "'skip_rows_after_header' needs a header. With has_header=False, use 'skip_rows'");
+  }
   if (json.has("decimal_comma")) options.decimal_comma = json.flag("decimal_comma");
 
   if (json.has("null_values") && json.value("null_values").is_object()) {

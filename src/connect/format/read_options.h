@@ -21,6 +21,8 @@ struct ReadOptions {
   std::map<std::string, std::string> null_value_by_column;
   bool has_header = true;
   std::optional<std::int64_t> skip_rows;
+  std::optional<std::int64_t> skip_rows_after_header;
+  std::optional<std::int64_t> skip_footer;
   std::string comment_prefix;
   bool try_parse_dates = false;
   std::optional<bool> decimal_comma;

@@ -124,4 +124,13 @@ std::int64_t text_start(const ByteReader& file) {
   return offset;
 }
 
+bool is_blank_text(const InputFile& file) {
+  constexpr std::int64_t window = 4096;
+  const ByteReader bytes(file.path);
+  for (auto offset = text_start(bytes); offset < bytes.size(); offset += window) {
+    if (bytes.read(offset, window).find_first_not_of(" \t\r\n\x1A") != std::string::npos) return false;
+  }
+  return true;
+}
+
 }  // namespace tablecast::connect

@@ -26,4 +26,7 @@ InputFile as_utf8(const Session& session, const InputFile& file, const std::opti
 // Where the text of a UTF-8 file starts: after any byte-order marks.
 std::int64_t text_start(const ByteReader& file);
 
+// Whether a UTF-8 file holds nothing but white space.
+bool is_blank_text(const InputFile& file);
+
 }  // namespace tablecast::connect

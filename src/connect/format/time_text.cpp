@@ -1,11 +1,19 @@
 #include "connect/format/time_text.h"
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
+
+#include "base/text.h"
 
 namespace tablecast::connect {
 namespace {
 
 using namespace std::chrono;
+
+constexpr auto month_names =
+    std::to_array<std::string_view>({"january", "february", "march", "april", "may", "june", "july", "august",
+                                     "september", "october", "november", "december"});
 
 // Reads left to right, and only remembers that something was amiss.
 class Reader {
@@ -22,6 +30,7 @@ class Reader {
   }
 
   void date(TimeText& out) {
+    if (has_letter_at(0) || has_letter_at(3)) return worded_date(out);
     const bool year_leads = rest_.size() > 4 && is_digit(rest_[1]) && is_digit(rest_[2]);
     const int first = year_leads ? number(4, 4) : number(1, 2);
     const auto separator = rest_.substr(0, 1);
@@ -65,6 +74,38 @@ class Reader {
 
  private:
   static bool is_digit(char c) { return c >= '0' && c <= '9'; }
+  bool has_letter_at(std::size_t at) const {
+    return at < rest_.size() && (rest_[at] | ' ') >= 'a' && (rest_[at] | ' ') <= 'z';
+  }
+
+  // "30 Jan 2026", "30-JAN-2026" or "January 30, 2026".
+  void worded_date(TimeText& out) {
+    const auto gap = [this] { require(take(", ") || take(" ") || take("-")); };
+    const bool month_leads = has_letter_at(0);
+    int day = month_leads ? 0 : number(1, 2);
+    if (!month_leads) gap();
+    const int month = month_by_name();
+    gap();
+    if (month_leads) {
+      day = number(1, 2);
+      gap();
+    }
+    const year_month_day date = year(number(4, 4)) / month / day;
+    require(date.ok() && date.year() > 0y);
+    if (!has_failed_) out.day_first = out.month_first = date;
+  }
+
+  // 0 for none.
+  int month_by_name() {
+    std::size_t size = 0;
+    while (has_letter_at(size)) ++size;
+    const auto word = to_lower(rest_.substr(0, size));
+    rest_.remove_prefix(size);
+    const auto* name =
+        std::ranges::find_if(month_names, [&](std::string_view one) { return size >= 3 && one.starts_with(word); });
+    return name == month_names.end() ? 0 : static_cast<int>(name - month_names.begin()) + 1;
+  }
+
   void require(bool condition) { has_failed_ = has_failed_ || !condition; }
 
   int number(std::size_t fewest_digits, std::size_t most_digits) {

@@ -23,8 +23,9 @@ struct TimeText {
   std::optional<std::chrono::sys_days> date(DayOrder order) const;
 };
 
-// Dates have a four-digit year first or last, and "-", "/" or "." between their parts. Times are H:MM[:SS[.fraction]],
-// before 24:00, then perhaps AM or PM, and after a date perhaps Z or an offset.
+// Dates have a four-digit year first or last, and "-", "/" or "." between their parts, or an English month's name and
+// the year last. Times are H:MM[:SS[.fraction]], before 24:00, then perhaps AM or PM, and after a date perhaps Z or an
+// offset.
 std::optional<TimeText> scan_time(std::string_view text);
 
 }  // namespace tablecast::connect

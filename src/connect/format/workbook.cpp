@@ -54,13 +54,13 @@ Workbook::Workbook(const Path& path, std::stop_token stop)
   }
 }
 
-void Workbook::read_part(const std::string& part, XmlEvents events) {
+void Workbook::read_part(const std::string& part, XmlEvents events, const bool& is_done) {
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> file(zip_fopen(archive_.get(), part.c_str(), ZIP_FL_NOCASE),
                                                                zip_fclose);
   if (!file) fail(Code::invalid, "It is not an Excel workbook: {}: {}", part, zip_strerror(archive_.get()));
   XmlParser parser(std::move(events));
   std::string buffer(limits::mebibyte / 16, '\0');
-  for (zip_int64_t count = 1; count > 0;) {
+  for (zip_int64_t count = 1; count > 0 && !is_done;) {
     throw_if_stopped(stop_);
     count = zip_fread(file.get(), buffer.data(), buffer.size());
     if (count < 0) fail(Code::invalid, "It is damaged: {}: {}", part, zip_file_strerror(file.get()));
@@ -110,14 +110,27 @@ void Workbook::read_styles(const std::string& part) {
                               std::string_view) { in_cell_styles = in_cell_styles && name != "cellXfs"; }});
 }
 
+std::optional<std::size_t> Workbook::find_sheet(const std::string& sheet) const {
+  const auto named = std::ranges::find(sheet_names_, to_lower(sheet), to_lower);
+  if (named != sheet_names_.end()) return named - sheet_names_.begin();
+  const auto number = sheet.empty() ? 1 : parse_integer(sheet).value_or(0);
+  if (number < 1 || number > std::ssize(sheet_names_)) return std::nullopt;
+  return number - 1;
+}
+
 void Workbook::read_sheet(const std::string& sheet, XmlEvents events) {
-  auto index = std::ranges::find(sheet_names_, to_lower(sheet), to_lower) - sheet_names_.begin();
-  if (index == std::ssize(sheet_names_))
-    index = sheet.empty() ? 0 : std::max<std::int64_t>(parse_integer(sheet).value_or(0), 0) - 1;
-  if (index < 0 || index >= std::ssize(sheet_names_)) {
+  const auto index = find_sheet(sheet);
+  if (!index) {
     fail(Code::invalid, "There is no sheet '{}'. The sheets, counted from 1, are: {}", sheet, join(sheet_names_, ", "));
   }
-  read_part(sheet_parts_[index], std::move(events));
+  read_part(sheet_parts_[*index], std::move(events));
+}
+
+bool Workbook::has_values(std::size_t sheet) {
+  bool found = false;
+  const auto note = [&](std::string_view name, const XmlAttributes&) { found = found || name == "v" || name == "is"; };
+  read_part(sheet_parts_[sheet], {.start = note}, found);
+  return found;
 }
 
 std::string_view Workbook::shared_text(std::int64_t index) const {

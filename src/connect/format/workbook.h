@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -21,8 +22,11 @@ class Workbook {
  public:
   Workbook(const Path& path, std::stop_token stop);
 
-  // `sheet` is a name, a number from 1, or empty for the first.
+  // `sheet` is a name, a number from 1, or empty for the first. Gives its place among sheet_names().
+  std::optional<std::size_t> find_sheet(const std::string& sheet) const;
+  // Throws `invalid` if there is no such sheet.
   void read_sheet(const std::string& sheet, XmlEvents events);
+  bool has_values(std::size_t sheet);
 
   const std::vector<std::string>& sheet_names() const { return sheet_names_; }
   std::string_view shared_text(std::int64_t index) const;
@@ -37,7 +41,7 @@ class Workbook {
     std::string part;
   };
 
-  void read_part(const std::string& part, XmlEvents events);
+  void read_part(const std::string& part, XmlEvents events, const bool& is_done = false);
   std::vector<Relation> relations_of(const Path& part);
   void read_shared_text(const std::string& part);
   void read_styles(const std::string& part);

@@ -1,1 +1,1 @@
-target_sources(tablecast_connect PRIVATE local_storage.cpp localfile.cpp)
+target_sources(tablecast_connect PRIVATE file_writers.cpp local_storage.cpp localfile.cpp)

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "connect/localfile/file_writers.h"
 
 namespace tablecast::connect {
 namespace {
@@ -34,7 +35,8 @@ StoredFile to_stored(const std::string& path, const FileStatus& status) {
           .modified = to_timestamp(status.st_mtim),
           .revision =
               formatted("{}-{}-{}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec),
-          .is_fresh = to_timestamp(status.st_ctim) + clock_tick > now()};
+          .is_fresh = to_timestamp(status.st_ctim) + clock_tick > now(),
+          .identity = formatted("{}-{}.{}", status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
 }
 
 class LocalStorage final : public Storage {
@@ -50,8 +52,7 @@ class LocalStorage final : public Storage {
     return to_stored(path, *status);
   }
 
-  Listing list(const std::string& folder, std::string_view /*prefix*/,
-               const std::function<bool(std::string_view)>& wanted) const override {
+  Listing list(const std::string& folder, std::string_view /*prefix*/, const NameTest& wanted) const override {
     require_base(Code::not_found);
     Listing listing;
     const Path located = locate(folder);
@@ -66,6 +67,25 @@ class LocalStorage final : public Storage {
     }
     return listing;
   }
+
+  std::vector<StoredFile> list_tree(const std::string& folder, const NameTest& enter,
+                                    const NameTest& wanted) const override {
+    std::vector<StoredFile> files;
+    for (std::vector<std::string> unlisted{folder}; !unlisted.empty();) {
+      const auto current = std::move(unlisted.back());
+      unlisted.pop_back();
+      auto listing = list(current, "", enter);
+      for (auto& file : listing.files) {
+        if (wanted(std::string_view(file.path).substr(folder.size()))) files.push_back(std::move(file));
+      }
+      for (const auto& inner : listing.folders) {
+        if (!fs::is_symlink(base_ / inner)) unlisted.push_back(inner + "/");
+      }
+    }
+    return files;
+  }
+
+  bool is_being_written(const StoredFile& file) const override { return writers_.have_open(locate(file.path)); }
 
   Path fetch(const StoredFile& file) const override { return locate(file.path); }
 
@@ -136,6 +156,7 @@ class LocalStorage final : public Storage {
 
   const Session& session_;
   Path base_;
+  mutable FileWriters writers_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "connect/s3/s3_storage.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/ids.h"
 #include "base/text.h"
@@ -21,8 +23,7 @@ class S3Storage final : public Storage {
     return object ? std::optional(StoredFile{path, object->modified, object->etag}) : std::nullopt;
   }
 
-  Listing list(const std::string& folder, std::string_view prefix,
-               const std::function<bool(std::string_view)>& wanted) const override {
+  Listing list(const std::string& folder, std::string_view prefix, const NameTest& wanted) const override {
     const auto folder_key = key_of(folder);
     // An object named as the folder itself only marks it, and some servers would take ".." for the folder above.
     const auto is_wanted = [&](std::string_view name) { return !name.empty() && name != ".." && wanted(name); };
@@ -41,6 +42,26 @@ class S3Storage final : public Storage {
     } while (!page.next.empty());
     return listing;
   }
+
+  std::vector<StoredFile> list_tree(const std::string& folder, const NameTest& /*enter*/,
+                                    const NameTest& wanted) const override {
+    const auto folder_key = key_of(folder);
+    std::vector<StoredFile> files;
+    net::S3Page page;
+    do {
+      page = client_.list_all(folder_key, page.next);
+      for (const auto& object : page.objects) {
+        const auto path = object.key.substr(folder_key.size());
+        const auto names = split(path, "/");
+        if (names.back().empty() || std::ranges::contains(names, "..") || !wanted(path)) continue;
+        files.push_back({folder + path, object.modified, object.etag});
+      }
+    } while (!page.next.empty());
+    return files;
+  }
+
+  // An object appears only once it is whole.
+  bool is_being_written(const StoredFile& /*file*/) const override { return false; }
 
   Path fetch(const StoredFile& file) const override {
     Path copy = session_.scratch.new_file(".object");

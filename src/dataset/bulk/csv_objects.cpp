@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <memory>
 
 #include "connect/format/csv_blocks.h"
+#include "connect/format/csv_footer.h"
 #include "connect/format/number_text.h"
 #include "connect/format/time_text.h"
 #include "dataset/bulk/file_objects.h"
@@ -12,9 +14,26 @@ namespace sql = connect::sql;
 using connect::Cell;
 using connect::RowError;
 
-connect::CsvLayout layout_of(const connect::InputFile& file) {
+// A MERGE deletes each object that it is not given, so no row that could be one is passed over on a guess.
+connect::CsvLayout layout_below_title(const connect::InputFile& file, const std::string& id) {
+  auto layout = connect::find_layout({file}, {});
+  for (const auto& row : layout.title) {
+    if (!std::ranges::contains(row.cells, id)) continue;
+    if (&row == layout.title.data()) return connect::find_layout({file}, {.skip_rows = 0});
+    throw RowError(row.begin,
+                   "This row looks like the header, but so does a later one. Start the file with its header");
+  }
+  return layout;
+}
+
+connect::CsvLayout layout_of(const connect::Session& session, const connect::InputFile& file, const std::string& id) {
   try {
-    return connect::find_layout({file}, {});
+    auto layout = layout_below_title(file, id);
+    const auto footer = connect::find_footer(session, file.path, layout, {});
+    if (footer.skipped.empty()) return layout;
+    throw RowError(footer.skipped[0].begin,
+                   formatted("'{}' looks like a total or a note. Remove it, or if it is an object, move it further up",
+                             footer.skipped[0].excerpt()));
   } catch (const RowError& error) {
     throw error.at_line_of(file);
   } catch (const Error& error) {
@@ -24,10 +43,10 @@ connect::CsvLayout layout_of(const connect::InputFile& file) {
 
 class CsvObjects {
  public:
-  CsvObjects(connect::InputFile file, GivenObject& object)
+  CsvObjects(const connect::Session& session, connect::InputFile file, GivenObject& object)
       : file_(std::move(file)),
         object_(object),
-        layout_(layout_of(file_)),
+        layout_(layout_of(session, file_, object.fields().front().name)),
         blocks_(file_.path, layout_, {}, layout_.begin, layout_.end) {
     at_place(file_.name + ", in the header", [&] {
       for (const auto& column : layout_.columns) {
@@ -97,6 +116,12 @@ class CsvObjects {
       object_.refuse(field, text,
                      "may have a thousands separator. Write it without one, or give a fraction a fourth digit");
     }
+    // With decimals after them, separators can only part thousands.
+    for (const char mark : {'.', ','}) {
+      auto plain = number ? std::nullopt : connect::without_groups(text, mark);
+      if (plain && plain->contains(mark))
+        return object_.set_number(field, object_.arena().new_text() = *std::move(plain));
+    }
     object_.set_number(field, text);
   }
 
@@ -127,8 +152,8 @@ class CsvObjects {
 
 }  // namespace
 
-NextObject csv_objects(const connect::InputFile& file, GivenObject& object) {
-  return [rows = std::make_shared<CsvObjects>(file, object)] { return rows->next(); };
+NextObject csv_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object) {
+  return [rows = std::make_shared<CsvObjects>(session, file, object)] { return rows->next(); };
 }
 
 }  // namespace tablecast::dataset::bulk

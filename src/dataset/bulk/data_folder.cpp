@@ -82,6 +82,7 @@ std::map<std::size_t, std::vector<connect::StoredFile>> DataFolder::files(const 
 void DataFolder::read(const connect::StoredFile& file,
                       const std::function<void(const connect::InputFile&)>& read) const {
   const auto name = storage_->describe(file.path);
+  if (storage_->is_being_written(file)) fail(Code::unavailable, "{} is still open for writing", name);
   const connect::InputFile fetched{name, storage_->fetch(file)};
   read(at_place(name, [&] { return connect::unpacked(session_, fetched); }));
   if (!storage_->was_stable(file)) fail(Code::unavailable, "{} changed while it was being read", name);

@@ -14,7 +14,7 @@ namespace tablecast::dataset::bulk {
 using NextObject = std::function<bool()>;
 
 // These two take UTF-8.
-NextObject csv_objects(const connect::InputFile& file, GivenObject& object);
+NextObject csv_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object);
 NextObject json_objects(const connect::InputFile& file, GivenObject& object);
 
 NextObject parquet_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object);

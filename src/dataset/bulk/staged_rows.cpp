@@ -15,7 +15,7 @@ NextObject objects_of(const Action& action, const connect::Session& session, con
                       GivenObject& object) {
   if (action.format == connect::FileFormat::parquet) return parquet_objects(session, file, object);
   const auto text = at_place(file.name, [&] { return connect::as_utf8(session, file, action.encoding); });
-  return action.format == connect::FileFormat::csv ? csv_objects(text, object) : json_objects(text, object);
+  return action.format == connect::FileFormat::csv ? csv_objects(session, text, object) : json_objects(text, object);
 }
 
 // Beside each row's values is `n`, its number.
@@ -66,7 +66,8 @@ class Staging {
   }
 
   void load(const connect::InputFile& file) {
-    if (staged_.operation == Operation::merge && std::filesystem::is_empty(file.path)) {
+    if (std::filesystem::is_empty(file.path)) {
+      if (staged_.operation != Operation::merge) return;
       fail(Code::invalid, "{} has no bytes, as after a failed export, so MERGE will not go by it", file.name);
     }
     const auto next = objects_of(order_.action, order_.folder.session(), file, object_);

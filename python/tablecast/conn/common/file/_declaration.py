@@ -18,6 +18,8 @@ class FileSource(Source):
     initial_last_modified: date | str | None = None
     incremental: bool = True
     src_cfg: Mapping[str, Any] | None = None
+    min_age: str | None = None
+    path_column: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,22 @@
+// The rows of totals that end a report. A label alone proves nothing, since a firm may be called Total, and neither do
+// sums alone, since 3 follows 1 and 2.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "connect/connector.h"
+#include "connect/format/csv_layout.h"
+
+namespace tablecast::connect {
+
+struct Totals {
+  std::size_t rows = 0;      // A total, and any figures such as an average around it.
+  bool is_doubtful = false;  // There are none, but the last row is labelled as one.
+};
+
+// `last_rows` end the table. If one has a total's label, this reads all the rows above. Throws RowError.
+Totals find_totals(const Session& session, const Path& file, const CsvLayout& layout, const ReadOptions& options,
+                   std::span<const CsvRow> last_rows);
+
+}  // namespace tablecast::connect
