@@ -41,11 +41,16 @@ Response diff(const Scope& scope) {
   for (const auto& [column, from, to] : diff.columns)
     columns.push_back({{"column", column}, {"from", from}, {"to", to}});
   Json sample = Json::array();
-  for (const auto line : split(diff.sample, "\n")) {
-    if (line.empty()) continue;
-    const Json values = parse_json(line);
-    Json& row = sample.emplace_back();
-    for (std::size_t i = 0; i < values.size(); ++i) row[diff.sample_schema[i].name] = values[i];
+  const auto new_columns = std::span(diff.samples.back().schema).first(diff.samples.back().schema.size() - 1);
+  for (const auto& [schema, lines] : diff.samples) {
+    for (const auto line : split(lines, "\n")) {
+      if (line.empty()) continue;
+      const Json values = parse_json(line);
+      Json& row = sample.emplace_back();
+      // A deleted row also has the columns that came after it. The op stays last.
+      for (const auto& column : new_columns) row[column.name] = nullptr;
+      for (std::size_t i = 0; i < values.size(); ++i) row[schema[i].name] = values[i];
+    }
   }
   return Json{{"from", diff.from ? version_json(*diff.from) : Json()},
               {"to", version_json(diff.to)},

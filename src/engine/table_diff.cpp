@@ -37,17 +37,20 @@ TableDiff diff_table(Engine& engine, const Table& table, const std::optional<std
     result.from = one_version(versions, table, from.value_or(formatted("INITIAL~{}", result.to.number - 2)));
   }
   const Schema schema = versions.scan(result.to.key).schema;
-  compare_schemas(result.from ? versions.scan(result.from->key).schema : Schema{}, schema, result);
+  const Schema old_schema = result.from ? versions.scan(result.from->key).schema : Schema{};
+  compare_schemas(old_schema, schema, result);
 
   const ScratchFolder scratch(engine.home().scratch());
   const query::Workspace workspace{scratch, engine.shutdown_token()};
   const auto diff = run::VersionStore(versions, engine.store()).diff(result.from, result.to, workspace);
   result.keys = run::shared_keys(result.from, result.to);
   result.counts = diff.counts();
-  const Scan sample = diff.write(query::unused_op_column(schema), sample_rows);
-  result.sample_schema = sample.schema;
-  for (const auto lines = rows_as_json_lines(sample, 0, sample.rows); const auto chunk = lines();)
-    result.sample += *chunk;
+  Schema both = schema;
+  both.append_range(old_schema);
+  for (const Scan& rows : diff.write_apart(query::unused_op_column(both), sample_rows)) {
+    SampleRows& sample = result.samples.emplace_back(rows.schema);
+    for (const auto lines = rows_as_json_lines(rows, 0, rows.rows); const auto chunk = lines();) sample.lines += *chunk;
+  }
   return result;
 }
 

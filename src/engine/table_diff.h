@@ -17,6 +17,11 @@ struct ColumnChange {
   std::optional<std::string> to;
 };
 
+struct SampleRows {
+  Schema schema;
+  std::string lines;  // Each a JSON list.
+};
+
 struct TableDiff {
   std::optional<catalog::Version> from;
   catalog::Version to;
@@ -24,8 +29,7 @@ struct TableDiff {
   query::ChangeCounts counts;
   std::vector<ColumnChange> columns;
   bool columns_moved = false;
-  Schema sample_schema;
-  std::string sample;  // A JSON list per line.
+  std::vector<SampleRows> samples;  // The deleted rows as they were, and then the others.
 };
 
 // `to` defaults to HEAD, and `from` to the version before it, or to no rows if that is the first.

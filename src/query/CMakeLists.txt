@@ -1,7 +1,7 @@
 tablecast_layer(query FAST
-  SOURCES duckdb_api.cpp duckdb_feed.cpp duckdb_pool.cpp duckdb_result.cpp sql_engine.cpp sql_quoting.cpp
+  SOURCES duckdb_api.cpp duckdb_feed.cpp duckdb_pool.cpp duckdb_result.cpp sql_decimals.cpp sql_engine.cpp sql_quoting.cpp
           sql_syntax.cpp sql_watchdog.cpp
-          alignment.cpp diff.cpp fingerprint.cpp hash_files.cpp
+          alignment.cpp conversion.cpp diff.cpp fingerprint.cpp hash_files.cpp
           key_index.cpp keys.cpp net_change.cpp partitions.cpp pick_rows.cpp projection.cpp row_guard.cpp
           row_hash.cpp
   USES store

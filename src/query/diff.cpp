@@ -52,13 +52,19 @@ void hash_keys_at(const Scan& scan, const std::vector<std::string>& keys, std::s
   }
 }
 
+Schema with_op(Schema schema, std::string_view op) {
+  schema.push_back({std::string(op), {TypeKind::string}});
+  check_column_names(schema);
+  return schema;
+}
+
 }  // namespace
 
 Diff::Diff(Scan old, Scan current, const std::vector<std::string>& keys, const Workspace& workspace)
     : workspace_(workspace),
       old_(std::move(old)),
       current_(std::move(current)),
-      projection_(old_, current_.schema, workspace) {
+      projection_(old_, current_.schema, workspace, keys) {
   if (old_.schema == current_.schema) leave_out_shared_files(!keys.empty());
   deleted_.assign(old_.rows, current_.rows == 0);
   inserted_.assign(current_.rows, old_.rows == 0);
@@ -69,13 +75,11 @@ Diff::Diff(Scan old, Scan current, const std::vector<std::string>& keys, const W
   }
   if (match_by_alignment(keys)) return;
 
-  const bool has_lost_a_key = std::ranges::find_first_of(keys, lost_columns()) != keys.end();
-  const auto positions = has_lost_a_key ? std::vector<int>{} : key_positions(current_.schema, keys);
   const auto rows = std::max(old_.rows, current_.rows);
   Partitions old_hashes(rows, workspace);
   Partitions current_hashes(rows, workspace);
-  auto hashing = in_background(rows, [&] { hash(Side::old, positions, old_hashes); });
-  hash(Side::current, positions, current_hashes);
+  auto hashing = in_background(rows, [&] { hash(Side::old, keys, old_hashes); });
+  hash(Side::current, keys, current_hashes);
   hashing.get();
   match(old_hashes, current_hashes);
 }
@@ -133,14 +137,22 @@ bool Diff::match_by_alignment(const std::vector<std::string>& keys) {
   return true;
 }
 
-void Diff::hash(Side side, const std::vector<int>& keys, Partitions& partitions) const {
+void Diff::hash(Side side, const std::vector<std::string>& keys, Partitions& partitions) const {
+  const auto positions = key_positions(current_.schema, keys);
   store::ScanReader reader(side == Side::old ? old_ : current_);
   std::int64_t row = 0;
-  while (auto batch = reader.next()) {
+  while (const auto stored = reader.next()) {
     workspace_.check_not_stopped();
-    if (side == Side::old) batch = projection_.apply(batch);
-    const auto contents = hash_rows(*batch);
-    const auto key_hashes = keys.empty() ? contents : hash_rows(*batch, keys);
+    const auto batch = side == Side::old ? projection_.apply(stored) : stored;
+    auto contents = hash_rows(*batch);
+    auto key_hashes = keys.empty() ? contents : hash_rows(*batch, positions);
+    // A lost value is not the null that stands for it. With its hash moved, it equals nothing on the other side.
+    for (const auto& column : side == Side::old ? std::span(lost_columns()) : std::span<const std::string>()) {
+      const bool is_key = keys.empty() || std::ranges::contains(keys, column);
+      for (const auto lost : Projection::rows_that_lost(column, stored, batch)) {
+        ++(is_key ? key_hashes : contents)[lost].low;
+      }
+    }
     for (std::size_t i = 0; i < contents.size(); ++i) partitions.add({key_hashes[i], contents[i].low, row++});
   }
 }
@@ -196,14 +208,19 @@ void Diff::match(const Partitions& old, const Partitions& current) {
 }
 
 Scan Diff::write(std::string_view op, std::int64_t limit) const {
-  Schema schema = current_.schema;
-  schema.push_back({std::string(op), {TypeKind::string}});
-  check_column_names(schema);
+  Schema schema = with_op(current_.schema, op);
   auto deletions = in_background(old_.rows, [&] { return write(Side::old, schema, limit); });
   auto rest = write(Side::current, schema, limit);
   auto files = deletions.get();
   files.append_range(std::move(rest));
   return Scan::of_files(std::move(schema), std::move(files));
+}
+
+std::array<Scan, 2> Diff::write_apart(std::string_view op, std::int64_t limit) const {
+  const auto frame = [&](Side side, const Schema& schema) {
+    return Scan::of_files(schema, write(side, schema, limit));
+  };
+  return {frame(Side::old, with_op(old_.schema, op)), frame(Side::current, with_op(current_.schema, op))};
 }
 
 std::vector<DataFile> Diff::write(Side side, const Schema& schema, std::int64_t limit) const {
@@ -216,6 +233,7 @@ std::vector<DataFile> Diff::write(Side side, const Schema& schema, std::int64_t 
                                  : std::vector<Kind>{{"i", &inserted_, std::min(limit, counts_.inserted)},
                                                      {"u", &updated_, std::min(limit, counts_.updated)}};
   const Scan& scan = side == Side::old ? old_ : current_;
+  const bool is_as_stored = std::ranges::equal(scan.schema, std::span(schema).first(schema.size() - 1));
   const auto next_wanted = [&](std::int64_t row) -> std::pair<std::int64_t, Kind*> {
     std::erase_if(kinds, [](const Kind& kind) { return kind.wanted == 0; });
     for (; !kinds.empty() && row < scan.rows; ++row) {
@@ -246,7 +264,7 @@ std::vector<DataFile> Diff::write(Side side, const Schema& schema, std::int64_t 
     first += batch->num_rows();
     if (picks.length() == 0) continue;
     batch = unwrap(arrow::compute::Take(batch, unwrap(picks.Finish()))).record_batch();
-    if (side == Side::old) batch = projection_.apply(batch);
+    if (!is_as_stored) batch = projection_.apply(batch);
     writer.write(*unwrap(batch->AddColumn(batch->num_columns(), schema.back().name, unwrap(ops.Finish()))));
   }
   return {writer.finish()};

@@ -6,6 +6,7 @@
 // row.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -30,7 +31,7 @@ struct ChangeCounts {
 class Diff {
  public:
   // `keys`, if any, must be unique in both frames. Without them a row is known by all its values, and duplicates count.
-  // The old rows are compared as a Projection shows them.
+  // The old rows are compared as a Projection shows them, and one that loses a value in that has changed.
   Diff(Scan old, Scan current, const std::vector<std::string>& keys, const Workspace& workspace);
 
   const ChangeCounts& counts() const { return counts_; }
@@ -40,6 +41,9 @@ class Diff {
   // ("i") and updated ("u") ones with their new values. It has at most `limit` rows of each kind.
   Scan write(std::string_view op = op_column, std::int64_t limit = std::numeric_limits<std::int64_t>::max()) const;
 
+  // The same rows as two frames, in which the deleted ones are as they were: in the old schema, and `op`.
+  std::array<Scan, 2> write_apart(std::string_view op, std::int64_t limit) const;
+
   // The deleted and the inserted rows, where there are no keys and the schemas are equal.
   RowExchange exchange() const;
 
@@ -48,8 +52,9 @@ class Diff {
 
   void leave_out_shared_files(bool has_keys);
   bool match_by_alignment(const std::vector<std::string>& keys);
-  void hash(Side side, const std::vector<int>& keys, Partitions& partitions) const;
+  void hash(Side side, const std::vector<std::string>& keys, Partitions& partitions) const;
   void match(const Partitions& old, const Partitions& current);
+  // `schema` is either side's, with the op column.
   std::vector<DataFile> write(Side side, const Schema& schema, std::int64_t limit) const;
 
   Workspace workspace_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <limits>
+#include <set>
 #include <span>
 
 #include <arrow/c/abi.h>
@@ -10,6 +11,7 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
+#include "base/text.h"
 #include "query/duckdb_pool.h"
 #include "store/arrow_status.h"
 #include "store/column_types.h"
@@ -159,9 +161,28 @@ void pack_intervals_as_durations(ArrowArray& array, const arrow::FieldVector& fi
   }
 }
 
+std::vector<std::string> distinct_names(std::vector<std::string> names, bool renames_repeats) {
+  std::set<std::string> taken;
+  for (const auto& name : names) taken.insert(to_lower(name));
+  std::set<std::string> seen;
+  for (auto& name : names) {
+    if (seen.insert(to_lower(name)).second) continue;
+    if (!renames_repeats) {
+      fail(Code::invalid,
+           "Two columns are named '{0}', in any case. Give one another name with AS, leave it out as in * EXCLUDE "
+           "(b.{0}), or join with USING ({0})",
+           name);
+    }
+    int number = 1;
+    while (!taken.insert(to_lower(formatted("{}_{}", name, number))).second) ++number;
+    name += formatted("_{}", number);
+  }
+  return names;
+}
+
 }  // namespace
 
-ResultReader::ResultReader(Connection connection, const std::string& select) {
+ResultReader::ResultReader(Connection connection, const std::string& select, const ResultOptions& options) {
   api().connection_get_arrow_options(connection, options_.address());
   if (api().prepare(connection, select.c_str(), statement_.address()) != State::success) {
     throw Refusal(api().prepare_error(statement_.get()));
@@ -169,15 +190,19 @@ ResultReader::ResultReader(Connection connection, const std::string& select) {
   if (api().execute_prepared_streaming(statement_.get(), result_.address()) != State::success) {
     throw Refusal(api().result_error(result_.address()));
   }
-  describe();
+  describe(options);
 }
 
-void ResultReader::describe() {
+void ResultReader::describe(const ResultOptions& options) {
+  std::vector<std::string> given;
+  for (Index i = 0; i < api().column_count(result_.address()); ++i)
+    given.emplace_back(api().column_name(result_.address(), i));
+  const auto distinct = distinct_names(std::move(given), options.renames_repeats);
   std::vector<Owned<Type>> owned;
   std::vector<Type> types;
   std::vector<const char*> names;
-  for (Index i = 0; i < api().column_count(result_.address()); ++i) {
-    names.push_back(api().column_name(result_.address(), i));
+  for (Index i = 0; i < distinct.size(); ++i) {
+    names.push_back(distinct[i].c_str());
     types.push_back(owned.emplace_back(own(api().column_logical_type(result_.address(), i))).get());
     at_place(formatted("Column '{}'", names.back()), [&] { check_type(types.back()); });
   }
@@ -186,6 +211,10 @@ void ResultReader::describe() {
   declare_intervals_as_durations(schema);
   exported_ = store::unwrap(arrow::ImportSchema(&schema));
   schema_ = store::logical_schema(*exported_);
+  for (auto& column : schema_) {
+    const auto found = std::ranges::find(options.narrowed, column.type, &NarrowedType::declared);
+    if (found != options.narrowed.end()) column.type = found->own;
+  }
 }
 
 store::Batch ResultReader::next() {

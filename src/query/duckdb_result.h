@@ -4,24 +4,31 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "model/schema.h"
 #include "query/duckdb_api.h"
+#include "query/sql_decimals.h"
 #include "store/batch.h"
 
 namespace tablecast::query::duckdb {
 
+struct ResultOptions {
+  bool renames_repeats = false;        // The second column `id` becomes `id_1`, where it would be refused.
+  std::vector<NarrowedType> narrowed;  // A column of such a type gets its own back.
+};
+
 class ResultReader {
  public:
   // Starts `select`. Throws Refusal, as does next(), or `invalid`, naming the column that the store cannot hold.
-  ResultReader(Connection connection, const std::string& select);
+  ResultReader(Connection connection, const std::string& select, const ResultOptions& options);
 
   const Schema& schema() const { return schema_; }
   // In the canonical types of the schema. Null at the end.
   store::Batch next();
 
  private:
-  void describe();
+  void describe(const ResultOptions& options);
 
   Owned<Statement> statement_{api().destroy_prepare};
   Owned<Result> result_{api().destroy_result};

@@ -7,7 +7,6 @@
 #include <arrow/record_batch.h>
 #include <arrow/type.h>
 
-#include "query/row_hash.h"
 #include "store/arrow_status.h"
 #include "store/column_types.h"
 #include "store/file_writer.h"
@@ -16,39 +15,28 @@
 namespace tablecast::query {
 namespace {
 
-// There and back, as Arrow is content to turn "007" into 7, or 2 into true.
-bool converts_exactly(const arrow::RecordBatch& batch, const Schema& from, const Schema& to) {
-  if (batch.column(0)->null_count() == batch.num_rows()) return true;
-  try {
-    return hash_rows(*store::conform(*store::conform(batch, to, 0), from, 0)) == hash_rows(batch);
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-bool converts_exactly(Scan scan, const Column& from, const Column& to, const Workspace& workspace) {
+bool loses_values(Scan scan, const Column& from, const ColumnType& to, Likeness likeness, const Workspace& workspace) {
   scan.schema = {from};
   store::ScanReader reader(scan);
   while (const auto batch = reader.next()) {
     workspace.check_not_stopped();
-    if (!converts_exactly(*batch, {from}, {to})) return false;
+    const auto column = batch->column(0);
+    if (convert_values(column, from.type, to, likeness)->null_count() > column->null_count()) return true;
   }
-  return true;
+  return false;
 }
 
 }  // namespace
 
-Projection::Projection(const Scan& old, Schema schema, const Workspace& workspace)
+Projection::Projection(const Scan& old, Schema schema, const Workspace& workspace, const std::vector<std::string>& keys)
     : schema_(std::move(schema)), changes_nothing_(old.schema == schema_) {
-  for (const auto& column : schema_) {
+  for (const auto& [name, type] : schema_) {
     auto& source = sources_.emplace_back();
-    const auto found = std::ranges::find(old.schema, column.name, &Column::name);
+    const auto found = std::ranges::find(old.schema, name, &Column::name);
     if (found == old.schema.end()) continue;
-    if (found->type == column.type || converts_exactly(old, *found, column, workspace)) {
-      source = static_cast<int>(found - old.schema.begin());
-    } else {
-      lost_.push_back(column.name);
-    }
+    const auto likeness = std::ranges::contains(keys, name) ? Likeness::spelling : Likeness::value;
+    source = Source{static_cast<int>(found - old.schema.begin()), found->type, likeness};
+    if (found->type != type && loses_values(old, *found, type, likeness, workspace)) lost_.push_back(name);
   }
 }
 
@@ -56,13 +44,25 @@ store::Batch Projection::apply(const store::Batch& batch) const {
   if (changes_nothing_) return batch;
   std::vector<std::shared_ptr<arrow::Array>> columns;
   for (std::size_t i = 0; i < schema_.size(); ++i) {
-    if (const auto source = sources_[i]; source && batch->column(*source)->null_count() < batch->num_rows()) {
-      columns.push_back(store::conform(*store::unwrap(batch->SelectColumns({*source})), {schema_[i]}, 0)->column(0));
+    const ColumnType& type = schema_[i].type;
+    if (const auto& source = sources_[i]) {
+      columns.push_back(convert_values(batch->column(source->position), source->type, type, source->likeness));
     } else {
-      columns.push_back(store::unwrap(arrow::MakeArrayOfNull(store::arrow_type(schema_[i].type), batch->num_rows())));
+      columns.push_back(store::unwrap(arrow::MakeArrayOfNull(store::arrow_type(type), batch->num_rows())));
     }
   }
   return arrow::RecordBatch::Make(store::arrow_schema(schema_), batch->num_rows(), std::move(columns));
+}
+
+std::vector<std::int64_t> Projection::rows_that_lost(const std::string& column, const store::Batch& batch,
+                                                     const store::Batch& applied) {
+  const auto before = batch->GetColumnByName(column);
+  const auto after = applied->GetColumnByName(column);
+  std::vector<std::int64_t> rows;
+  for (std::int64_t row = 0; row < before->length(); ++row) {
+    if (before->IsValid(row) && after->IsNull(row)) rows.push_back(row);
+  }
+  return rows;
 }
 
 Scan Projection::write(const Scan& old, const Workspace& workspace) const {

@@ -6,27 +6,38 @@
 #include <vector>
 
 #include "model/scan.h"
+#include "query/conversion.h"
 #include "query/workspace.h"
 #include "store/batch.h"
 
 namespace tablecast::query {
 
-// Columns match by name. A new one is null. One whose type changed is converted if every value survives that, and
-// otherwise lost: it is null too.
+// Columns match by name, and a new one is null. Where a type changed, each value is converted, or else is lost: null
+// too.
 class Projection {
  public:
-  // Reads `old` only if some type changed.
-  Projection(const Scan& old, Schema schema, const Workspace& workspace);
+  // Reads `old` only if some type changed. No two values of one of the `keys` become the same.
+  Projection(const Scan& old, Schema schema, const Workspace& workspace, const std::vector<std::string>& keys = {});
 
   store::Batch apply(const store::Batch& batch) const;
+  // The rows of `batch` that lost a value of `column` in becoming `applied`.
+  static std::vector<std::int64_t> rows_that_lost(const std::string& column, const store::Batch& batch,
+                                                  const store::Batch& applied);
   // All of `old`, in one new file in the scratch folder.
   Scan write(const Scan& old, const Workspace& workspace) const;
+  // Those that lose any value.
   const std::vector<std::string>& lost_columns() const { return lost_; }
 
  private:
+  struct Source {
+    int position;  // In the old schema.
+    ColumnType type;
+    Likeness likeness;
+  };
+
   Schema schema_;
   bool changes_nothing_;
-  std::vector<std::optional<int>> sources_;  // For each column, its position in the old schema.
+  std::vector<std::optional<Source>> sources_;  // For each column.
   std::vector<std::string> lost_;
 };
 

@@ -100,10 +100,13 @@ struct SqlRows::State {
 SqlRows::SqlRows(SqlEngine& engine, const SqlQuery& query, std::vector<SqlInput> inputs, SqlControl control)
     : state_(std::make_unique<State>(engine, query, std::move(control))) {
   auto& session = state_->session;
+  const auto go_on = [this] { state_->watchdog.check(); };
+  duckdb::ResultOptions options{.renames_repeats = query.origin.empty()};
+  options.narrowed = state_->take([&] { return make_room_for_scales(query, inputs, go_on); });
   session.feed().offer(session.connection(), std::move(inputs));
   state_->take([&] {
     session.execute(view_definitions(query.tables));
-    state_->result.emplace(session.connection(), query.text);
+    state_->result.emplace(session.connection(), query.text, options);
   });
 }
 

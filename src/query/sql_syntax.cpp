@@ -237,6 +237,26 @@ void read_syntax_tree(std::string_view json, SqlQuery& query) {
   walk.visit(statements[0], 0);
   query.tables = walk.tables();
   query.columns = column_names(statements[0].at("node"));
+  // One too many costs only a look at the decimals, so it does not matter where in the tree these stand.
+  constexpr std::array uniting{"SET_OPERATION_NODE",
+                               "RECURSIVE_CTE_NODE",
+                               "CASE_EXPR",
+                               "OPERATOR_COALESCE",
+                               "COMPARE_IN",
+                               "COMPARE_NOT_IN",
+                               "using_columns",
+                               "NATURAL",
+                               "unpivot_names",
+                               "list_",
+                               "array_",
+                               "ARRAY_CONSTRUCTOR",
+                               "greatest",
+                               "least",
+                               "nullif",
+                               "WINDOW_LAG",
+                               "WINDOW_LEAD"};
+  query.has_star = json.contains(R"("STAR")") || json.contains("NATURAL") || json.contains("column_name_alias");
+  query.unites_types = std::ranges::any_of(uniting, [&](const char* mark) { return json.contains(mark); });
 }
 
 }  // namespace tablecast::query

@@ -25,6 +25,8 @@ struct SqlQuery {
   std::vector<TableUse> tables;  // Each spelling once, in the order of the text.
   // The names that its select list gives, with nothing for each `*`. Unnamed expressions are left out.
   std::vector<std::optional<std::string>> columns;
+  bool unites_types = false;  // It may have to give several columns' values one type, as UNION does.
+  bool has_star = false;      // It may read columns that it does not name.
 
   // "w/total.sql:3", or "Line 3".
   std::string place(int line) const;
@@ -33,7 +35,8 @@ struct SqlQuery {
 // Refuses text that must not reach the parser.
 void check_text(const SqlQuery& query);
 
-// Fills in `tables` and `columns` from json_serialize_sql's answer for the query's text, or throws, naming the line.
+// Fills in all but `text` and `origin` from json_serialize_sql's answer for the query's text, or throws, naming the
+// line.
 void read_syntax_tree(std::string_view json, SqlQuery& query);
 
 }  // namespace tablecast::query

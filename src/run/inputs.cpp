@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/text.h"
 
 namespace tablecast::run {
 
@@ -34,8 +35,22 @@ SelectedInputs select_inputs(catalog::Versions& versions, const Job& job, const 
     selected.versions.push_back(at_place(formatted("Input '{}'", job.definition->written_inputs[i]), [&] {
       return pick_versions(versions, view, job.definition->inputs[i].selector, cursor);
     }));
+    const auto head = versions.head(view.table, view.position);
+    // gc spares what a cursor needs, but this input may have had none then.
+    const auto& [table, selector] = job.definition->inputs[i];
+    const auto removed = head - cursor - std::ssize(selected.versions.back());
+    if (selector.form == Selector::Form::unseen && removed > 0) {
+      selected.warnings.push_back(
+          formatted("'{}@NEW' lacks {} that gc has removed", table.text(), counted(removed, "version")));
+    }
+    if (selector.form == Selector::Form::changes && cursor > 0 && !versions.find(view.table, cursor)) {
+      fail(Code::invalid,
+           "Input '{0}@CHANGES': gc has removed the version that this function last saw. To get every row as an "
+           "insert, run: tablecast fn state {1}/{2} --cursor {0}@NONE",
+           table.text(), job.facts.collection, job.facts.function);
+    }
     // A person may have moved the cursor past what this run's plan can see.
-    selected.cursors[view.table] = std::max(cursor, versions.head(view.table, view.position));
+    selected.cursors[view.table] = std::max(cursor, head);
   }
   return selected;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "catalog/versions.h"
@@ -17,6 +18,7 @@ std::vector<std::optional<catalog::Version>> pick_versions(catalog::Versions& ve
 struct SelectedInputs {
   std::vector<std::vector<std::optional<catalog::Version>>> versions;  // One list per input.
   catalog::Cursors cursors;                                            // As they will stand if the run succeeds.
+  std::vector<std::string> warnings;
 };
 
 SelectedInputs select_inputs(catalog::Versions& versions, const Job& job, const catalog::Cursors& cursors);

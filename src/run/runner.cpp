@@ -115,6 +115,7 @@ class Runner::Attempt {
 
   Arguments read_tables() {
     auto selected = select_inputs(catalog_.versions, job_, state_.cursors);
+    for (const auto& warning : selected.warnings) outside_.log.warn(warning);
     effects_.advance.cursors = std::move(selected.cursors);
     Arguments arguments;
     for (std::size_t i = 0; i < selected.versions.size(); ++i) {
@@ -133,7 +134,7 @@ class Runner::Attempt {
       if (!wants_changes) continue;
       at_place(formatted("Input '{}'", definition_.written_inputs[i]), [&] {
         add(versions.back().transform(
-            [&](const auto& to) { return Frame{versions_.changes(versions.front(), to, workspace_)}; }));
+            [&](const auto& to) { return Frame{versions_.changes(versions.front(), to, workspace_, outside_.log)}; }));
       });
     }
     return arguments;

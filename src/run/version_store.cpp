@@ -9,6 +9,28 @@
 #include "store/remote_file.h"
 
 namespace tablecast::run {
+namespace {
+
+// A deleted row is named by its key, so a key column whose new type cannot hold an old value goes back to its old type.
+Scan with_room_for_old_keys(Scan current, const Scan& old, const Keys& keys, const query::Workspace& workspace) {
+  Schema schema = current.schema;
+  for (auto& column : schema) {
+    if (!std::ranges::contains(keys, column.name)) continue;
+    if (query::Projection(old, {column}, workspace, keys).lost_columns().empty()) continue;
+    column = *std::ranges::find(old.schema, column.name, &Column::name);
+  }
+  if (schema == current.schema) return current;
+  const query::Projection projection(current, schema, workspace, keys);
+  if (!projection.lost_columns().empty()) {
+    fail(Code::invalid,
+         "Neither the old type of the key column '{}' nor its new one holds all its values, so deleted rows cannot be "
+         "named. To get every row as an insert, set this function's cursor to NONE with: tablecast fn state",
+         projection.lost_columns().front());
+  }
+  return projection.write(current, workspace);
+}
+
+}  // namespace
 
 Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Version& to) {
   return !from || std::ranges::is_permutation(from->keys, to.keys) ? to.keys : Keys{};
@@ -75,14 +97,16 @@ query::Diff VersionStore::diff(const std::optional<catalog::Version>& from, cons
 }
 
 Scan VersionStore::changes(const std::optional<catalog::Version>& from, const catalog::Version& to,
-                           const query::Workspace& workspace) const {
-  const auto difference = diff(from, to, workspace);
+                           const query::Workspace& workspace, RunLog& log) const {
   const Keys keys = shared_keys(from, to);
-  if (const auto lost = std::ranges::find_first_of(keys, difference.lost_columns()); lost != keys.end()) {
-    fail(Code::invalid,
-         "The key column '{}' changed to a type that cannot hold its old values, so deleted rows cannot be named. To "
-         "get every row as an insert, set this function's cursor to NONE with: tablecast fn state",
-         *lost);
+  const Scan old = from ? open(from->key) : Scan{};
+  const query::Diff difference(old, with_room_for_old_keys(open(to.key), old, keys, workspace), keys, workspace);
+  for (const auto& column : difference.lost_columns()) {
+    if (difference.counts().deleted == 0) break;
+    log.warn(
+        formatted("The column '{}' changed to a type that cannot hold some of its old values. In @CHANGES, a "
+                  "deleted row has null for such a value",
+                  column));
   }
   return difference.write();
 }

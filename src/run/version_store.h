@@ -8,6 +8,7 @@
 #include "catalog/versions.h"
 #include "query/diff.h"
 #include "run/frames.h"
+#include "run/run_log.h"
 #include "store/store.h"
 
 namespace tablecast::run {
@@ -30,9 +31,9 @@ class VersionStore {
   // From no rows if there is no `from`. By key if both versions were committed with the same keys.
   query::Diff diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
                    const query::Workspace& workspace) const;
-  // The frame that @CHANGES gives.
+  // The frame that @CHANGES gives. It warns of deleted rows whose values it cannot hold.
   Scan changes(const std::optional<catalog::Version>& from, const catalog::Version& to,
-               const query::Workspace& workspace) const;
+               const query::Workspace& workspace, RunLog& log) const;
 
   // Throws unless `keys` are unique and not null in the frame.
   void check_keys(const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace) const;

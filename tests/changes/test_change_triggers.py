@@ -87,17 +87,14 @@ def test_changes_are_net_since_the_last_successful_run(tc):
     assert tc.schema("w/f") == {"id": "int64", "name": "string", "_op": "string"}
 
 
-def test_a_key_that_loses_its_old_values_stops_changes_until_the_cursor_is_reset(tc):
+def test_a_key_whose_type_changes_still_names_the_deleted_rows(tc):
     feed = Feed(tc, options="keys={'t': ['id']}")
     tc.apply(feed.files | {"w/f.py": python_file(transformer("f", ["src/t@CHANGES"]))})
     feed.publish_csv("id\n1\n2\n")
     feed.publish_csv("id\n1\nx\n")
     assert tc.data("w/f") == [("2", "d"), ("x", "i")]
-    failed = feed.publish_csv("id\n1\n", code=8)
-    assert "The key column 'id' changed to a type that cannot hold its old values" in run_errors(failed)
-    tc("fn", "state", "w/f", "--cursor", "src/t@NONE")
-    tc("plan", "recover", failed["id"])
-    assert tc.data("w/f") == [(1, "i")]
+    feed.publish_csv("id\n1\n")
+    assert tc.data("w/f") == [("x", "d")]
 
 
 @pytest.mark.also_on_s3

@@ -108,12 +108,19 @@ def test_a_result_of_another_type_gets_an_exact_form(db, expression, expected):
         ("'101'::bit", "Cast it"),
         ("union_value(a := 1)", "Cast it"),
         ("1::variant", "Cast it"),
-        ('1 as "X", 2', "Columns 'X' and 'x' differ only in case"),
-        ("1 as x, 2", "Two columns are named 'x'"),
     ],
 )
 def test_a_result_that_would_change_is_refused_by_column(db, expression, message):
     assert message in refusal(db, f"select {expression} as x")
+
+
+def test_a_repeated_column_name_is_made_distinct_in_a_query_and_refused_in_a_transformer(db):
+    publish(db, {"id": [1]})
+    query = 'select *, 2 as id_1, 3 as "ID" from src.t a join src.t b on a.id = b.id'
+    assert db.json("sql", query) == [{"id": 1, "id_2": 1, "id_1": 2, "ID_3": 3}]
+    db.put("joined/w/both.sql", "-- trigger_by: []\n" + query)
+    db("apply", "joined")
+    assert "EXCLUDE (b.id), or join with USING (id)" in db("fn", "trigger", "w/both", code=8).stderr
 
 
 def test_a_folder_name_sets_no_column_and_no_version_is_read_from_a_cache(db):

@@ -8,6 +8,7 @@ from polars import col, lit, when
 from polars._typing import ConcatMethod
 
 from tablecast._conversion import is_table_class, to_lazy
+from tablecast.tableframe._decimals import with_common_decimals
 from tablecast.tableframe._frame import TableFrame
 from tablecast.tableframe._pieces import record_pieces
 
@@ -17,12 +18,14 @@ _STACKING = ("vertical", "vertical_relaxed", "diagonal", "diagonal_relaxed")
 
 
 def concat(items: Iterable[Any], how: ConcatMethod = "vertical") -> TableFrame | None:
-    """Combines frames as `polars.concat` does, but skips None, and gives None if nothing is left."""
+    """Combines frames as `polars.concat` does, but rounds no decimal, skips None, and gives None if nothing is left."""
     if items is None or is_table_class(type(items)):
         raise TypeError("concat takes a list of frames, as in concat([a, b])")
     frames = [to_lazy(item) for item in items if item is not None]
     if not frames:
         return None
+    if how in _STACKING and len(frames) > 1:
+        frames = with_common_decimals(frames)
     whole = TableFrame.from_polars(pl.concat(frames, how=how))
     if how in _STACKING:
         record_pieces(whole, frames)

@@ -9,6 +9,7 @@ from polars._typing import PolarsDataType
 from tablecast._errors import FunctionError
 from tablecast._exactness import fails_round_trip, would_change
 from tablecast.tableframe import TableFrame, concat
+from tablecast.tableframe._decimals import with_common_decimals
 from tablecast.tableframe._pieces import plan_of
 from tablecast.worker.annotations import Wants
 from tablecast.worker.scans import has_deleted_keys, open_scan
@@ -38,7 +39,12 @@ class Inputs:
         self._scan_of_plan = {id(plan_of(frame)): index for index, frame in enumerate(self._frames)}
 
     def argument(self, parameter: str, wants: Wants, given: Argument) -> TableFrame | list[TableFrame | None] | None:
-        return shaped(given, wants, self._frame, lambda frames: _stacked(parameter, frames))
+        argument = shaped(given, wants, self._frame, lambda frames: _stacked(parameter, frames))
+        if not isinstance(argument, list):
+            return argument
+        # The function may stack these with Polars' own concat.
+        widened = iter(with_common_decimals([frame for frame in argument if frame is not None]))
+        return [None if frame is None else TableFrame.from_polars(next(widened)) for frame in argument]
 
     def reusable_scan(self, frame: pl.LazyFrame, *, is_first: bool) -> int | None:
         """The index of this run's scan that `frame` is, if a result may refer to it in that position."""

@@ -17,12 +17,18 @@ const changes = { i: "inserted", u: "updated", d: "deleted" } as const;
 const tones = { inserted: "good", updated: "warn", deleted: "bad" } as const;
 type Change = keyof typeof tones;
 
-function sampleOf({ sample }: Diff, schema: Column[]): Rows {
+function sampleOf({ sample, deleted, schema_changes }: Diff, current: Column[]): Rows {
+  // Deleted rows are as they were, with the columns that have been dropped since.
+  const dropped = schema_changes.flatMap(({ column, from, to }) => (from && !to ? [{ name: column, type: from }] : []));
+  const schema = deleted > 0 ? [...current, ...dropped] : current;
   // It is called _op unless the table has such a column.
   const op = Object.keys(sample[0] ?? {}).find((key) => !schema.some(({ name }) => name === key)) ?? "";
   return {
     columns: [{ name: "change", type: "" }, ...schema],
-    rows: sample.map((row) => [changes[row[op] as keyof typeof changes], ...schema.map(({ name }) => row[name])]),
+    rows: sample.map((row) => [
+      changes[row[op] as keyof typeof changes],
+      ...schema.map(({ name }) => row[name] ?? null),
+    ]),
   };
 }
 

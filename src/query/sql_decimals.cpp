@@ -1,0 +1,68 @@
+#include "query/sql_decimals.h"
+
+#include <algorithm>
+#include <set>
+
+#include <arrow/compute/cast.h>
+#include <arrow/record_batch.h>
+
+#include "base/text.h"
+#include "store/column_types.h"
+#include "store/scan_reader.h"
+
+namespace tablecast::query {
+namespace {
+
+constexpr int most_digits = 38;
+// For literals and products, such as price * 1.075. It leaves 20 digits before the point, more than any bigint has.
+constexpr int ample_scale = 18;
+
+bool holds_every_value(const Column& column, const std::vector<Scan>& parts, const std::function<void()>& go_on) {
+  const auto type = store::arrow_type(column.type);
+  for (Scan part : parts) {
+    std::erase_if(part.schema, [&](const Column& other) { return other.name != column.name; });
+    if (part.schema.empty()) continue;
+    store::ScanReader reader(std::move(part));
+    for (auto batch = reader.next(); batch; batch = reader.next()) {
+      go_on();
+      if (!arrow::compute::Cast(*batch->column(0), type).ok()) return false;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<NarrowedType> make_room_for_scales(const SqlQuery& query, std::vector<SqlInput>& inputs,
+                                               const std::function<void()>& go_on) {
+  if (!query.unites_types) return {};
+  const auto text = to_lower(query.text);
+  const auto may_be_read = [&](const Column& column) {
+    return column.type.kind == TypeKind::decimal &&
+           (query.has_star || text.contains(replace_all(to_lower(column.name), "\"", "\"\"")));
+  };
+  int largest_scale = 0;
+  for (const auto& input : inputs) {
+    for (const auto& column : input.schema) {
+      if (may_be_read(column)) largest_scale = std::max(largest_scale, column.type.scale);
+    }
+  }
+  std::vector<NarrowedType> narrowed;
+  for (auto& input : inputs) {
+    for (auto& column : input.schema) {
+      if (!may_be_read(column)) continue;
+      const int ample = column.type.precision == most_digits ? std::max(largest_scale, ample_scale) : largest_scale;
+      for (const int room : std::set<int, std::greater<>>{ample, largest_scale}) {
+        Column narrow = column;
+        narrow.type.precision = std::max(most_digits - room + column.type.scale, 1);
+        if (narrow.type.precision >= column.type.precision || !holds_every_value(narrow, input.parts, go_on)) continue;
+        narrowed.push_back({narrow.type, column.type});
+        column = std::move(narrow);
+        break;
+      }
+    }
+  }
+  return narrowed;
+}
+
+}  // namespace tablecast::query
