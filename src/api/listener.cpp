@@ -94,6 +94,12 @@ void bypass_library_routing(const httplib::Request& request) {
   own.ranges.clear();
 }
 
+// Given neither header, the library would read the next request as the rest of this one's body.
+void state_absent_body(const httplib::Request& request) {
+  if (request.has_header("Content-Length") || request.has_header("Transfer-Encoding")) return;
+  const_cast<httplib::Request&>(request).set_header("Content-Length", "0");
+}
+
 // The library ends a connection after any error, though a 404 or a 409 is an everyday answer.
 void keep_alive_if_offered(const httplib::Request& /*request*/, httplib::Response& out) {
   const auto [first, last] = out.headers.equal_range("Connection");
@@ -148,6 +154,9 @@ struct Listener::State {
   // Refuses what can be refused before the body is read. A small one is read first, which spares a second look.
   Handled screen(const httplib::Request& in, httplib::Response& out) const {
     const auto length = in.get_header_value_u64("Content-Length");
+    if (in.has_header("Transfer-Encoding") && to_lower(in.get_header_value("Transfer-Encoding")) != "chunked") {
+      return refuse(Error(Code::invalid, "The only Transfer-Encoding is chunked"), out);
+    }
     // The library itself would read all that comes with these methods.
     const bool is_unbounded = in.has_header("Transfer-Encoding") && in.method != "POST" && in.method != "PUT" &&
                               in.method != "PATCH" && in.method != "DELETE";
@@ -211,6 +220,7 @@ Listener::Listener(const Transport& transport) : state_(std::make_unique<State>(
   });
   http.set_pre_routing_handler([&state = *state_](const httplib::Request& in, httplib::Response& out) {
     bypass_library_routing(in);
+    state_absent_body(in);
     return state.screen(in, out);
   });
   http.set_error_handler(httplib::Server::HandlerWithResponse(explain));
@@ -248,7 +258,8 @@ void Listener::serve(std::shared_ptr<const Router> router) {
   const auto with_body = [&state](const httplib::Request& in, httplib::Response& out,
                                   const httplib::ContentReader& read) { state.read_and_answer(in, out, read); };
   auto& http = *state_->http;
-  http.Get("/", [&state](const httplib::Request& in, httplib::Response& out) { state.answer(in, "", out); });
+  const auto without_body = [&state](const httplib::Request& in, httplib::Response& out) { state.answer(in, "", out); };
+  http.Get("/", without_body).Options("/", without_body);
   http.Post("/", with_body).Put("/", with_body).Patch("/", with_body).Delete("/", with_body);
   state_->thread = std::jthread([&http] { http.listen_after_bind(); });
   http.wait_until_ready();
