@@ -29,7 +29,7 @@ Json stream_json(engine::Engine& engine, FunctionKey function) {
   const auto stream = engine.streams().find(function);
   if (!stream) return nullptr;
   const auto report = stream->report();
-  return {{"state", report.state},
+  return {{"state", engine.awaits_resume(function) ? "paused" : report.state},
           {"lag_seconds", report.lag_seconds},
           {"pending_rows", report.pending_rows},
           {"error", report.error}};
@@ -105,9 +105,10 @@ Response update_function(const Scope& scope) {
   engine::FunctionUpdate update{.new_name = body.optional_text("new_name"), .reset_state = body.flag("reset_state")};
   if (body.has("code") || body.has("file") || body.has("function")) update.source = parse_source(body);
   QualifiedName name = scope.name();
-  const auto plans = engine::update_function(scope.engine, scope.project, name, update);
+  const auto [plans, warnings] = engine::update_function(scope.engine, scope.project, name, update);
   name.name = update.new_name.value_or(name.name);
-  return Json{{"function", current_function(scope, name)}, {"plans", plan_ids(scope.engine, plans)}};
+  return Json{
+      {"function", current_function(scope, name)}, {"plans", plan_ids(scope.engine, plans)}, {"warnings", warnings}};
 }
 
 Response delete_function(const Scope& scope) {
@@ -118,8 +119,10 @@ Response delete_function(const Scope& scope) {
 template <bool Enabled>
 Response set_enabled(const Scope& scope) {
   scope.request.json({});
-  engine::enable_function(scope.engine, function_of(scope), Enabled);
-  return current_function(scope, scope.name());
+  const auto plans = engine::enable_function(scope.engine, function_of(scope), Enabled);
+  Json function = current_function(scope, scope.name());
+  if (Enabled) function["plans"] = plan_ids(scope.engine, plans);
+  return function;
 }
 
 Response trigger_function(const Scope& scope) {
@@ -174,7 +177,8 @@ Response apply(const Scope& scope, dataset::Datasets& datasets) {
   edit.make = [&](const engine::DatasetRecords& records) {
     return engine::folder_edit(scope.engine, scope.project, request, records, result);
   };
-  const auto outcome = datasets.edit(edit);
+  auto outcome = datasets.edit(edit);
+  outcome.warnings.append_range(result.warnings);
   Json changes = Json::array();
   for (const auto& [action, kind, name] : result.changes) {
     changes.push_back({{"action", action}, {"kind", kind}, {"name", name}});

@@ -19,7 +19,8 @@ Json run_json(const catalog::CurrentRun& run) {
   return {{"id", run.id.text},
           {"plan", run.plan.text},
           {"status", to_string(run.status)},
-          {"ended", run.ended.transform(format_timestamp)}};
+          {"ended", run.ended.transform(format_timestamp)},
+          {"warning_count", run.warning_count}};
 }
 
 Json node_json(catalog::States& states, const engine::Function& function, const catalog::CurrentRun* run) {

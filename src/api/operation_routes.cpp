@@ -22,7 +22,7 @@ operations::GoOn while_wanted(engine::Engine& engine, const Request& request) {
 Response health(engine::Engine& engine, const Traffic& traffic) {
   if (traffic.is_draining()) return {503, Json{{"status", "stopping"}}};
   const auto problems = operations::health_problems(engine);
-  if (problems.empty()) return Json{{"status", "ok"}};
+  if (problems.empty()) return Json{{"status", engine.is_paused() ? "paused" : "ok"}};
   return {503, Json{{"status", "failing"}, {"problems", problems}}};
 }
 
@@ -46,6 +46,14 @@ void add_operation_routes(Router& router, engine::Engine& engine, events::Topics
     auto metrics = operations::collect_metrics(engine, topics, started);
     traffic.add_metrics(metrics);
     return {"text/plain; version=0.0.4; charset=utf-8", metrics.text(), {}};
+  });
+  router.add("POST /api/v1/server/resume", Access::administer, [&](const Request& request) {
+    request.json({});
+    const bool was_paused = engine.is_paused();
+    engine.resume();
+    topics.resume();
+    if (was_paused) log_info("Resumed");
+    return Json{{"resumed", was_paused}};
   });
   router.add("POST /api/v1/server/verify", Access::administer, [&](const Request& request) {
     request.json({});

@@ -4,6 +4,7 @@
 
 #include "api/long_polls.h"
 #include "api/routes.h"
+#include "engine/server_pause.h"
 
 namespace tablecast::api {
 namespace {
@@ -17,11 +18,13 @@ catalog::RunRecord run_of(const Scope& scope) {
 }
 
 Json summary_json(const catalog::PlanRecord& plan) {
-  return {{"id", plan.id.text},
-          {"status", to_string(plan.status)},
-          {"function", plan.function},
-          {"cause", plan.cause},
-          {"opened", format_timestamp(plan.opened)}};
+  return {{"id", plan.id.text},  {"status", to_string(plan.status)},        {"function", plan.function},
+          {"cause", plan.cause}, {"opened", format_timestamp(plan.opened)}, {"warning_count", plan.warning_count}};
+}
+
+std::string_view reason_of(engine::Engine& engine, const catalog::RunRecord& run) {
+  if (run.status == RunStatus::waiting && engine.awaits_resume(run.function_key)) return engine::paused_reason;
+  return run.reason;
 }
 
 Json run_json(engine::Engine& engine, const catalog::RunRecord& run) {
@@ -29,7 +32,7 @@ Json run_json(engine::Engine& engine, const catalog::RunRecord& run) {
           {"plan", run.plan.text},
           {"function", run.function},
           {"status", to_string(run.status)},
-          {"reason", run.reason},
+          {"reason", reason_of(engine, run)},
           {"error", run.error},
           {"traceback", run.traceback},
           {"warnings", run.warnings},

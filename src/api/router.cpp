@@ -33,6 +33,10 @@ void check_parameters(const Request& request, const std::vector<std::string>& al
     }
     if (request.query.count(name) > 1) fail(Code::invalid, "The parameter '{}' is given more than once", name);
     if (!is_utf8(value)) fail(Code::invalid, "The parameter '{}' is not UTF-8", name);
+    // Taken for absent, it would give the newest rows as those of some other time.
+    const bool picks_rows = name == "at" || name == "version" || name == "from" || name == "to";
+    if (picks_rows && value.empty())
+      fail(Code::invalid, "The parameter '{}' is empty. Give a value, or leave it out", name);
   }
 }
 
@@ -207,6 +211,7 @@ Response Router::handle(Request request) const {
       return refusal(request);
     }
   }();
+  if (is_paused_()) response.headers.emplace_back("Tablecast-Paused", "true");
   gate_.record(request, access, response);
   traffic_.record(std::move(visit), matched, request, response);
   return response;

@@ -89,7 +89,9 @@ class Router {
   // The most that is read of a body before its sender is known.
   static constexpr std::size_t anonymous_body_bytes = 16'384;  // LIMIT
 
-  Router(const Gate& gate, Traffic& traffic) : gate_(gate), traffic_(traffic) {}
+  // While `is_paused`, each reply says so in a header.
+  Router(const Gate& gate, Traffic& traffic, std::function<bool()> is_paused)
+      : gate_(gate), traffic_(traffic), is_paused_(std::move(is_paused)) {}
 
   // `route` is a method, a path and any query parameters: "GET /api/v1/projects/{project}/plans?limit".
   // The first route that matches is taken. Its handler runs only for a caller with `access`, and a reply that waits
@@ -108,6 +110,7 @@ class Router {
 
   const Gate& gate_;
   Traffic& traffic_;
+  std::function<bool()> is_paused_;
   std::vector<Route> routes_;
 };
 

@@ -34,10 +34,13 @@ Response noted(const Json& reply, const std::set<std::string>& notes) {
 
 void add_server_routes(Router& router, engine::Engine& engine, const ServerFacts& facts) {
   router.add("GET /api/v1/server", Access::user, [&engine, facts](const Request& request) {
-    if (!request.caller->may(Access::administer)) return Json{{"url", facts.url}, {"version", TABLECAST_VERSION}};
+    if (!request.caller->may(Access::administer)) {
+      return Json{{"url", facts.url}, {"version", TABLECAST_VERSION}, {"paused", engine.is_paused()}};
+    }
     return Json{{"pid", ::getpid()},
                 {"url", facts.url},
                 {"version", TABLECAST_VERSION},
+                {"paused", engine.is_paused()},
                 {"home", engine.home().root.string()},
                 {"started", format_timestamp(facts.started)},
                 {"workers", engine.runner().workers()}};

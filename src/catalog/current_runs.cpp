@@ -9,7 +9,7 @@ namespace {
 std::pair<FunctionKey, CurrentRun> read_entry(Query& row) {
   return {row.read<FunctionKey>(),
           CurrentRun{row.read<RunId>(), row.read<PlanId>(), parse_run_status(row.read<std::string>()),
-                     row.read<std::optional<Timestamp>>()}};
+                     row.read<std::optional<Timestamp>>(), row.read<int>()}};
 }
 
 }  // namespace
@@ -17,7 +17,7 @@ std::pair<FunctionKey, CurrentRun> read_entry(Query& row) {
 std::map<FunctionKey, CurrentRun> current_runs(Database& database, ProjectKey project) {
   // Looking at a few runs of each function keeps the cost apart from the length of the history.
   const auto entries = database.rows(read_entry, R"(
-    SELECT f.key, r.id, p.id, r.status, r.ended
+    SELECT f.key, r.id, p.id, r.status, r.ended, json_array_length(r.warnings)
     FROM collections c JOIN functions f ON f.collection = c.key
     JOIN runs r ON r.key = (
       SELECT key FROM (SELECT key, status FROM runs WHERE function = f.key ORDER BY key DESC LIMIT 16)

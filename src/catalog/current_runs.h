@@ -14,6 +14,7 @@ struct CurrentRun {
   PlanId plan;
   RunStatus status = RunStatus::waiting;
   std::optional<Timestamp> ended;
+  int warning_count = 0;
 };
 
 // Each function's newest run, unless one shortly before that is still running. A function with no run has no entry.

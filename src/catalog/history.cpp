@@ -12,7 +12,8 @@ using Text = std::string;
 
 Text select_plans(std::string_view condition) {
   return Text(R"(
-    SELECT p.key, p.id, p.status, c.name || '/' || f.name, p.cause, p.opened
+    SELECT p.key, p.id, p.status, c.name || '/' || f.name, p.cause, p.opened,
+           (SELECT sum(json_array_length(warnings)) FROM runs WHERE plan = p.key)
     FROM plans p
     JOIN functions f ON f.key = (SELECT function FROM runs WHERE plan = p.key ORDER BY key LIMIT 1)
     JOIN collections c ON c.key = f.collection
@@ -22,7 +23,8 @@ Text select_plans(std::string_view condition) {
 
 PlanRecord read_plan(Query& row) {
   return {row.read<PlanKey>(), row.read<PlanId>(), parse_plan_status(row.read<Text>()),
-          row.read<Text>(),    row.read<Text>(),   row.read<Timestamp>()};
+          row.read<Text>(),    row.read<Text>(),   row.read<Timestamp>(),
+          row.read<int>()};
 }
 
 Text select_runs(std::string_view condition) {

@@ -18,6 +18,7 @@ struct PlanRecord {
   std::string function;  // "collection/name", of the one that started it.
   std::string cause;
   Timestamp opened;
+  int warning_count = 0;  // Of all its runs.
 };
 
 struct RunRecord {

@@ -47,6 +47,8 @@ PlanKey Runs::add_plan(ProjectKey project, std::string_view cause, Timestamp ope
                                    PlanId::random(), project, cause, opened, full);
 }
 
+Text Runs::cause(PlanKey plan) { return *database_.value<Text>("SELECT cause FROM plans WHERE key = ?", plan); }
+
 bool Runs::is_full(PlanKey plan) { return *database_.value<bool>("SELECT full_load FROM plans WHERE key = ?", plan); }
 
 RunKey Runs::add_run(PlanKey plan, const PlannedRun& run) {

@@ -24,6 +24,7 @@ class Runs {
   explicit Runs(Database& database) : database_(database) {}
 
   PlanKey add_plan(ProjectKey project, std::string_view cause, Timestamp opened, bool full);
+  std::string cause(PlanKey plan);
   // Whether its subscribers must load in full.
   bool is_full(PlanKey plan);
   RunKey add_run(PlanKey plan, const PlannedRun& run);

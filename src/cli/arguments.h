@@ -16,6 +16,7 @@ struct Flag {
   std::string_view help;
   std::string_view letter;  // "-c"
   bool repeats = false;
+  bool may_be_empty = false;  // An empty value is more often a variable that was not set.
 };
 
 // The flags that several commands share.
@@ -29,7 +30,8 @@ constexpr Flag collection{"--coll", "NAME", "The collection", "-c"};
 constexpr Flag name{"--name", "NAME", "The name, if it is not given as an argument", "-n"};
 constexpr Flag confirm{"--confirm", "delete", "Delete without asking"};
 constexpr Flag new_name{"--new-name", "NAME", "Rename it"};
-constexpr Flag description{"--description", "TEXT", "What it is for"};
+constexpr Flag description{
+    .name = "--description", .placeholder = "TEXT", .help = "What it is for", .may_be_empty = true};
 constexpr Flag connection_file{"--conn-file", "FILE", "A connection file or a dataset file"};
 constexpr Flag keep{"--keep", "WHICH", "What gc keeps: all, 10 (versions) or 30d; for a table also inherit"};
 constexpr Flag no_wait{"--no-wait", "", "Return as soon as the plan is durable"};

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "cli/exit.h"
 #include "cli/local_server.h"
+#include "cli/terminal.h"
 
 namespace tablecast::cli {
 namespace {
@@ -64,10 +65,21 @@ void Client::stream(const Route& route, const ByteSink& sink, const std::string&
 std::optional<Json> Client::get_if_running(const Route& route) {
   auto reply = send_request(endpoint(), {"GET", route.target()});
   if (!reply) return std::nullopt;
-  return std::make_optional<Json>(parse_reply(accepted_body(std::move(*reply))));
+  return std::make_optional<Json>(parse_reply(take(std::move(*reply))));
 }
 
 Endpoint Client::endpoint() const { return remote_ ? Endpoint(*remote_) : UnixSocket{local_home().socket()}; }
+
+std::string Client::take(HttpReply reply) {
+  if (reply.is_server_paused && !std::exchange(has_told_of_pause_, true)) {
+    print_note(
+        "The server is paused, as its data folder is a restored backup or a copy. Subscribers wait, and streams, "
+        "schedules, outside topics and outside datasets are off.\n"
+        "Once the original has stopped for good, run: tablecast server resume" +
+        (remote_ ? " --server " + shell_quoted(remote_->url) : ""));
+  }
+  return accepted_body(std::move(reply));
+}
 
 std::string Client::call(const HttpRequest& request) {
   auto reply = send_request(endpoint(), request);
@@ -75,7 +87,7 @@ std::string Client::call(const HttpRequest& request) {
     start_local_server(local_home());
     reply = send_request(endpoint(), request);
   }
-  if (reply) return accepted_body(std::move(*reply));
+  if (reply) return take(std::move(*reply));
   if (remote_) fail(Code::unavailable, "No server answers at {}", remote_->url);
   fail(Code::unavailable, "The server has stopped. See {}", local_home().log().string());
 }

@@ -46,9 +46,11 @@ class Client {
  private:
   Endpoint endpoint() const;
   std::string call(const HttpRequest& request);
+  std::string take(HttpReply reply);
 
   std::optional<TcpServer> remote_;
   bool may_start_ = true;
+  bool has_told_of_pause_ = false;
 };
 
 }  // namespace tablecast::cli

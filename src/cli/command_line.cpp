@@ -76,8 +76,11 @@ std::string flag_lines(std::span<const Flag> flags) {
 std::string action_help(std::string_view path, const Action& action) {
   auto text = formatted("{}\n\nUsage: {} [FLAGS]\n", action.summary, trim(formatted("{} {}", path, action.operand)));
   if (!action.flags.empty()) text += "\nFlags:\n" + flag_lines(action.flags);
-  return text +
-         formatted("\nCommon flags:\n{}\nExample:\n  tablecast {}\n", flag_lines(universal_flags), action.example);
+  auto common = universal_flags;
+  for (Flag& flag : common) {
+    if (std::ranges::contains(action.refused, flag.name, &Flag::name)) flag.help = "Not for this command";
+  }
+  return text + formatted("\nCommon flags:\n{}\nExample:\n  tablecast {}\n", flag_lines(common), action.example);
 }
 
 [[noreturn]] void refuse_word(const std::string& word, std::string_view path, const std::vector<Flag>& flags) {
@@ -124,6 +127,7 @@ Arguments parse_arguments(std::string_view path, const Action& action, Words wor
   for (const auto& word : parser.remaining()) {
     if (word == "--") continue;
     if (is_flag(word) || action.operand.empty() || arguments.operand) refuse_word(word, path, flags);
+    if (word.empty()) fail_usage("The argument {} is empty\nSee: {} --help", action.operand, path);
     arguments.operand = word;
   }
   for (const Flag& flag : flags) {
@@ -131,7 +135,15 @@ Arguments parse_arguments(std::string_view path, const Action& action, Words wor
     if (given.size() > 1 && !flag.repeats) fail_usage("{} is given more than once", flag.name);
     if (flag.placeholder.empty() && !given.empty() && given.front() != "true")
       fail_usage("{} takes no value", flag.name);
-    if (!given.empty()) arguments.values[flag.name] = given;
+    if (given.empty()) continue;
+    if (std::ranges::contains(action.refused, flag.name, &Flag::name)) {
+      fail_usage("{} would have no effect on {}{}. Leave it out", flag.name, path,
+                 flag.name == flags::project.name ? ", which is not limited to a project" : "");
+    }
+    if (!flag.may_be_empty && std::ranges::any_of(given, [](const std::string& value) { return value.empty(); })) {
+      fail_usage("{} is empty. Give it a value, as in {} {}, or leave it out", flag.name, flag.name, flag.placeholder);
+    }
+    arguments.values[flag.name] = given;
   }
   return arguments;
 }

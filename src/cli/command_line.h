@@ -17,9 +17,10 @@ struct Action {
   std::string_view name;     // "trigger". Empty if the group is a command by itself.
   std::string_view operand;  // Stands for its one argument in help. Empty if it takes none.
   std::string_view summary;
-  std::string_view example;  // Without the program's name.
-  std::vector<Flag> flags;   // Besides --proj, --output, --server, --token and --ca.
-  void (*run)(Invocation&);  // Fails by throwing.
+  std::string_view example;   // Without the program's name.
+  std::vector<Flag> flags;    // Besides --proj, --output, --server, --token and --ca.
+  void (*run)(Invocation&);   // Fails by throwing.
+  std::vector<Flag> refused;  // Those of the five that would have no effect on it.
 };
 
 struct Group {

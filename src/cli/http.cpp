@@ -28,6 +28,7 @@ std::optional<HttpReply> exchange(httplib::Client& client, const HttpRequest& re
   if (!sent.body.empty()) sent.set_header("Content-Type", "application/json");
   sent.response_handler = [&](const httplib::Response& response) {
     reception.reply.status = response.status;
+    reception.reply.is_server_paused = response.has_header(paused_header);
     return true;
   };
   sent.content_receiver = [&](const char* bytes, std::size_t size, std::size_t, std::size_t) {

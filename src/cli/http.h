@@ -33,9 +33,12 @@ struct HttpRequest {
   ByteSink sink;  // If set, takes the body of a successful reply as it arrives. It may throw.
 };
 
+constexpr const char* paused_header = "Tablecast-Paused";
+
 struct HttpReply {
   int status = 0;
   std::string body;
+  bool is_server_paused = false;
 
   bool is_success() const { return status / 100 == 2; }
 };

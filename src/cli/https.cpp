@@ -86,6 +86,9 @@ std::optional<HttpReply> send_over_tls(const TcpServer& server, const HttpReques
   }
   if (result == CURLE_SSL_CONNECT_ERROR) fail(Code::unavailable, "{} does not speak TLS: {}", server.url, fault.data());
   transfer.read_status();
+  curl_header* paused = nullptr;
+  transfer.reception.reply.is_server_paused =
+      CURL_FUNCTION(curl_easy_header)(handle.get(), paused_header, 0, CURLH_HEADER, -1, &paused) == CURLHE_OK;
   long sent_bytes = 0;
   transfer.get_info(handle.get(), CURLINFO_REQUEST_SIZE, &sent_bytes);
   return transfer.reception.finish(sent_bytes > 0, result == CURLE_OK);

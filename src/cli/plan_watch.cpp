@@ -65,11 +65,7 @@ void PlanWatch::follow_opened(Json plan) {
     plan = next_state(JsonObject(plan), is_live);
   }
   if (is_shown) view.show_result(JsonObject(plan));
-  for (const auto& run : JsonObject(plan).objects("runs")) {
-    for (const auto& warning : run.texts("warnings")) {
-      print_note(formatted("Warning from {}: {}", run.text("function"), warning));
-    }
-  }
+  for (const auto& line : warnings_of(JsonObject(plan).objects("runs"))) print_note(line);
   plans_.push_back(std::move(plan));
 }
 
@@ -101,11 +97,25 @@ void PlanWatch::check() const {
   if (!troubles.empty()) throw ExitError(has_timed_out_ ? Exit::timed_out : Exit::run_failed, join(troubles, "\n\n"));
 }
 
+std::vector<std::string> warnings_of(const std::vector<JsonObject>& runs) {
+  std::vector<std::string> lines;
+  for (const auto& run : runs) {
+    for (const auto& warning : run.texts("warnings")) {
+      lines.push_back(formatted("Warning from {}: {}", run.text("function"), warning));
+    }
+  }
+  return lines;
+}
+
 void print_plan(Format format, const Json& plan) {
-  if (format == Format::table) return PlanView().show_result(JsonObject(plan));
+  if (format == Format::table) {
+    PlanView().show_result(JsonObject(plan));
+    for (const auto& line : warnings_of(JsonObject(plan).objects("runs"))) print_line(line);
+    return;
+  }
   if (format != Format::csv) return print_object(format, plan);
   print_list(format, plan.at("runs"),
-             {"plan", "id", "function", "status", "rows", "started", "ended", "reason", "error"});
+             {"plan", "id", "function", "status", "rows", "started", "ended", "reason", "error", "warnings"});
 }
 
 std::string explain_failure(const Invocation& call, const JsonObject& plan) {

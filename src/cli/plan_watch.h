@@ -41,6 +41,9 @@ class PlanWatch {
   std::vector<Json> plans_;
 };
 
+// A line for each.
+std::vector<std::string> warnings_of(const std::vector<JsonObject>& runs);
+
 void print_plan(Format format, const Json& plan);
 
 // Why a plan failed, and how to go on. Empty if it did not.

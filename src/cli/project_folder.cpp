@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 #include "base/unicode.h"
 #include "cli/yaml_file.h"
 
@@ -95,7 +98,75 @@ std::optional<CollectionFolder> read_collection(const Path& folder, const std::v
   return collection;
 }
 
+// At any depth, as far as a function could carry them.
+std::vector<Path> source_files_under(const Path& folder, const std::vector<Path>& data_places) {
+  std::vector<Path> files;
+  std::error_code unreadable;
+  std::size_t visited = 0;
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied, unreadable);
+  for (; entry != fs::end(entry) && ++visited <= limits::code_entries; entry.increment(unreadable)) {
+    const Path& path = entry->path();
+    const auto is_it = [&](const Path& place) { return fs::equivalent(place, path, unreadable); };
+    if (entry->is_directory(unreadable)) {
+      if (is_never_code(path) || std::ranges::any_of(data_places, is_it)) entry.disable_recursion_pending();
+    } else if ((extension_of(path) == ".sql" || extension_of(path) == ".py") && !is_never_code(path) &&
+               entry->is_regular_file(unreadable) && entry->file_size(unreadable) <= limits::code_bytes &&
+               ::access(path.c_str(), R_OK) == 0) {
+      files.push_back(path);
+    }
+  }
+  std::ranges::sort(files);
+  return files;
+}
+
+bool has_word(std::string_view text, std::string_view word) {
+  const auto is_letter = [&](std::size_t at) {
+    return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || text[at] == '_');
+  };
+  for (auto at = text.find(word); at != std::string_view::npos; at = text.find(word, at + 1)) {
+    if ((at == 0 || !is_letter(at - 1)) && !is_letter(at + word.size())) return true;
+  }
+  return false;
+}
+
+bool has_decorated_function(const Path& file) {
+  if (!may_define_functions(file)) return false;
+  const auto text = read_file(file);
+  return std::ranges::any_of(split(text, "\n"), [](std::string_view line) {
+    const auto call = line.substr(0, line.find('('));
+    return call.starts_with('@') &&
+           (call.ends_with("publisher") || call.ends_with("transformer") || call.ends_with("subscriber"));
+  });
+}
+
 }  // namespace
+
+std::vector<std::string> warnings_of_unused_files(const Path& project) {
+  std::vector<std::string> warnings;
+  if (!fs::is_directory(project)) return warnings;
+  const auto data_places = data_places_of(project);
+  for (const Path& folder : candidate_folders(project)) {
+    std::error_code missing;
+    if (std::ranges::any_of(data_places, [&](const Path& place) { return fs::equivalent(place, folder, missing); }))
+      continue;
+    auto files = source_files_under(folder, data_places);
+    const auto is_nested = [&](const Path& file) { return file.parent_path() != folder; };
+    if (std::ranges::none_of(files, is_nested)) continue;
+    std::string python;
+    for (const Path& file : files) {
+      if (extension_of(file) == ".py") python += read_file(file) + "\n";
+    }
+    for (const Path& file : files) {
+      if (!is_nested(file)) continue;
+      const bool is_sql = extension_of(file) == ".sql";
+      if (is_sql ? has_word(python, file.filename().string()) : !has_decorated_function(file)) continue;
+      warnings.push_back(formatted(
+          "{} {}, as it is in a subfolder. To run it, move it to {}/", file.lexically_relative(project).string(),
+          is_sql ? "is not a transformer" : "is not searched for functions", folder.filename().string()));
+    }
+  }
+  return warnings;
+}
 
 std::vector<CollectionFolder> read_project(const Path& project, bool reads_connections) {
   if (!fs::is_directory(project)) fail(Code::not_found, "{} is not a folder", project.string());

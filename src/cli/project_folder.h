@@ -19,6 +19,10 @@ struct CollectionFolder {
 // Without `reads_connections`, connection and dataset files are passed over, so their variables need not be set.
 std::vector<CollectionFolder> read_project(const Path& project, bool reads_connections);
 
+// One for each file in a collection's subfolder that would be a function in the folder itself, but for SQL files that
+// its Python names.
+std::vector<std::string> warnings_of_unused_files(const Path& project);
+
 // What `read_project` would give as the code of the folder that holds `file`.
 CodeBundle read_code_around(const Path& file);
 

@@ -6,6 +6,7 @@
 #include "dataset/outside_changes.h"
 #include "dataset/revision.h"
 #include "dataset/roster.h"
+#include "engine/server_pause.h"
 #include "engine/streams.h"
 
 namespace tablecast::dataset {
@@ -13,6 +14,20 @@ namespace {
 
 std::optional<Connection> outside_connection(const DatasetDefinition& definition) {
   return definition.location_type == embedded_location ? std::nullopt : std::optional(definition.connection);
+}
+
+Roster::Loan usable(Roster::Loan loan, std::string_view name) {
+  if (loan.running->is_off()) engine::fail_as_paused(formatted("it does not reach the location of '{}'", name));
+  return loan;
+}
+
+// A change reads and migrates both the old location and the new.
+void refuse_outside_change(const Revision::Subject& subject, const JsonObject& request, const Home& home) {
+  const auto wanted = StoredDataset::of_request(request, subject.id, home);
+  if (subject.current && wanted.means_the_same(*subject.current)) return;
+  if (outside_connection(wanted.definition) || (subject.current && outside_connection(subject.current->definition))) {
+    engine::fail_as_paused(formatted("it does not change the outside dataset '{}'", subject.name));
+  }
 }
 
 }  // namespace
@@ -113,7 +128,7 @@ std::shared_ptr<const OpenDataset> Datasets::open(std::string_view project, std:
     Roster::Loan loan;
     OpenDataset dataset{loan.stored->definition.schemas, loan.running->objects(), loan.running->transactions()};
   };
-  const auto lent = std::make_shared<const Lent>(state_->roster.borrow(project, name));
+  const auto lent = std::make_shared<const Lent>(usable(state_->roster.borrow(project, name), name));
   lent->loan.running->await_first_snapshot();
   return {lent, &lent->dataset};
 }
@@ -128,6 +143,7 @@ DatasetReport Datasets::report(std::string_view project, std::string_view name) 
                        .capture_interval = definition.capture_interval,
                        .last_capture = definition.capture_interval ? running->last_capture() : std::nullopt,
                        .stream = running->stream_report()};
+  if (running->is_off()) report.stream.state = "paused";
   for (const auto& [field, value] : stored->location(state_->engine).connection.fields) {
     report.location_fields[field] = value.secret ? masked_secret : value.text;
   }
@@ -140,7 +156,7 @@ std::string Datasets::check(std::string_view project, std::string_view name) {
 }
 
 void Datasets::capture(std::string_view project, std::string_view name, bool full) {
-  const auto [stored, running] = state_->roster.borrow(project, name);
+  const auto [stored, running] = usable(state_->roster.borrow(project, name), name);
   full ? running->take_snapshot() : running->capture();
 }
 
@@ -154,6 +170,7 @@ EditOutcome Datasets::edit(const DatasetEdit& edit) {
   for (const auto& [name, request] : edit.definitions) {
     const auto subject = state.subject(edit.project, name);
     authorize_definition(edit, subject, parse_dataset(request, state.engine.home()));
+    if (state.engine.is_paused()) refuse_outside_change(subject, request, state.engine.home());
     const auto& revision = revisions.emplace_back(state.engine, state.topics, subject, request);
     records[name] = revision.record();
     outcome.warnings.append_range(revision.wanted().definition.warnings);

@@ -100,7 +100,8 @@ std::set<std::string> Roster::read_definitions(const engine::Topology& topology)
     const auto& id = *ids.insert(function->definition->entry).first;
     const Lock lock(mutex_);
     Entry& entry = entries_[id];
-    if (entry.connection == collection.connection && entry.function.name == function->name) continue;
+    const bool was_resumed = std::exchange(entry.is_paused, engine_.is_paused()) && !entry.is_paused;
+    if (entry.connection == collection.connection && entry.function.name == function->name && !was_resumed) continue;
     entry.function = *function;
     entry.connection = collection.connection;
     entry.is_outdated = true;

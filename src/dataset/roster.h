@@ -57,6 +57,7 @@ class Roster {
     std::optional<ConnectionKey> connection;
     std::shared_ptr<const StoredDataset> stored;
     std::unique_ptr<RunningDataset> running;
+    bool is_paused = false;    // The server, when it was last read.
     bool is_outdated = false;  // It must be opened or started before it is lent out.
     std::optional<Error> failure;
     int borrowers = 0;

@@ -28,6 +28,7 @@ RunningDataset::RunningDataset(engine::Engine& engine, events::Topics& topics, c
     : engine_(engine),
       function_(function.key),
       stored_(std::move(stored)),
+      is_off_(engine.is_paused() && stored_->definition.location_type != embedded_location),
       outlet_{function.project, function.name.collection, *stored_, topics},
       stream_(engine.streams().find(function.key)),
       on_shutdown_(engine.shutdown_token(),
@@ -40,7 +41,8 @@ RunningDataset::RunningDataset(engine::Engine& engine, events::Topics& topics, c
       has_position_(hears_writes(location_.site(), stored_position().of_location)) {
   if (!stream_) fail(Code::unavailable, "The dataset '{}' was just deleted, or the server is stopping", outlet_.name);
   transactions_.emplace(TransactionSettings{function.project, outlet_.name, mark_prefix(stored_->id) + "bulk/",
-                                            stored_->definition.data_locations, stored_->definition.notification_topic},
+                                            stored_->definition.data_locations, stored_->definition.notification_topic,
+                                            engine.is_paused()},
                         location_, topics, engine.home());
 }
 
@@ -89,7 +91,9 @@ std::string RunningDataset::check() {
   return summary;
 }
 
-void RunningDataset::start() { follow(false); }
+void RunningDataset::start() {
+  if (!is_off_) follow(false);
+}
 
 // It starts the stream over, as after a crash, so there is no second way for a feed to end.
 void RunningDataset::capture_locked() {

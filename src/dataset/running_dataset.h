@@ -23,6 +23,9 @@ class RunningDataset {
   run::StreamReport stream_report() const { return stream_->report(); }
   std::optional<Timestamp> last_capture() const { return dataset::last_capture(outlet_); }
 
+  // That of an outside location, while the server is paused. Only its report and check() may be used.
+  bool is_off() const { return is_off_; }
+
   std::string check();
   void start();
   // Returns once all that the location had committed is in the topics and the tables.
@@ -46,6 +49,7 @@ class RunningDataset {
   engine::Engine& engine_;
   const FunctionKey function_;
   const std::shared_ptr<const StoredDataset> stored_;
+  const bool is_off_;
   const EventOutlet outlet_;
   const std::shared_ptr<run::Stream> stream_;
   std::stop_source stop_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/kept_state.h"
 #include "engine/registration.h"
 #include "engine/sql_names.h"
 
@@ -73,7 +74,15 @@ class Reconciliation {
       collection = {collection.key, project_, collection.name};
     }
     if (wanted.connection) put_connection(collection, *wanted.connection);
-    for (const auto& declaration : wanted.code.functions) put_function(collection, wanted.code, declaration);
+    for (const auto& declaration : wanted.code.functions) put_function(collection, wanted, declaration);
+  }
+
+  // A folder cannot say that a function was renamed. It only has one more, and one less.
+  void refuse_renames() const {
+    for (const auto& [key, function] : topology_.functions()) {
+      if (function.project != project_ || functions_.contains(function.name)) continue;
+      for (const auto& added : added_) refuse_if_renamed(catalog_, topology_, function, added, prunes_);
+    }
   }
 
   void prune() {
@@ -120,7 +129,8 @@ class Reconciliation {
     result.changes.push_back({collection.connection ? "update" : "create", "connection", collection.name});
   }
 
-  void put_function(const Collection& collection, const InspectedCode& code, const run::Declaration& declaration) {
+  void put_function(const Collection& collection, const WantedCollection& wanted, const run::Declaration& declaration) {
+    const InspectedCode& code = wanted.code;
     const QualifiedName name{collection.name, declaration.name};
     const Function* existing = topology_.find_function(project_, name);
     const Definition definition = parse_declaration(declaration, collection.name);
@@ -132,6 +142,11 @@ class Reconciliation {
     if (existing != nullptr && existing->code == code.hash && existing->definition->entry == definition.entry &&
         existing->definition->file == definition.file && existing->definition->inputs == definition.inputs) {
       return;
+    }
+    if (existing != nullptr) {
+      result.warnings.append_range(check_kept_state(catalog_, topology_, *existing, definition));
+    } else {
+      added_.push_back({name, definition, wanted.connection});
     }
     const auto key = existing != nullptr ? existing->key : catalog_.definitions.add_function(collection.key, name.name);
     write_function(catalog_, collection, key, code, declaration);
@@ -145,6 +160,7 @@ class Reconciliation {
   std::set<std::string> collections_;
   std::set<QualifiedName> functions_;
   std::set<QualifiedName> tables_;
+  std::vector<NewFunction> added_;
 };
 
 }  // namespace
@@ -156,6 +172,7 @@ Edit folder_edit(Engine& engine, ProjectKey project, const ApplyRequest& request
   return [&engine, &result, project, prunes = request.prune, wanted = std::move(wanted)](const Topology& topology) {
     Reconciliation pass(engine.catalog(), topology, project, prunes);
     for (const auto& collection : wanted) pass.put(collection);
+    pass.refuse_renames();
     if (prunes) pass.prune();
     result = std::move(pass.result);
   };

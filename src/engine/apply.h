@@ -34,6 +34,7 @@ struct Change {
 struct ApplyResult {
   std::vector<Change> changes;
   std::vector<QualifiedName> publishers;
+  std::vector<std::string> warnings;
 };
 
 // Reads the folder's code, and gives the edit. Each time that is rehearsed or made, it fills in `result`.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "engine/server_pause.h"
 #include "engine/store_setup.h"
 
 namespace tablecast::engine {
@@ -17,9 +18,10 @@ Engine::Engine(const Home& home, const store::BucketSettings* bucket, const run:
     : home_(home),
       catalog_(home_),
       store_(open_store(home_, catalog_, bucket, shutdown_.get_token())),
-      scheduler_(catalog_, workers.most),
+      is_paused_(starts_paused(home_)),
+      scheduler_(catalog_, workers.most, now, is_paused_),
       runner_(catalog_, store_, home_, workers, sql),
-      streams_(catalog_, home_, [this](FunctionKey stream) { request_plan(stream); }) {
+      streams_(catalog_, home_, is_paused_, [this](FunctionKey stream) { request_plan(stream); }) {
   streams_.update(*topology());
   const Lock lock(mutex_);
   dispatch();
@@ -54,6 +56,25 @@ void Engine::shut_down() {
   for (auto* waiters : {&job_queued_, &alarm_moved_}) waiters->notify_all();
   lock.unlock();
   streams_.shut_down();
+}
+
+bool Engine::awaits_resume(FunctionKey function) const {
+  if (!is_paused_) return false;
+  const Lock lock(mutex_);
+  return scheduler_.awaits_resume(function);
+}
+
+void Engine::resume() {
+  const std::lock_guard administration(administration_);
+  if (!is_paused_) return;
+  record_resume(home_);
+  is_paused_ = false;
+  // Before any run starts, as that of a stream with no feed would commit nothing.
+  streams_.resume(*topology());
+  for (const auto& [owner, observer] : observers_) observer();
+  const Lock lock(mutex_);
+  scheduler_.resume_server();
+  dispatch();
 }
 
 void Engine::on_edit(const void* owner, std::function<void()> observer) {
@@ -139,6 +160,7 @@ std::shared_ptr<const Topology> Engine::topology() const {
 
 std::optional<std::string> Engine::why_paused(FunctionKey function) const {
   const Lock lock(mutex_);
+  if (scheduler_.awaits_resume(function)) return std::string(paused_reason);
   return scheduler_.timetable().why_paused(function);
 }
 
@@ -214,6 +236,8 @@ void Engine::settle(Lock& lock, const std::set<FunctionKey>& functions, const Ru
     const auto intent = catalog_.states.intent(key);
     if (!intent || !affects(key, intent->run)) continue;
     const Function& function = topology->functions().at(key);
+    if (is_paused_)
+      fail_as_paused(formatted("it cannot ask whether the last delivery of {} landed", function.name.text()));
     lock.unlock();
     run::RunLog unread;
     bool landed = false;

@@ -2,6 +2,7 @@
 // that commits a run takes the next one itself, and one more sleeps until the next retry or cron tick.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <deque>
@@ -38,6 +39,13 @@ class Engine {
   // Stops every attempt, for the next start to resume, and ends all waits.
   void shut_down();
   std::stop_token shutdown_token() const { return shutdown_.get_token(); }
+
+  // See server_pause.h.
+  bool is_paused() const { return is_paused_; }
+  // Whether the function's runs wait for that to end.
+  bool awaits_resume(FunctionKey function) const;
+  // Durably ends the pause, and then calls the observers of edits.
+  void resume();
 
   std::shared_ptr<const Topology> topology() const;
   std::optional<std::string> why_paused(FunctionKey function) const;
@@ -97,6 +105,7 @@ class Engine {
   std::stop_source shutdown_;
   catalog::Catalog catalog_;
   const store::Store store_;
+  std::atomic<bool> is_paused_;
 
   std::mutex administration_;  // Held through an edit or cancel, which release mutex_ while they wait.
   std::map<const void*, std::function<void()>> observers_;

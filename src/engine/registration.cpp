@@ -7,7 +7,9 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "engine/dataset_record.h"
+#include "engine/kept_state.h"
 #include "engine/sql_names.h"
+#include "run/requirements.h"
 #include "run/sql_file.h"
 
 namespace tablecast::engine {
@@ -40,6 +42,7 @@ void check_free_name(const Topology& topology, ProjectKey project, const Qualifi
 
 InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::vector<std::string>& files) {
   check_bundle(bundle);
+  run::refuse_credentials(bundle);
   std::vector<std::string> python_files;
   std::vector<run::Declaration> sql_functions;
   for (const auto& file : files) {
@@ -84,8 +87,8 @@ void register_function(Engine& engine, ProjectKey project, const QualifiedName& 
   });
 }
 
-std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
-                                     const FunctionUpdate& update) {
+UpdateResult update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
+                             const FunctionUpdate& update) {
   std::set<FunctionKey> to_stop;
   const Function current = engine.topology()->function(project, name);
   refuse_if_built_in(current);
@@ -93,8 +96,13 @@ std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const Q
   const auto code = update.source.transform(
       [&](const FunctionSource& source) { return inspect_source(engine, project, name.collection, source); });
   auto& catalog = engine.catalog();
+  UpdateResult result;
   const Edit edit = [&](const Topology& topology) {
     const FunctionKey function = topology.function(project, name).key;
+    if (code && !update.reset_state) {
+      result.warnings = check_kept_state(catalog, topology, topology.functions().at(function),
+                                         parse_declaration(code->functions.front(), name.collection));
+    }
     if (update.new_name && update.new_name != name.name) {
       check_free_name(topology, project, {name.collection, *update.new_name});
       catalog.definitions.rename(function, *update.new_name);
@@ -103,7 +111,8 @@ std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const Q
       write_function(catalog, topology.collection(project, name.collection), function, *code, code->functions[0]);
     if (update.reset_state) catalog.states.reset(function);
   };
-  return engine.edit(edit, std::move(to_stop));
+  result.plans = engine.edit(edit, std::move(to_stop));
+  return result;
 }
 
 void delete_function(Engine& engine, const Function& function) {
@@ -111,9 +120,10 @@ void delete_function(Engine& engine, const Function& function) {
   engine.edit([&](const Topology& /*topology*/) { engine.catalog().definitions.remove(function.key); });
 }
 
-void enable_function(Engine& engine, const Function& function, bool enabled) {
+std::vector<PlanKey> enable_function(Engine& engine, const Function& function, bool enabled) {
   refuse_if_built_in(function);
-  engine.edit([&](const Topology& /*topology*/) { engine.catalog().definitions.set_enabled(function.key, enabled); });
+  return engine.edit(
+      [&](const Topology& /*topology*/) { engine.catalog().definitions.set_enabled(function.key, enabled); });
 }
 
 }  // namespace tablecast::engine

@@ -38,12 +38,17 @@ struct FunctionUpdate {
   bool reset_state = false;
 };
 
+struct UpdateResult {
+  std::vector<PlanKey> plans;  // Resumed or opened.
+  std::vector<std::string> warnings;
+};
+
 void register_function(Engine& engine, ProjectKey project, const QualifiedName& name, const FunctionSource& source);
-// Returns the plans that it resumed or opened.
-std::vector<PlanKey> update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
-                                     const FunctionUpdate& update);
+UpdateResult update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
+                             const FunctionUpdate& update);
 // Its tables stay, and so does whatever it wrote outside.
 void delete_function(Engine& engine, const Function& function);
-void enable_function(Engine& engine, const Function& function, bool enabled);
+// Returns the plan that catches up on what it missed, if there is one.
+std::vector<PlanKey> enable_function(Engine& engine, const Function& function, bool enabled);
 
 }  // namespace tablecast::engine

@@ -9,10 +9,12 @@
 
 namespace tablecast::engine {
 
-Scheduler::Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::function<Timestamp()> clock)
+Scheduler::Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::function<Timestamp()> clock,
+                     bool is_server_paused)
     : catalog_(catalog),
       capacity_(capacity),
       clock_(std::move(clock)),
+      is_server_paused_(is_server_paused),
       topology_(std::make_shared<const Topology>(catalog, Topology())),
       planner_(hooks(), catalog.runs.last_position()),
       timetable_(catalog.states) {
@@ -76,13 +78,14 @@ void Scheduler::conclude(catalog::Transaction& transaction, const std::function<
     event();
     const Timestamp time = clock_();
     auto ready = planner_.advance();
-    if (const auto due = timetable_.take_due(planner_, time); !due.empty()) {
+    if (const auto due = timetable_.take_due(planner_, time, is_server_paused_); !due.empty()) {
       for (const auto key : due) open_plan(key, function(key).definition->is_stream() ? Cause::stream : Cause::cron);
       ready = planner_.advance();
     }
     for (const auto run : ready) {
       if (running_.size() >= capacity_) break;
-      if (!paused_.contains(planner_.run(run).function) && retries_.may_start(run, time)) start(run);
+      const FunctionKey key = planner_.run(run).function;
+      if (!paused_.contains(key) && !awaits_resume(key) && retries_.may_start(run, time)) start(run);
     }
   } catch (const std::exception& error) {
     halt(formatted("Stopping, as the catalog could not follow a change. {}", error.what()));
@@ -100,13 +103,12 @@ std::vector<PlannedRun> Scheduler::write_runs(PlanKey plan, FunctionKey root, st
 }
 
 PlanKey Scheduler::open_plan(FunctionKey root, Cause cause, bool full) {
-  constexpr EnumNames<Cause, 5> causes{"cause", {"manual", "cron", "recover", "update", "stream"}};
-  constexpr EnumNames<Cause, 5> reasons{"cause",
+  constexpr EnumNames<Cause, 6> reasons{"cause",
                                         {"triggered by hand", "its schedule ticked", "recovering its failure",
-                                         "its tables or triggers changed", "its source changed"}};
+                                         "its tables or triggers changed", "its source changed", "it was enabled"}};
   const Function& starter = function(root);
   const PlanKey key = catalog_.runs.add_plan(starter.project, causes.name(cause), clock_(), full);
-  OpenPlan plan{key, {.placed = !starter.definition->is_source()}, write_runs(key, root, 0)};
+  OpenPlan plan{key, {.placed = !starter.definition->is_source() || cause == Cause::enable}, write_runs(key, root, 0)};
   catalog_.runs.set_reason(plan.runs.front().key, reasons.name(cause));
   activity_.track(plan, starter.project, true);
   planner_.add(std::move(plan));
@@ -130,7 +132,15 @@ std::vector<run::News> Scheduler::news_for(FunctionKey key, std::int64_t positio
   return news;
 }
 
+// A plan's first run has a reason of its own, unless it is there only to catch up.
+bool Scheduler::needs_news(const OpenPlan& plan, const PlannedRun& run) {
+  if (run.key != plan.runs.front().key) return true;
+  return !function(run.function).definition->triggers.empty() &&
+         catalog_.runs.cause(plan.key) == causes.name(Cause::enable);
+}
+
 bool Scheduler::is_triggered(const OpenPlan& plan, const PlannedRun& run) {
+  if (!needs_news(plan, run)) return true;
   const auto news = news_for(run.function, plan.progress.position);
   catalog_.runs.set_reason(
       run.key, news.empty() ? "none of its trigger tables has a new version"
@@ -162,7 +172,7 @@ void Scheduler::start(RunKey run) {
           return version.key;
         }));
   }
-  if (started.definition->fires_only_on_change && run != plan.runs.front().key && !job.full) {
+  if (started.definition->fires_only_on_change && !job.full && needs_news(plan, planned)) {
     job.must_differ = news_for(started.key, position);
   }
   timetable_.note_start(started.key);
@@ -289,6 +299,16 @@ void Scheduler::cancel_run(RunKey run, std::string_view reason) {
 
 void Scheduler::pause(std::set<FunctionKey> functions) {
   transition(Durability::deferred, [&] { paused_ = std::move(functions); });
+}
+
+bool Scheduler::awaits_resume(FunctionKey key) const {
+  if (!is_server_paused_ || !topology_->functions().contains(key)) return false;
+  const FunctionKind kind = function(key).definition->kind;
+  return kind == FunctionKind::subscriber || kind == FunctionKind::stream_publisher;
+}
+
+void Scheduler::resume_server() {
+  transition(Durability::synced, [this] { is_server_paused_ = false; });
 }
 
 void Scheduler::tick() {

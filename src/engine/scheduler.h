@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/enum_names.h"
 #include "engine/activity.h"
 #include "engine/retries.h"
 #include "engine/timetable.h"
@@ -28,7 +29,8 @@ using Edit = std::function<void(const Topology&)>;
 class Scheduler {
  public:
   // Resumes the unfinished plans. At most `capacity` runs go at once.
-  Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::function<Timestamp()> clock = now);
+  Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::function<Timestamp()> clock = now,
+            bool is_server_paused = false);
 
   // The attempts started since the last call. Each must come back through finish().
   std::vector<run::Job> take_started() { return std::exchange(started_, {}); }
@@ -52,6 +54,9 @@ class Scheduler {
   // No attempt of these starts until the next call.
   void pause(std::set<FunctionKey> functions);
   void stop_starting() { capacity_ = 0; }
+  // While the server is paused no schedule ticks, and the runs of subscribers and stream publishers wait.
+  bool awaits_resume(FunctionKey key) const;
+  void resume_server();
 
   // Call at next_wake(), for retries and cron.
   void tick();
@@ -68,7 +73,8 @@ class Scheduler {
   std::uint64_t failures() const { return failures_; }
 
  private:
-  enum class Cause { manual, cron, recover, update, stream };
+  enum class Cause { manual, cron, recover, update, stream, enable };
+  static constexpr EnumNames<Cause, 6> causes{"cause", {"manual", "cron", "recover", "update", "stream", "enable"}};
   using Durability = catalog::Transaction::Durability;
 
   void transition(Durability durability, const std::function<void()>& event);
@@ -79,6 +85,7 @@ class Scheduler {
   std::vector<PlannedRun> write_runs(PlanKey plan, FunctionKey root, std::size_t first_step);
   PlanKey open_plan(FunctionKey root, Cause cause, bool full = false);
   std::vector<run::News> news_for(FunctionKey function, std::int64_t position) const;
+  bool needs_news(const OpenPlan& plan, const PlannedRun& run);
   bool is_triggered(const OpenPlan& plan, const PlannedRun& run);
   void start(RunKey run);
   void commit(RunKey run, const run::Effects& effects);
@@ -88,12 +95,14 @@ class Scheduler {
 
   std::vector<PlanKey> adopt(std::shared_ptr<const Topology> next);
   void replan(PlanKey plan);
+  std::optional<PlanKey> catch_up(FunctionKey enabled);
 
   const Function& function(FunctionKey key) const { return topology_->functions().at(key); }
 
   catalog::Catalog& catalog_;
   std::size_t capacity_;
   std::function<Timestamp()> clock_;
+  bool is_server_paused_;
   std::shared_ptr<const Topology> topology_;
   plan::Planner planner_;
   Retries retries_;

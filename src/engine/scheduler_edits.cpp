@@ -70,7 +70,31 @@ std::vector<PlanKey> Scheduler::adopt(std::shared_ptr<const Topology> next) {
   for (const auto key : to_restart) {
     if (function(key).enabled) moved.push_back(open_plan(key, Cause::update));
   }
+  for (const auto& [key, before] : previous->functions()) {
+    if (before.enabled || !topology_->functions().contains(key) || !function(key).enabled) continue;
+    if (const auto plan = catch_up(key)) moved.push_back(*plan);
+  }
   return moved;
+}
+
+// The plans that were opened while it was disabled lack it, and some of them may have yet to commit.
+std::optional<PlanKey> Scheduler::catch_up(FunctionKey enabled) {
+  const plan::Graph& graph = topology_->graph();
+  const auto& triggers = graph.node(enabled).triggers;
+  const auto may_yet_trigger = [&](const PlannedRun& run) {
+    if (run.progress.closed || !topology_->functions().contains(run.function)) return false;
+    return std::ranges::find_first_of(triggers, graph.node(run.function).outputs) != triggers.end();
+  };
+  bool has_missed = !news_for(enabled, catalog::Versions::latest).empty();
+  for (const OpenPlan* plan : planner_.plans()) {
+    if (std::ranges::none_of(plan->runs, may_yet_trigger)) continue;
+    if (plan->progress.placed) {
+      has_missed = true;
+    } else {
+      replan(plan->key);
+    }
+  }
+  return has_missed ? std::optional(open_plan(enabled, Cause::enable)) : std::nullopt;
 }
 
 // Its publisher has not committed, so nothing after it has run. Canceling those runs would have them miss that commit.

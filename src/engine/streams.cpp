@@ -52,8 +52,8 @@ std::string setup_of(const Function& function, std::optional<ConnectionKey> conn
 
 }  // namespace
 
-Streams::Streams(catalog::Catalog& catalog, Home home, std::function<void(FunctionKey)> request_plan)
-    : catalog_(catalog), home_(std::move(home)), request_plan_(std::move(request_plan)) {}
+Streams::Streams(catalog::Catalog& catalog, Home home, bool is_paused, std::function<void(FunctionKey)> request_plan)
+    : catalog_(catalog), home_(std::move(home)), is_paused_(is_paused), request_plan_(std::move(request_plan)) {}
 
 void Streams::update(const Topology& topology) {
   const std::lock_guard updating(updating_);
@@ -77,6 +77,15 @@ void Streams::update(const Topology& topology) {
   }
 }
 
+void Streams::resume(const Topology& topology) {
+  {
+    const std::lock_guard updating(updating_);
+    is_paused_ = false;
+    if (!release_deleted()) keep_releasing(std::chrono::seconds(5));
+  }
+  update(topology);
+}
+
 void Streams::keep_going(const Function& function, std::optional<ConnectionKey> connection) {
   const FunctionKey key = function.key;
   if (!entries_.contains(key)) {
@@ -97,6 +106,7 @@ void Streams::keep_going(const Function& function, std::optional<ConnectionKey> 
   } catch (const Error& error) {
     halt(formatted("Stopping, as a stream could not be recorded. {}", error.what()));
   }
+  if (is_paused_ && !is_dataset) return;
   setup = setup_of(function, connection);
   if (is_dataset || !function.enabled) return;
   run::StreamSource source{.limits = function.definition->batch};
@@ -104,7 +114,7 @@ void Streams::keep_going(const Function& function, std::optional<ConnectionKey> 
   source.on_settled = [this, key](std::string_view position, run::RunLog& log, const std::stop_token& stop) {
     for (const auto& failure : leave_earlier_sources(key, position, stop)) {
       log_error(failure);
-      log.append(formatted("Warning: {}\n", failure));
+      log.warn(failure);
     }
   };
   try {
@@ -179,6 +189,7 @@ void Streams::release(catalog::Leftover leftover) {
 }
 
 bool Streams::release_deleted() {
+  if (is_paused_) return true;  // resume() comes back to it.
   const std::lock_guard releasing(releasing_);
   catalog::Feeds feeds(catalog_.database);
   std::vector<catalog::Leftover> leftovers;

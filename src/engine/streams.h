@@ -2,6 +2,7 @@
 // deleted.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -20,11 +21,13 @@ class Streams {
   // Undoes what a deleted dataset's feed had noted, given the connection that the dataset last had.
   using DatasetRelease = std::function<void(const connect::Session&, const std::string& notes)>;
 
-  // `request_plan` is called when a function has a batch to take.
-  Streams(catalog::Catalog& catalog, Home home, std::function<void(FunctionKey)> request_plan);
+  // `request_plan` is called when a function has a batch to take. While `is_paused`, no stream publisher follows its
+  // source, and nothing is cleaned up.
+  Streams(catalog::Catalog& catalog, Home home, bool is_paused, std::function<void(FunctionKey)> request_plan);
 
   // Starts, restarts and ends streams to match. That of a dataset has no feed until its owner gives it one.
   void update(const Topology& topology);
+  void resume(const Topology& topology);
   // Null for any other function.
   std::shared_ptr<run::Stream> find(FunctionKey function) const;
   // Also takes up, in the background, what was left to release when the server last stopped.
@@ -48,6 +51,7 @@ class Streams {
 
   catalog::Catalog& catalog_;
   const Home home_;
+  std::atomic<bool> is_paused_;
   const std::function<void(FunctionKey)> request_plan_;
   mutable std::mutex mutex_;  // Changing `entries_` takes this and `updating_`, and reading it either.
   std::map<FunctionKey, Entry> entries_;

@@ -1,6 +1,7 @@
 #include "engine/timetable.h"
 
 #include "base/limits.h"
+#include "engine/server_pause.h"
 
 namespace tablecast::engine {
 namespace {
@@ -56,10 +57,11 @@ void Timetable::update(const Topology& topology, const Topology& previous, Times
   }
 }
 
-std::vector<FunctionKey> Timetable::take_due(const plan::Planner& planner, Timestamp now) {
+std::vector<FunctionKey> Timetable::take_due(const plan::Planner& planner, Timestamp now, bool is_server_paused) {
   std::vector<FunctionKey> due;
   for (auto& [function, entry] : entries_) {
-    if (entry.tick > now) continue;
+    entry.paused = is_server_paused ? std::optional<std::string>(paused_reason) : std::nullopt;
+    if (entry.paused || entry.tick > now) continue;
     entry.paused = back_pressure(planner, function, limits::moving_plans_per_source);
     if (entry.paused) continue;
     // From the tick itself where possible, so that an interval does not drift.

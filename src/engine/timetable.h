@@ -23,7 +23,7 @@ class Timetable {
   void request(FunctionKey stream) { requests_.try_emplace(stream); }
   void note_start(FunctionKey function) { requests_.erase(function); }
   // The functions whose plans must be opened now, in the caller's transaction.
-  std::vector<FunctionKey> take_due(const plan::Planner& planner, Timestamp now);
+  std::vector<FunctionKey> take_due(const plan::Planner& planner, Timestamp now, bool is_server_paused);
 
   std::optional<Timestamp> next_wake() const;
   std::optional<std::string> why_paused(FunctionKey function) const;

@@ -15,8 +15,9 @@ enum class TopicStatus {
   retrying,
   stopped,  // Its receiver asked for no more.
   retired,  // No dataset names it.
+  paused,   // With the whole server.
 };
-constexpr EnumNames<TopicStatus, 4> topic_statuses{"topic status", {"ok", "retrying", "stopped", "retired"}};
+constexpr EnumNames<TopicStatus, 5> topic_statuses{"topic status", {"ok", "retrying", "stopped", "retired", "paused"}};
 
 struct DeliveryHealth {
   TopicStatus status = TopicStatus::ok;

@@ -87,6 +87,16 @@ struct Topics::State {
     }
   }
 
+  // The caller holds `defining` and `mutex`.
+  void start_deliverers() {
+    if (is_paused || stop.stop_requested()) return;
+    for (auto& [name, topic] : topics) {
+      if (topic.deliverer || !topic.definition || !topic.definition->address) continue;
+      topic.deliverer =
+          std::make_unique<Deliverer>(name.name, *topic.definition->address, topic.backlog, [this] { sweeper.wake(); });
+    }
+  }
+
   std::optional<Timestamp> sweep() {
     std::vector<std::pair<TopicLog*, Retention>> logs;
     {
@@ -116,6 +126,7 @@ struct Topics::State {
   std::mutex defining;  // Its holder alone changes `topics`, and so may read it without `mutex`.
   std::map<Definer, std::map<ProjectKey, std::vector<TopicDefinition>>> named;  // Guarded by `defining`.
   std::mutex mutex;
+  bool is_paused = false;
   std::map<TopicName, Topic> topics;  // None is ever removed.
   Sweeper sweeper;
 };
@@ -123,6 +134,18 @@ struct Topics::State {
 Topics::Topics(const Home& home) : state_(std::make_unique<State>(home)) { state_->load(); }
 
 Topics::~Topics() { shut_down(); }
+
+void Topics::pause() {
+  const std::scoped_lock lock(state_->mutex);
+  state_->is_paused = true;
+}
+
+void Topics::resume() {
+  const std::scoped_lock one_at_a_time(state_->defining);
+  const std::scoped_lock lock(state_->mutex);
+  state_->is_paused = false;
+  state_->start_deliverers();
+}
 
 void Topics::shut_down() {
   state_->stop.request_stop();
@@ -153,10 +176,8 @@ void Topics::define(const std::map<ProjectKey, std::vector<TopicDefinition>>& to
   const std::scoped_lock lock(state.mutex);
   for (auto& [name, topic] : state.topics) {
     topic.definition = wanted.contains(name) ? std::optional(wanted[name]) : std::nullopt;
-    if (topic.deliverer || !topic.definition || !topic.definition->address || state.stop.stop_requested()) continue;
-    topic.deliverer = std::make_unique<Deliverer>(name.name, *topic.definition->address, topic.backlog,
-                                                  [&state] { state.sweeper.wake(); });
   }
+  state.start_deliverers();
   state.sweeper.wake();
 }
 
@@ -236,6 +257,7 @@ TopicReport Topics::report(const TopicName& topic) {
   report.kind = found.kind;
   report.retention = found.retention;
   if (found.deliverer) report.health = found.deliverer->health();
+  if (state_->is_paused && report.delivered) report.health.status = TopicStatus::paused;
   if (!found.definition) report.health.status = TopicStatus::retired;
   return report;
 }

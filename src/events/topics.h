@@ -52,6 +52,9 @@ class Topics {
   explicit Topics(const Home& home);
   ~Topics();
 
+  // Nothing is sent to any receiver between these two. The first comes before any define().
+  void pause();
+  void resume();
   // Ends all waits and deliveries.
   void shut_down();
 

@@ -20,8 +20,8 @@ struct BackupReport {
 BackupReport back_up(engine::Engine& engine, events::Topics& topics, const Path& target, const GoOn& go_on);
 
 // The caller holds the lock of `home`, which must hold nothing else. A failure leaves it so. After a kill it has no
-// catalog, so no server starts on it.
-BackupReport restore(const Home& backup, const Home& home);
+// catalog, so no server starts on it. Unless it `resumes`, its server starts paused.
+BackupReport restore(const Home& backup, const Home& home, bool resumes);
 
 Json to_json(const BackupReport& report);
 

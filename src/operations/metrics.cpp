@@ -174,6 +174,7 @@ Exposition collect_metrics(engine::Engine& engine, events::Topics& topics, Times
     add_runs(out, standing.tallies.functions[key], labels);
     if (const auto stream = engine.streams().find(key)) add_stream(out, stream->report(), labels);
   }
+  out.gauge("tablecast_paused", "1 while the server waits to be resumed", {}, real(engine.is_paused()));
   out.gauge("tablecast_workers", "Python workers that are starting, idle or busy", {}, engine.runner().workers());
   out.gauge("tablecast_sql_queries", "SQL queries that are running", {}, real(engine.runner().sql().open_queries()));
   add_storage(out, engine.home());

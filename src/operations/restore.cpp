@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "engine/server_pause.h"
 #include "operations/backup.h"
 #include "operations/manifest.h"
 
@@ -47,13 +48,14 @@ BackupReport copy_into(const Home& home, const Home& backup, const Manifest& man
 
 }  // namespace
 
-BackupReport restore(const Home& backup, const Home& home) {
+BackupReport restore(const Home& backup, const Home& home, bool resumes) {
   const Manifest manifest = read_manifest(backup);
   if (const auto contents = contents_of(home); !contents.empty()) {
     fail(Code::conflict, "{} is not empty: it has {}. Move it aside, or set TABLECAST_HOME to a new folder",
          home.root.string(), std::ranges::min(contents).filename().string());
   }
   try {
+    if (!resumes) engine::record_pause(home);
     return copy_into(home, backup, manifest);
   } catch (const std::exception&) {
     for (const auto& path : contents_of(home)) std::filesystem::remove_all(path);

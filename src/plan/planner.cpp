@@ -202,7 +202,7 @@ void Planner::evaluate(Entry& entry, std::size_t index, Sweep& sweep) {
   progress.status = notes.failures.empty() ? RunStatus::waiting : RunStatus::held;
   progress.obstacle = notes.failures.empty() ? std::nullopt : std::optional(notes.failures.front());
   if (must_wait) return;
-  notes.triggered = notes.triggered || index == 0 || hooks_.is_triggered(entry.plan, run);
+  notes.triggered = notes.triggered || hooks_.is_triggered(entry.plan, run);
   if (notes.triggered) {
     sweep.ready.push_back(run.key);
   } else {

@@ -18,4 +18,8 @@ struct Requirements {
 // Nothing if there is no such file, or it holds only comments.
 std::optional<Requirements> requirements_of(const CodeBundle& bundle);
 
+// Throws `invalid`, with the cure, for a password or token in an address that pip might be given. Code is stored and
+// backed up unencrypted.
+void refuse_credentials(const CodeBundle& bundle);
+
 }  // namespace tablecast::run

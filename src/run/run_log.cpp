@@ -28,13 +28,20 @@ std::string RunLog::text() const {
 
 void RunLog::warn(std::string_view warning) {
   append(formatted("Warning: {}\n", warning));
-  list(warning.substr(0, limits::warning_bytes));
+  auto size = std::min<std::size_t>(warning.size(), limits::warning_bytes);
+  const auto is_inside_a_character = [&] { return (static_cast<unsigned char>(warning[size]) & 0xC0U) == 0x80U; };
+  while (size > 0 && size < warning.size() && is_inside_a_character()) --size;
+  list(warning.substr(0, size));
 }
 
 void RunLog::list(std::string_view warning) {
   const std::lock_guard lock(mutex_);
-  if (warnings_.size() > limits::warnings_per_run || std::ranges::contains(warnings_, warning)) return;
-  warnings_.emplace_back(warnings_.size() < limits::warnings_per_run ? warning : "The log has more warnings");
+  if (std::ranges::contains(warnings_, warning)) return;
+  if (warnings_.size() < limits::warnings_per_run) {
+    warnings_.emplace_back(warning);
+  } else {
+    warnings_.back() = "The log has more warnings";
+  }
 }
 
 std::vector<std::string> RunLog::warnings() const {

@@ -131,13 +131,14 @@ void serve(const Options& options) {
   api::Listener network(settings.transport);
   facts.url = bind_port(network, settings, options.port ? options.port : settings.port);
   engine.emplace(home, settings.store ? &*settings.store : nullptr, settings.workers, settings.sql);
+  if (engine->is_paused()) topics.pause();
   datasets.emplace(*engine, topics);
   failures.emplace(*engine, topics);
   control.emplace(engine->catalog().database, facts.token);
   gate.emplace(*control, engine->catalog().folder, settings.transport.is_secure());
   local.bind_socket(home.socket());
 
-  const auto router = std::make_shared<api::Router>(*gate, traffic);
+  const auto router = std::make_shared<api::Router>(*gate, traffic, [&engine] { return engine->is_paused(); });
   api::add_openapi_routes(*router);
   api::add_login_routes(*router, *gate);
   api::add_user_routes(*router, *engine, *control);
@@ -157,6 +158,8 @@ void serve(const Options& options) {
   local.serve(router);
   network.serve(router);
   log_info(formatted("Tablecast {} serves {} at {}", TABLECAST_VERSION, home.root.string(), facts.url));
+  if (engine->is_paused())
+    log_info("Paused, as the data folder is a restored backup or a copy. To go on: tablecast server resume");
 
   int signal = 0;
   ::sigwait(&endings, &signal);

@@ -24,7 +24,7 @@ Json verify(const Home& home) {
   return to_json(operations::verify(home, operations::cut_of(home), stored_files(home), [] {}));
 }
 
-Json restore(const Home& backup, const Home& home) {
+Json restore(const Home& backup, const Home& home, bool resumes) {
   operations::read_manifest(backup);  // So that a mistyped name makes no folder.
   if (is_within(home.root, backup.root)) fail(Code::invalid, "The data folder cannot be inside the backup");
   create_folders(home.root.parent_path());
@@ -32,7 +32,7 @@ Json restore(const Home& backup, const Home& home) {
   const bool had_lock = exists(home.lock());
   const Descriptor lock = lock_home(home);
   try {
-    return to_json(operations::restore(backup, home));
+    return to_json(operations::restore(backup, home, resumes));
   } catch (const std::exception&) {
     // It would mark whatever folder this is as a data folder.
     if (!had_lock) std::filesystem::remove(home.lock());
@@ -45,7 +45,9 @@ Json carry_out(std::span<char*> words) {
   const auto folder = [&](std::size_t i) { return Home{std::filesystem::absolute(words[i])}; };
   if (task == "verify" && words.size() == 2) return verify(folder(1));
   if (task == "verify-backup" && words.size() == 2) return to_json(operations::verify_backup(folder(1)));
-  if (task == "restore" && words.size() == 3) return restore(folder(1), folder(2));
+  if ((task == "restore" || task == "restore-resumed") && words.size() == 3) {
+    return restore(folder(1), folder(2), task != "restore");
+  }
   if ((task == "move-store" || task == "claim-store") && words.size() == 2) {
     const Descriptor lock = lock_home(folder(1));
     return task == "move-store" ? move_store(folder(1)) : claim_store(folder(1));

@@ -231,4 +231,5 @@ def test_a_rename_is_in_the_projects_own_audit_log(owner):
 def test_a_project_is_not_taken_for_a_limit_on_a_token_or_a_deletion(owner, shared_tc):
     owner.add_user("wide", {"*": "reader"})
     for command in (["token", "create", "--user", "wide"], ["user", "delete", "wide", "--confirm", "delete"]):
-        assert "whatever --proj says" in shared_tc(*command, "--proj", "default").stderr
+        assert "not limited to a project" in shared_tc(*command, "--proj", "default", code=2).stderr
+    assert len(owner("GET", "users/wide/tokens").ok()) == 1

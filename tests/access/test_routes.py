@@ -171,7 +171,7 @@ def test_nothing_of_one_project_shows_through_another(world):
             assert not any(name in shown for name in hidden), (template, reply.text)
             assert reply.status != 200 or "{id}" not in template
     assert [project["name"] for project in outsider("GET", "projects").ok()] == ["other"]
-    assert set(outsider("GET", "server").ok()) == {"url", "version"}
+    assert set(outsider("GET", "server").ok()) == {"url", "version", "paused"}
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,42 @@ def test_cron_ticks_across_a_restart_until_disabled(tc):
     assert "tablecast fn enable src/load" in tc("fn", "trigger", "src/load", code=6).stderr
 
 
+def test_enabling_catches_up_once_on_what_was_missed_or_is_under_way(tc):
+    feed, gate = Feed(tc), Gate(tc)
+    slow = {"w/f.py": python_file(transformer("slow", ["src/t"], gate.wait + "return a"))}
+    feed.files["src/load.py"] = feed.files["src/load.py"].replace("return t", f"exec({gate.wait!r}); return t")
+    tc.apply(feed.files | slow | sqlite_sink(tc, ["w/slow"]))
+
+    def enable():
+        plans = tc.json("fn", "enable", "out/write")["plans"]
+        gate.open()
+        return [tc.json("plan", "monitor", plan)["cause"] for plan in plans]
+
+    gate.open()
+    feed.publish(1)
+    tc("fn", "disable", "out/write")
+    assert enable() == []
+    tc("fn", "disable", "out/write")
+    feed.publish(2)
+    assert (enable(), sink_rows(tc)) == (["enable"], [(1,), (2,)])
+
+    feed.file.write_text("n\n3\n")
+    for first in ("src/load", "w/slow"):
+        tc("fn", "disable", "out/write")
+        gate.shut()
+        plan = tc.json("fn", "trigger", first, "--no-wait")["id"]
+        enable()
+        tc("plan", "monitor", plan)
+    assert sink_rows(tc) == [(1,), (2,), (3,), (3,)]
+
+    tc("fn", "disable", "out/write")
+    gate.shut()
+    plan = tc.json("fn", "trigger", "w/slow", "--no-wait")["id"]
+    (needless,) = tc.json("fn", "enable", "out/write")["plans"]
+    tc("plan", "cancel", plan)
+    assert tc.json("plan", "monitor", needless)["runs"][0]["status"] == "skipped"
+
+
 def test_a_version_id_pins_an_input(tc):
     feed = Feed(tc)
     tc.apply(feed.files)

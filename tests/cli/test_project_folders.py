@@ -89,3 +89,21 @@ def test_a_topic_file_is_neither_sent_as_code_nor_taken_for_a_connection(tc, sta
         tc, stand_in, {"w/a.py": FUNCTION, "w/b.yaml": topic, "w/c.yaml.j2": "{% x %}topicDefaults:"}
     )["w"]
     assert (list(sent["code"]["files"]), sent.get("connection")) == (["w/a.py", "w/c.yaml.j2"], None)
+
+
+def test_a_function_in_a_subfolder_is_pointed_out_unless_it_is_data(tc):
+    files = {
+        "marts/one.sql": "from one",
+        "marts/reader.py": "QUERIES = ['queries/named.sql', 'queries/max.sql']",
+        "marts/queries/named.sql": "",
+        "marts/queries/x.sql": "",
+        "marts/finance/steps.py": "@tc.transformer(['a'], ['b'])\ndef f(a): ...",
+        "marts/finance/helper.py": "# For the transformer",
+        "marts/.venv/hidden.sql": "",
+        "only/deep/er/y.sql": "",
+        "lib/queries/shared.sql": "",
+    }
+    result = tc.apply(files, "-o", "json")
+    named = [line.split()[1] for line in result.stderr.splitlines()]
+    assert named == ["marts/finance/steps.py", "marts/queries/x.sql", "only/deep/er/y.sql"]
+    assert result.stdout.count("as it is in a subfolder") == 3

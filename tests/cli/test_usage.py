@@ -77,3 +77,25 @@ def test_init_overwrites_nothing(tc):
     assert "shop/warehouse/connection.yaml already exists" in tc("init", "shop", code=6).stderr
     assert [file for file in tc.folder.rglob("*") if file.is_file()] == [mine]
     assert mine.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["table", "data", "a/b", "--at", ""], "--at is empty"),
+        (["sql", "select 1", "--coll="], "--coll is empty"),
+        (["trx", "list", "--plan", ""], "--plan is empty"),
+        (["token", "create", "--lifetime", ""], "--lifetime is empty"),
+        (["fn", "list", ""], "is empty"),
+        (["table", "diff", "a/b@..HEAD"], "Name two versions"),
+        (["server", "gc", "--proj", "shop"], "--proj would have no effect on tablecast server gc"),
+        (["-P", "shop", "token", "list"], "--proj would have no effect"),
+        (["connection", "check", "a.yaml", "-P", "shop"], "--proj goes with a collection"),
+        (["completion", "bash", "-o", "json"], "--output would have no effect"),
+        (["apply", ".", "--confirm", "delete"], "--confirm goes with --prune"),
+        (["dataset", "transact", "a", "--no-wait", "--timeout", "1"], "cannot go with --no-wait"),
+    ],
+)
+def test_an_empty_or_idle_flag_is_refused(tc, words, message):
+    assert message in tc(*words, code=2).stderr
+    assert not tc.home.exists()

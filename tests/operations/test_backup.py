@@ -16,16 +16,6 @@ from support.pipelines import Feed, history, transformer
 from support.product import Product, python_file, wait_until
 
 
-@pytest.fixture
-def elsewhere(tc):
-    """The same working folder, with a data folder that does not exist yet."""
-    other = Product(tc.folder)
-    other.home = tc.folder / "restored"
-    other.environment["TABLECAST_HOME"] = str(other.home)
-    yield other
-    other("server", "stop", code=None)
-
-
 @pytest.fixture(scope="module")
 def original(tmp_path_factory):
     """A stopped server's folder, and its backup. Each version of `w/all` builds on the one before."""
@@ -251,7 +241,7 @@ def test_backups_taken_under_load_restore_to_servers_that_go_on(tc, elsewhere):
             job.result()
 
     for number, promised in enumerate(acknowledged):
-        elsewhere("server", "restore", f"backup{number}")
+        elsewhere("server", "restore", f"backup{number}", "--resume")
         assert elsewhere.json("server", "verify")["damaged"] == []
         dataset.tc, dataset._api = elsewhere, None
         dataset.create(id="after", status="new", total=1)

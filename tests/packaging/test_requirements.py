@@ -136,15 +136,55 @@ def test_a_failed_install_gives_its_cause_and_changes_nothing(shared_tc, require
 
 
 @pytest.mark.parametrize(
+    "files",
+    [
+        {"a/requirements.txt": line}
+        for line in (
+            "greeting @ http://me:hunter2%21@127.0.0.1:1/greeting-1-py3-none-any.whl",
+            "greeting @ http://127.0.0.1:1/greeting-1-py3-none-any.whl?a=1&X-Amz-Signature=hunter2",
+            "git+http://hunter2@127.0.0.1:1/greeting.git@v1",
+            "git+http://hunter2:x-oauth-basic@127.0.0.1:1/greeting.git",
+            "--index-url=http://me:hunter2/hunter3@127.0.0.1:1/simple",
+            "-i 'http://${PIP_USER}:hunter2@127.0.0.1:1/simple'",
+            "--extra-index-url http://me:\\\r\nhunter2@127.0.0.1:1/simple",
+            "# -f http://me:hunter2@127.0.0.1:1/wheels",
+            "-f http://me:hunter2@127.0.0.1:1/wheels".encode("utf-16"),
+        )
+    ]
+    + [
+        {"a/requirements.txt": "-c ../lib/pins.list", "lib/pins.list": "-i http://me:hunter2@127.0.0.1:1/"},
+        {"a/requirements.txt": "./own", "a/own/pyproject.toml": 'dependencies = ["x @ http://hunter2@127.0.0.1:1/x"]'},
+        {"a/requirements-dev.txt": "-i http://me:hunter2@127.0.0.1:1/"},
+    ],
+)
+def test_a_password_that_is_written_out_is_refused_and_stored_nowhere(shared_tc, tmp_path, files):
+    for name, content in (files | {"a/f.py": reporter("1")}).items():
+        shared_tc.put(tmp_path / name, content)
+    error = shared_tc("apply", tmp_path, code=1).stderr
+    assert f"{list(files)[-1]}:" in error and "${PIP_SHOP_TOKEN}" in error and "hunter" not in error
+    assert not any(b"hunter" in file.read_bytes() for file in shared_tc.home.rglob("*") if file.is_file())
+
+
+def test_addresses_with_no_password_are_taken(tc):
+    harmless = [
+        "git+ssh://git@127.0.0.1:22/a.git@v1",
+        "git+http://127.0.0.1:8443/a.git@v1#egg=a",
+        "git+http://[::1]/a.git@v1",
+        "http://me:${PIP_TOKEN}@127.0.0.1/a.whl?raw=true&token=${PIP_TOKEN}",
+    ]
+    tc.apply({"a/requirements.txt": "".join(f"# {line}\n" for line in harmless), "a/one.sql": "from one"})
+
+
+@pytest.mark.parametrize(
     "line",
     [
-        "greeting @ http://me:hunter2%21@{host}/greeting-1-py3-none-any.whl?key=hunter3",
-        "greeting greeting @ http://hunter2@{host}/faulty",
-        "--index-url http://me:hunter2/hunter3@{host}/simple --faulty",
+        "greeting @ http://me:${{PIP_TOKEN}}@{host}/greeting-1-py3-none-any.whl?key=${{PIP_TOKEN}}",
+        "greeting greeting @ http://${{PIP_TOKEN}}@{host}/faulty",
+        "--index-url http://me:${{PIP_TOKEN}}@{host}/simple --faulty",
     ],
 )
 def test_credentials_reach_no_error_or_log(tc, line):
-    tc.environment["PIP_RETRIES"] = "0"
+    tc.environment |= {"PIP_RETRIES": "0", "PIP_TOKEN": "hunter2%21"}
     result = tc.apply(greeter("a", line.format(host=f"127.0.0.1:{unused_port()}")), code=1)
     assert "****" in result.stderr
     assert "hunter" not in result.stdout + result.stderr + (tc.home / "tablecastd.log").read_text()

@@ -60,6 +60,17 @@ class Gate:
         self.file.unlink()
 
 
+def prepare_a_warning(tc, collection, *flags):
+    """A collection in which the next trigger of `load` has `changes` warn that the column 'n' changed its type."""
+    feed = Feed(tc, collection)
+    for name, content in (feed.files | {f"{collection}/changes.sql": 'from "t@CHANGES"'}).items():
+        tc.put(f"{collection}-project/{name}", content)
+    tc("apply", f"{collection}-project", *flags)
+    feed.file.write_text("n\n1\nn/a\n")
+    tc("fn", "trigger", f"{collection}/load", *flags)
+    feed.file.write_text("n\n1\n")
+
+
 def wait_for_status(tc, plan, function, status):
     wait_until(lambda: run_statuses(tc.json("plan", "get", plan))[function] == status)
 

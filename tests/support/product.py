@@ -134,6 +134,16 @@ def tc(tmp_path, choose_store, store_kind):
     product("server", "stop", code=None)
 
 
+@pytest.fixture
+def elsewhere(tc):
+    """The same working folder, with a data folder that does not exist yet."""
+    other = Product(tc.folder)
+    other.home = tc.folder / "restored"
+    other.environment["TABLECAST_HOME"] = str(other.home)
+    yield other
+    other("server", "stop", code=None)
+
+
 @pytest.fixture(scope="module")
 def shared_tc(tmp_path_factory, choose_store):
     """One server for a whole module, whose tests use collections of their own. Starting one costs about a second."""

@@ -102,7 +102,7 @@ void SchedulerBed::commit(const run::Job& job, const std::vector<std::optional<s
 }
 
 void SchedulerBed::fail(const run::Job& job, Code code) {
-  scheduler_->finish(job, catalog::Failure{code, "broken"}, "");
+  scheduler_->finish(job, catalog::Failure{code, "broken"}, run::RunLog());
 }
 
 std::vector<std::vector<std::int64_t>> SchedulerBed::inputs(const run::Job& job) {

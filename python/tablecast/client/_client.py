@@ -1,6 +1,7 @@
 import json
 import os
 import time
+import warnings
 from datetime import datetime
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,7 @@ from urllib.parse import quote, urlencode
 
 import polars as pl
 
-from tablecast.client._errors import Invalid, PlanFailed, WaitTimeout
+from tablecast.client._errors import Invalid, PlanFailed, RunWarning, WaitTimeout
 from tablecast.client._records import Function, Log, Plan, Table, Version
 from tablecast.client._servers import LocalServer, RemoteServer, Server
 
@@ -103,22 +104,31 @@ class Client:
         if timeout is not None and not wait:
             raise Invalid("timeout does not go with wait=False")
         plan = Plan._of(json.loads(self._call("POST", f"{_member('function', function)}/trigger", {"full": full})))
-        return self.wait(plan, timeout=timeout) if wait else plan
+        return self._wait(plan, timeout) if wait else plan
 
     def wait(self, plan: Plan | str, *, timeout: float | None = None) -> Plan:
-        """Returns the plan once it has succeeded. Raises PlanFailed, or WaitTimeout after `timeout` seconds."""
+        """Returns the plan once it has succeeded. Raises PlanFailed, or WaitTimeout after `timeout` seconds.
+
+        Each warning of its runs is issued as a RunWarning.
+        """
+        return self._wait(plan, timeout)
+
+    def _wait(self, plan: Plan | str, timeout: float | None) -> Plan:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
         while True:
             left = max(0.0, deadline - time.monotonic())
             current = Plan._of(self._get(_plan_path(plan), wait=int(min(left, _LONGEST_POLL_SECONDS))))
-            if current.status == "succeeded":
-                return current
-            if current.status != "running":
-                raise PlanFailed(current)
-            if left == 0:
-                raise WaitTimeout(current)
+            if current.status != "running" or left == 0:
+                break
             if left < 1:  # The server waits only for whole seconds.
                 time.sleep(min(left, 0.02))
+        for run in current.runs:
+            for warning in run.warnings:
+                # With the plan's id, as Python shows equal warnings from one line only once.
+                warnings.warn(f"{run.function}, in plan {current.id}: {warning}", RunWarning, stacklevel=3)
+        if current.status == "succeeded":
+            return current
+        raise WaitTimeout(current) if current.status == "running" else PlanFailed(current)
 
     def _call(self, method: str, path: str, body: Any = None) -> bytes:
         return self._server.call(method, f"/projects/{_segment(self.project)}{path}", body)

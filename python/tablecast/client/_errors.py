@@ -1,4 +1,4 @@
-"""The client's exceptions. Their messages are the server's own."""
+"""The client's exceptions and warnings. Their messages are the server's own."""
 
 from tablecast.client._records import Plan
 
@@ -55,6 +55,14 @@ class WaitTimeout(_PlanError):
 
     def __str__(self) -> str:
         return f"The plan {self.plan.id} is still running"
+
+
+class RunWarning(UserWarning):
+    """A run of a plan that was waited for has a warning, such as of rows that its source left out."""
+
+
+class PausedWarning(UserWarning):
+    """The server is a restored backup or a copy, and delivers nothing until it is resumed."""
 
 
 BY_CODE: dict[str, type[TablecastError]] = {

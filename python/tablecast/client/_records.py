@@ -54,11 +54,11 @@ class Run(_Record):
     reason: str
     error: str | None
     traceback: str | None = field(repr=False)
-    warnings: list[str]
     attempts: int
     rows: int | None
     started: datetime | None
     ended: datetime | None
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import socket
 import ssl
 import subprocess
 import sysconfig
+import warnings
 from abc import ABC, abstractmethod
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
@@ -15,7 +16,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from tablecast.client._errors import BY_CODE, Invalid, TablecastError, Unauthenticated, Unavailable
+from tablecast.client._errors import BY_CODE, Invalid, PausedWarning, TablecastError, Unauthenticated, Unavailable
 
 _CONNECT_SECONDS = 10
 _REPLY_SECONDS = 3600
@@ -38,6 +39,9 @@ class Server(ABC):
                 content = reply.read()
             except (OSError, HTTPException) as error:
                 raise Unavailable(f"The connection to {self.address} was lost before its answer was whole") from error
+        if reply.getheader("Tablecast-Paused"):
+            message = f"The server at {self.address} is paused, so subscribers wait. See: tablecast server resume"
+            warnings.warn(message, PausedWarning, stacklevel=1)
         if reply.status != 200:
             raise _refusal(reply, content)
         return content

@@ -78,7 +78,8 @@ def _run_pip(environment: Path, code: Path, folder: str, versions: dict[str, str
         output = "".join(collections.deque(pip.stdout, SHOWN_LINES)).strip()
     if pip.returncode == 0:
         return
-    sources = [*os.environ.values(), *(file.read_text(errors="replace") for file in code.rglob("*.txt"))]
+    lists = (os.path.expandvars(file.read_text(errors="replace")) for file in code.rglob("*.txt"))
+    sources = [*os.environ.values(), *lists]
     cause = "pip could not install it"
     if clash := re.search(r"\(constraint\) (\S+)==(\S+)", output):
         cause = f"Functions run with the server's {clash[1]} {clash[2]}, but this needs another version"

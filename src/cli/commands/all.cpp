@@ -1,13 +1,44 @@
 #include "cli/commands/all.h"
 
+#include <algorithm>
+
 namespace tablecast::cli {
+namespace {
+
+// For the named actions of `group`, or for all.
+Group refusing(const std::vector<Flag>& refused, Group group, const std::vector<std::string_view>& names = {}) {
+  for (Action& action : group.actions) {
+    if (names.empty() || std::ranges::contains(names, action.name)) action.refused.append_range(refused);
+  }
+  return group;
+}
+
+}  // namespace
 
 std::vector<Group> all_commands() {
-  return {run_command(),         apply_command(),        init_command(),      server_commands(), project_commands(),
-          collection_commands(), connection_commands(),  function_commands(), table_commands(),  sql_command(),
-          plan_commands(),       transaction_commands(), dataset_commands(),  topic_commands(),  auth_commands(),
-          login_command(),       logout_command(),       user_commands(),     token_commands(),  audit_command(),
-          ui_command(),          completion_command()};
+  using flags::project;
+  return {run_command(),
+          apply_command(),
+          init_command(),
+          refusing({project}, refusing({flags::output}, server_commands(), {"run"})),
+          refusing({project}, project_commands(), {"list"}),
+          collection_commands(),
+          refusing({project}, connection_commands(), {"types", "template", "validate"}),
+          function_commands(),
+          table_commands(),
+          sql_command(),
+          plan_commands(),
+          transaction_commands(),
+          dataset_commands(),
+          topic_commands(),
+          refusing({project}, auth_commands()),
+          refusing({project}, login_command()),
+          refusing({project, flags::token}, logout_command()),
+          refusing({project}, user_commands(), {"delete", "get", "password"}),
+          refusing({project}, token_commands()),
+          audit_command(),
+          ui_command(),
+          refusing(common_flags(), completion_command())};
 }
 
 }  // namespace tablecast::cli

@@ -16,11 +16,11 @@ constexpr Flag dry_run{"--dry-run", "", "List the changes, and make none"};
 constexpr Flag prune{"--prune", "", "Also delete what the folder no longer has"};
 constexpr Flag keep_connections{"--keep-connections", "", "Pass over connection and dataset files, and their secrets"};
 
-Json request_for(const Arguments& arguments) {
+Json request_for(const Path& project, const Arguments& arguments) {
   if (arguments.has(prune) && arguments.has(keep_connections)) {
     fail_usage("--prune would delete what --keep-connections passes over. Give only one");
   }
-  const Path project = arguments.get_operand("the project's folder");
+  if (arguments.has(flags::confirm) && !arguments.has(prune)) fail_usage("--confirm goes with --prune");
   Json collections = Json::array();
   for (const auto& collection : read_project(project, !arguments.has(keep_connections))) {
     collections.push_back({{"name", collection.code.folder},
@@ -57,7 +57,10 @@ bool confirm_pruning(Invocation& call, Json request) {
 
 Json apply_folder(Invocation& call) {
   const Arguments& arguments = call.arguments;
-  Json request = request_for(arguments);
+  const Path project = arguments.get_operand("the project's folder");
+  const auto unused = warnings_of_unused_files(project);
+  print_warnings({{"warnings", unused}});
+  Json request = request_for(project, arguments);
   request["dry_run"] = arguments.has(dry_run);
   request["prune"] = arguments.has(prune);
   if (arguments.has(prune) && !arguments.has(dry_run) && !arguments.has(flags::confirm)) {
@@ -65,6 +68,7 @@ Json apply_folder(Invocation& call) {
   }
   Json reply = call.server.send("POST", call.project() / "apply", request);
   print_warnings(reply);
+  for (const auto& warning : unused) reply["warnings"].push_back(warning);
   return reply;
 }
 
@@ -98,9 +102,10 @@ void run(Invocation& call) {
     watch.follow_opened(call.server.send("POST", call.collection(parts.at(0)) / "functions" / parts.at(1) / "trigger"));
   }
   if (call.format == Format::csv) {
-    print_list(call.format, watch.plans(), {"id", "function", "status"});
+    print_list(call.format, watch.plans(), {"id", "function", "status", "warning_count"});
   } else if (call.format != Format::table) {
-    print_object(call.format, {{"changes", applied.at("changes")}, {"plans", watch.plans()}});
+    print_object(call.format,
+                 {{"changes", applied.at("changes")}, {"plans", watch.plans()}, {"warnings", applied.at("warnings")}});
   } else if (watch.plans().empty()) {
     print_line("The project has no enabled publisher to trigger");
   }

@@ -12,9 +12,10 @@
 namespace tablecast::cli {
 namespace {
 
+constexpr Flag resume{"--resume", "", "Do not start paused, as the original has stopped for good"};
+
 std::string folder_operand(const Invocation& call) {
   const auto folder = call.arguments.get_operand("the backup's folder");
-  if (folder.empty()) fail_usage("The backup's folder has no name");
   return call.server.is_remote() ? folder : std::filesystem::absolute(folder).string();
 }
 
@@ -79,7 +80,13 @@ void back_up(Invocation& call) {
 void restore(Invocation& call) {
   stay_local_unless_told(call);
   refuse_remote(call);
-  print_report(call, run_server_task({"restore", folder_operand(call), local_home().root.string()}), "Restored");
+  const bool resumes = call.arguments.has(resume);
+  Json report =
+      run_server_task({resumes ? "restore-resumed" : "restore", folder_operand(call), local_home().root.string()});
+  report["paused"] = !resumes;
+  print_report(call, report, "Restored");
+  if (!resumes)
+    print_note("Its server starts paused. Once the original has stopped for good, run: tablecast server resume");
 }
 
 }  // namespace
@@ -98,7 +105,12 @@ std::vector<Action> backup_actions() {
        "server backup /backups/monday",
        {},
        back_up},
-      {"restore", "DIR", "Fill an empty data folder from a backup", "server restore /backups/monday", {}, restore},
+      {"restore",
+       "DIR",
+       "Fill an empty data folder from a backup",
+       "server restore /backups/monday",
+       {resume},
+       restore},
   };
 }
 

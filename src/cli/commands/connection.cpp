@@ -115,6 +115,7 @@ void check(Invocation& call) {
   // No collection's name has a dot or a slash.
   const bool is_file =
       arguments.has(flags::connection_file) || (!names_collection && subject.find_first_of("./") != std::string::npos);
+  if (is_file && arguments.has(flags::project)) fail_usage("--proj goes with a collection, not with a file");
   const Json reply =
       is_file ? call.server.send("POST", Route("/connections/check"), to_request(read_connection_file(subject)))
               : call.server.send("POST", call.collection(subject) / "check");

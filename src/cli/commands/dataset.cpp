@@ -74,6 +74,7 @@ void transact(Invocation& call) {
   const Arguments& arguments = call.arguments;
   const Route transactions = route_of(call) / "transactions";
   const auto seconds = arguments.seconds(timeout);
+  if (seconds && arguments.has(no_wait)) fail_usage("--timeout cannot go with --no-wait");
   const auto known = arguments.find(id);
   for (const Flag& flag : {operation, uri, file_format, encoding, context}) {
     if (known && arguments.has(flag)) fail_usage("--id follows a transaction, so it does not go with {}", flag.name);

@@ -42,6 +42,7 @@ Json source_at(const std::string& place) {
 }
 
 void report_change(const Invocation& call, const Json& reply, std::string_view verb) {
+  print_warnings(reply);
   print_outcome(call.format, reply, formatted("{} function {}", verb, name_of(reply.at("function"))));
   mention_plans(call, JsonObject(reply));
 }
@@ -82,6 +83,7 @@ void trigger(Invocation& call) {
 void enable(Invocation& call) {
   const Json function = call.server.send("POST", function_route(call) / "enable");
   print_outcome(call.format, function, "Enabled function " + name_of(function));
+  mention_plans(call, JsonObject(function));
 }
 
 void disable(Invocation& call) {
@@ -135,45 +137,49 @@ void state(Invocation& call) {
 Group function_commands() {
   using namespace flags;
   constexpr auto function = "COLLECTION/NAME";
-  return {
-      "fn",
-      "Manage and trigger publishers, transformers and subscribers",
-      {
-          {"register",
-           "[COLLECTION/NAME]",
-           "Add a function to a collection",
-           "fn register --coll shop --path shop/load.py::load",
-           {collection, name, path},
-           register_function},
-          {"update",
-           function,
-           "Replace a function's code, rename it or reset its state",
-           "fn update shop/load --path shop/load.py::load",
-           {collection, name, path, new_name, reset_state},
-           update},
-          {"delete",
-           function,
-           "Delete a function. What it delivered stays",
-           "fn delete shop/load --confirm delete",
-           {collection, name, confirm},
-           erase},
-          {"trigger",
-           function,
-           "Run a function, and all that it sets off",
-           "fn trigger shop/load --timeout 60",
-           {collection, name, no_wait, timeout, full},
-           trigger},
-          {"enable", function, "Let a disabled function run again", "fn enable shop/load", {collection, name}, enable},
-          {"disable", function, "Stop triggering a function", "fn disable shop/load", {collection, name}, disable},
-          {"get", function, "Show a function", "fn get shop/load", {collection, name}, get},
-          {"list", "[COLLECTION]", "List the functions", "fn list shop", {collection}, list},
-          {"state",
-           function,
-           "Show or change a function's ctx values and cursors",
-           "fn state reports/sum --cursor shop/orders@HEAD~2",
-           {collection, name, set, unset, cursor, settle, new_history},
-           state},
-      }};
+  return {"fn",
+          "Manage and trigger publishers, transformers and subscribers",
+          {
+              {"register",
+               "[COLLECTION/NAME]",
+               "Add a function to a collection",
+               "fn register --coll shop --path shop/load.py::load",
+               {collection, name, path},
+               register_function},
+              {"update",
+               function,
+               "Replace a function's code, rename it or reset its state",
+               "fn update shop/load --path shop/load.py::load",
+               {collection, name, path, new_name, reset_state},
+               update},
+              {"delete",
+               function,
+               "Delete a function. What it delivered stays",
+               "fn delete shop/load --confirm delete",
+               {collection, name, confirm},
+               erase},
+              {"trigger",
+               function,
+               "Run a function, and all that it sets off",
+               "fn trigger shop/load --timeout 60",
+               {collection, name, no_wait, timeout, full},
+               trigger},
+              {"enable",
+               function,
+               "Let a disabled function run again, and catch up",
+               "fn enable shop/load",
+               {collection, name},
+               enable},
+              {"disable", function, "Stop triggering a function", "fn disable shop/load", {collection, name}, disable},
+              {"get", function, "Show a function", "fn get shop/load", {collection, name}, get},
+              {"list", "[COLLECTION]", "List the functions", "fn list shop", {collection}, list},
+              {"state",
+               function,
+               "Show or change a function's ctx values and cursors",
+               "fn state reports/sum --cursor shop/orders@HEAD~2",
+               {collection, name, set, unset, cursor, settle, new_history},
+               state},
+          }};
 }
 
 }  // namespace tablecast::cli

@@ -39,7 +39,7 @@ void print_logs(Invocation& call, const Route& owner) {
 
 void list_plans(Invocation& call) {
   print_list(call.format, call.server.get(limited(call.project() / "plans", call.arguments)),
-             {"id", "status", "function", "cause", "opened"});
+             {"id", "status", "function", "cause", "opened", "warning_count"});
 }
 
 void get_plan(Invocation& call) {
@@ -70,16 +70,17 @@ void cancel(Invocation& call) { print_plan(call.format, call.server.send("POST",
 void list_transactions(Invocation& call) {
   const Route route =
       limited(call.project() / "runs", call.arguments).with("plan", call.arguments.find_operand({plan_id}));
-  print_list(call.format, call.server.get(route), {"id", "function", "status", "rows", "started", "plan"});
+  print_list(call.format, call.server.get(route), {"id", "function", "status", "rows", "started", "plan", "warnings"});
 }
 
 void get_transaction(Invocation& call) {
   Json run = call.server.get(transaction_route(call));
   if (call.format != Format::table) return print_object(call.format, run);
   const auto failure = failure_of(JsonObject(run));
-  run.erase("error");
-  run.erase("traceback");
+  const auto warnings = warnings_of({JsonObject(run)});
+  for (const char* shown_below : {"error", "traceback", "warnings"}) run.erase(shown_below);
   print_object(call.format, run);
+  for (const auto& line : warnings) print_line(line);
   if (!failure.empty()) print_line("\n" + failure);
 }
 

@@ -55,6 +55,13 @@ void status(Invocation& call) {
 
 void run(Invocation& call) { become_local_server(local_home(), server_options(call)); }
 
+void resume(Invocation& call) {
+  stay_local_unless_told(call);
+  const Json reply = call.server.send("POST", Route("/server/resume"));
+  print_outcome(call.format, reply,
+                reply.at("resumed") == true ? "The server has resumed" : "The server was not paused");
+}
+
 void gc(Invocation& call) {
   const Json reply = call.server.send("POST", Route("/server/gc"));
   print_outcome(call.format, reply,
@@ -79,6 +86,12 @@ Group server_commands() {
           {"stop", "", "Stop the server. Unfinished plans go on at its next start", "server stop", {}, stop},
           {"status", "", "Show the running server's address and process", "server status -o json", {}, status},
           {"run", "", "Run the server in the foreground", "server run --port 2457", {port}, run},
+          {"resume",
+           "",
+           "Let a restored or copied server reach its sources and destinations",
+           "server resume",
+           {},
+           resume},
           {"gc", "", "Free the space of deleted tables, and of versions past their retention", "server gc", {}, gc},
       }};
   group.actions.append_range(backup_actions());

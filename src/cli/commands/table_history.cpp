@@ -61,7 +61,8 @@ void diff(Invocation& call) {
   auto current = call.arguments.find(to);
   if (version) {
     const auto ends = split(*version, version->contains("..") ? ".." : ",");
-    if (ends.size() > 2 || current || (old && ends.size() == 2)) fail_usage("Name two versions, once each");
+    if (ends.size() > 2 || ends.front().empty() || ends.back().empty() || current || (old && ends.size() == 2))
+      fail_usage("Name two versions, once each");
     if (ends.size() == 2) old = ends.front();
     current = ends.back();
   }

@@ -57,16 +57,7 @@ void create(Invocation& call) {
   print_outcome(call.format, call.server.send("POST", Route("/users"), request), "Created user " + name_of(call));
 }
 
-// Every command takes the flag, and here it could pass for a limit.
-void warn_if_given_project(const Invocation& call, std::string_view warning) {
-  if (call.arguments.has(flags::project)) print_warnings({{"warnings", Json::array({warning})}});
-}
-
-void erase(Invocation& call) {
-  warn_if_given_project(call,
-                        "A user is deleted from the whole server, whatever --proj says. See: tablecast user revoke");
-  call.delete_confirmed(Route("/users") / name_of(call), "user " + name_of(call));
-}
+void erase(Invocation& call) { call.delete_confirmed(Route("/users") / name_of(call), "user " + name_of(call)); }
 
 void get(Invocation& call) { print_object(call.format, call.server.get(Route("/users") / name_of(call))); }
 
@@ -103,7 +94,6 @@ Route tokens_route(Invocation& call) {
 }
 
 void create_token(Invocation& call) {
-  warn_if_given_project(call, "A token has all the roles of its user, whatever --proj says");
   const Json request{{"description", call.arguments.find(flags::description)},
                      {"lifetime", call.arguments.find(lifetime)}};
   const Json reply = call.server.send("POST", tokens_route(call), request);

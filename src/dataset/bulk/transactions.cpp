@@ -14,6 +14,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "dataset/bulk/attempt.h"
+#include "engine/server_pause.h"
 
 namespace tablecast::dataset {
 
@@ -39,7 +40,7 @@ struct Transactions::State {
       last_number = record.number;
       record.status == Status::running ? waiting.push_back(std::move(record)) : completed.push_back(record.id);
     }
-    worker = std::jthread([this](const std::stop_token& stop) { work(stop); });
+    if (!settings.is_paused) worker = std::jthread([this](const std::stop_token& stop) { work(stop); });
   }
 
   std::string mark_name(const std::string& id) const { return formatted("{}transaction/{}", settings.mark_prefix, id); }
@@ -182,6 +183,7 @@ Transactions::~Transactions() = default;
 
 Json Transactions::start(const Json& request) {
   auto& state = *state_;
+  if (state.settings.is_paused) engine::fail_as_paused("it starts no bulk transaction");
   auto record = parse_request(request);
   state.check_places(record.actions);
   record.id = random_id();

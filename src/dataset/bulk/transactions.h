@@ -19,6 +19,7 @@ struct TransactionSettings {
   std::string mark_prefix;  // Of this dataset's own marks. It survives a change of name.
   std::vector<DataLocation> data_locations;
   std::optional<std::string> topic;  // For the started and completed events.
+  bool is_paused = false;            // Those that were unfinished wait, and no other starts.
 };
 
 // Thread-safe. Transactions run one at a time, in the order in which they were started.

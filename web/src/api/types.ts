@@ -17,7 +17,7 @@ export type GraphFunction = {
   triggers: string[];
   outputs: string[];
   cron: { mask: string; timezone: string; next: string | null } | null;
-  run: { id: string; plan: string; status: RunStatus; ended: string | null } | null;
+  run: { id: string; plan: string; status: RunStatus; ended: string | null; warning_count: number } | null;
 };
 export type Graph = { revision: number; functions: GraphFunction[] };
 
@@ -43,13 +43,21 @@ export type Run = {
   reason: string;
   error: string | null;
   traceback: string | null;
+  warnings: string[];
   attempts: number;
   started: string | null;
   ended: string | null;
   rows: number | null;
   outputs: VersionName[];
 };
-export type PlanSummary = { id: string; status: PlanStatus; function: string; cause: string; opened: string };
+export type PlanSummary = {
+  id: string;
+  status: PlanStatus;
+  function: string;
+  cause: string;
+  opened: string;
+  warning_count: number;
+};
 export type Plan = PlanSummary & { runs: Run[] };
 export type Log = { attempt: number; text: string };
 
@@ -88,7 +96,7 @@ export type Lineage = { run: RunLink; inputs: VersionName[]; readers: (RunLink &
 export type Topic = {
   name: string;
   kind: string;
-  status: "ok" | "retrying" | "stopped" | "retired";
+  status: "ok" | "retrying" | "stopped" | "retired" | "paused";
   retention: string;
   events: number;
   last: number;

@@ -4,7 +4,7 @@ import { CalendarClock, Table2 } from "lucide-react";
 import { memo, useState } from "react";
 import { compact } from "../parts/format";
 import { KindIcon, statusOf } from "../parts/Kind";
-import { Status } from "../parts/Status";
+import { Status, WarningMark } from "../parts/Status";
 import { Time } from "../parts/Time";
 import { go, hrefWith } from "../shell/route";
 import { useProject } from "../shell/session";
@@ -32,6 +32,7 @@ export const FunctionCard = memo(({ data: { fn, rows, tone } }: NodeProps<Node<O
             {status === "committed" ? <Time of={fn.run?.ended} /> : status}
           </small>
         </span>
+        <WarningMark count={fn.run?.warning_count} />
         <Status of={status} iconOnly />
       </button>
       {listed.length > 0 && (

@@ -10,7 +10,7 @@ import { TableLink } from "../parts/Links";
 import { Loaded } from "../parts/Loaded";
 import { Notice } from "../parts/Notice";
 import { Panel } from "../parts/Panel";
-import { Status } from "../parts/Status";
+import { Outcome, Status } from "../parts/Status";
 import { Time } from "../parts/Time";
 import { runTime } from "../plans/Timeline";
 import { go, hrefWith } from "../shell/route";
@@ -33,7 +33,7 @@ function RecentRuns({ runs }: { runs: Run[] }) {
     <div className="items">
       {runs.map((run) => (
         <a key={run.id} className="item" href={links.plan(run.plan, run.id)} title={run.reason}>
-          <Status of={run.status} />
+          <Outcome of={run.status} warnings={run.warnings.length} />
           <span className="muted">{run.ended && runTime(run)}</span>
           <span className="muted aside">
             <Time of={run.ended ?? run.started} />

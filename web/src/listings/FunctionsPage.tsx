@@ -5,7 +5,7 @@ import type { GridColumn } from "../parts/Grid";
 import { KindIcon, kinds, statusOf } from "../parts/Kind";
 import { FunctionLink, PlanLink } from "../parts/Links";
 import { Listing } from "../parts/Listing";
-import { Status } from "../parts/Status";
+import { Outcome } from "../parts/Status";
 import { Time } from "../parts/Time";
 
 export const byName = (a: GraphFunction, b: GraphFunction): number => a.name.localeCompare(b.name);
@@ -23,7 +23,7 @@ export const nameColumn: GridColumn<GraphFunction> = {
 };
 
 export const lastRunColumns: GridColumn<GraphFunction>[] = [
-  { title: "Status", width: 135, cell: (fn) => <Status of={statusOf(fn)} /> },
+  { title: "Status", width: 160, cell: (fn) => <Outcome of={statusOf(fn)} warnings={fn.run?.warning_count} /> },
   { title: "Last plan", width: 110, cell: ({ run }) => (run ? <PlanLink id={run.plan} run={run.id} /> : "–") },
   { title: "Ended", width: 110, numeric: true, cell: ({ run }) => <Time of={run?.ended} /> },
 ];
@@ -47,7 +47,7 @@ export const FunctionsPage = () => (
     rows={({ functions }) => functions.toSorted(byName)}
     columns={columns}
     rowKey={({ name }) => name}
-    words={(fn) => [fn.kind, statusOf(fn), fn.connector, ...fn.outputs]}
+    words={(fn) => [fn.kind, statusOf(fn), fn.run?.warning_count ? "warnings" : null, fn.connector, ...fn.outputs]}
     empty={<NoFunctions />}
   />
 );

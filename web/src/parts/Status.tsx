@@ -11,6 +11,7 @@ import {
   OctagonMinus,
   RefreshCw,
   SkipForward,
+  TriangleAlert,
 } from "lucide-react";
 
 export type Tone = "good" | "busy" | "bad" | "warn" | "idle";
@@ -38,6 +39,24 @@ const looks: Record<string, [Tone, LucideIcon]> = {
 const lookOf = (status: string): [Tone, LucideIcon] => looks[status] ?? ["idle", CircleDashed];
 
 export const toneOf = (status: string): Tone => lookOf(status)[0];
+
+export function WarningMark({ count = 0 }: { count?: number }) {
+  if (count === 0) return null;
+  const label = count === 1 ? "1 warning" : `${count} warnings`;
+  return (
+    <TriangleAlert className="status-icon warn" role="img" aria-label={label}>
+      <title>{label}</title>
+    </TriangleAlert>
+  );
+}
+
+/** The status of a run or a plan, with a mark if it has warnings. */
+export const Outcome = ({ of, warnings }: { of: string; warnings?: number }) => (
+  <span className="outcome">
+    <Status of={of} />
+    <WarningMark count={warnings} />
+  </span>
+);
 
 export function Status({ of, iconOnly }: { of: string; iconOnly?: boolean }) {
   const [tone, Icon] = lookOf(of);

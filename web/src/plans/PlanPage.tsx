@@ -9,7 +9,7 @@ import { isStream } from "../parts/Kind";
 import { FunctionLink } from "../parts/Links";
 import { Loaded } from "../parts/Loaded";
 import { Page } from "../parts/Page";
-import { Status } from "../parts/Status";
+import { Outcome } from "../parts/Status";
 import { FullTime, useNow } from "../parts/Time";
 import { go, useRoute } from "../shell/route";
 import { useProject } from "../shell/session";
@@ -50,7 +50,11 @@ function Overview({ plan }: { plan: Plan }) {
   const wanted = useRoute().parameters.run;
   const withStatus = (wanted: RunStatus) => plan.runs.find(({ status }) => status === wanted);
   const run =
-    plan.runs.find(({ id }) => id === wanted) ?? withStatus("failed") ?? withStatus("running") ?? plan.runs[0];
+    plan.runs.find(({ id }) => id === wanted) ??
+    withStatus("failed") ??
+    withStatus("running") ??
+    plan.runs.find(({ warnings }) => warnings.length > 0) ??
+    plan.runs[0];
   const statuses = plan.runs.map(({ status }) => status);
   const tally = [...new Set(statuses)].map(
     (status) => `${statuses.filter((other) => other === status).length} ${status}`,
@@ -81,7 +85,7 @@ export function PlanPage({ name: id }: { name: string }) {
     <Page
       within="Plans"
       title={shortId(id)}
-      badge={plan.data && <Status of={plan.data.status} />}
+      badge={plan.data && <Outcome of={plan.data.status} warnings={plan.data.warning_count} />}
       tools={plan.data && <Actions plan={plan.data} />}
     >
       <Loaded query={plan}>{(data) => <Overview plan={data} />}</Loaded>

@@ -6,12 +6,12 @@ import type { GridColumn } from "../parts/Grid";
 import { FunctionLink, PlanLink } from "../parts/Links";
 import { Listing } from "../parts/Listing";
 import { useHistoryLimit } from "../parts/Older";
-import { Status } from "../parts/Status";
+import { Outcome } from "../parts/Status";
 import { FullTime, Time } from "../parts/Time";
 
 const columns: GridColumn<PlanSummary>[] = [
   { title: "Plan", width: 120, cell: (plan) => <PlanLink id={plan.id} /> },
-  { title: "Status", width: 140, cell: (plan) => <Status of={plan.status} /> },
+  { title: "Status", width: 165, cell: (plan) => <Outcome of={plan.status} warnings={plan.warning_count} /> },
   { title: "Started by", width: 200, grow: 1, cell: (plan) => <FunctionLink name={plan.function} /> },
   { title: "Cause", width: 110, cell: (plan) => plan.cause },
   { title: "Opened", width: 220, cell: (plan) => <FullTime of={plan.opened} /> },
@@ -28,7 +28,7 @@ export function PlansPage() {
       rows={(all) => all}
       columns={columns}
       rowKey={(plan) => plan.id}
-      words={(plan) => [plan.status, plan.function, plan.cause]}
+      words={(plan) => [plan.status, plan.function, plan.cause, plan.warning_count ? "warnings" : null]}
       footer={older(plans.data?.length, "plans")}
       empty={
         <Empty icon={History} title="Nothing has run yet" example="tablecast fn trigger COLLECTION/FUNCTION">

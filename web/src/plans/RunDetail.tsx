@@ -63,6 +63,16 @@ export function RunDetail({ run }: { run: Run }) {
       </div>
       <div className="stack">
         {run.error && <Notice tone={run.status === "failed" ? "bad" : "warn"}>{run.error}</Notice>}
+        {run.warnings.length > 0 && (
+          <section className="stack" aria-label="Warnings">
+            <h3>Warnings</h3>
+            {run.warnings.map((warning) => (
+              <Notice key={warning} tone="warn">
+                {warning}
+              </Notice>
+            ))}
+          </section>
+        )}
         {run.traceback && (
           <>
             <h3>Traceback</h3>

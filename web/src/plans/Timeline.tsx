@@ -3,7 +3,7 @@ import type { Plan, Run } from "../api/types";
 import { duration } from "../parts/format";
 import { Grid, type GridColumn } from "../parts/Grid";
 import { NameLink } from "../parts/Links";
-import { Status, toneOf } from "../parts/Status";
+import { Outcome, toneOf } from "../parts/Status";
 import { useProject } from "../shell/session";
 
 type Span = { start: number; length: number };
@@ -57,7 +57,7 @@ export function Timeline({ plan, span, selected }: { plan: Plan; span: Span; sel
       grow: 2,
       cell: (run) => <NameLink name={run.function} href={links.plan(plan.id, run.id)} />,
     },
-    { title: "Status", width: 130, cell: (run) => <Status of={run.status} /> },
+    { title: "Status", width: 160, cell: (run) => <Outcome of={run.status} warnings={run.warnings.length} /> },
     { title: axis, width: 200, grow: 3, cell: (run) => <Bar run={run} span={span} /> },
     { title: "Took", width: 100, numeric: true, cell: runTime },
     {

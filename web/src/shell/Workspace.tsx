@@ -4,6 +4,7 @@ import { Component, type ReactNode, useMemo, useState } from "react";
 import { useFollowEngine } from "../api/follow";
 import type { Me, Project } from "../api/types";
 import { Empty } from "../parts/Empty";
+import { PausedBanner } from "./PausedBanner";
 import { useRoute } from "./route";
 import { Search } from "./Search";
 import { ShortcutHelp, useShortcuts } from "./Shortcuts";
@@ -48,6 +49,8 @@ export function Workspace({ me, name, projects }: { me: Me; name: string; projec
       <div className="workspace">
         <Sidebar user={me.user} projects={projects} current={section} isConnected={isConnected} open={setDialog} />
         <main>
+          {/* A server that comes back may be a restored one. */}
+          {isConnected && <PausedBanner />}
           <Fence key={`${path}/${item}`}>
             <Content section={section} item={item} />
           </Fence>
