@@ -98,15 +98,15 @@ def test_changes_respect_foreign_keys_and_unique_columns(shared_tc, database):
     )
     outlet = syncing(shared_tc, database, parents, children)
     steps = [
-        ({1: "a", 2: "b", 3: "c"}, {10: 1, 20: 2, 30: 3}, False),
-        ({1: "a", 3: "c", 4: "b"}, {10: 1, 30: 3}, False),  # A parent goes with its child, and its name is reused.
-        ({1: "a", 4: "b", 5: "e"}, {10: 1, 30: 5}, False),  # A child leaves a parent that goes.
-        ({1: "b", 4: "a", 5: "e"}, {10: 1, 30: 5}, True),  # Two names swap.
+        ({1: "a", 2: "b", 3: "c"}, {10: 1, 20: 2, 30: 3}),
+        ({1: "a", 3: "c", 4: "b"}, {10: 1, 30: 3}),  # A parent goes with its child, and its name is reused.
+        ({1: "a", 4: "b", 5: "e"}, {10: 1, 30: 5}),  # A child leaves a parent that goes.
+        ({1: "b", 4: "a", 5: "e"}, {10: 1, 30: 5}),  # Two names swap.
     ]
-    for parent_rows, child_rows, loads_in_full in steps:
+    for parent_rows, child_rows in steps:
         outlet.send(frame(parent_rows), frame(child_rows))
         assert (held(database, parents), held(database, children)) == (parent_rows, child_rows)
-        assert ("loaded in full" in outlet.log()) == loads_in_full
+        assert "loaded in full" not in outlet.log()
 
 
 def test_a_key_that_changes_only_in_case_is_rewritten(shared_tc, mysql, table):

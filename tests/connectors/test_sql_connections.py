@@ -96,3 +96,15 @@ def test_a_sqlite_file_is_created_by_a_delivery_and_not_by_a_check(shared_tc, sq
     assert not path.exists()
     outlet.send({"id": [1]})
     assert "The ledger 'tablecast_deliveries' exists" in outlet.check()
+
+
+def test_check_refuses_a_sqlite_path_under_a_file(shared_tc, sqlite, tmp_path):
+    (tmp_path / "file").touch()
+    outlet = sql_outlet(shared_tc, sqlite, "t", connection=sqlite.connection(path=tmp_path / "file/deeper/out.db"))
+    assert f"{tmp_path / 'file'} is not a folder" in outlet.check(1)
+
+
+def test_check_leaves_no_ledger(shared_tc, server):
+    outlet = sql_outlet(shared_tc, server, "t", connection=server.connection(ledger="ledger_of_a_check"))
+    assert "will create the ledger" in outlet.check()
+    assert not server.has_table("ledger_of_a_check")

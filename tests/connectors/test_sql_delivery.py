@@ -81,6 +81,40 @@ def test_settling_waits_for_a_commit_that_is_still_on_its_way(shared_tc, server,
     assert ids(server, table) == [1]
 
 
+@pytest.mark.parametrize("is_reachable", [True, False])
+def test_settling_asks_the_ledger_that_the_delivery_used(shared_tc, postgres, is_reachable):
+    table, ledger, old, new = unique(), unique("ledger"), unique("user"), unique("user")
+    postgres(f"create table {table} (id bigint)")
+    for role in (old, new):
+        postgres(f"create user {role} password 'weak-password'; create schema authorization {role}")
+        postgres(f"grant insert on {table} to {role}")
+    with closing(CommitProxy(postgres.port)) as proxy:
+
+        def login(role):
+            uri = postgres.uri(proxy.port) + "?sslmode=disable"
+            return postgres.connection(uri=uri, ledger=ledger, credentials={"user": role, "password": "weak-password"})
+
+        def commit_and_go_down(commit):
+            commit.pass_on()
+            proxy.is_down = True
+
+        outlet = sql_outlet(shared_tc, postgres, table, connection=login(old), options="retries=0")
+        outlet.send({"id": [1]})
+        proxy.at_next_commit(commit_and_go_down)
+        plan = outlet.send({"id": [2]}, code=8)
+        postgres(f"grant usage on schema {old} to {new}; grant all on all tables in schema {old} to {new}")
+        if not is_reachable:
+            postgres(f"alter table {old}.{ledger} rename to moved")
+        outlet.connect(login(new))
+        proxy.is_down = False
+        recovery = shared_tc("plan", "recover", plan["id"], code=0 if is_reachable else 8)
+        assert is_reachable or "--settle" in recovery.stderr
+        assert ids(postgres, table) == [1, 2]
+        assert not postgres.has_table(f"{new}.{ledger}")
+        if not is_reachable:
+            shared_tc("fn", "state", outlet.function, "--settle", "delivered")
+
+
 def test_a_destination_that_was_down_catches_up_in_order(shared_tc, server, proxy, proxied):
     server(f"create table {(table := unique())} (arrival serial, id bigint)")
     outlet = sql_outlet(shared_tc, server, table, connection=proxied, options="retries=0")
@@ -143,6 +177,7 @@ def test_an_account_that_may_not_create_the_ledger(shared_tc, server):
     server(f"grant insert on {table} to {user}")
     credentials = {"user": user, "password": "weak-password"}
     outlet = sql_outlet(shared_tc, server, table, connection=server.connection(credentials=credentials, ledger=ledger))
+    assert "cannot be created" in outlet.check(1)
     error = run_errors(outlet.send({"id": [1]}, code=8))
     assert "delivery: at_least_once" in error
     assert ids(server, table) == []
@@ -151,8 +186,12 @@ def test_an_account_that_may_not_create_the_ledger(shared_tc, server):
     outlet.send({"id": [2]})
     assert not server.has_table(ledger)
 
-    server(error[error.rindex("CREATE TABLE") :], f"grant select, insert on {ledger} to {user}")
+    server(error[error.rindex("CREATE TABLE") :], f"grant select on {ledger} to {user}")
     outlet.connect(server.connection(credentials=credentials, ledger=ledger))
+    assert "cannot be used" in outlet.check(1)
+    server(f"grant insert on {ledger} to {user}")
+    assert "exists" in outlet.check()
+    assert server(f"select * from {ledger}") == []
     outlet.send({"id": [3]})
     outlet.send({"id": [4]})
     assert ids(server, table) == [1, 2, 3, 4]

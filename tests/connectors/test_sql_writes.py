@@ -65,7 +65,8 @@ def test_replace_follows_foreign_keys_but_empties_no_other_table(shared_tc, serv
     both = sql_outlet(shared_tc, server, [parent, child], REPLACE)
     both.send({"id": [1]}, {"id": [1]})
     both.send({"id": [2]}, {"id": [2]})
-    assert f".{child}' through a foreign key" in both.refuse({"id": [2]}, None)
+    assert f".{child}' through a foreign key" in both.refuse({"id": [3]}, None)
+    both.send({"id": [2, 3]}, None)
     assert server(f"select * from {child}") == [(2,)]
 
 
@@ -239,9 +240,10 @@ def test_replace_does_not_take_a_child_in_another_schema_for_its_own_table(share
         f"create table {table} (id bigint primary key)", f"insert into {table} values (1)", f"create schema {schema}"
     )
     server(
-        f"create table {schema}.{table} (id bigint, foreign key (id) references {own}.{table} (id) on delete cascade)"
+        f"create table {schema}.{table} (id bigint, foreign key (id) references {own}.{table} (id) on delete cascade)",
+        f"insert into {schema}.{table} values (1)",
     )
-    assert f"change '{schema}.{table}'" in sql_outlet(shared_tc, server, table, REPLACE).refuse({"id": [1]})
+    assert f"change '{schema}.{table}'" in sql_outlet(shared_tc, server, table, REPLACE).refuse({"id": [2]})
 
 
 @pytest.mark.parametrize(("replaced", "referenced"), [("_part", ""), ("", "_part")])
@@ -251,6 +253,7 @@ def test_replace_sees_the_foreign_keys_of_a_whole_partitioned_table(shared_tc, p
         f"create table {table} (id bigint primary key) partition by range (id)",
         f"create table {table}_part partition of {table} for values from (0) to (9)",
         f"create table {child} (id bigint references {table}{referenced} on delete cascade)",
+        f"insert into {table} values (2); insert into {child} values (2)",
     )
     outlet = sql_outlet(shared_tc, postgres, table + replaced, REPLACE)
     assert f".{child}' through a foreign key" in outlet.refuse({"id": [1]})
@@ -267,10 +270,10 @@ def test_a_sqlite_merge_lets_no_conflict_clause_drop_rows(shared_tc, sqlite, cla
     assert sqlite(f"select * from {table} order by id") == [(1, "a"), (2, "b")]
 
 
-def test_a_sqlite_merge_follows_the_keys_collation_and_keeps_text_in_any(shared_tc, sqlite):
+def test_a_sqlite_merge_respells_a_key_and_keeps_text_in_any(shared_tc, sqlite):
     sqlite(f"create table {(table := unique())} (id text collate nocase primary key, value any) strict")
     outlet = sql_outlet(shared_tc, sqlite, table, MERGE)
-    outlet.send({"op": ["i", "d", "i", "u"], "id": ["a", "A", "b", "B"], "value": ["1", "2", "3", "007"]})
+    outlet.send({"op": ["i", "i", "d", "i"], "id": ["B", "b", "b", "B"], "value": ["1", "2", "3", "007"]})
     assert sqlite(f"select * from {table}") == [("B", "007")]
 
 

@@ -37,25 +37,6 @@ void append_data_row(std::string& out, Row row) {
   out.back() = '\n';
 }
 
-void append_insert_row(std::string& out, Row row) {
-  out += out.empty() ? "(" : ",(";
-  for (const auto& value : row) {
-    if (value.is_null()) {
-      out += "NULL";
-    } else if (const auto* text = value.as<Text>()) {
-      append_literal(out, text->text);
-    } else if (value.as<Integer>() || value.as<Decimal>()) {
-      append_plain(out, value);
-    } else {
-      out += value.as<Bytes>() ? "X'" : "'";
-      append_plain(out, value);
-      out += '\'';
-    }
-    out += ',';
-  }
-  out.back() = ')';
-}
-
 void refuse_warnings(Client& client) {
   const auto count = mysql_warning_count(client.handle());
   if (count == 0) return;
@@ -92,6 +73,25 @@ std::string load_statement(const Load& load) {
 }
 
 }  // namespace
+
+void append_insert_row(std::string& out, Row row) {
+  out += out.empty() ? "(" : ",(";
+  for (const auto& value : row) {
+    if (value.is_null()) {
+      out += "NULL";
+    } else if (const auto* text = value.as<Text>()) {
+      append_literal(out, text->text);
+    } else if (value.as<Integer>() || value.as<Decimal>()) {
+      append_plain(out, value);
+    } else {
+      out += value.as<Bytes>() ? "X'" : "'";
+      append_plain(out, value);
+      out += '\'';
+    }
+    out += ',';
+  }
+  out.back() = ')';
+}
 
 void load_as_data(Client& client, const Load& load) {
   ChunkStream chunks(load.feed, append_data_row, limits::mebibyte / 4);

@@ -16,6 +16,9 @@ struct Load {
   const sql::RowFeed& feed;
 };
 
+// "(1,'a')", after a comma unless it is the first.
+void append_insert_row(std::string& out, sql::Row row);
+
 // One LOAD DATA LOCAL, fed from memory.
 void load_as_data(Client& client, const Load& load);
 // Multi-row INSERTs, for a server with local_infile off.

@@ -8,6 +8,7 @@
 #include "connect/mysql/loader.h"
 #include "connect/mysql/reader.h"
 #include "connect/mysql/types.h"
+#include "connect/mysql/write_dialect.h"
 #include "connect/sql/destination.h"
 #include "connect/sql/source.h"
 
@@ -79,16 +80,10 @@ class MysqlSession final : public SqlSession {
                               .generated = !row[5].empty()});
     }
     info.unique_keys = group_columns(select(formatted(
-        "SELECT index_name, column_name FROM information_schema.statistics WHERE {} AND non_unique = 0 ORDER BY 1",
+        R"(SELECT index_name, column_name FROM information_schema.statistics
+      WHERE {} AND non_unique = 0 ORDER BY index_name <> 'PRIMARY', 1)",
         is_table)));
     return info;
-  }
-
-  std::vector<TableName> cascades_from(const TableName& table) override {
-    return table_names(select(formatted(R"(SELECT constraint_schema, table_name
-      FROM information_schema.referential_constraints WHERE unique_constraint_schema = {} AND referenced_table_name = {}
-        AND delete_rule NOT IN ('RESTRICT', 'NO ACTION'))",
-                                        literal(schema_of(table)), literal(table.name))));
   }
 
   std::string schema_of(const TableName& table) override {
@@ -177,7 +172,9 @@ std::unique_ptr<ChangeFeed> make_feed(const JsonObject& json) {
 sql::Driver mysql_driver() { return mysql::driver(); }
 
 Connector mysql_source() { return sql::as_source(mysql::connector("mysql:MySQLSrc"), mysql::driver()); }
-Connector mysql_destination() { return sql::as_destination(mysql::connector("mysql:MySQLDest"), mysql::driver()); }
+Connector mysql_destination() {
+  return sql::as_destination(mysql::connector("mysql:MySQLDest"), mysql::driver(), mysql::write_dialect);
+}
 
 Connector mysql_stream_source() {
   auto connector = mysql::connector("mysql:MySQLCdcStreamSrc");

@@ -6,6 +6,7 @@
 #include "connect/postgres/loader.h"
 #include "connect/postgres/reader.h"
 #include "connect/postgres/types.h"
+#include "connect/postgres/write_dialect.h"
 #include "connect/sql/destination.h"
 #include "connect/sql/source.h"
 #include "connect/sql/table_plan.h"
@@ -48,20 +49,9 @@ class PostgresSession final : public SqlSession {
       FROM pg_catalog.pg_index CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY AS k (number, position)
       LEFT JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = k.number
       WHERE indrelid = {} AND indisunique AND indisvalid AND indpred IS NULL AND k.position <= indnkeyatts
-      ORDER BY indexrelid)",
+      ORDER BY NOT indisprimary, indexrelid)",
                                        found[0][0]));
     return TableInfo{columns_of(client_, found[0][0]), group_columns(keys)};
-  }
-
-  std::vector<TableName> cascades_from(const TableName& table) override {
-    // A delete reaches the tables below this one, and a key to a partitioned table above it holds for it too.
-    return table_names(select(formatted(R"(WITH RECURSIVE below (id) AS (SELECT {0}::oid
-        UNION SELECT inhrelid FROM below JOIN pg_catalog.pg_inherits ON inhparent = id)
-      SELECT nspname, relname FROM pg_catalog.pg_constraint
-      JOIN pg_catalog.pg_class AS c ON c.oid = conrelid JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace
-      WHERE confrelid IN (TABLE below UNION SELECT relid::oid FROM pg_catalog.pg_partition_ancestors({0}))
-        AND confdeltype NOT IN ('a', 'r') AND conparentid = 0)",
-                                        oid_of(table))));
   }
 
   std::string schema_of(const TableName& table) override {
@@ -129,7 +119,7 @@ Connector postgres_stream_source() {
 }
 
 Connector postgres_destination() {
-  return sql::as_destination(postgres::connector("postgres:PostgresDest"), postgres::driver());
+  return sql::as_destination(postgres::connector("postgres:PostgresDest"), postgres::driver(), postgres::write_dialect);
 }
 
 }  // namespace tablecast::connect

@@ -150,8 +150,8 @@ SqlType resolve_type(Client& client, Oid id, int modifier) {
 std::vector<SqlColumn> columns_of(Client& client, const std::string& relation_oid) {
   std::vector<SqlColumn> columns;
   for (const auto& row : client.select(formatted(R"(SELECT attname, atttypid, atttypmod,
-        CASE WHEN attcollation <> typcollation THEN attcollation::regcollation::text END, attnotnull,
-        atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, attgenerated <> ''
+        CASE WHEN attcollation NOT IN (0, '"default"'::regcollation) THEN attcollation::regcollation::text END, attnotnull,
+        atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, attgenerated <> '', attidentity = 'a'
       FROM pg_catalog.pg_attribute JOIN pg_catalog.pg_type AS t ON t.oid = atttypid
       WHERE attrelid = {} AND attnum > 0 AND NOT attisdropped ORDER BY attnum)",
                                                  relation_oid))) {
@@ -160,7 +160,8 @@ std::vector<SqlColumn> columns_of(Client& client, const std::string& relation_oi
                        .collation = row[3],
                        .nullable = row[4] == "f",
                        .has_default = row[5] == "t",
-                       .generated = row[6] == "t"});
+                       .generated = row[6] == "t",
+                       .insert_only = row[7] == "t"});
   }
   return columns;
 }

@@ -1,5 +1,7 @@
 #include "connect/sql/ledger.h"
 
+#include <nlohmann/json.hpp>
+
 #include "base/encoding.h"
 #include "base/text.h"
 
@@ -8,7 +10,9 @@ namespace {
 
 constexpr std::string_view default_table = "tablecast_deliveries";
 
-std::string writer_of(const Delivery& delivery) { return delivery.facts.collection + "/" + delivery.facts.function; }
+std::string subscriber_of(const Delivery& delivery) {
+  return delivery.facts.collection + "/" + delivery.facts.function;
+}
 
 }  // namespace
 
@@ -40,24 +44,68 @@ std::optional<TableName> Ledger::table_of(const Connection& connection) {
   return std::nullopt;
 }
 
-void Ledger::create_if_missing() {
-  if (database_.describe(table_)) return;
-  const auto statement = formatted(
+Ledger Ledger::of_intent(WriteDialect& dialect, const Connection& connection, const std::string& notes) {
+  auto table = table_of(connection).value();
+  bool is_same_catalog = true;
+  if (!notes.empty()) {
+    const Json named = parse_json(notes);
+    table = {named.at("schema"), named.at("table")};
+    is_same_catalog = named.at("catalog") == dialect.catalog_name();
+  }
+  if (!is_same_catalog || !dialect.database().describe(table)) {
+    fail(Code::invalid,
+         "The ledger '{}', which would say so, is gone or out of this login's reach. Put back the ledger or the login. "
+         "Or look at the destination, and say what happened with 'tablecast fn state --settle'",
+         table.shown());
+  }
+  return {dialect, std::move(table)};
+}
+
+std::string Ledger::notes() const {
+  const auto table = dialect_.qualified(table_);
+  return to_text(Json{{"catalog", dialect_.catalog_name()}, {"schema", table.schema}, {"table", table.name}});
+}
+
+std::string Ledger::creation() const {
+  return formatted(
       "CREATE TABLE {} (id VARCHAR(64) NOT NULL PRIMARY KEY, folder VARCHAR(32) NOT NULL, history VARCHAR(32) NOT "
-      "NULL, "
-      "number BIGINT NOT NULL, state VARCHAR(16) NOT NULL, writer VARCHAR(160) NOT NULL, "
+      "NULL, number BIGINT NOT NULL, state VARCHAR(16) NOT NULL, writer VARCHAR(160) NOT NULL, "
       "written_at VARCHAR(32) NOT NULL){}",
       database_.quoted(table_), database_.dialect().table_options);
+}
+
+void Ledger::fail_to_create(const Error& error) const {
+  if (error.is_passing()) throw error;
+  fail(Code::invalid,
+       "The delivery ledger '{}' cannot be created: {}. In the connection, name another table as 'ledger', or choose "
+       "'delivery: at_least_once'. Or have it created, and grant SELECT, INSERT and DELETE on it: {}",
+       table_.shown(), error.what(), creation());
+}
+
+void Ledger::create_if_missing() {
+  if (database_.describe(table_)) return;
   try {
-    database_.execute(statement);
+    database_.execute(creation());
   } catch (const SqlError& error) {
-    if (database_.describe(table_)) return;  // Another subscriber was quicker.
-    if (error.is_passing()) throw;
-    fail(Code::invalid,
-         "The delivery ledger '{}' cannot be created: {}. In the connection, name another table as 'ledger', or choose "
-         "'delivery: at_least_once'. Or have it created, and grant SELECT, INSERT and DELETE on it: {}",
-         table_.shown(), error.what(), statement);
+    if (!database_.describe(table_)) fail_to_create(error);  // Unless another subscriber was quicker.
   }
+}
+
+std::string Ledger::rehearse() {
+  const auto writing = insertion(DeliveryId::random().text, {}, "aborted", "");
+  // It needs the right to read, and has no result.
+  const auto reading = formatted("INSERT INTO {0} SELECT * FROM {0} WHERE 1 = 0", database_.quoted(table_));
+  if (database_.describe(table_)) {
+    at_place(formatted("The ledger '{}' cannot be used", table_.shown()),
+             [&] { dialect_.rehearse(std::nullopt, {writing, reading}); });
+    return formatted("The ledger '{}' exists", table_.shown());
+  }
+  try {
+    dialect_.rehearse(creation(), {writing, reading});
+  } catch (const SqlError& error) {
+    fail_to_create(error);
+  }
+  return formatted("The first delivery will create the ledger '{}'", table_.shown());
 }
 
 void Ledger::refuse_if_ahead(const DeliveryMark& mark) {
@@ -69,7 +117,7 @@ void Ledger::refuse_if_ahead(const DeliveryMark& mark) {
 }
 
 void Ledger::record(const Delivery& delivery) {
-  if (!insert(delivery.mark.id.text, delivery.mark, "delivered", writer_of(delivery))) {
+  if (!insert(delivery.mark.id.text, delivery.mark, "delivered", subscriber_of(delivery))) {
     fail(Code::unavailable, "The ledger shows that this attempt was given up");
   }
   refuse_if_ahead(delivery.mark);
@@ -78,22 +126,26 @@ void Ledger::record(const Delivery& delivery) {
 
 bool Ledger::claim_slot(const Delivery& delivery, const TableName& slot) {
   const auto id = content_hash(delivery.facts.run.text + delivery.mark.history.text + database_.quoted(slot));
-  return insert(id, delivery.mark, "partial", writer_of(delivery));
+  return insert(id, delivery.mark, "partial", subscriber_of(delivery));
 }
 
-std::string Ledger::sync_row_id(const TableName& table) const {
-  return content_hash("sync " + database_.quoted(table));
+std::string Ledger::table_row_id(std::string_view kind, const TableName& table) const {
+  return content_hash(formatted("{} {}", kind, database_.quoted(table)));
+}
+
+std::optional<std::string> Ledger::writer_in_row(const std::string& id) {
+  const auto rows = database_.select(
+      formatted("SELECT writer FROM {} WHERE id = {}", database_.quoted(table_), database_.literal(id)));
+  return rows.empty() ? std::nullopt : std::optional(rows[0][0]);
 }
 
 std::optional<DeliveryId> Ledger::last_sync(const TableName& table) {
-  const auto rows = database_.select(formatted("SELECT writer FROM {} WHERE id = {}", database_.quoted(table_),
-                                               database_.literal(sync_row_id(table))));
-  return rows.empty() ? std::nullopt : std::optional(DeliveryId{rows[0][0]});
+  return writer_in_row(table_row_id("sync", table)).transform([](const auto& id) { return DeliveryId{id}; });
 }
 
 // The row belongs to no history, so that it outlives the rows of later deliveries that leave this table alone.
 void Ledger::record_sync(const TableName& table, const std::optional<DeliveryId>& before, const DeliveryMark& mark) {
-  const auto id = sync_row_id(table);
+  const auto id = table_row_id("sync", table);
   if (before) {
     database_.execute(formatted("DELETE FROM {} WHERE id = {} AND writer = {}", database_.quoted(table_),
                                 database_.literal(id), database_.literal(before->text)));
@@ -103,22 +155,40 @@ void Ledger::record_sync(const TableName& table, const std::optional<DeliveryId>
   }
 }
 
+void Ledger::record_writer(const TableName& table, const Delivery& delivery) {
+  if (writer_of(table)) return;
+  insert(table_row_id("keeps", table), {.folder = delivery.mark.folder}, "kept", subscriber_of(delivery));
+}
+
+std::optional<std::string> Ledger::writer_of(const TableName& table) {
+  return writer_in_row(table_row_id("keeps", table));
+}
+
+std::string Ledger::statement_to_forget(const TableName& table) const {
+  return formatted("DELETE FROM {} WHERE id = '{}'", database_.quoted(table_), table_row_id("keeps", table));
+}
+
 bool Ledger::settle(const DeliveryMark& mark) {
   if (insert(mark.id.text, mark, "aborted", "")) return false;
-  return !database_
-              .select(formatted("SELECT 1 FROM {} WHERE id = {} AND state = 'delivered'", database_.quoted(table_),
-                                database_.literal(mark.id.text)))
-              .empty();
+  const auto found = database_.select(
+      formatted("SELECT state FROM {} WHERE id = {}", database_.quoted(table_), database_.literal(mark.id.text)));
+  if (found.empty()) fail(Code::invalid, "The ledger '{}' has its row, but hides it from this login", table_.shown());
+  return found[0][0] == "delivered";
+}
+
+std::string Ledger::insertion(const std::string& id, const DeliveryMark& mark, std::string_view state,
+                              const std::string& writer) const {
+  return formatted(
+      "INSERT INTO {} (id, folder, history, number, state, writer, written_at) VALUES ({}, {}, {}, {}, '{}', {}, "
+      "'{}')",
+      database_.quoted(table_), database_.literal(id), database_.literal(mark.folder.text),
+      database_.literal(mark.history.text), mark.number, state, database_.literal(writer), format_timestamp(now()));
 }
 
 bool Ledger::insert(const std::string& id, const DeliveryMark& mark, std::string_view state,
                     const std::string& writer) {
   try {
-    database_.execute(formatted(
-        "INSERT INTO {} (id, folder, history, number, state, writer, written_at) VALUES ({}, {}, {}, {}, '{}', {}, "
-        "'{}')",
-        database_.quoted(table_), database_.literal(id), database_.literal(mark.folder.text),
-        database_.literal(mark.history.text), mark.number, state, database_.literal(writer), format_timestamp(now())));
+    database_.execute(insertion(id, mark, state, writer));
     return true;
   } catch (const SqlError& error) {
     if (error.cause() != SqlError::Cause::duplicate_key) throw;

@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "connect/destination.h"
-#include "connect/sql/session.h"
+#include "connect/sql/write_dialect.h"
 
 namespace tablecast::connect::sql {
 
@@ -27,7 +27,16 @@ class Ledger {
   // Nothing if the connection chooses to deliver at least once. Refuses bad fields.
   static std::optional<TableName> table_of(const Connection& connection);
 
-  Ledger(SqlSession& database, TableName table) : database_(database), table_(std::move(table)) {}
+  Ledger(WriteDialect& dialect, TableName table)
+      : dialect_(dialect), database_(dialect.database()), table_(std::move(table)) {}
+  // The one that an intent's notes name, which must exist: an empty one would say that the delivery never landed.
+  // Format 1 left the notes empty, and so means the connection's.
+  static Ledger of_intent(WriteDialect& dialect, const Connection& connection, const std::string& notes);
+  // Names it in full, as another login may reach another table by the same name.
+  std::string notes() const;
+
+  // Throws what would keep a delivery from using it, and changes nothing. Gives a line on what it found.
+  std::string rehearse();
 
   // Outside a transaction. Needs no right to create if the table exists.
   void create_if_missing();
@@ -44,15 +53,27 @@ class Ledger {
   // In the transaction that syncs it. A passing fault if `before` is no longer the last.
   void record_sync(const TableName& table, const std::optional<DeliveryId>& before, const DeliveryMark& mark);
 
+  // Outside a transaction. Records that the delivery's subscriber keeps this table, whose name is qualified, so that
+  // other transactions do not let a foreign key change it.
+  void record_writer(const TableName& table, const Delivery& delivery);
+  std::optional<std::string> writer_of(const TableName& table);
+  std::string statement_to_forget(const TableName& table) const;
+
   // Outside a transaction. Whether the delivery landed; if not, it now never can.
   bool settle(const DeliveryMark& mark);
 
  private:
   // False if the id is taken. In PostgreSQL the transaction can then only be rolled back.
   bool insert(const std::string& id, const DeliveryMark& mark, std::string_view state, const std::string& writer);
-  std::string sync_row_id(const TableName& table) const;
+  std::string insertion(const std::string& id, const DeliveryMark& mark, std::string_view state,
+                        const std::string& writer) const;
+  std::string creation() const;
+  [[noreturn]] void fail_to_create(const Error& error) const;
+  std::string table_row_id(std::string_view kind, const TableName& table) const;
+  std::optional<std::string> writer_in_row(const std::string& id);
   void remove_earlier_rows(const DeliveryMark& mark);
 
+  WriteDialect& dialect_;
   SqlSession& database_;
   TableName table_;
 };

@@ -3,51 +3,42 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "connect/sql/table_plan.h"
 
 namespace tablecast::connect::sql {
 
-// In the statements, the table is `t` and the staged rows are `s`.
-Merge::Merge(SqlSession& database, const TableName& table, const ColumnMap& map, TargetRows& rows, std::size_t number)
-    : database_(database),
+Merge::Merge(WriteDialect& dialect, const TableName& table, const ColumnMap& map, TargetRows& rows, Holds holds)
+    : dialect_(dialect),
+      database_(dialect.database()),
       map_(map),
-      table_(database.quoted(table)),
-      staged_(formatted("tablecast_staged_{}", number)) {
-  std::vector<std::string> matches;
-  for (std::size_t i = 0; i < map.columns.size(); ++i) {
-    const auto name = database.quoted(map.columns[i].name);
-    const auto family = map.columns[i].type.family;
-    const bool is_key = std::ranges::contains(map.keys, i);
-    values_.push_back("s." + name);
-    if (is_key) {
-      keys_.push_back(name);
-      matches.push_back(formatted("t.{0} = s.{0}", name));
-    }
-    // A collation may match a key that is spelled otherwise.
-    if (!is_key || family == Family::text || family == Family::other) {
-      assignments_.push_back(formatted("{1}{0} = s.{0}", name, is_mysql() ? "t." : ""));
-    }
+      table_(database_.quoted(table)),
+      holds_(holds),
+      is_whole_(holds == Holds::contents) {
+  Names spellings;
+  Names loose;
+  for (const auto position : map.keys) {
+    const auto& key = map.columns[position];
+    keys_.push_back(key.name);
+    spellings.push_back(dialect.listed("s", {key.name}));
+    if (dialect.compares_exactly(key)) continue;
+    loose.push_back(key.name);
+    spellings.back() = dialect.exact(spellings.back(), key);
   }
-  match_ = join(matches, " AND ");
   stage(rows);
-  drop_superseded(rows.number());
+  if (keys_.empty()) return;
+  keep_last(join(spellings, ", "), rows.number());
+  if (loose.empty()) return;
+  refuse_lookalikes(formatted("NOT {}", differs_in(loose)));
+  // What is left of a key that changed its spelling is its new row.
+  if (has_removals_) keep_last(dialect.listed("s", keys_), kept_);
 }
 
 // Each row, with its number and whether it removes its key.
 void Merge::stage(TargetRows& rows) {
   auto columns = map_.columns;
-  std::vector<std::string> definitions;
-  definitions.reserve(columns.size());
-  for (auto column : columns) {
-    // Outside a strict table, SQLite's ANY turns text into numbers.
-    if (column.type.family == Family::any) column.type.name.clear();
-    // Unless told, older servers put the current time in the place of a null TIMESTAMP.
-    definitions.push_back(column_definition(database_, column) + " NULL");
-  }
-  if (is_mysql()) drop("IF EXISTS " + staged_);  // There it outlives a rollback.
-  database_.execute(
-      formatted("CREATE TEMPORARY TABLE {} ({}, tablecast_row BIGINT PRIMARY KEY, tablecast_removes BIGINT)", staged_,
-                join(definitions, ", ")));
+  std::vector<SqlColumn> keys;
+  for (const auto& key : keys_) keys.push_back(column(key));
+  staged_ = dialect_.create_staging(columns, keys);
+  if (columns.empty()) return;
   for (const auto* name : {"tablecast_row", "tablecast_removes"}) {
     columns.push_back(database_.new_column(name, integer_type(64, true), 0));
   }
@@ -62,58 +53,189 @@ void Merge::stage(TargetRows& rows) {
     values.emplace_back(Integer{rows.op() == RowOp::remove ? 1 : 0});
     return values;
   });
-  if (is_postgres()) database_.execute("ANALYZE " + staged_);
+  is_whole_ |= last_truncate_ > 0;
+  dialect_.analyze(staged_);
 }
 
 // Only keys and numbers are grouped: MySQL runs out of sort memory on whole rows that hold large values.
-void Merge::drop_superseded(std::int64_t staged) {
-  database_.execute("CREATE TEMPORARY TABLE tablecast_last (tablecast_row BIGINT PRIMARY KEY)");
-  const auto kept = database_.execute(
-      formatted("INSERT INTO tablecast_last SELECT MAX(tablecast_row) FROM {} WHERE tablecast_row > {} GROUP BY {}",
-                staged_, last_truncate_, join(keys_, ", ")));
-  if (kept < staged) {
-    database_.execute(
-        formatted("DELETE FROM {0} WHERE NOT EXISTS (SELECT 1 FROM tablecast_last AS l WHERE l.tablecast_row = "
-                  "{0}.tablecast_row)",
-                  staged_));
+void Merge::keep_last(const std::string& grouping, std::int64_t staged) {
+  const auto last = dialect_.create_staging({}, {});
+  kept_ = database_.execute(formatted(
+      "INSERT INTO {} (tablecast_row) SELECT MAX(tablecast_row) FROM {} AS s WHERE tablecast_row > {} GROUP BY {}",
+      last, staged_, last_truncate_, grouping));
+  if (kept_ == staged) return;
+  const auto is_superseded =
+      formatted("NOT EXISTS (SELECT 1 FROM {} AS l WHERE l.tablecast_row = t.tablecast_row)", last);
+  if (holds_ == Holds::contents) {
+    fail(Code::invalid, "Two rows have the key {}", shown_key(formatted("{} AS t WHERE {}", staged_, is_superseded)));
   }
-  drop("tablecast_last");
+  database_.execute(dialect_.remove(staged_, is_superseded));
 }
 
-std::string Merge::joined() const { return formatted("{} AS s JOIN {} AS t ON {}", staged_, table_, match_); }
-
-void Merge::remove() {
-  if (!has_removals_) return;
-  removed_ = database_.execute(
-      is_mysql() ? formatted("DELETE t FROM {} WHERE s.tablecast_removes = 1", joined())
-                 : formatted("DELETE FROM {0} WHERE ({1}) IN (SELECT {1} FROM {2} WHERE tablecast_removes = 1)", table_,
-                             join(keys_, ", "), staged_));
+// A key may change its spelling, by a removal and then a write. Any other two spellings may be two keys at the source.
+void Merge::refuse_lookalikes(const std::string& same_spelling) const {
+  const auto keys = dialect_.listed("s", keys_);
+  const auto staged_row = [&](const std::string& number) {
+    return formatted("{} AS t WHERE tablecast_row = {}", staged_, number);
+  };
+  const auto refuse = [&](const std::string& one, const std::string& other) {
+    fail(Code::invalid,
+         "The keys {} and {} differ, but the table takes them for one. Give its key a collation that tells them apart. "
+         "If the key has changed its spelling, delete the old one first",
+         shown_key(one), shown_key(other));
+  };
+  const std::string first_write = "MIN(CASE WHEN tablecast_removes = 0 THEN tablecast_row END)";
+  const auto in_frame =
+      database_.select(formatted("SELECT {0}, MAX(tablecast_row) FROM {1} AS s GROUP BY {2} HAVING {0} < "
+                                 "MAX(tablecast_row) LIMIT 1",
+                                 first_write, staged_, keys));
+  if (!in_frame.empty()) refuse(staged_row(in_frame[0][0]), staged_row(in_frame[0][1]));
+  if (is_whole_) return;
+  const auto in_table =
+      database_.select(formatted("SELECT MAX(s.tablecast_row) FROM {} AS s JOIN {} AS t ON {} GROUP BY {} "
+                                 "HAVING MAX(CASE WHEN {} THEN 1 ELSE 0 END) = 0 LIMIT 1",
+                                 staged_, table_, match(), keys, same_spelling));
+  if (in_table.empty()) return;
+  refuse(formatted("{} AS s JOIN {} AS t ON {} WHERE s.tablecast_row = {}", staged_, table_, match(), in_table[0][0]),
+         staged_row(in_table[0][0]));
 }
 
-void Merge::write() {
-  // It overrides a SQLite table's own ON CONFLICT clause, which could drop rows.
-  const auto* on_conflict = database_.dialect().syntax == Dialect::Syntax::sqlite ? " OR ABORT" : "";
-  if (const auto assignments = join(assignments_, ", "); !assignments.empty()) {
-    database_.execute(is_mysql()
-                          ? formatted("UPDATE {} SET {} WHERE s.tablecast_removes = 0", joined(), assignments)
-                          : formatted("UPDATE{} {} AS t SET {} FROM {} AS s WHERE {} AND s.tablecast_removes = 0",
-                                      on_conflict, table_, assignments, staged_, match_));
+std::string Merge::shown_key(const std::string& from) const {
+  const auto rows = database_.select(formatted("SELECT {} FROM {} LIMIT 1", dialect_.listed("t", keys_), from));
+  return formatted("'{}'", join(rows.at(0), "', '"));
+}
+
+const SqlColumn& Merge::column(const std::string& name) const {
+  return *std::ranges::find(map_.columns, name, &SqlColumn::name);
+}
+
+bool Merge::has_column(const std::string& name) const {
+  return std::ranges::contains(map_.columns, name, &SqlColumn::name);
+}
+
+Names Merge::changeable(const std::optional<Names>& columns) const {
+  Names names;
+  for (const auto& column : map_.columns) {
+    if (keys_.empty() || (columns && !std::ranges::contains(*columns, column.name))) continue;
+    if (!std::ranges::contains(keys_, column.name) || !dialect_.compares_exactly(column)) names.push_back(column.name);
   }
-  inserted_ = database_.execute(
-      formatted("INSERT{7} INTO {0} ({1}){2} SELECT {3} FROM {4} AS s LEFT JOIN {0} AS t ON {5} "
-                "WHERE t.{6} IS NULL AND s.tablecast_removes = 0",
-                table_, database_.quoted_list(map_.columns), is_postgres() ? " OVERRIDING SYSTEM VALUE" : "",
-                join(values_, ", "), staged_, match_, keys_.front(), on_conflict));
+  return names;
 }
 
-std::int64_t Merge::finish() {
-  drop(staged_);
-  return inserted_ - removed_;
+Names Merge::insert_only() const {
+  auto names = changeable(std::nullopt);
+  std::erase_if(names, [&](const std::string& name) { return !column(name).insert_only; });
+  return names;
 }
 
-// Without TEMPORARY, MySQL would commit.
-void Merge::drop(std::string_view name) {
-  database_.execute(formatted("DROP {}TABLE {}", is_mysql() ? "TEMPORARY " : "", name));
+// The staged column comes first, as SQLite takes the collation from the left.
+std::string Merge::match(std::string_view alias) const {
+  Names matches;
+  for (const auto& key : keys_) matches.push_back(formatted("s.{0} = {1}.{0}", database_.quoted(key), alias));
+  return matches.empty() ? "1 = 0" : join(matches, " AND ");
+}
+
+std::string Merge::differs_in(const Names& columns) const {
+  Names tests;
+  for (const auto& name : columns) {
+    tests.push_back(dialect_.differs(dialect_.listed("t", {name}), dialect_.listed("s", {name}), column(name)));
+  }
+  return tests.empty() ? "1 = 0" : formatted("({})", join(tests, " OR "));
+}
+
+// Each write adds a row, and each staged key that the table has takes one away.
+std::int64_t Merge::growth() const {
+  const auto rows = database_.select(formatted(
+      "SELECT COUNT(CASE WHEN s.tablecast_removes = 0 THEN 1 END) - COUNT({}) FROM {} AS s LEFT JOIN {} AS t ON {}",
+      dialect_.listed("t", {keys_.front()}), staged_, table_, match()));
+  return parse_integer(rows.at(0).at(0)).value();
+}
+
+std::string Merge::goes() const {
+  if (is_whole_) {
+    return formatted("NOT EXISTS (SELECT 1 FROM {} AS s WHERE {} AND s.tablecast_removes = 0)", staged_, match());
+  }
+  return formatted("({}) IN (SELECT {} FROM {} AS s WHERE s.tablecast_removes = 1)", dialect_.listed("t", keys_),
+                   dialect_.listed("s", keys_), staged_);
+}
+
+std::string Merge::is_staged() const {
+  return is_whole_ ? "1 = 1" : formatted("EXISTS (SELECT 1 FROM {} AS s WHERE {})", staged_, match());
+}
+
+std::string Merge::changes_in(const Names& columns) const {
+  return formatted("EXISTS (SELECT 1 FROM {} AS s WHERE {} AND s.tablecast_removes = 0 AND {})", staged_, match(),
+                   differs_in(columns));
+}
+
+std::string Merge::going_or_changing(const Names& columns) const {
+  return formatted("FROM {} AS t {}JOIN {} AS s ON {} WHERE COALESCE(s.tablecast_removes, 1) = 1 OR {}", table_,
+                   is_whole_ ? "LEFT " : "", staged_, match(), differs_in(changeable(columns)));
+}
+
+std::string Merge::written(const Names& columns) const {
+  return formatted("SELECT {} FROM {} AS s WHERE s.tablecast_removes = 0", dialect_.listed("s", columns), staged_);
+}
+
+std::string Merge::written_rows() const {
+  return is_whole_ ? table_ + " AS t" : formatted("{} AS s JOIN {} AS t ON {}", staged_, table_, match());
+}
+
+std::string Merge::remove(const std::string& copy) const {
+  return removes() ? dialect_.remove(copy.empty() ? table_ : copy, goes()) : "";
+}
+
+std::string Merge::update(const std::string& copy) const {
+  auto names = changeable(std::nullopt);
+  std::erase_if(names, [&](const std::string& name) {
+    return column(name).generated || (column(name).insert_only && copy.empty());
+  });
+  if (names.empty()) return "";
+  Assignments assignments;
+  for (const auto& name : names) assignments.emplace_back(name, dialect_.listed("s", {name}));
+  auto condition = match() + " AND s.tablecast_removes = 0";
+  if (is_whole_) condition += " AND " + differs_in(names);  // Most rows of a whole table are as they were.
+  return dialect_.update(copy.empty() ? table_ : copy, staged_, assignments, condition);
+}
+
+std::string Merge::insert(const std::string& copy) const {
+  Names names;
+  for (const auto& column : map_.columns) {
+    if (!column.generated) names.push_back(column.name);
+  }
+  if (names.empty()) return "";
+  if (keys_.empty()) return dialect_.insert(table_, names, written(names));
+  auto query = formatted("SELECT {} FROM {} AS s LEFT JOIN {} AS t ON {} WHERE {} IS NULL AND s.tablecast_removes = 0",
+                         dialect_.listed("s", names), staged_, table_, match(), dialect_.listed("t", {keys_.front()}));
+  if (!copy.empty()) query += formatted(" AND NOT EXISTS (SELECT 1 FROM {} AS c WHERE {})", copy, match("c"));
+  return dialect_.insert(table_, names, query);
+}
+
+void Merge::verify(bool has_triggers) const {
+  for (const auto& column : map_.columns) {
+    if (!column.generated && !has_triggers) continue;
+    const auto sent = dialect_.listed("s", {column.name});
+    const auto held = dialect_.listed("t", {column.name});
+    // A log may leave a generated column's value out.
+    const auto is_checked = column.generated ? sent + " IS NOT NULL" : "1 = 1";
+    const auto found = database_.select(
+        keys_.empty()
+            ? formatted(
+                  "SELECT 1 FROM (SELECT {} AS v, 1 AS n FROM {} AS s WHERE {} UNION ALL SELECT {}, -1 FROM {} AS "
+                  "t) AS u GROUP BY v HAVING SUM(n) > 0 LIMIT 1",
+                  dialect_.exact(sent, column), staged_, is_checked, dialect_.exact(held, column), table_)
+            : formatted("SELECT s.tablecast_row FROM {} AS s LEFT JOIN {} AS t ON {} WHERE s.tablecast_removes = 0 AND "
+                        "{} AND {}{} LIMIT 1",
+                        staged_, table_, match(), is_checked, differs_in({column.name}),
+                        // Among changes, a foreign key may rightly have taken the row away again.
+                        is_whole_ ? "" : formatted(" AND {} IS NOT NULL", dialect_.listed("t", {keys_.front()}))));
+    if (found.empty()) continue;
+    fail(Code::invalid, "Column '{}'{}: {}. Leave the column out of the frame{}", column.name,
+         keys_.empty() ? "" : ", row " + found[0][0],
+         column.generated ? "it is generated, and the table computes another value than the frame has"
+                          : "a trigger of the table changes the value",
+         column.generated ? "" : ", or disable the trigger");
+  }
 }
 
 }  // namespace tablecast::connect::sql

@@ -23,6 +23,12 @@ class PlannedTable {
   virtual TextRows select(const std::string& query) = 0;
   virtual SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t key_columns) const = 0;
   virtual std::string retype_statement(const SqlColumn& column) = 0;
+  // As in WriteDialect.
+  virtual Names fit_new_table(ColumnMap& /*map*/, const std::function<std::vector<std::int64_t>()>& /*longest*/) {
+    return {};
+  }
+  // Whether the rows are staged in this mode, so that a generated column can be left out and then compared.
+  virtual bool checks_generated_columns(WriteMode /*mode*/) const { return false; }
 };
 
 TablePlan plan_table(PlannedTable& table, const Target& target, const Scan& frame, const std::stop_token& stop);

@@ -16,12 +16,6 @@ std::vector<std::vector<std::string>> group_columns(const TextRows& rows) {
   return groups;
 }
 
-std::vector<TableName> table_names(const TextRows& rows) {
-  std::vector<TableName> tables(rows.size());
-  std::ranges::transform(rows, tables.begin(), [](const auto& row) { return TableName{row[0], row[1]}; });
-  return tables;
-}
-
 std::string BoundQuery::text(const std::function<std::string(std::size_t)>& marker) const {
   std::string text = pieces.front();
   for (std::size_t i = 1; i < pieces.size(); ++i) text += marker(i) + pieces[i];

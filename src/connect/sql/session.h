@@ -57,8 +57,6 @@ using TextRows = std::vector<std::vector<std::string>>;
 
 // From rows of an index and a column, sorted by index: each index's columns.
 std::vector<std::vector<std::string>> group_columns(const TextRows& rows);
-// From rows of a schema and a table.
-std::vector<TableName> table_names(const TextRows& rows);
 
 // Gives rows whose values already fit their columns, each valid until the next call, then an empty row. It may be
 // called from another thread.
@@ -109,8 +107,6 @@ class SqlSession {
 
   // Nothing if there is no such table. Throws `invalid` for one that cannot be written in a transaction.
   virtual std::optional<TableInfo> describe(const TableName& table) = 0;
-  // The tables whose rows a DELETE from `table` would change through a foreign key.
-  virtual std::vector<TableName> cascades_from(const TableName& table) = 0;
   // The one that the name reaches, if it gives none.
   virtual std::string schema_of(const TableName& table) { return table.schema; }
   // A column to create for an ideal type, as one of `key_columns` columns of a key, or of none.

@@ -70,6 +70,7 @@ struct SqlColumn {
   bool nullable = true;
   bool has_default = false;
   bool generated = false;
+  bool insert_only = false;  // An identity that no UPDATE may set.
 };
 
 SqlType integer_type(int bits, bool is_signed);

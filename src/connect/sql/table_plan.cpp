@@ -38,13 +38,14 @@ class Planner {
     if (frame_.schema.empty()) return plan_;
     choose_columns();
     if (!existing) {
-      create();
+      create(stop);
       return plan_;
     }
     match_columns(*existing);
     require_defaults(*existing);
     if (target_.may_evolve) widen_columns(stop);
     if (database_.enforces_keys()) require_unique_key(*existing);
+    find_unique_keys(*existing);
     return plan_;
   }
 
@@ -91,10 +92,24 @@ class Planner {
     return database_.quoted(column.name) + " " + type_clause(column);
   }
 
-  void create() {
+  // In bytes, which is no less than in characters.
+  std::vector<std::int64_t> longest_texts(const std::stop_token& stop) const {
+    std::vector<std::int64_t> longest(plan_.map.columns.size());
+    TargetRows rows(frame_, plan_.map, stop);
+    for (Row row = rows.next(); !row.empty(); row = rows.next()) {
+      for (std::size_t i = 0; i < row.size(); ++i) {
+        if (const auto* text = row[i].as<Text>())
+          longest[i] = std::max<std::int64_t>(longest[i], std::ssize(text->text));
+      }
+    }
+    return longest;
+  }
+
+  void create(const std::stop_token& stop) {
+    const auto extras = database_.fit_new_table(plan_.map, [&] { return longest_texts(stop); });
     std::vector<std::string> parts;
-    parts.reserve(plan_.map.columns.size() + 1);
     for (const auto& column : plan_.map.columns) parts.push_back(definition(column));
+    parts.append_range(extras);
     if (!target_.keys.empty() && database_.enforces_keys())
       parts.push_back(formatted("PRIMARY KEY ({})", quoted_keys()));
     plan_.changes.push_back(formatted("CREATE TABLE {} ({}){}", table_, join(parts, ", "), database_.table_options()));
@@ -103,8 +118,11 @@ class Planner {
   void match_columns(const TableInfo& existing) {
     for (auto& column : plan_.map.columns) {
       if (const auto* found = find_named(existing.columns, column.name)) {
-        if (found->generated) fail(Code::invalid, "Column '{}' is generated. Leave it out of the frame", found->name);
+        if (found->generated && !database_.checks_generated_columns(target_.mode)) {
+          fail(Code::invalid, "Column '{}' is generated. Leave it out of the frame", found->name);
+        }
         column = *found;
+        column.nullable |= column.generated;  // A log may leave its value out.
       } else if (target_.may_evolve) {
         plan_.changes.push_back(formatted("ALTER TABLE {} ADD COLUMN {}", table_, definition(column)));
       } else {
@@ -182,6 +200,16 @@ class Planner {
          large[0][0]);
   }
 
+  void find_unique_keys(const TableInfo& existing) {
+    const auto& columns = plan_.map.columns;
+    for (const auto& names : existing.unique_keys) {
+      std::vector<std::size_t> key;
+      for (const auto& name : names)
+        key.push_back(std::ranges::find(columns, name, &SqlColumn::name) - columns.begin());
+      if (!std::ranges::contains(key, columns.size())) plan_.unique_keys.push_back(std::move(key));
+    }
+  }
+
   void require_unique_key(const TableInfo& existing) {
     const auto keys = key_names();
     const auto makes_keys_unique = [&](const std::vector<std::string>& index) {
@@ -207,7 +235,8 @@ class Planner {
 
 class DatabaseTable final : public PlannedTable {
  public:
-  DatabaseTable(SqlSession& database, const TableName& table) : database_(database), table_(table) {}
+  DatabaseTable(WriteDialect& dialect, const TableName& table)
+      : dialect_(dialect), database_(dialect.database()), table_(table) {}
 
   std::string quoted_name() const override { return database_.quoted(table_); }
   std::string quoted(std::string_view name) const override { return database_.quoted(name); }
@@ -221,16 +250,22 @@ class DatabaseTable final : public PlannedTable {
     return database_.new_column(name, ideal, key_columns);
   }
   std::string retype_statement(const SqlColumn& column) override { return database_.retype_statement(table_, column); }
+  Names fit_new_table(ColumnMap& map, const std::function<std::vector<std::int64_t>()>& longest) override {
+    return dialect_.fit_new_table(map.columns, map.keys, longest);
+  }
+  bool checks_generated_columns(WriteMode mode) const override { return mode != WriteMode::append; }
 
  private:
+  WriteDialect& dialect_;
   SqlSession& database_;
   const TableName& table_;
 };
 
 }  // namespace
 
-TablePlan plan_table(SqlSession& database, const Target& target, const Scan& frame, const std::stop_token& stop) {
-  DatabaseTable table(database, target.table);
+TablePlan plan_table(WriteDialect& dialect, const Target& target, const Scan& frame, const std::stop_token& stop) {
+  dialect.expect_columns(frame.schema.size());
+  DatabaseTable table(dialect, target.table);
   return plan_table(table, target, frame, stop);
 }
 

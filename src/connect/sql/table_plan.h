@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "connect/sql/destination_options.h"
-#include "connect/sql/session.h"
 #include "connect/sql/target_rows.h"
+#include "connect/sql/write_dialect.h"
 #include "model/scan.h"
 
 namespace tablecast::connect::sql {
@@ -16,10 +16,12 @@ struct TablePlan {
   bool exists = false;
   std::vector<std::string> changes;  // DDL.
   ColumnMap map;                     // As the columns are after that. Empty for a frame that has none.
+  // The table's unique keys whose columns the frame has, as positions in `map`.
+  std::vector<std::vector<std::size_t>> unique_keys;
 };
 
 // Only reads. Throws `invalid` if the frame's columns cannot go into the table.
-TablePlan plan_table(SqlSession& database, const Target& target, const Scan& frame, const std::stop_token& stop);
+TablePlan plan_table(WriteDialect& dialect, const Target& target, const Scan& frame, const std::stop_token& stop);
 
 // For DDL: the column's type and collation, and the same after its name.
 std::string type_clause(const SqlColumn& column);

@@ -1,5 +1,7 @@
 #include "connect/sqlite/sqlite.h"
 
+#include <unistd.h>
+
 #include "base/text.h"
 #include "connect/sql/destination.h"
 #include "connect/sql/source.h"
@@ -7,6 +9,7 @@
 #include "connect/sqlite/database.h"
 #include "connect/sqlite/reader.h"
 #include "connect/sqlite/types.h"
+#include "connect/sqlite/write_dialect.h"
 
 namespace tablecast::connect {
 namespace sqlite {
@@ -74,12 +77,9 @@ class SqliteSession final : public SqlSession {
         R"(SELECT i.name, c.name FROM pragma_index_list({}) AS i, pragma_index_info(i.name) AS c
            WHERE i."unique" AND NOT i.partial ORDER BY i.name)",
         name)));
-    if (!primary_key.empty()) info.unique_keys.push_back(std::move(primary_key));
+    if (!primary_key.empty()) info.unique_keys.insert(info.unique_keys.begin(), std::move(primary_key));
     return info;
   }
-
-  // Foreign keys are off, as they are for any connection that does not ask for them.
-  std::vector<TableName> cascades_from(const TableName& /*table*/) override { return {}; }
 
   SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t /*key_columns*/) const override {
     return {.name = name, .type = parse_type(spell_type(ideal), false)};
@@ -145,10 +145,19 @@ std::unique_ptr<sql::SqlSession> sqlite_session(std::unique_ptr<sqlite::Database
 Connector sqlite_source() { return sql::as_source(sqlite::connector("sqlite:SQLiteSrc"), sqlite::driver(false)); }
 
 Connector sqlite_destination() {
-  auto connector = sql::as_destination(sqlite::connector("sqlite:SQLiteDest"), sqlite::driver(true));
+  auto connector =
+      sql::as_destination(sqlite::connector("sqlite:SQLiteDest"), sqlite::driver(true), sqlite::write_dialect);
   connector.check = [check_file = connector.check](const Session& session) {
     const Path path = session.connection.get("path");
-    return exists(path) ? check_file(session) : formatted("The first delivery will create {}", path.string());
+    std::error_code unreachable;
+    if (exists(path, unreachable)) return check_file(session);
+    Path folder = path.parent_path();
+    while (!exists(folder, unreachable)) folder = folder.parent_path();
+    if (!is_directory(folder) || access(folder.c_str(), W_OK | X_OK) != 0) {
+      fail(Code::invalid, "{} cannot be created: {} is not a folder that the server may write to", path.string(),
+           folder.string());
+    }
+    return formatted("The first delivery will create {}", path.string());
   };
   return connector;
 }

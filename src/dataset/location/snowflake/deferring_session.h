@@ -31,7 +31,6 @@ class DeferringSession : public connect::sql::SqlSession {
   connect::sql::TextRows select(const std::string& query) override { return client_.select(prepared(query)); }
   std::optional<connect::sql::TableInfo> describe(const connect::sql::TableName& table) override;
   // Snowflake enforces no foreign keys.
-  std::vector<connect::sql::TableName> cascades_from(const connect::sql::TableName& /*table*/) override { return {}; }
   connect::sql::SqlColumn new_column(const std::string& name, const connect::sql::SqlType& ideal,
                                      std::size_t key_columns) const override;
   std::string retype_statement(const connect::sql::TableName& table, const connect::sql::SqlColumn& column) override;
