@@ -2,15 +2,21 @@
 //
 // A feed keeps no state of its own. After any failure it starts again from some position that it gave out, no older
 // than the last durable one, and whatever it handed over since that position comes again, in the same order.
+//
+// A table is stale when its log no longer tells its rows, as after DDL. The feed takes a snapshot of it alone, reads
+// the log up to that snapshot's place, and only then loads it and commits. So every position is good for all the
+// tables.
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/clock.h"
+#include "base/error.h"
 #include "connect/connector.h"
 #include "connect/sql/value.h"
 #include "model/scan.h"
@@ -42,17 +48,40 @@ struct Change {
   Timestamp committed;
 };
 
+// What a feed does about DDL that may have changed a table's rows.
+enum class AfterDdl {
+  ignore,  // The caller owns the tables, and knows.
+  warn,
+  reload,
+};
+
+// What becomes of a stale table's changes up to its snapshot.
+enum class Backlog { kept, skipped };
+using StaleSlots = std::map<std::size_t, Backlog>;
+
+// For AfterDdl::warn. `cause` is a sentence that names the table.
+inline std::string stale_warning(std::string_view cause) {
+  return formatted(
+      "{}, and the log does not say what that did to its rows. This stream takes no snapshot by itself. To take one, "
+      "run: tablecast fn trigger --full",
+      cause);
+}
+
 // Called from the thread that follows the feed. A call may block, for back pressure, and may throw.
 class ChangeSink {
  public:
   virtual ~ChangeSink() = default;
 
   // For every slot at the start of each follow(), and again whenever its columns change. A stream publisher's mirror
-  // answers a change of columns by starting the feed again with a snapshot.
+  // answers a change of columns with reload_table().
   virtual void describe(std::size_t slot, const FeedTable& table) = 0;
   virtual void add(const Change& change) = 0;
   // Replaces all of a slot's rows: a snapshot, in files of the session's scratch folder, which the sink takes over.
   virtual void load(std::size_t slot, Scan rows) = 0;
+  // Throws, and has the feed started again with this slot stale. Call it before committing past the cause.
+  virtual void reload_table(std::size_t /*slot*/, Backlog /*backlog*/, std::string_view cause) {
+    fail(Code::diverged, "{}", cause);
+  }
   // Ends a transaction, or several. With no change before it, it says that the log has moved on. The position is UTF-8
   // text, never empty, and small.
   virtual void commit(std::string_view position) = 0;
@@ -74,6 +103,7 @@ struct FeedStart {
   bool snapshot = false;
   // Return once all that the source had committed before the call has been handed over.
   bool until_caught_up = false;
+  StaleSlots stale;  // To be loaded afresh before the next commit.
 };
 
 class ChangeFeed {

@@ -57,7 +57,7 @@ class Runner::Attempt {
   }
 
   Effects store_batch(const StreamBatch& batch) {
-    auto frames = frames_of_batch(batch, job_, catalog_, versions_, workspace_);
+    auto frames = frames_of_batch(batch, job_, catalog_, versions_, workspace_, outside_.log);
     effects_.advance.source_position = batch.end.text();
     effects_.advance.sync_bases = std::move(frames.mirrors);
     Results results;

@@ -121,7 +121,7 @@ def test_mysql_dates_that_do_not_exist_are_null_with_one_warning(shared_tc, mysq
     typed, text = inlet.read()
     assert typed.rows() == [(None, None), (None, datetime(2025, 1, 15))]
     assert text.row(0) == ("0000-00-00", "2025-00-15 01:02:03")
-    assert "Warning: read 3 impossible dates as null" in inlet.log()
+    assert "Warning: Read 3 impossible dates as null" in inlet.log()
     assert inlet.log().count("Warning") == 1
 
 

@@ -177,6 +177,7 @@ def test_an_added_table_is_loaded(capture):
     capture.sql("insert into {u} values (6)")
     capture.wait_for_mirror([(5,), (6,)], "u")
     capture.wait_for_mirror([(1, "a")])
+    assert capture.snapshots("t") == 1
 
 
 def test_a_lost_log_stops_the_stream_until_a_new_snapshot(capture):

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from support.product import wait_until
 from support.streams import OP, TX
 
 TABLE = "create table {t} (id int primary key, v varchar(20))"
@@ -135,9 +136,9 @@ def test_a_mirror_follows_ddl_with_no_later_change(binlog):
     assert binlog.rows() == [{"id": 7, "n": 8}]
 
 
-def test_changes_go_on_past_a_new_type_or_table_and_stop_at_a_swap(binlog):
+def test_a_stream_with_no_snapshots_goes_on_past_a_new_type_a_new_table_and_a_swap(binlog):
     binlog.sql(TABLE)
-    binlog.start()
+    binlog.start(start_from="tail")
     binlog.sql("alter table {t} modify id bigint", "insert into {t} values (5000000000, 'a')")
     binlog.changes(1)
     binlog.disable()
@@ -145,9 +146,35 @@ def test_changes_go_on_past_a_new_type_or_table_and_stop_at_a_swap(binlog):
     binlog.enable()
     assert binlog.ops(3) == [("i", 5_000_000_000), ("t", None), ("i", 2)]
     binlog.sql("create table {new} like {t}", "insert into {new} values (3)", "rename table {t} to {old}, {new} to {t}")
-    assert f"renamed 'shop.{binlog['t']}'" in binlog.error()
+    wait_until(lambda: "renamed, swapped or dropped part of it" in binlog.warnings())
     binlog.snapshot_again()
     assert [(row[OP], row["id"]) for row in binlog.rows()] == [("t", None), ("i", 3)]
+
+
+def test_a_cascade_that_came_and_went_unseen_leaves_no_wrong_row(binlog):
+    binlog.sql("create table {p} (id int primary key)", "create table {t} (id int primary key, p int)")
+    binlog.sql("insert into {p} values (1), (2)", "insert into {t} values (1, 1), (2, 2)")
+    binlog.start()
+    binlog.disable()
+    binlog.sql("alter table {t} add constraint {key} foreign key (p) references {p} (id) on delete cascade")
+    binlog.sql("delete from {p} where id = 1", "alter table {t} drop foreign key {key}")
+    binlog.enable()
+    binlog.wait_until_copied()
+
+
+def test_a_statement_that_may_reach_a_table_indirectly_stops_the_stream(binlog):
+    binlog.sql(
+        TABLE, "create table {plain} (id int)", "create table {other} (id int)", "create view {v} as select * from {t}"
+    )
+    binlog.sql("create trigger {copy} after insert on {other} for each row insert into {t} values (new.id, 'a')")
+    binlog.start(mirror=True)
+    binlog.sql("set binlog_format = statement", "insert into {plain} values (1)")
+    assert "binlog_format was not ROW" in wait_until(binlog.warnings)
+    for name, way, values in (("other", "a trigger on", "(1)"), ("v", "the view", "(2, 'b')")):
+        binlog.sql("set binlog_format = statement", f"insert into {binlog[name]} values {values}")
+        assert f"{way} 'shop.{binlog[name]}'" in binlog.error()
+        binlog.snapshot_again()
+        binlog.wait_until_copied()
 
 
 def test_odd_names_and_hidden_columns(binlog):

@@ -160,7 +160,7 @@ def test_impossible_dates_are_null_with_one_counted_warning(binlog):
     assert {value for row in logged for value in row.values()} == {None}
     plans = {version["plan"] for version in binlog.tc.versions(f"{binlog.name}/t")}
     logs = "".join(binlog.tc("plan", "logs", plan).stdout for plan in plans)
-    assert logs.count("Warning") == logs.count("Warning: read 5 impossible dates as null") == 2
+    assert logs.count("Warning") == logs.count("Warning: Read 5 impossible dates as null") == 2
 
 
 def test_a_time_outside_the_day_is_named_by_log_and_by_snapshot(binlog):

@@ -2,7 +2,7 @@
 
 import itertools
 import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pymysql
 import pytest
@@ -12,6 +12,13 @@ from .product import python_file, wait_until
 
 OP, TX, OLD = "@td.cdc.meta.op", "@td.cdc.meta.tx", "@td.cdc.data.col.old."
 _numbers = itertools.count(1)
+
+
+class Python(str):
+    """An option that goes into the function's file as it is."""
+
+    def __repr__(self):
+        return str(self)
 
 
 class Capture:
@@ -26,6 +33,7 @@ class Capture:
         self.tc, self.database = tc, database
         self.name = f"capture{next(_numbers)}"
         self.function = f"{self.name}/follow"
+        self._versions = {}
 
     def more_options(self):
         """The source's options that only this database has."""
@@ -97,7 +105,10 @@ class Capture:
     def history(self, table="t"):
         """The rows of each version, oldest first."""
         versions = self.tc.versions(f"{self.name}/{table}")
-        return [self._rows_of(f"{self.name}/{table}@{version['id']}") for version in versions]
+        for version in versions:
+            if version["id"] not in self._versions:
+                self._versions[version["id"]] = self._rows_of(f"{self.name}/{table}@{version['id']}")
+        return [self._versions[version["id"]] for version in versions]
 
     def changes(self, count, table="t"):
         """Waits for this many changes, and returns all that have been published."""
@@ -117,6 +128,49 @@ class Capture:
     def wait_for_mirror(self, expected, table="t"):
         """`expected` are tuples, sorted."""
         wait_until(lambda: sorted(tuple(row.values()) for row in self.rows(table)) == expected)
+
+    def wait_until_copied(self, table="t", columns="*"):
+        """Waits until the mirror, or the changes merged by id, have the source's rows. A null counts as no value."""
+
+        def as_set(rows):
+            return {frozenset((name, value) for name, value in row.items() if value is not None) for row in rows}
+
+        with closing(self.database.connect()) as connection:
+            cursor = connection.cursor()
+            cursor.execute(f"select {columns} from {self[table]}")
+            names = [column[0] for column in cursor.description]
+            source = as_set(dict(zip(names, row, strict=True)) for row in cursor.fetchall())
+
+        def is_copied():
+            status = self.status()
+            assert status["state"] != "stopped", status["error"]
+            merged = {}
+            for version in self.history(table):
+                if version and OP not in version[0]:
+                    merged.clear()
+                for row in version:
+                    if row.get(OP) == "t":
+                        merged.clear()
+                    elif row.get(OP) == "d":
+                        merged.pop(row["id"], None)
+                    else:
+                        merged.setdefault(row["id"], {}).update(row)
+            return as_set({name: row.get(name) for name in names} for row in merged.values()) == source
+
+        wait_until(is_copied)
+
+    def plans(self):
+        plans = self.tc.json("plan", "list", "--limit", 10_000)
+        return [plan["id"] for plan in plans if plan["function"] == self.function]
+
+    def warnings(self):
+        runs = (run for plan in self.plans() for run in self.tc.json("plan", "get", plan)["runs"])
+        return "\n".join(warning for run in runs for warning in run["warnings"])
+
+    def snapshots(self, table="t"):
+        """How many the runs' logs tell of."""
+        logs = "".join(self.tc("plan", "logs", plan).stdout for plan in self.plans())
+        return logs.count(f"{self[table]}' has ") - logs.count(f"{self[table]}' has changed")
 
     def remove(self):
         """With the collection `<name>_out`, where a test may put subscribers."""

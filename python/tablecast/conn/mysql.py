@@ -1,10 +1,11 @@
 """MySQL and MariaDB."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from tablecast.conn._declaration import StreamSource
-from tablecast.conn._sql import MergeCfg, SqlDestination, SqlSource
+from tablecast.conn._sql import MergeCfg, Overrides, SqlDestination, SqlSource
 
 __all__ = ["MergeCfg", "MySQLCdcStreamSrc", "MySQLDest", "MySQLSrc"]
 
@@ -31,3 +32,5 @@ class MySQLCdcStreamSrc(StreamSource):
     tables: list[str]
     start_from: Literal["full", "head", "tail"]
     mirror: bool = False
+    schema_overrides: Mapping[str, Overrides] | None = None
+    exclude_columns: Mapping[str, Sequence[str]] | None = None

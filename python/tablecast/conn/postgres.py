@@ -1,11 +1,11 @@
 """PostgreSQL."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from tablecast.conn._declaration import StreamSource
-from tablecast.conn._sql import MergeCfg, SqlDestination, SqlSource
+from tablecast.conn._sql import MergeCfg, Overrides, SqlDestination, SqlSource
 
 __all__ = ["MergeCfg", "PostgresCdcStreamSrc", "PostgresDest", "PostgresSrc"]
 
@@ -27,6 +27,8 @@ class PostgresCdcStreamSrc(StreamSource):
     start_from: Literal["full", "head", "tail"]
     publication_name: str | None = None
     mirror: bool = False
+    schema_overrides: Mapping[str, Overrides] | None = None
+    exclude_columns: Mapping[str, Sequence[str]] | None = None
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,7 @@ class MysqlSession final : public SqlSession {
 
   void read(const BoundQuery& query, RowSink& sink) override {
     if (const auto count = read_query(client_, query, sink); count > 0) {
-      session_.log(impossible_dates_warning(count) + ". A String in schema_overrides keeps their text");
+      session_.warn(impossible_dates_warning(count) + ". A String in schema_overrides keeps their text");
     }
   }
 
@@ -151,11 +151,12 @@ Connector connector(std::string type) {
 std::unique_ptr<ChangeFeed> make_feed(const JsonObject& json) {
   using Start = MysqlFeedOptions::Start;
   constexpr EnumNames<Start, 3> starts{"start_from (full, head or tail)", {"full", "head", "tail"}};
-  json.allow_only({"tables", "start_from", "mirror"});
+  json.allow_only({"tables", "start_from", "mirror", "schema_overrides", "exclude_columns"});
   const bool is_mirror = json.flag("mirror");
   MysqlFeedOptions options{.start_from = starts.parse(json.text("start_from")),
                            .shape = is_mirror ? FeedShape::mirror : FeedShape::changes,
-                           .reloads_after_ddl = is_mirror};
+                           .choices = ColumnChoices::parse(json)};
+  options.after_ddl = options.start_from == Start::full ? AfterDdl::reload : AfterDdl::warn;
   for (const auto& text : json.texts("tables")) {
     auto table = TableName::parse(text);
     if (std::ranges::contains(options.tables, table)) fail(Code::invalid, "'tables' names '{}' twice", text);

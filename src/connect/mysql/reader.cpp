@@ -258,7 +258,7 @@ std::int64_t read_query(Client& client, const BoundQuery& query, RowSink& sink) 
 }
 
 std::string impossible_dates_warning(std::int64_t count) {
-  return formatted("Warning: read {} as null, such as 0000-00-00", counted(count, "impossible date"));
+  return formatted("Read {} as null, such as 0000-00-00", counted(count, "impossible date"));
 }
 
 }  // namespace tablecast::connect::mysql

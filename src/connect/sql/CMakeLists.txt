@@ -2,6 +2,7 @@
 target_sources(tablecast_connect PRIVATE
   calendar.cpp chunk_stream.cpp column_builder.cpp convert.cpp fit.cpp frame_rows.cpp frame_sink.cpp number_text.cpp
   target_rows.cpp value.cpp value_text.cpp)
+target_sources(tablecast_connect PRIVATE column_choices.cpp)
 
 # What runs once per table or query.
 set(planning

@@ -32,27 +32,33 @@ SlotChanges linked(SlotChanges changes, const ScratchFolder& scratch) {
   return changes;
 }
 
-// With every column that the table had during the batch, each in its widest type.
-Scan as_one_frame(connect::FeedShape shape, const SlotChanges& changes, const Workspace& workspace) {
+// With every column that the table had during the batch, each in its widest type, or in that of a snapshot.
+Scan as_one_frame(connect::FeedShape shape, const SlotChanges& changes, const Workspace& workspace, RunLog& log) {
   if (changes.frames.empty())
     return {.schema = changes.table.schema.empty() ? Schema() : columns_of(shape, changes.table.schema)};
   if (changes.frames.size() == 1) return changes.frames.front();
 
   const connect::CommonSchema common(changes.frames);
-  Schema schema;
+  Schema schema = changes.superseded > 0 ? changes.frames.at(changes.superseded).schema : Schema();
   for (const auto& frame : changes.frames | std::views::reverse) {
     for (auto& column : common.of(frame.schema)) {
       if (!std::ranges::contains(schema, column.name, &Column::name)) schema.push_back(std::move(column));
     }
   }
   std::vector<DataFile> files;
-  for (const auto& frame : changes.frames) {
+  for (std::size_t i = 0; i < changes.frames.size(); ++i) {
+    const Scan& frame = changes.frames[i];
     const query::Projection projection(frame, schema, workspace);
     if (const auto& lost = projection.lost_columns(); !lost.empty()) {
-      fail(Code::invalid,
-           "The column '{}' changed to a type that cannot hold its earlier values in the same batch. Start again from "
-           "a snapshot with: tablecast fn trigger --full",
-           lost.front());
+      const auto cause =
+          formatted("The column '{}' changed to a type that cannot hold its earlier values", lost.front());
+      if (i >= changes.superseded) {
+        fail(Code::invalid, "{} in the same batch. Start again from a snapshot with: tablecast fn trigger --full",
+             cause);
+      }
+      log.warn(formatted("{}. Left out {} from before that. The snapshot that follows has their result", cause,
+                         counted(frame.rows, "change")));
+      continue;
     }
     files.append_range(projection.write(frame, workspace).files());
   }
@@ -84,7 +90,7 @@ std::vector<std::optional<VersionKey>> find_mirrors(const catalog::SyncBases& ba
 }
 
 BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::Catalog& catalog,
-                            const VersionStore& store, const Workspace& workspace) {
+                            const VersionStore& store, const Workspace& workspace, RunLog& log) {
   const auto slots = batch.slots.size();
   const bool is_dataset = job.definition->kind == FunctionKind::dataset;
   const auto tables = is_dataset ? job.definition->outputs : std::vector<QualifiedName>();
@@ -98,7 +104,7 @@ BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::C
     const SlotChanges changes = linked(batch.slots[slot], workspace.scratch);
     frames.arguments.values.push_back({.frames = {slot}});
     if (batch.shape != connect::FeedShape::mirror) {
-      frames.arguments.frames.push_back({as_one_frame(batch.shape, changes, workspace)});
+      frames.arguments.frames.push_back({as_one_frame(batch.shape, changes, workspace, log)});
       continue;
     }
     auto mirror = mirrors[slot];

@@ -7,6 +7,7 @@
 
 #include "catalog/catalog.h"
 #include "run/job.h"
+#include "run/run_log.h"
 #include "run/stream/batch.h"
 #include "run/version_store.h"
 
@@ -25,6 +26,6 @@ struct BatchFrames {
 
 // A mirror is stored as a snapshot, whatever the function makes of it.
 BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::Catalog& catalog,
-                            const VersionStore& store, const query::Workspace& workspace);
+                            const VersionStore& store, const query::Workspace& workspace, RunLog& log);
 
 }  // namespace tablecast::run

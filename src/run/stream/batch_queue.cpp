@@ -50,9 +50,15 @@ void BatchQueue::close() {
   is_wanted_ = false;
 }
 
+bool BatchQueue::close_open() {
+  if (!open_) return false;
+  close();
+  return true;
+}
+
 void BatchQueue::drop_unfinished() {
   if (std::exchange(is_in_transaction_, false)) open_ = nullptr;
-  if (open_) close();
+  close_open();
   is_wanted_ = false;
 }
 

@@ -36,6 +36,8 @@ class BatchQueue {
   PendingBatch& begin_transaction(Timestamp committed, const std::function<std::shared_ptr<ChangeSpool>()>& new_spool);
   // True if that is news for someone who waits: a first transaction, a closed batch, or a first position to save.
   bool end_transaction(std::string_view position, bool closes_batch);
+  // Between transactions. False if no batch was open.
+  bool close_open();
   // After the feed has failed. Its next start is at resume_position().
   void drop_unfinished();
   const std::string& resume_position() const { return resume_; }

@@ -148,6 +148,7 @@ void ChangeSpool::load(std::size_t index, const Scan& rows, bool replaces, const
     rows_ += rows.rows;
     return;
   }
+  slots_.at(index).done.superseded = slots_[index].done.frames.size();
   Change change{.slot = index, .op = ChangeOp::truncate, .transaction = "snapshot", .committed = now()};
   if (replaces) add(change);
   change.op = ChangeOp::insert;

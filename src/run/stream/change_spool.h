@@ -18,6 +18,7 @@ struct SlotChanges {
   connect::FeedTable table;
   // Messages and changes: the rows in order, in one frame for each set of columns that the table has had.
   std::vector<Scan> frames;
+  std::size_t superseded = 0;  // How many of the first frames have older columns than a snapshot that follows them.
   // A mirror: what replaced all its rows, if anything did, and then the old and new rows of each change.
   std::optional<Scan> loaded;
   query::RowExchange exchange;

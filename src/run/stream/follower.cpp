@@ -29,7 +29,6 @@ Follower::~Follower() { stop_.request_stop(); }
 
 void Follower::keep_following() {
   while (!stop_.stop_requested()) {
-    const bool was_snapshot = needs_snapshot_;
     try {
       follow_once();
       fail(Code::unavailable, "The feed ended");
@@ -42,10 +41,7 @@ void Follower::keep_following() {
         shared_.queue.drop_unfinished();
       }
       shared_.changed.notify_all();
-      const Error error = current_error();
-      const bool has_just_asked =
-          needs_snapshot_ && error.code() == Code::canceled && (!was_snapshot || failures_++ == 0);
-      if (!stop_.stop_requested() && !has_just_asked) wait_after(error);
+      if (!stop_.stop_requested() && !std::exchange(is_stale_new_, false)) wait_after(current_error());
     }
   }
 }
@@ -53,7 +49,8 @@ void Follower::keep_following() {
 void Follower::follow_once() {
   if (mirrored_.empty()) read_mirrors();
   tables_.assign(source_.feed->slots(), {});
-  connect::FeedStart start{.notes = catalog::Feeds(catalog_.database).notes(function_), .snapshot = needs_snapshot_};
+  connect::FeedStart start{
+      .notes = catalog::Feeds(catalog_.database).notes(function_), .snapshot = needs_snapshot_, .stale = stale_};
   {
     const Lock lock(shared_.mutex);
     if (!needs_snapshot_) start.position = shared_.queue.resume_position();
@@ -61,8 +58,17 @@ void Follower::follow_once() {
     if (!source_.is_dataset) has_history_ = !shared_.queue.resume_position().empty();
   }
   const ScratchFolder scratch(home_.scratch());
-  Outside{source_.connection, scratch, home_, shared_.log}.call(
-      stop_.get_token(), [&](const connect::Session& session) { source_.feed->follow(session, start, *this); });
+  Outside{source_.connection, scratch, home_, shared_.log}.call(stop_.get_token(), [&](connect::Session session) {
+    session.warn = [this](std::string_view warning) { warn(warning); };
+    source_.feed->follow(session, start, *this);
+  });
+}
+
+void Follower::warn(std::string_view warning) {
+  const Lock lock(shared_.mutex);
+  shared_.log.warn(source_.connection.redact(warning));
+  shared_.has_warning = !source_.is_dataset;
+  shared_.changed.notify_all();
 }
 
 void Follower::wait_after(const Error& cause) {
@@ -100,12 +106,26 @@ void Follower::read_mirrors() {
   loaded_ = mirrored_ = std::move(tables);
 }
 
+bool Follower::fits_mirror(std::size_t slot) const {
+  return shape_ != connect::FeedShape::mirror || source_.is_dataset || tables_.at(slot) == loaded_[slot];
+}
+
 // A log does not say what a change of columns did to the rows that were there.
-void Follower::check_mirror(std::size_t slot) {
-  if (shape_ != connect::FeedShape::mirror || source_.is_dataset || tables_.at(slot) == loaded_[slot]) return;
-  needs_snapshot_ = true;
-  shared_.log.append("Taking a new snapshot, as a table's columns are not those of its mirror\n");
-  fail(Code::canceled, "A table's columns changed during its snapshot");
+void Follower::reload_mirror(std::size_t slot) {
+  for (std::size_t other = 0; other < tables_.size(); ++other) {
+    if (other != slot && !fits_mirror(other)) stale_[other] = connect::Backlog::skipped;
+  }
+  reload_table(slot, connect::Backlog::skipped,
+               formatted("The columns of table {} are not those of its mirror", slot + 1));
+}
+
+void Follower::reload_table(std::size_t slot, connect::Backlog backlog, std::string_view cause) {
+  is_stale_new_ = !stale_.contains(slot) || stale_[slot] < backlog;
+  if (is_stale_new_) {
+    stale_[slot] = backlog;
+    shared_.log.append(formatted("{}. Taking a new snapshot of that table\n", source_.connection.redact(cause)));
+  }
+  fail(Code::unavailable, "{}", cause);
 }
 
 ChangeSpool& Follower::spool(Timestamp committed) {
@@ -124,6 +144,11 @@ void Follower::describe(std::size_t slot, const connect::FeedTable& table) {
   check_column_names(table.schema);
   if (shape_ == connect::FeedShape::mirror && table.keys.empty())
     fail(Code::invalid, "A mirrored table needs a primary key");
+  // One frame may have no type for a column's values from both before and after.
+  if (spool_ == nullptr && !source_.is_dataset && tables_[slot].schema != table.schema) {
+    const Lock lock(shared_.mutex);
+    if (shared_.queue.close_open()) shared_.changed.notify_all();
+  }
   tables_[slot] = table;
   are_tables_new_ = true;
   are_mirrors_checked_ = false;
@@ -131,7 +156,7 @@ void Follower::describe(std::size_t slot, const connect::FeedTable& table) {
 }
 
 void Follower::add(const connect::Change& change) {
-  if (!are_mirrors_checked_) check_mirror(change.slot);
+  if (!are_mirrors_checked_ && !fits_mirror(change.slot)) reload_mirror(change.slot);
   if (source_.is_dataset) has_history_ = true;
   spool(change.committed).add(change);
 }
@@ -146,10 +171,13 @@ void Follower::load(std::size_t slot, Scan rows) {
 }
 
 void Follower::commit(std::string_view position) {
-  for (std::size_t slot = 0; slot < tables_.size() && !are_mirrors_checked_; ++slot) check_mirror(slot);
+  for (std::size_t slot = 0; slot < tables_.size() && !are_mirrors_checked_; ++slot) {
+    if (!fits_mirror(slot)) reload_mirror(slot);
+  }
   are_mirrors_checked_ = true;
   if (has_loaded_) mirrored_ = loaded_;
   needs_snapshot_ = false;
+  stale_.clear();
   has_history_ |= !source_.is_dataset;
   spool_ = nullptr;
 

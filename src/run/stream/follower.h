@@ -22,6 +22,7 @@ struct SharedStream {
   std::optional<Error> error;  // Until the feed has caught up again.
   bool is_error_new = false;   // It waits for a person, and no run has failed with it yet.
   bool retry_now = false;
+  bool has_warning = false;  // In the log, which no run has taken yet.
   RunLog log;
 };
 
@@ -36,6 +37,7 @@ class Follower final : connect::ChangeSink {
   void describe(std::size_t slot, const connect::FeedTable& table) override;
   void add(const connect::Change& change) override;
   void load(std::size_t slot, Scan rows) override;
+  void reload_table(std::size_t slot, connect::Backlog backlog, std::string_view cause) override;
   void commit(std::string_view position) override;
   void caught_up() override;
   std::string durable_position() override;
@@ -45,7 +47,9 @@ class Follower final : connect::ChangeSink {
   void follow_once();
   void wait_after(const Error& error);
   void read_mirrors();
-  void check_mirror(std::size_t slot);
+  bool fits_mirror(std::size_t slot) const;
+  void reload_mirror(std::size_t slot);
+  void warn(std::string_view warning);
   ChangeSpool& spool(Timestamp committed);
 
   SharedStream& shared_;
@@ -57,6 +61,8 @@ class Follower final : connect::ChangeSink {
   const connect::FeedShape shape_;
 
   bool needs_snapshot_;
+  connect::StaleSlots stale_;
+  bool is_stale_new_ = false;    // So the feed starts again at once.
   bool has_history_ = false;     // Whether a reader may have rows that a snapshot must replace.
   bool has_loaded_ = false;      // In this transaction.
   bool are_tables_new_ = false;  // To the open batch.

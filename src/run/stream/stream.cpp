@@ -86,6 +86,7 @@ class Stream::State {
     });
     connect::throw_if_stopped(stop);
     shared_.log.move_to(log);
+    shared_.has_warning = false;
     if (!batch && has_failed()) {
       shared_.is_error_new = false;
       throw Error(*shared_.error);
@@ -174,7 +175,9 @@ class Stream::State {
     if (is_requested_ || !taken_.empty()) return std::nullopt;
     // A backlog is cheaper in few batches, as a mirror merges its layers again and again.
     const double least_seconds = shared_.phase == Phase::starting ? 1 : 0;
-    const auto due = shared_.is_error_new ? SteadyTime() : shared_.queue.due(least_seconds);
+    // Only a run can show a warning.
+    const bool must_warn = shared_.has_warning && shared_.phase == Phase::following && shared_.queue.is_empty();
+    const auto due = shared_.is_error_new || must_warn ? SteadyTime() : shared_.queue.due(least_seconds);
     return due.transform([this](SteadyTime time) { return std::max(time, not_before_); });
   }
 
@@ -184,7 +187,8 @@ class Stream::State {
       shared_.changed.notify_all();
     });
     for (Lock lock(shared_.mutex); !stop.stop_requested();) {
-      const auto position = shared_.queue.idle_position();
+      // Past its cause, a warning that a crash lost would not come again.
+      const auto position = shared_.has_warning ? std::nullopt : shared_.queue.idle_position();
       const auto due = plan_due();
       if (due && *due <= steady_now()) {
         is_requested_ = true;

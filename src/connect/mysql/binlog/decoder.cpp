@@ -123,15 +123,31 @@ void Decoder::run_on_tables(const Statement& statement) {
       fail(Code::diverged, "Transaction {} used '{}' while binlog_format was not ROW, so its rows are not in the log",
            transaction_->name, watch_.tables[slot].name.shown());
     }
+    if (watch_.tables[slot].is_skipped) continue;
     const auto emptying = change_of(slot, ChangeOp::truncate);
-    statement.kind == Kind::truncate ? listener_.add(emptying) : listener_.redefine(statement.kind, emptying);
+    if (statement.kind == Kind::truncate) {
+      listener_.add(emptying);
+    } else {
+      layouts_[slot] = {};
+      listener_.redefine(effect_on(slot, statement), emptying);
+    }
   }
-  if (statement.kind == Kind::write && !std::exchange(has_warned_of_statements_, true)) {
-    listener_.warn(
-        formatted("Transaction {} was logged while binlog_format was not ROW. It names no watched table, "
-                  "but what such statements change through a trigger, view or function is not seen",
-                  transaction_->name));
+  if (statement.kind == Kind::write) listener_.write_elsewhere(statement, transaction_->name);
+}
+
+Kind Decoder::effect_on(std::size_t slot, const Statement& statement) {
+  // A cascade that the log lacks may have run by now, even if its foreign key has gone since.
+  bool changes_rows = statement.adds_cascade && !watch_.logs_cascades;
+  if (slot < position_.tables.size()) {
+    // Two that collide only cost a snapshot.
+    const auto hash = [](const std::string& column) { return short_name(to_lower(column)).substr(0, 4); };
+    auto& lost = position_.tables[slot].lost_names;
+    for (const auto& column : statement.lost_columns) {
+      if (!lost.contains(hash(column))) lost += hash(column);
+    }
+    for (const auto& column : statement.new_columns) changes_rows |= lost.contains(hash(column));
   }
+  return statement.kind == Kind::reshape && changes_rows ? Kind::alter : statement.kind;
 }
 
 bool Decoder::matches(std::size_t slot, std::string_view database, std::string_view table) const {
@@ -170,6 +186,10 @@ void Decoder::read_rows(const Event& event, ChangeOp op) {
   const auto mapped = transaction_->slots.find(id);
   if (mapped == transaction_->slots.end() && (id & no_table) != no_table) damaged("rows belong to no table");
   if (mapped == transaction_->slots.end() || !mapped->second) return;
+  if (watch_.tables[*mapped->second].is_skipped) {
+    ++transaction_->changes;  // They must still not be undone, or commit after the snapshot.
+    return;
+  }
   try {
     add_rows(event, in, change_of(*mapped->second, op));
   } catch (const Error& error) {
@@ -182,10 +202,12 @@ void Decoder::add_rows(const Event& event, ByteReader in, Change change) {
   if (event.type == EventType::partial_update) {
     fail(Code::diverged, "Only part of a JSON value was logged, while binlog_row_value_options was PARTIAL_JSON");
   }
-  auto& [map, columns] = layouts_[change.slot];
+  auto& [map, columns, schema] = layouts_[change.slot];
   if (columns.empty()) {
     columns = read_table_map(ByteReader(map), watch_.tables[change.slot], watch_.is_mariadb, charsets_);
-    listener_.describe(change.slot, describe(columns));
+    const auto table = describe(columns);
+    schema = table.schema;
+    listener_.describe(change.slot, table);
   }
   in.take(2);
   if (event.type >= EventType::insert && event.type <= EventType::remove) in.take(in.little_endian(2) - 2);
@@ -204,7 +226,11 @@ void Decoder::add_rows(const Event& event, ByteReader in, Change change) {
     if (change.op != ChangeOp::remove) change.after = after_.read(in, columns);
     impossible_dates_ += (change.op == ChangeOp::remove ? before_ : after_).impossible_dates();
     ++transaction_->changes;
-    listener_.add(change);
+    try {
+      listener_.add(change);
+    } catch (const Error& error) {
+      throw watch_.tables[change.slot].choices.unfit_in_log(error, schema, change);
+    }
   }
 }
 

@@ -22,14 +22,16 @@ struct Watch {
   std::vector<WatchedTable> tables;  // One for each slot.
   bool is_mariadb = false;
   bool ignores_case = false;  // In the names of databases and tables.
+  bool logs_cascades = false;
 };
 
 struct LogListener {
   std::function<void(std::size_t slot, const FeedTable&)> describe;  // Before the first rows, and after a change.
   std::function<void(const Change&)> add;
-  // A statement has dropped, altered or replaced the table. `emptying` is the change that would empty it.
+  // A statement has dropped, reshaped, altered or replaced the table. `emptying` is the change that would empty it.
   std::function<void(Statement::Kind, const Change& emptying)> redefine;
-  std::function<void(std::string_view)> warn;
+  // A write that was logged as text, and names no watched table.
+  std::function<void(const Statement&, const std::string& transaction)> write_elsewhere;
 };
 
 class Decoder {
@@ -58,6 +60,7 @@ class Decoder {
   struct Layout {
     std::string map;
     std::vector<LogColumn> columns;  // Empty until rows need them.
+    Schema schema;
   };
 
   void handle(const Event& event);
@@ -66,6 +69,7 @@ class Decoder {
   void prepare(bool commits_too);
   void run(const Statement& statement);
   void run_on_tables(const Statement& statement);
+  Statement::Kind effect_on(std::size_t slot, const Statement& statement);
   void map_table(ByteReader in);
   void read_rows(const Event& event, ChangeOp op);
   void add_rows(const Event& event, ByteReader in, Change change);
@@ -81,7 +85,6 @@ class Decoder {
   std::optional<Transaction> transaction_;
   RowImage before_, after_;
   std::int64_t impossible_dates_ = 0;
-  bool has_warned_of_statements_ = false;
 };
 
 }  // namespace tablecast::connect::mysql

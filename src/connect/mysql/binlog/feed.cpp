@@ -1,6 +1,7 @@
 #include "connect/mysql/binlog/feed.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "connect/mysql/binlog/log_stream.h"
 #include "connect/mysql/binlog/requirements.h"
@@ -26,7 +27,7 @@ class Following {
         watch_(inspected()),
         is_untouched_(watch_.tables.size()) {
     for (const auto& table : watch_.tables)
-      table_names_.push_back(short_name(table.name.schema + '\0' + table.name.name));
+      followed_.push_back({short_name(table.name.schema + '\0' + table.name.name), table.choices.stamp()});
   }
 
   void run(const FeedStart& start) {
@@ -36,16 +37,15 @@ class Following {
     } else if (start.position.empty()) {
       is_untouched_.assign(watch_.tables.size(), options_.start_from == Start::head);
       start_at({options_.start_from == Start::head ? server_.purged() : server_.committed(), server_.time()});
-    } else if (auto position = Position::parse(start.position); needs_snapshot(position)) {
-      session_.log("Taking a new snapshot, as the list of tables has changed");
-      take_snapshot();
     } else {
+      auto position = Position::parse(start.position);
       check_reachable(position);
+      find_stale(position, start.stale);
       start_at(std::move(position));
       ask_for_last_again();
     }
     try {
-      while (!read_log(start.until_caught_up)) take_snapshot();
+      while (!read_log(start.until_caught_up)) take_stale();
     } catch (const Error& error) {
       if (error.code() != Code::diverged || !repeat_ || !server_.purged().contains(*repeat_)) throw;
       fail(Code::unavailable, "The source purged a binary log as it was opened");
@@ -53,14 +53,37 @@ class Following {
   }
 
  private:
-  bool needs_keys() const { return options_.shape == FeedShape::mirror; }
-  Watch inspected() { return inspect(server_, options_.tables, needs_keys()); }
+  // Snapshots of stale tables, which wait until the log has been read up to their place.
+  struct Reload {
+    std::vector<std::size_t> slots;
+    Snapshot snapshot;
+  };
 
-  bool needs_snapshot(const Position& position) const {
-    if (options_.start_from != Start::full) return false;
-    if (options_.shape == FeedShape::mirror) return position.tables != table_names_;
-    return !std::ranges::all_of(table_names_,
-                                [&](const std::string& name) { return std::ranges::contains(position.tables, name); });
+  bool is_mirror() const { return options_.shape == FeedShape::mirror; }
+  Watch inspected() { return inspect(server_, options_); }
+
+  void find_stale(Position& position, const StaleSlots& asked) {
+    for (const auto& [slot, backlog] : asked) mark_stale(slot, backlog);
+    for (std::size_t slot = 0; slot < followed_.size(); ++slot) {
+      const auto old = std::ranges::find(position.tables, followed_[slot].name, &Position::Followed::name);
+      if (old != position.tables.end()) followed_[slot].lost_names = old->lost_names;
+      if (options_.after_ddl != AfterDdl::reload) continue;
+      // A mirror is stored by its slot.
+      if (old == position.tables.end() || (is_mirror() && std::cmp_not_equal(old - position.tables.begin(), slot))) {
+        position.prepared.clear();  // They may have changed it.
+        mark_stale(slot, Backlog::skipped, "it is new here");
+      } else if (old->choices != followed_[slot].choices) {
+        mark_stale(slot, Backlog::kept, "its schema_overrides or exclude_columns have changed");
+      }
+    }
+  }
+
+  void mark_stale(std::size_t slot, Backlog backlog, std::string_view cause = "") {
+    auto& table = watch_.tables[slot];
+    table.is_skipped |= is_mirror() || backlog == Backlog::skipped;
+    if (stale_.insert(slot).second && !cause.empty()) {
+      session_.log(formatted("Taking a new snapshot of '{}', as {}", table.name.shown(), cause));
+    }
   }
 
   void check_reachable(const Position& position) {
@@ -86,21 +109,45 @@ class Following {
   }
 
   void take_snapshot() {
-    auto snapshot = load_snapshot(server_, options_.tables, needs_keys(), sink_);
+    auto snapshot = read_snapshot(server_, options_);
     watch_ = std::move(snapshot.watch);
+    for (std::size_t slot = 0; slot < watch_.tables.size(); ++slot) sink_.describe(slot, watch_.tables[slot].current);
+    for (std::size_t slot = 0; slot < watch_.tables.size(); ++slot) sink_.load(slot, std::move(snapshot.rows[slot]));
     start_at(std::move(snapshot.position));
+  }
+
+  void take_stale() {
+    MysqlFeedOptions some{.shape = options_.shape};
+    for (const auto slot : stale_) {
+      some.tables.push_back(options_.tables[slot]);
+      some.choices.push_back(watch_.tables[slot].choices);
+    }
+    reload_ = {stale_ | std::ranges::to<std::vector>(), read_snapshot(server_, some, position_.gtids)};
+  }
+
+  void finish_reload() {
+    auto [slots, snapshot] = std::exchange(reload_, std::nullopt).value();
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      watch_.tables[slots[i]] = std::move(snapshot.watch.tables[i]);
+      sink_.describe(slots[i], watch_.tables[slots[i]].current);
+      sink_.load(slots[i], std::move(snapshot.rows[i]));
+      stale_.erase(slots[i]);
+    }
   }
 
   void start_at(Position position) {
     position_ = std::move(position);
-    repeat_.reset();
     position_.server = server_.identity();
-    position_.tables = table_names_;
+    position_.tables = followed_;
     for (std::size_t slot = 0; slot < watch_.tables.size(); ++slot) sink_.describe(slot, watch_.tables[slot].current);
-    sink_.commit(position_.text());
+    commit(position_);
   }
 
-  // False if it needs a new snapshot.
+  void commit(const Position& position) {
+    if (stale_.empty()) sink_.commit(position.text());
+  }
+
+  // False if it has caught up with stale tables. Not sooner, so that one snapshot serves all the DDL in a backlog.
   bool read_log(bool until_caught_up) {
     const auto goal = server_.committed();
     const auto end = options_.until.empty() ? std::nullopt : std::optional(Position::parse(options_.until).gtids);
@@ -109,17 +156,28 @@ class Following {
     if (repeat_) seen.take_last(repeat_->source);
     LogStream stream(session_, watch_.is_mariadb, seen, true);
     Decoder decoder(watch_, server_.charsets(), position_, stream.starts_with_checksums(), listener());
-    needs_reload_ = false;
-    for (bool has_caught_up = false; !needs_reload_;) {
+    for (bool has_caught_up = false;;) {
+      if (!stale_.empty() && !decoder.is_in_transaction() && !repeat_) {
+        if (reload_ && decoder.position().gtids.lists(reload_->snapshot.position.gtids)) {
+          finish_reload();
+          commit(decoder.position());
+        }
+        if (!reload_ && !stale_.empty() && decoder.position().gtids.contains(goal)) {
+          position_ = decoder.position();
+          warn(decoder.take_impossible_dates());
+          return false;
+        }
+      }
       const bool has_ended_one = decoder.read(*stream.next());
       throw_if_stopped(session_.stop);
-      if (needs_reload_ || decoder.is_in_transaction()) continue;
+      if (decoder.is_in_transaction()) continue;
       if (std::chrono::steady_clock::now() >= next_warning_) warn(decoder.take_impossible_dates());
       if (has_ended_one) {
         repeat_.reset();
-        sink_.commit(decoder.position().text());
+        commit(decoder.position());
         if (end && decoder.position().gtids.contains(*end)) return true;
       }
+      if (!stale_.empty()) continue;
       if (has_caught_up ? stream.has_more() : repeat_ || !decoder.position().gtids.contains(goal)) continue;
       has_caught_up = true;
       sink_.caught_up();
@@ -128,7 +186,6 @@ class Following {
         return true;
       }
     }
-    return false;
   }
 
   void warn(std::int64_t impossible_dates) {
@@ -144,26 +201,38 @@ class Following {
                 },
             .add = [this](const Change& change) { sink_.add(change); },
             .redefine = [this](Statement::Kind kind, const Change& emptying) { redefine(kind, emptying); },
-            .warn = [this](std::string_view text) { session_.log(formatted("Warning: {}", text)); }};
+            .write_elsewhere = std::bind_front(&Following::write_elsewhere, this)};
+  }
+
+  void write_elsewhere(const Statement& write, const std::string& transaction) {
+    check_reach(server_, write, transaction);
+    if (std::exchange(has_warned_of_statements_, true)) return;
+    session_.warn(
+        formatted("Transaction {} was logged while binlog_format was not ROW. It names no watched table, but what it "
+                  "changes through a trigger, view or function that the account may not see is not captured",
+                  transaction));
   }
 
   void redefine(Statement::Kind kind, const Change& emptying) {
-    const auto table = watch_.tables[emptying.slot].name.shown();
-    if (options_.reloads_after_ddl) {
-      session_.log(formatted("Taking a new snapshot, as transaction {} redefined '{}'", emptying.transaction, table));
-      needs_reload_ = true;
-      return;
-    }
+    using enum Statement::Kind;
+    const auto slot = emptying.slot;
+    const auto cause = formatted("transaction {} {} it", emptying.transaction,
+                                 kind == replace ? "renamed, swapped or dropped part of"
+                                 : kind == drop  ? "dropped"
+                                                 : "altered");
+    const bool reloads = options_.after_ddl == AfterDdl::reload;
+    if (reloads && is_mirror() && kind != reshape) return mark_stale(slot, Backlog::skipped, cause);
+
     // Stops the feed if the table is gone, or can no longer be followed.
-    watch_.tables[emptying.slot].disguises = inspected().tables[emptying.slot].disguises;
-    if (kind == Statement::Kind::replace) {
-      fail(Code::diverged,
-           "Transaction {} renamed '{}', or swapped or dropped part of it, and the log does not say which rows came "
-           "and went",
-           emptying.transaction, table);
-    }
+    const auto before = std::exchange(watch_.tables[slot], inspected().tables[slot]);
+    const auto told = formatted("The table '{}' has changed, as {}", before.name.shown(), cause);
+    if (kind == replace && options_.after_ddl == AfterDdl::ignore) fail(Code::diverged, "{}", told);
     // A log often opens with DROP TABLE IF EXISTS.
-    if (kind == Statement::Kind::drop && !is_untouched_[emptying.slot]) sink_.add(emptying);
+    if (is_untouched_[slot] && kind != replace) return;
+    if (kind == drop) return sink_.add(emptying);
+    if (kind == reshape && (!is_mirror() || before.current == watch_.tables[slot].current)) return;
+    if (reloads) mark_stale(slot, Backlog::kept, cause);
+    if (options_.after_ddl == AfterDdl::warn) session_.warn(stale_warning(told));
   }
 
   const MysqlFeedOptions& options_;
@@ -172,10 +241,12 @@ class Following {
   Server server_;
   Watch watch_;
   std::vector<bool> is_untouched_;  // For each slot, on a first start from the head: it has had no rows yet.
-  std::vector<std::string> table_names_;
-  Position position_;           // Where reading starts.
-  std::optional<Gtid> repeat_;  // Of that position, until it has come again.
-  bool needs_reload_ = false;
+  std::vector<Position::Followed> followed_;
+  Position position_;            // Where reading starts.
+  std::optional<Gtid> repeat_;   // Of that position, until it has come again.
+  std::set<std::size_t> stale_;  // While there are any, nothing is committed.
+  std::optional<Reload> reload_;
+  bool has_warned_of_statements_ = false;
   std::chrono::steady_clock::time_point next_warning_;
 };
 
@@ -203,7 +274,7 @@ std::unique_ptr<ChangeFeed> mysql_feed(MysqlFeedOptions options) {
 
 std::string check_mysql_feed(const Session& session) {
   mysql::Server server(session);
-  mysql::inspect(server, {}, false);
+  mysql::inspect(server, {});
   return formatted("{}. Its binary log can be followed, and {}", server.client().summary(),
                    mysql::log_retention(server).text);
 }

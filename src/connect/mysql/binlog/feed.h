@@ -5,13 +5,14 @@
 #include <vector>
 
 #include "connect/change_feed.h"
+#include "connect/sql/column_choices.h"
 #include "connect/sql/table_name.h"
 
 namespace tablecast::connect {
 
 struct MysqlFeedOptions {
   enum class Start {
-    full,  // A snapshot. Also when a table is added to those of the position.
+    full,  // A snapshot. Also of a table that is added to those of the position.
     head,  // The oldest change that the source still has.
     tail,  // Now.
   };
@@ -19,10 +20,9 @@ struct MysqlFeedOptions {
   std::vector<sql::TableName> tables;
   Start start_from = Start::full;
   FeedShape shape = FeedShape::changes;
-  // After a watched table is altered, dropped or swapped, take a new snapshot, which passes over the changes up to it.
-  // Otherwise new columns are described, a drop empties the table, and a swap is `diverged`.
-  bool reloads_after_ddl = false;
-  std::string until;  // A position. The feed returns when it gets there.
+  AfterDdl after_ddl = AfterDdl::ignore;    // Then a swap of tables is `diverged`.
+  std::string until;                        // A position. The feed returns when it gets there.
+  std::vector<sql::ColumnChoices> choices;  // One for each table, or none.
 };
 
 // It connects with the session's connection, which has the fields of MySQLSrcConn.

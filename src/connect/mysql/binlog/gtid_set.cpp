@@ -117,6 +117,11 @@ bool GtidSet::lists(const Gtid& gtid) const {
   return contains(gtid) && (!gtid.domain || domains_.at(*gtid.domain).text() == gtid.text());
 }
 
+bool GtidSet::lists(const GtidSet& other) const {
+  return contains(other) &&
+         std::ranges::all_of(other.domains_, [this](const auto& entry) { return lists(entry.second); });
+}
+
 void GtidSet::add(const Gtid& gtid) {
   if (gtid.domain) {
     domains_[*gtid.domain] = gtid;

@@ -34,6 +34,7 @@ class GtidSet {
   bool contains(const GtidSet& other) const;
   // Unlike contains(), it does not count on MariaDB's numbers rising, which they need not.
   bool lists(const Gtid& gtid) const;
+  bool lists(const GtidSet& other) const;
   void add(const Gtid& gtid);
   // Goes back by the last transaction of a source, if it can.
   std::optional<Gtid> take_last(const std::string& source);

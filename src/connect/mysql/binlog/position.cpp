@@ -13,7 +13,10 @@ Position Position::parse(std::string_view text) {
   }
   Position position{GtidSet::parse(fields[1]), *parse_integer(fields[2]), std::string(fields[3])};
   for (const auto table : split(fields[4], " ")) {
-    if (!table.empty()) position.tables.emplace_back(table);
+    auto parts = split(table, ":");
+    parts.resize(3);
+    if (!table.empty())
+      position.tables.push_back({std::string(parts[0]), std::string(parts[1]), std::string(parts[2])});
   }
   for (const auto transaction : split(fields[5], " ")) {
     if (!transaction.empty()) position.prepared.emplace(transaction);
@@ -22,8 +25,13 @@ Position Position::parse(std::string_view text) {
 }
 
 std::string Position::text() const {
-  return "binlog;" + gtids.text() + ';' + std::to_string(time) + ';' + server + ';' + join(tables, " ") + ';' +
-         join({prepared.begin(), prepared.end()}, " ");
+  auto text = "binlog;" + gtids.text() + ';' + std::to_string(time) + ';' + server + ';';
+  for (const auto& table : tables) {
+    text += table.name;
+    if (!table.choices.empty() || !table.lost_names.empty()) text += ':' + table.choices + ':' + table.lost_names;
+    text += ' ';
+  }
+  return text + ';' + join({prepared.begin(), prepared.end()}, " ");
 }
 
 std::string short_name(std::string_view name) { return content_hash(name).substr(0, 12); }

@@ -1,6 +1,7 @@
 #include "connect/mysql/binlog/requirements.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "connect/mysql/reader.h"
@@ -12,6 +13,9 @@ using namespace sql;
 namespace {
 
 std::string quoted(const TableName& table) { return enclosed(table.schema, '`') + '.' + enclosed(table.name, '`'); }
+
+// InnoDB cascades below the log. From 9.6, MySQL does it above, unless told not to.
+bool logs_cascades(const Server& server) { return server.setting("innodb_native_foreign_keys") == "OFF"; }
 
 class SchemaOnly final : public RowSink {
  public:
@@ -91,7 +95,7 @@ class Inspection {
     if (kind[0][1] != "InnoDB") {
       lack("{0} is in {1}, which has no snapshots. Run: ALTER TABLE {0} ENGINE=InnoDB", name, kind[0][1]);
     }
-    read_columns(table, is_table);
+    if (!read_columns(table, is_table, needs_keys)) return;
     if (needs_keys && table.current.keys.empty()) {
       lack("{0} has no primary key, which a mirror needs. Run: ALTER TABLE {0} ADD PRIMARY KEY (...)", name);
     }
@@ -146,25 +150,34 @@ class Inspection {
          only_logged_.empty() ? "binlog_ignore_db" : "binlog_do_db", enclosed(database, '`'));
   }
 
-  void read_columns(WatchedTable& table, const std::string& condition) {
+  // False if the choices do not fit them.
+  bool read_columns(WatchedTable& table, const std::string& condition, bool needs_keys) {
+    auto& [schema, keys] = table.current;
+    std::vector<std::string> names;
     for (const auto& row : client_.select(
              formatted("SELECT column_name, column_key, data_type FROM information_schema.columns WHERE {} ORDER BY "
                        "ordinal_position",
                        condition))) {
-      table.current.schema.push_back({row[0]});
-      if (row[1] == "PRI") table.current.keys.push_back(row[0]);
+      names.push_back(row[0]);
+      if (!table.choices.excludes(row[0])) schema.push_back({row[0]});
+      if (row[1] == "PRI") keys.push_back(row[0]);
       if (row[2] == "uuid") table.disguises[row[0]] = Disguise::uuid;
       if (row[2] == "inet4") table.disguises[row[0]] = Disguise::inet4;
       if (row[2] == "inet6") table.disguises[row[0]] = Disguise::inet6;
     }
-    SchemaOnly sink(table.current.schema);
+    const auto problems = table.choices.problems(names, needs_keys ? keys : std::vector<std::string>());
+    problems_.append_range(problems);
+    if (!problems.empty()) return false;
+    if (std::ranges::any_of(keys, [&](const std::string& key) { return table.choices.excludes(key); })) keys.clear();
+    SchemaOnly sink(schema);
     read_query(client_, {{select_all(table) + " LIMIT 0"}}, sink);
+    for (auto& [name, type] : schema) type = table.choices.override_for(name).value_or(type);
+    return true;
   }
 
-  // InnoDB cascades below the log. From 9.6, MySQL does it above, unless told not to. MariaDB's information_schema
-  // hides the rules from an account that may only read.
+  // MariaDB's information_schema hides the rules from an account that may only read.
   void check_cascades(const std::string& name) {
-    if (server_.setting("innodb_native_foreign_keys") == "OFF") return;
+    if (logs_cascades(server_)) return;
     const auto definition = client_.select("SHOW CREATE TABLE " + name).at(0).at(1);
     for (auto line : split(definition, "\n")) {
       constexpr std::string_view opening = "  CONSTRAINT ";
@@ -188,22 +201,54 @@ class Inspection {
 
 }  // namespace
 
-Watch inspect(Server& server, const std::vector<TableName>& tables, bool needs_keys) {
-  Watch watch{.is_mariadb = server.is_mariadb(), .ignores_case = server.setting("lower_case_table_names") != "0"};
+Watch inspect(Server& server, const MysqlFeedOptions& options) {
+  Watch watch{.is_mariadb = server.is_mariadb(),
+              .ignores_case = server.setting("lower_case_table_names") != "0",
+              .logs_cascades = logs_cascades(server)};
   Inspection inspection(server);
   inspection.check_settings();
-  inspection.check_grants(tables.empty());
-  for (auto name : tables) {
+  inspection.check_grants(options.tables.empty());
+  for (std::size_t slot = 0; slot < options.tables.size(); ++slot) {
+    auto name = options.tables[slot];
     if (name.schema.empty()) name.schema = server.client().address().database;
     if (name.schema.empty()) fail(Code::invalid, "'uri' names no database, so there is none for '{}'", name.name);
     if (watch.ignores_case) name = {to_lower(name.schema), to_lower(name.name)};
     if (std::ranges::contains(watch.tables, name, &WatchedTable::name)) {
       fail(Code::invalid, "'tables' names '{}' twice", name.shown());
     }
-    inspection.check_table(watch.tables.emplace_back(name), needs_keys);
+    auto& table = watch.tables.emplace_back(name);
+    if (slot < options.choices.size()) table.choices = options.choices[slot];
+    // So that no DDL comes between its queries.
+    const bool is_in_transaction = (server.client().handle()->server_status & SERVER_STATUS_IN_TRANS) != 0;
+    if (!is_in_transaction) server.client().execute("START TRANSACTION READ ONLY");
+    inspection.check_table(table, options.shape == FeedShape::mirror);
+    if (!is_in_transaction) server.client().execute("ROLLBACK");
   }
   inspection.conclude();
   return watch;
+}
+
+void check_reach(Server& server, const Statement& write, const std::string& transaction) {
+  const auto refuse = [&](std::string_view way) {
+    fail(Code::diverged,
+         "Transaction {} wrote through {} while binlog_format was not ROW, so the log does not say which tables it "
+         "changed. Let that session log rows",
+         transaction, way);
+  };
+  if (write.calls_function) refuse("a function");
+  std::set<std::pair<std::string, std::string>> names;
+  for (const auto& table : write.tables) names.emplace(to_lower(table.schema), to_lower(table.name));
+  for (const auto& row : server.client().select(R"(
+      SELECT 'the view', table_schema, table_name FROM information_schema.tables
+        WHERE table_type = 'VIEW' AND table_schema <> 'sys'
+      UNION ALL SELECT 'a trigger on', event_object_schema, event_object_table FROM information_schema.triggers
+      UNION ALL SELECT 'the function', routine_schema, routine_name FROM information_schema.routines
+        WHERE routine_type = 'FUNCTION' AND routine_schema <> 'sys'
+      UNION ALL SELECT 'a cascade from', unique_constraint_schema, referenced_table_name
+        FROM information_schema.referential_constraints
+        WHERE delete_rule IN ('CASCADE', 'SET NULL') OR update_rule IN ('CASCADE', 'SET NULL'))")) {
+    if (names.contains({to_lower(row[1]), to_lower(row[2])})) refuse(formatted("{} '{}.{}'", row[0], row[1], row[2]));
+  }
 }
 
 std::string select_all(const WatchedTable& table) {

@@ -4,15 +4,20 @@
 #include <string>
 #include <vector>
 
+#include "connect/mysql/binlog/feed.h"
 #include "connect/mysql/binlog/server.h"
 
 namespace tablecast::connect::mysql {
 
-// Checks the settings, the grants and `tables`, and describes those as they are now. With no tables, it checks that the
-// account may read some. Inside a transaction, their definitions then cannot change until it ends.
-Watch inspect(Server& server, const std::vector<sql::TableName>& tables, bool needs_keys);
+// Checks the settings, the grants and the tables, and describes those as they are now. With no tables, it checks that
+// the account may read some. Inside a transaction, their definitions then cannot change until it ends.
+Watch inspect(Server& server, const MysqlFeedOptions& options);
 
-// All columns, the invisible ones too.
+// For a write that was logged as text. Throws `diverged` if it may reach tables that it does not name: through a view,
+// a trigger, a function or a cascade. The server shows only those on which the account has some privilege.
+void check_reach(Server& server, const Statement& write, const std::string& transaction);
+
+// All columns that are not excluded, the invisible ones too.
 std::string select_all(const WatchedTable& table);
 
 }  // namespace tablecast::connect::mysql

@@ -91,6 +91,11 @@ Value labels(const LogColumn& column, std::uint64_t stored, Arena& arena) {
   return column.charset ? Value(Text{text}) : Bytes{text};
 }
 
+CivilDate read_date(ByteReader& in) {
+  const auto bits = static_cast<unsigned>(in.little_endian(3));
+  return {static_cast<int>(bits >> 9), bits >> 5 & 15, bits & 31};
+}
+
 // Null for a date that does not exist.
 Value read_value(ByteReader& in, const LogColumn& column, Arena& arena) {
   const auto string = [&](std::size_t length_bytes) -> Value {
@@ -117,8 +122,7 @@ Value read_value(ByteReader& in, const LogColumn& column, Arena& arena) {
       return Decimal{digits};
     }
     case MYSQL_TYPE_DATE: {
-      const auto bits = static_cast<unsigned>(in.little_endian(3));
-      const auto date = date_of({static_cast<int>(bits >> 9), bits >> 5 & 15, bits & 31});
+      const auto date = date_of(read_date(in));
       return date ? Value(*date) : Null{};
     }
     case MYSQL_TYPE_TIME2: return Duration{PackedTime::of(packed_time(in, 3, column.decimals), false).clock()};
@@ -145,6 +149,40 @@ Value read_value(ByteReader& in, const LogColumn& column, Arena& arena) {
   }
 }
 
+PackedTime timestamp_fields(std::int64_t packed) {
+  if (packed == 0) return {};
+  const Ticks moment{packed >> 24};
+  const auto seconds = static_cast<unsigned>(time_of(moment).seconds);
+  return {false,          civil_date(day_of(moment)),
+          seconds / 3600, seconds / 60 % 60,
+          seconds % 60,   static_cast<unsigned>(packed & 0xFF'FFFF)};
+}
+
+// As the client library spells a date or a time, which need not exist.
+std::string time_text(ByteReader& in, const LogColumn& column) {
+  const auto date_text = [](CivilDate date) { return formatted("{:04}-{:02}-{:02}", date.year, date.month, date.day); };
+  if (column.type == MYSQL_TYPE_DATE) return date_text(read_date(in));
+  const bool has_date = column.type != MYSQL_TYPE_TIME2;
+  const auto time = column.type == MYSQL_TYPE_TIMESTAMP2
+                        ? timestamp_fields(packed_time(in, 4, column.decimals, false))
+                        : PackedTime::of(packed_time(in, has_date ? 5 : 3, column.decimals), has_date);
+  auto text = has_date ? date_text(time.date) + " " : time.negative ? "-" : "";
+  text += formatted("{:02}:{:02}:{:02}", time.hour, time.minute, time.second);
+  if (column.decimals > 0) text += formatted(".{:06}", time.micros).substr(0, 1 + column.decimals);
+  return text;
+}
+
+// What a query gives for a column that has an override.
+Value read_overridden(ByteReader& in, const LogColumn& column, Arena& arena) {
+  constexpr std::array<unsigned, 4> times{MYSQL_TYPE_DATE, MYSQL_TYPE_TIME2, MYSQL_TYPE_DATETIME2,
+                                          MYSQL_TYPE_TIMESTAMP2};
+  if (column.wanted->kind == TypeKind::string && std::ranges::contains(times, column.type)) {
+    return Text{arena.new_text() = time_text(in, column)};
+  }
+  const auto value = read_value(in, column, arena);
+  return value.as<Bytes>() ? Text{value.as<Bytes>()->bytes} : value;
+}
+
 }  // namespace
 
 Row RowImage::read(ByteReader& in, const std::vector<LogColumn>& columns) {
@@ -155,12 +193,17 @@ Row RowImage::read(ByteReader& in, const std::vector<LogColumn>& columns) {
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const bool is_null = (nulls[i / 8] >> i % 8 & 1) != 0;
     try {
-      values_.push_back(is_null ? Value() : read_value(in, columns[i], arena_));
+      values_.push_back(is_null             ? Value()
+                        : columns[i].wanted ? read_overridden(in, columns[i], arena_)
+                                            : read_value(in, columns[i], arena_));
     } catch (const Error& error) {
       throw error.at(formatted("Column '{}'", columns[i].name));
     }
-    if (!is_null && values_.back().is_null()) ++impossible_dates_;
-    if (columns[i].is_hidden) values_.pop_back();
+    if (columns[i].is_hidden) {
+      values_.pop_back();
+    } else if (!is_null && values_.back().is_null()) {
+      ++impossible_dates_;
+    }
   }
   return values_;
 }

@@ -7,7 +7,6 @@
 #include "connect/mysql/binlog/log_stream.h"
 #include "connect/mysql/binlog/requirements.h"
 #include "connect/mysql/reader.h"
-#include "connect/sql/frame_sink.h"
 #include "connect/sql/value_text.h"
 
 namespace tablecast::connect::mysql {
@@ -23,7 +22,8 @@ constexpr std::string_view begin = "START TRANSACTION WITH CONSISTENT SNAPSHOT, 
 // One table's rows that the snapshot may or may not have seen change. It passes the others on to a frame.
 class RecentRows final : public RowSink {
  public:
-  RecentRows(const Session& session, const FeedTable& table) : frame_(session) {
+  RecentRows(const Session& session, const WatchedTable& watched) : frame_(session, watched.choices) {
+    const FeedTable& table = watched.current;
     for (std::size_t i = 0; i < table.schema.size(); ++i) {
       if (std::ranges::contains(table.keys, table.schema[i].name)) keys_.push_back(i);
     }
@@ -48,7 +48,7 @@ class RecentRows final : public RowSink {
     return bytes;
   }
 
-  std::optional<ColumnType> override_for(std::string_view /*column*/) const override { return std::nullopt; }
+  std::optional<ColumnType> override_for(std::string_view column) const override { return frame_.override_for(column); }
   void start(const Schema& schema) override { frame_.start(schema); }
   void add(const std::function<Value(std::size_t, Arena&)>& cell) override {
     if (rows_.empty() || !rows_.contains(key(cell))) frame_.add(cell);
@@ -81,7 +81,7 @@ class RecentRows final : public RowSink {
   std::vector<std::size_t> keys_;
   std::map<std::string, std::vector<Value>> rows_;  // Empty once deleted.
   Arena kept_;
-  FrameSink frame_;
+  SnapshotRows frame_;
 };
 
 // Moves the position past all of `end`. Returns the number of impossible dates.
@@ -104,7 +104,7 @@ std::int64_t read_recent(Server& server, Snapshot& snapshot, const GtidSet& end,
             if (bytes > most_recent_bytes) start_again(change.slot, "had a large change at that moment");
           },
       .redefine = [&](Statement::Kind /*kind*/, const Change& change) { start_again(change.slot, "was altered"); },
-      .warn = server.session().log};
+      .write_elsewhere = std::bind_front(check_reach, std::ref(server))};
   LogStream stream(server.session(), false, snapshot.position.gtids, false);
   Decoder decoder(snapshot.watch, server.charsets(), snapshot.position, stream.starts_with_checksums(), listener);
   try {
@@ -150,22 +150,30 @@ Bracket start_transaction(Server& server) {
 
 }  // namespace
 
-Snapshot load_snapshot(Server& server, const std::vector<TableName>& tables, bool needs_keys, ChangeSink& sink) {
+Snapshot read_snapshot(Server& server, const MysqlFeedOptions& options, const GtidSet& after) {
   const auto& session = server.session();
-  const auto [seen, perhaps_seen] = start_transaction(server);
-  Snapshot snapshot{inspect(server, tables, needs_keys), {seen, server.time()}};
+  auto [seen, perhaps_seen] = start_transaction(server);
+  // The log is sent a moment before its transactions can be seen.
+  for (int tries = 1; !seen.contains(after) && !perhaps_seen.contains(after); ++tries) {
+    if (tries == tries_for_a_quiet_moment) fail(Code::unavailable, "The source has yet to commit what it has logged");
+    server.client().execute("ROLLBACK");
+    server.client().execute("DO SLEEP(0.01)");
+    auto again = start_transaction(server);
+    seen = std::move(again.seen);
+    perhaps_seen = std::move(again.perhaps_seen);
+  }
+  Snapshot snapshot{inspect(server, options), {seen, server.time()}};
   std::deque<RecentRows> recent;
-  for (const auto& table : snapshot.watch.tables) recent.emplace_back(session, table.current);
+  for (const auto& table : snapshot.watch.tables) recent.emplace_back(session, table);
   auto impossible_dates = seen.contains(perhaps_seen) ? 0 : read_recent(server, snapshot, perhaps_seen, recent);
 
-  for (std::size_t slot = 0; slot < tables.size(); ++slot) sink.describe(slot, snapshot.watch.tables[slot].current);
-  for (std::size_t slot = 0; slot < tables.size(); ++slot) {
+  for (std::size_t slot = 0; slot < recent.size(); ++slot) {
     const auto& table = snapshot.watch.tables[slot];
     at_place(formatted("Table '{}'", table.name.shown()), [&] {
       impossible_dates += read_query(server.client(), {{select_all(table)}}, recent[slot]);
       auto rows = recent[slot].finish();
       session.log(formatted("The snapshot of '{}' has {}", table.name.shown(), counted(rows.rows, "row")));
-      sink.load(slot, std::move(rows));
+      snapshot.rows.push_back(std::move(rows));
     });
   }
   server.client().execute("ROLLBACK");
@@ -174,7 +182,7 @@ Snapshot load_snapshot(Server& server, const std::vector<TableName>& tables, boo
 }
 
 void warn_of_impossible_dates(const Session& session, std::int64_t count) {
-  if (count > 0) session.log(impossible_dates_warning(count));
+  if (count > 0) session.warn(impossible_dates_warning(count));
 }
 
 }  // namespace tablecast::connect::mysql

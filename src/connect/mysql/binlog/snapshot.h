@@ -8,6 +8,7 @@
 
 #include <vector>
 
+#include "connect/mysql/binlog/feed.h"
 #include "connect/mysql/binlog/server.h"
 
 namespace tablecast::connect::mysql {
@@ -15,10 +16,11 @@ namespace tablecast::connect::mysql {
 struct Snapshot {
   Watch watch;
   Position position;  // Without its tables and server.
+  std::vector<Scan> rows;
 };
 
-// Describes and loads every slot, and commits nothing.
-Snapshot load_snapshot(Server& server, const std::vector<sql::TableName>& tables, bool needs_keys, ChangeSink& sink);
+// Of all the options' tables. It is no older than `after`.
+Snapshot read_snapshot(Server& server, const MysqlFeedOptions& options, const GtidSet& after = {});
 
 void warn_of_impossible_dates(const Session& session, std::int64_t count);
 

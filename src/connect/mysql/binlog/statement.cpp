@@ -131,28 +131,65 @@ Statement parse_xa(Tokens& tokens) {
   return statement;
 }
 
+// What one of ALTER TABLE's changes does, as far as its first words tell.
+Kind read_verb(Tokens& tokens, Statement& statement, bool& adds_column) {
+  if (tokens.accept({"rename"})) {
+    if (tokens.is({"index", "key"})) return Kind::harmless;
+    if (tokens.accept({"column"})) {
+      tokens.skip({"if", "exists"});
+      statement.lost_columns.push_back(tokens.next());
+      return Kind::alter;
+    }
+    tokens.skip({"to", "as", "="});
+    statement.tables.push_back(tokens.table());
+    return Kind::replace;
+  }
+  if (const bool adds = tokens.is({"add"}); tokens.accept({"add", "drop"})) {
+    if (tokens.is({"index", "key", "fulltext", "spatial"})) return Kind::harmless;
+    if (tokens.is({"constraint", "unique", "check", "foreign", "primary", "partition"})) return Kind::reshape;
+    const bool may_be_versioning = tokens.is({"system", "period"});
+    tokens.skip({"column", "if", "not", "exists"});
+    adds_column = adds;
+    (adds ? statement.new_columns : statement.lost_columns).push_back(tokens.is({"("}) ? "" : tokens.next());
+    if (may_be_versioning) return Kind::alter;
+    return Kind::reshape;
+  }
+  if (tokens.accept({"change"})) {
+    tokens.skip({"column", "if", "exists"});
+    statement.lost_columns.push_back(tokens.next());
+    return Kind::alter;
+  }
+  if (tokens.is({"algorithm", "lock", "disable", "enable"})) return Kind::harmless;
+  const bool keeps_values =
+      tokens.is({"alter", "comment", "auto_increment", "row_format", "key_block_size", "force", "engine", "default",
+                 "character", "charset", "collate", "stats_persistent", "stats_auto_recalc", "stats_sample_pages",
+                 "analyze", "check", "optimize", "rebuild"});
+  return keeps_values ? Kind::reshape : Kind::alter;
+}
+
 // One of ALTER TABLE's changes, up to its comma.
 void read_alteration(Tokens& tokens, Statement& statement) {
   const auto raise_to = [&](Kind kind) { statement.kind = std::max(statement.kind, kind); };
-  if (tokens.accept({"rename"})) {
-    if (tokens.is({"column"})) {
-      raise_to(Kind::alter);
-    } else if (!tokens.is({"index", "key"})) {
-      tokens.skip({"to", "as", "="});
-      statement.tables.push_back(tokens.table());
-      raise_to(Kind::replace);
-    }
-  } else if (tokens.accept({"add", "drop"}) ? !tokens.is({"index", "key", "fulltext", "spatial"})
-                                            : !tokens.is({"algorithm", "lock", "disable", "enable"})) {
-    raise_to(Kind::alter);
-  }
+  bool adds_column = false;
+  raise_to(read_verb(tokens, statement, adds_column));
   for (int depth = 0; !tokens.has_ended() && (depth > 0 || !tokens.accept({","}));) {
     depth += tokens.is({"("}) ? 1 : tokens.is({")"}) ? -1 : 0;
     if (tokens.accept({"table"})) {  // EXCHANGE PARTITION, or MariaDB's CONVERT.
       statement.tables.push_back(tokens.table());
       raise_to(Kind::replace);
+    } else if (tokens.accept({"engine"})) {
+      tokens.skip({"="});
+      if (!tokens.is({"innodb"})) raise_to(Kind::alter);
+    } else if (tokens.accept({"delete", "update"})) {
+      statement.adds_cascade |= tokens.is({"cascade", "set"});
+    } else if (adds_column && tokens.accept({"default"})) {
+      if (!tokens.is({"null"})) raise_to(Kind::alter);
     } else {
-      tokens.next();
+      // Each of these gives the rows a value. Under old settings, so does a bare TIMESTAMP.
+      const bool fills = adds_column && tokens.is({"not", "as", "auto_increment", "serial", "key", "timestamp"});
+      if (fills || tokens.is({"primary"})) raise_to(Kind::alter);
+      auto word = tokens.next();
+      if (adds_column && depth > 0) statement.new_columns.push_back(std::move(word));
     }
   }
 }
@@ -218,7 +255,12 @@ Statement Statement::parse(std::string_view text, std::string_view database, boo
   if (tokens.accept({"drop"})) return parse_drop(tokens);
   if (tokens.accept({"create"})) return parse_create(tokens);
   if (tokens.accept({"rename"}) && tokens.accept({"table", "tables"})) return with_all_names(Kind::replace, tokens);
-  if (tokens.accept({"insert", "update", "delete", "replace", "load", "with", "select", "do", "call"})) {
+  if (tokens.accept({"select", "do"})) {
+    auto statement = with_all_names(Kind::write, tokens);
+    statement.calls_function = true;
+    return statement;
+  }
+  if (tokens.accept({"insert", "update", "delete", "replace", "load", "with", "call"})) {
     return with_all_names(Kind::write, tokens);
   }
   return {};

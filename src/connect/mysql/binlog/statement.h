@@ -23,7 +23,8 @@ struct Statement {
     xa_rollback,
     truncate,
     drop,
-    alter,    // May change columns, keys or stored values.
+    reshape,  // May change columns or constraints, but no value of the rows that are there.
+    alter,    // May change keys or stored values.
     replace,  // Adds or removes rows that the log does not show: a rename, or a change of partitions.
     write,    // Changes rows, and was logged as text. Any name in it counts as a table.
   };
@@ -31,6 +32,10 @@ struct Statement {
   Kind kind = Kind::harmless;
   std::vector<sql::TableName> tables;  // One with no name stands for all of its database.
   std::string name;                    // Of a savepoint or an XA transaction.
+  std::vector<std::string> lost_columns;
+  std::vector<std::string> new_columns;  // Among the other words of their definitions.
+  bool adds_cascade = false;
+  bool calls_function = false;  // A write by SELECT or DO, which is logged only if a function in it wrote.
 
   // `database` is the session's own.
   static Statement parse(std::string_view text, std::string_view database, bool backslash_escapes = true);

@@ -1,6 +1,7 @@
 #include "connect/mysql/binlog/table_map.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "connect/mysql/frame_types.h"
 #include "connect/mysql/reader.h"
@@ -166,16 +167,24 @@ std::vector<LogColumn> read_table_map(ByteReader in, const WatchedTable& table, 
     read_field(columns, field, ByteReader(in.packed_bytes()), is_mariadb, charsets);
   }
 
+  const auto logged = columns | std::views::transform(&LogColumn::name) | std::ranges::to<std::vector>();
+  const auto current = table.current.schema | std::views::transform(&Column::name) | std::ranges::to<std::vector>();
   sql::Arena arena;
   for (auto& column : columns) {
     if (column.name.empty()) {
       fail(Code::diverged, "A change was logged without column names, while binlog_row_metadata was not FULL");
     }
+    column.is_hidden =
+        table.choices.leaves_out(column.name, logged, current) ||
+        (is_mariadb && column.name.starts_with("DB_ROW_HASH_") && !std::ranges::contains(current, column.name));
+    if (column.is_hidden) {  // Read as plain bytes, which nothing can be wrong with.
+      column.charset = nullptr;
+      if (column.type == MYSQL_TYPE_JSON) column.type = MYSQL_TYPE_BLOB;
+    }
+    column.wanted = table.choices.override_for(column.name);
     for (auto& label : column.labels) {
       if (column.charset) label = std::string(column.charset->to_utf8(label, arena));
     }
-    column.is_hidden = is_mariadb && column.name.starts_with("DB_ROW_HASH_") &&
-                       !std::ranges::contains(table.current.schema, column.name, &Column::name);
     const auto disguise = table.disguises.find(column.name);
     if (disguise != table.disguises.end() && column.type == MYSQL_TYPE_STRING && !column.charset &&
         column.size == (disguise->second == Disguise::inet4 ? 4 : 16)) {
@@ -188,9 +197,11 @@ std::vector<LogColumn> read_table_map(ByteReader in, const WatchedTable& table, 
 FeedTable describe(const std::vector<LogColumn>& columns) {
   FeedTable table;
   for (const auto& column : columns) {
-    if (!column.is_hidden) table.schema.push_back({column.name, frame_type(column)});
+    if (!column.is_hidden) table.schema.push_back({column.name, column.wanted.value_or(frame_type(column))});
     if (column.is_key) table.keys.push_back(column.name);
   }
+  const auto is_hidden_key = [](const LogColumn& column) { return column.is_key && column.is_hidden; };
+  if (std::ranges::any_of(columns, is_hidden_key)) table.keys.clear();
   return table;
 }
 

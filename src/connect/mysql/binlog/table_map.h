@@ -3,12 +3,14 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "connect/change_feed.h"
 #include "connect/mysql/binlog/byte_reader.h"
 #include "connect/mysql/binlog/charset.h"
+#include "connect/sql/column_choices.h"
 #include "connect/sql/table_name.h"
 
 namespace tablecast::connect::mysql {
@@ -18,8 +20,10 @@ enum class Disguise { none, uuid, inet4, inet6 };
 
 struct WatchedTable {
   sql::TableName name;  // With its database, and in lower case if the server ignores case.
-  FeedTable current;    // From the server's catalog, when the feed started.
+  FeedTable current;    // From the server's catalog, with the choices applied.
   std::map<std::string, Disguise> disguises;
+  sql::ColumnChoices choices;
+  bool is_skipped = false;  // A snapshot is to come in the place of its changes.
 };
 
 struct LogColumn {
@@ -30,10 +34,11 @@ struct LogColumn {
   unsigned decimals = 0;  // Of a decimal or a time.
   bool is_unsigned = false;
   bool is_key = false;
-  bool is_hidden = false;      // No SELECT can read it.
+  bool is_hidden = false;      // No SELECT can read it, or it is excluded.
   Charset* charset = nullptr;  // Null for bytes.
   std::vector<std::string> labels;
   Disguise disguise = Disguise::none;
+  std::optional<ColumnType> wanted;  // Its override.
 };
 
 // From a TABLE_MAP event, after the table's name.

@@ -47,7 +47,11 @@ class PostgresFeed final : public ChangeFeed {
   void follow(const Session& session, const FeedStart& start, ChangeSink& sink) const override {
     FeedClient client(session, FeedClient::Use::queries);
     check_server_kind(client);
-    const auto started = start_feed(session, client, options_, start, sink);
+    auto started = start_feed(session, client, options_, start, sink);
+    if (started.reload) {
+      stream_log(client, options_, started, true, sink);
+      finish_reload(session, client, started, sink);
+    }
     stream_log(client, options_, started, start.until_caught_up, sink);
   }
 
@@ -80,11 +84,14 @@ class PostgresFeed final : public ChangeFeed {
 
 FeedOptions FeedOptions::parse(const JsonObject& options) {
   constexpr EnumNames<StartFrom, 3> starts{"start_from (full, head or tail)", {"full", "head", "tail"}};
-  options.allow_only({"tables", "replication_slot", "start_from", "publication_name", "mirror"});
+  options.allow_only({"tables", "replication_slot", "start_from", "publication_name", "mirror", "schema_overrides",
+                      "exclude_columns"});
   FeedOptions parsed{.slot = options.text("replication_slot"), .start_from = starts.parse(options.text("start_from"))};
   for (const auto& table : options.texts("tables")) parsed.tables.push_back(sql::TableName::parse(table));
   parsed.publication = options.optional_text("publication_name").value_or(parsed.slot);
-  parsed.mirror = parsed.reloads_after_ddl = options.flag("mirror");
+  parsed.mirror = options.flag("mirror");
+  parsed.after_ddl = parsed.start_from == StartFrom::full ? AfterDdl::reload : AfterDdl::warn;
+  parsed.choices = sql::ColumnChoices::parse(options);
   return parsed;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "connect/change_feed.h"
+#include "connect/sql/column_choices.h"
 #include "connect/sql/table_name.h"
 
 namespace tablecast::connect::postgres {
@@ -25,11 +26,11 @@ struct FeedOptions {
   std::string publication;  // Created if it is missing.
   StartFrom start_from = StartFrom::full;
   bool mirror = false;
-  // Takes a new snapshot when columns or partitions have changed, which may change rows with no trace in the log.
-  bool reloads_after_ddl = false;
+  AfterDdl after_ddl = AfterDdl::ignore;
   // Otherwise a table that is new to the feed gives only the changes since it was published.
   bool loads_new_tables = true;
-  std::string until;  // A position. No change that comes after it is handed over.
+  std::string until;                        // A position. No change that comes after it is handed over.
+  std::vector<sql::ColumnChoices> choices;  // One for each table, or none.
 
   static FeedOptions parse(const JsonObject& options);
 };

@@ -33,6 +33,18 @@ class LogStream {
         decoder_(client, options, started, sink) {}
 
   void run(bool until_caught_up) {
+    try {
+      follow(until_caught_up);
+    } catch (const Error& error) {
+      // A value that makes no sense may be of a type that has just been altered.
+      const bool may_be_ddl = error.code() != Code::unavailable && error.code() != Code::canceled;
+      if (may_be_ddl && options_.after_ddl != AfterDdl::ignore) decoder_.expect_same_tables();
+      throw;
+    }
+  }
+
+ private:
+  void follow(bool until_caught_up) {
     const Lsn end = end_of_log(client_);
     log_.execute(formatted(
         "START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', binary 'true', publication_names {})",
@@ -44,8 +56,10 @@ class LogStream {
       if (Clock::now() >= next_tick_) tick();
       if (has_read && !until_caught_up) continue;
       decoder_.flush();
-      if (!decoder_.is_in_transaction() && (decoder_.committed() >= end || decoder_.has_ended())) {
-        if (until_caught_up) expect_tables(client_, options_, started_.tables);
+      if (started_.reload) {
+        if (decoder_.has_ended()) return;
+      } else if (!decoder_.is_in_transaction() && (decoder_.committed() >= end || decoder_.has_ended())) {
+        if (until_caught_up) decoder_.expect_same_tables();
         sink_.caught_up();
         if (until_caught_up) return send_status();
       }
@@ -53,7 +67,6 @@ class LogStream {
     }
   }
 
- private:
   // Those that have arrived. False if there were none.
   bool read_messages() {
     if (PQconsumeInput(log_.handle()) != 1) log_.throw_connection_error();
@@ -92,7 +105,7 @@ class LogStream {
     send_status();
     // DDL moves the log too. It is looked for a tick later, when the catalog shows it.
     if (checked_ != at_last_tick_ && start >= next_check_) {
-      expect_tables(client_, options_, started_.tables);
+      decoder_.expect_same_tables();
       checked_ = at_last_tick_;
       constexpr int times_as_long = 200;
       next_check_ = start + std::min<Clock::duration>((Clock::now() - start) * times_as_long, 10s);

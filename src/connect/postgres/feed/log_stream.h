@@ -5,7 +5,7 @@
 
 namespace tablecast::connect::postgres {
 
-// Returns only with `until_caught_up`.
+// Returns only with `until_caught_up`, which must be set to read up to a reload.
 void stream_log(FeedClient& client, const FeedOptions& options, const Started& started, bool until_caught_up,
                 ChangeSink& sink);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "base/encoding.h"
 #include "base/text.h"
@@ -13,34 +14,14 @@ constexpr std::string_view format_name = "pgoutput1";
 
 std::string short_hash(std::string_view text) { return content_hash(text).substr(0, 12); }
 
-// False for a table that is new to the feed, and must be loaded.
-bool was_followed(const Position& old, const Position::Followed& now, const Table& table, const FeedOptions& options) {
-  using Followed = Position::Followed;
-  if (const auto same = std::ranges::find(old.tables, now.id, &Followed::id); same != old.tables.end()) {
-    if (same->stamp == now.stamp) return true;
-    fail(Code::diverged, "The publication '{}' has been changed or replaced, so changes to '{}' may be missing",
-         options.publication, table.shown);
-  }
-  if (std::ranges::contains(old.tables, now.name_hash, &Followed::name_hash)) {
-    fail(Code::diverged, "The table '{}' has been replaced by another of that name", table.shown);
-  }
-  if (options.start_from != StartFrom::full) {
-    fail(Code::diverged, "The table '{}' was not followed before, so its changes until now are missing", table.shown);
-  }
-  return !options.loads_new_tables;
-}
-
 }  // namespace
 
 Position Position::of(Lsn lsn, const std::string& database, const FeedOptions& options, const Tables& tables) {
   Position position{lsn, database, options.slot};
-  std::string layouts;
   for (const auto& table : tables) {
     const auto* listing = table.whole_listing(options.publication);
     position.tables.push_back({short_hash(table.shown), std::to_string(table.id), listing ? listing->stamp : ""});
-    layouts += table.layout;
   }
-  position.layout_hash = short_hash(layouts);
   return position;
 }
 
@@ -50,22 +31,24 @@ std::optional<Position> Position::parse(std::string_view text) {
   if (words.size() < words_before_tables || words[1] != format_name) return std::nullopt;
   const auto place = split(words[0], "@");
   const auto number = [&](std::size_t i) { return i < place.size() ? parse_integer(place[i]).value_or(0) : 0; };
-  Position position{number(0), words[2], words[3], words[4]};
+  Position position{number(0), words[2], words[3]};
   position.timeline = {number(1), number(2)};
+  const auto layouts = split(words[4], ";");  // After a word that means nothing.
   for (auto at = words_before_tables; at + 2 < words.size(); at += 3) {
     position.tables.push_back({words[at], words[at + 1], words[at + 2]});
+    if (position.tables.size() < layouts.size()) position.tables.back().layout = layouts[position.tables.size()];
   }
   return position;
 }
 
 std::string Position::text_after_lsn() const {
-  auto text = formatted("@{}@{} {} {} {} {}", timeline.id, timeline.start, format_name, database, slot, layout_hash);
+  auto text = formatted("@{}@{} {} {} {} layouts", timeline.id, timeline.start, format_name, database, slot);
+  for (const auto& table : tables) text += ';' + table.layout;
   for (const auto& table : tables) text += formatted(" {} {} {}", table.name_hash, table.id, table.stamp);
   return text;
 }
 
-std::optional<Lsn> resume_point(FeedClient& client, std::string_view text, const FeedOptions& options,
-                                const Tables& tables) {
+Position resume_point(FeedClient& client, std::string_view text, const FeedOptions& options, const Tables& tables) {
   const auto old = Position::parse(text);
   const auto now = Position::of(0, client.identity(), options, tables);
   if (!old || old->database != now.database) fail(Code::diverged, "The stream was following another database");
@@ -74,9 +57,30 @@ std::optional<Lsn> resume_point(FeedClient& client, std::string_view text, const
   if (client.is_true(formatted("pg_current_wal_insert_lsn() < {}", literal(lsn_text(old->lsn))))) {
     fail(Code::diverged, "The database is older than what has been read from it, as after a restore");
   }
-  bool can_go_on = !options.reloads_after_ddl || old->layout_hash == now.layout_hash;
-  for (std::size_t i = 0; i < tables.size(); ++i) can_go_on &= was_followed(*old, now.tables[i], tables[i], options);
-  return can_go_on ? std::optional(old->lsn) : std::nullopt;
+  return *old;
+}
+
+const Position::Followed* find_followed(const Position& old, const Position& now, std::size_t slot, const Table& table,
+                                        const FeedOptions& options) {
+  using Followed = Position::Followed;
+  const Followed& current = now.tables[slot];
+  const bool reloads = options.after_ddl == AfterDdl::reload;
+  const auto named = std::ranges::find(old.tables, current.name_hash, &Followed::name_hash);
+  const auto same = std::ranges::find(old.tables, current.id, &Followed::id);
+  if (named != old.tables.end() && named != same) {
+    if (reloads) return nullptr;
+    fail(Code::diverged, "The table '{}' has been replaced by another of that name", table.shown);
+  }
+  if (same == old.tables.end()) {
+    if (options.start_from == StartFrom::full) return options.loads_new_tables ? nullptr : &current;
+    fail(Code::diverged, "The table '{}' was not followed before, so its changes until now are missing", table.shown);
+  }
+  if (same->stamp != current.stamp) {
+    fail(Code::diverged, "The publication '{}' has been changed or replaced, so changes to '{}' may be missing",
+         options.publication, table.shown);
+  }
+  // A mirror is stored by its slot.
+  return reloads && options.mirror && std::cmp_not_equal(same - old.tables.begin(), slot) ? nullptr : &*same;
 }
 
 void check_timeline(FeedClient& client, std::string_view text, const Timelines& server) {

@@ -16,13 +16,13 @@ struct Position {
   struct Followed {
     std::string name_hash;
     std::string id;
-    std::string stamp;  // Of its listing.
+    std::string stamp;   // Of its listing.
+    std::string layout;  // A fingerprint, or empty.
   };
 
   Lsn lsn = 0;
   std::string database;
   std::string slot;
-  std::string layout_hash;
   std::vector<Followed> tables;
   Timeline timeline;
 
@@ -34,9 +34,12 @@ struct Position {
   std::string text_after_lsn() const;
 };
 
-// Where to go on from `text`, or nothing if a new snapshot is due. Throws `diverged` if changes would be skipped.
-std::optional<Lsn> resume_point(FeedClient& client, std::string_view text, const FeedOptions& options,
-                                const Tables& tables);
+// The position to go on from. Throws `diverged` if changes would be skipped.
+Position resume_point(FeedClient& client, std::string_view text, const FeedOptions& options, const Tables& tables);
+// What `old` has on a slot's table. Null for one that is new to the slot, and must be loaded. Throws `diverged` if that
+// cannot be, or if its changes may be missing.
+const Position::Followed* find_followed(const Position& old, const Position& now, std::size_t slot, const Table& table,
+                                        const FeedOptions& options);
 // Throws `diverged` if `text` is of this database, but of a log that the server has parted from.
 void check_timeline(FeedClient& client, std::string_view text, const Timelines& server);
 // Throws `diverged` unless the slot still holds all from `lsn` on.

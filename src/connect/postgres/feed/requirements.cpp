@@ -82,6 +82,9 @@ void add_shape_problems(Problems& problems, const Table& table, bool is_mirror) 
         column, table.shown));
   }
   if (table.columns.empty()) problems.push_back(formatted("The table '{}' has no columns", table.shown));
+  auto names = names_of(table.columns);
+  names.append_range(table.unlogged_columns);
+  problems.append_range(table.choices.problems(names, is_mirror ? table.keys : std::vector<std::string>()));
   if (is_mirror && table.keys.empty()) {
     problems.push_back(formatted("A mirror of '{}' needs a primary key. Run: ALTER TABLE {} ADD PRIMARY KEY (...);",
                                  table.shown, table.name));

@@ -1,9 +1,9 @@
 #include "connect/postgres/feed/snapshot.h"
 
 #include "base/text.h"
+#include "connect/postgres/feed/layout.h"
 #include "connect/postgres/feed/relation.h"
 #include "connect/postgres/reader.h"
-#include "connect/sql/frame_sink.h"
 
 namespace tablecast::connect::postgres {
 namespace {
@@ -28,8 +28,10 @@ void lock_unchanged(FeedClient& client, const Table& table) {
 
 Scan read_rows(const Session& session, FeedClient& client, const Table& table) {
   std::vector<std::string> names;
-  for (const auto& column : table.columns) names.push_back(quoted_name(column.name));
-  sql::FrameSink rows(session);
+  for (const auto& column : table.columns) {
+    if (!table.choices.excludes(column.name)) names.push_back(quoted_name(column.name));
+  }
+  sql::SnapshotRows rows(session, table.choices);
   read_query(client, {{formatted("SELECT {} FROM {}", join(names, ", "), rows_of(table))}}, rows);
   auto scan = rows.finish();
   if (scan.schema != Relation::of(client, table, table.columns).described.schema) {
@@ -40,19 +42,21 @@ Scan read_rows(const Session& session, FeedClient& client, const Table& table) {
 
 }  // namespace
 
-void load_snapshot(const Session& session, FeedClient& client, const std::string& snapshot, const FeedOptions& options,
-                   const Tables& tables, ChangeSink& sink) {
+std::map<std::size_t, Scan> read_snapshot(const Session& session, FeedClient& client, const std::string& snapshot,
+                                          const FeedOptions& options, const Tables& tables, Position& position,
+                                          const std::vector<std::size_t>& slots) {
   const auto place = [](const Table& table) { return formatted("Table '{}'", table.shown); };
   client.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT " + literal(snapshot));
-  expect_tables(client, options, tables);
-  for (const auto& table : tables) at_place(place(table), [&] { lock_unchanged(client, table); });
-  std::vector<Scan> scans;
-  for (const auto& table : tables) {
-    scans.push_back(at_place(place(table), [&] { return read_rows(session, client, table); }));
-    session.log(formatted("The snapshot of '{}' has {}", table.shown, counted(scans.back().rows, "row")));
+  expect_same_rows(client, options, tables, position);
+  for (const auto slot : slots) at_place(place(tables[slot]), [&] { lock_unchanged(client, tables[slot]); });
+  std::map<std::size_t, Scan> scans;
+  for (const auto slot : slots) {
+    const Table& table = tables[slot];
+    scans[slot] = at_place(place(table), [&] { return read_rows(session, client, table); });
+    session.log(formatted("The snapshot of '{}' has {}", table.shown, counted(scans[slot].rows, "row")));
   }
   client.execute("COMMIT");
-  for (std::size_t slot = 0; slot < scans.size(); ++slot) sink.load(slot, std::move(scans[slot]));
+  return scans;
 }
 
 }  // namespace tablecast::connect::postgres

@@ -1,9 +1,14 @@
 #include "connect/postgres/feed/start.h"
 
+#include <ranges>
+
+#include "base/text.h"
 #include "connect/postgres/feed/belongings.h"
+#include "connect/postgres/feed/layout.h"
 #include "connect/postgres/feed/relation.h"
 #include "connect/postgres/feed/requirements.h"
 #include "connect/postgres/feed/snapshot.h"
+#include "connect/postgres/types.h"
 
 namespace tablecast::connect::postgres {
 namespace {
@@ -26,21 +31,84 @@ class Starter {
     replication_ = std::make_unique<FeedClient>(session_, FeedClient::Use::replication);
     const auto timelines = read_timelines(*replication_);
     check_timeline(client_, start_.position, timelines);
-    auto lsn = start_.position.empty() ? std::nullopt : resume_point(client_, start_.position, options_, tables_);
+    auto lsn = resume();
 
     prepare_tables();
     for (std::size_t i = 0; i < tables_.size(); ++i) {
-      sink_.describe(i, Relation::of(client_, tables_[i], tables_[i].columns).described);
+      sink_.describe(i,
+                     reload_.described.emplace_back(Relation::of(client_, tables_[i], tables_[i].columns).described));
     }
-    if (!lsn) lsn = begin();
+    position_ = Position::of(0, client_.identity(), options_, tables_);
+    position_.timeline = timelines.back();
+    for (std::size_t slot = 0; slot < layouts_.size(); ++slot) position_.tables[slot].layout = layouts_[slot];
+    if (lsn && !reload_.stale.empty() && !has_free_slot(client_)) {
+      session_.log("Taking a new snapshot of all the tables, as one of only some needs a free replication slot");
+      lsn.reset();
+    }
+    const bool reloads = lsn && !reload_.stale.empty();
+    position_.lsn = lsn ? *lsn : begin();
     prepare_for_failover(session_, *replication_, options_.slot, made_.has_slot(options_.slot));
-    auto position = Position::of(*lsn, client_.identity(), options_, tables_);
-    position.timeline = timelines.back();
-    sink_.commit(std::to_string(*lsn) + position.text_after_lsn());
-    return {std::move(replication_), std::move(tables_), std::move(position)};
+    reloads ? take_stale() : sink_.commit(std::to_string(position_.lsn) + position_.text_after_lsn());
+    return {std::move(replication_), std::move(tables_), std::move(position_),
+            reloads ? std::optional(std::move(reload_)) : std::nullopt, session_.warn};
   }
 
  private:
+  // Where to go on from, if anywhere. Finds the tables that are stale.
+  std::optional<Lsn> resume() {
+    const auto layouts =
+        options_.after_ddl == AfterDdl::ignore ? std::vector<Layout>() : read_layouts(client_, options_, tables_);
+    for (const auto& layout : layouts) layouts_.push_back(compare(layout, "", options_.mirror).fingerprint);
+    if (start_.position.empty()) return std::nullopt;
+
+    const auto old = resume_point(client_, start_.position, options_, tables_);
+    const auto now = Position::of(0, old.database, options_, tables_);
+    reload_.stale = start_.stale;
+    for (std::size_t slot = 0; slot < tables_.size(); ++slot) {
+      const auto* followed = find_followed(old, now, slot, tables_[slot], options_);
+      const auto named = std::ranges::find(old.tables, now.tables[slot].name_hash, &Position::Followed::name_hash);
+      if (followed == nullptr && named != old.tables.end() && named->id != now.tables[slot].id) {
+        reload_.replaced[to_oid(named->id)] = slot;
+        mark_stale(slot, Backlog::kept, "another table has taken its name");
+      } else if (followed == nullptr) {
+        mark_stale(slot, Backlog::skipped, "it is new here");
+      } else if (!layouts.empty()) {
+        check_layout(slot, layouts[slot], followed->layout);
+      }
+    }
+    return old.lsn;
+  }
+
+  void check_layout(std::size_t slot, const Layout& layout, const std::string& earlier) {
+    const auto change = compare(layout, earlier, options_.mirror);
+    layouts_[slot] = change.fingerprint;
+    if (options_.after_ddl == AfterDdl::warn) {
+      if (change.cause.empty() || change.has_new_choices) return;
+      session_.warn(stale_warning(formatted("The table '{}' has changed, as {}", tables_[slot].shown, change.cause)));
+    } else if (change.has_new_choices) {
+      mark_stale(slot, change.backlog, "its schema_overrides or exclude_columns have changed");
+    } else if (!change.cause.empty()) {
+      mark_stale(slot, change.backlog, change.cause);
+    } else if (earlier.empty() && options_.mirror) {
+      mark_stale(slot, Backlog::skipped, "the stored position does not tell whether it was altered");
+    }
+  }
+
+  void mark_stale(std::size_t slot, Backlog backlog, std::string_view cause) {
+    session_.log(formatted("Taking a new snapshot of '{}', as {}", tables_[slot].shown, cause));
+    reload_.stale[slot] = options_.mirror ? Backlog::skipped : std::max(backlog, reload_.stale[slot]);
+  }
+
+  std::string temporary_slot() const { return formatted("tablecast_start_{}", PQbackendPID(replication_->handle())); }
+
+  void take_stale() {
+    const auto [lsn, snapshot] = create_slot(*replication_, temporary_slot(), true);
+    reload_.lsn = lsn;
+    reload_.rows = read_snapshot(session_, client_, snapshot, options_, tables_, position_,
+                                 reload_.stale | std::views::keys | std::ranges::to<std::vector>());
+    drop_slot(*replication_, temporary_slot());
+  }
+
   void check_needs() {
     const bool is_first = start_.position.empty();
     needs_.snapshot = start_.snapshot || options_.start_from == StartFrom::full;
@@ -99,16 +167,28 @@ class Starter {
   // A slot that exists stays, so that the last position is good until the new one is durable. A temporary one then
   // marks the point from which it is read.
   Lsn begin() {
+    for (const auto& table : tables_) {
+      for (const auto& column : table.unlogged_columns) {
+        if (table.choices.excludes(column)) continue;
+        session_.warn(formatted("Left out the generated column '{}' of '{}', which only PostgreSQL 18 and later log",
+                                column, table.shown));
+      }
+    }
     if (slot_ && !slot_->is_lost && takes_backlog()) return slot_->confirmed;
     if (slot_ && made_.has_slot(options_.slot) && (slot_->is_lost || !has_free_slot(client_))) {
       drop_slot(client_, options_.slot);
       slot_.reset();
     }
     if (!slot_) made_.add_slot(options_.slot, sink_);
-    const auto name = slot_ ? formatted("tablecast_start_{}", PQbackendPID(replication_->handle())) : options_.slot;
+    const auto name = slot_ ? temporary_slot() : options_.slot;
     const auto [lsn, snapshot] = create_slot(*replication_, name, slot_.has_value());
     if (!slot_) session_.log(formatted("Created the replication slot '{}'", name));
-    if (needs_.snapshot) load_snapshot(session_, client_, snapshot, options_, tables_, sink_);
+    if (needs_.snapshot) {
+      const auto all = std::views::iota(0UZ, tables_.size()) | std::ranges::to<std::vector>();
+      for (auto& [slot, rows] : read_snapshot(session_, client_, snapshot, options_, tables_, position_, all)) {
+        sink_.load(slot, std::move(rows));
+      }
+    }
     if (slot_) drop_slot(*replication_, name);
     return lsn;
   }
@@ -121,6 +201,9 @@ class Starter {
   Belongings made_;
   std::optional<Slot> slot_;
   Tables tables_;
+  std::vector<std::string> layouts_;  // Their fingerprints.
+  Position position_;
+  Reload reload_;
   Needs needs_;
   std::unique_ptr<FeedClient> replication_;
 };
@@ -130,6 +213,19 @@ class Starter {
 Started start_feed(const Session& session, FeedClient& client, const FeedOptions& options, const FeedStart& start,
                    ChangeSink& sink) {
   return Starter(session, client, options, start, sink).start();
+}
+
+void finish_reload(const Session& session, FeedClient& client, Started& started, ChangeSink& sink) {
+  auto reload = std::exchange(started.reload, std::nullopt).value();
+  started.replication.reset();  // It has read on, past the snapshot.
+  for (auto& [slot, rows] : reload.rows) {
+    sink.describe(slot, reload.described[slot]);
+    sink.load(slot, std::move(rows));
+  }
+  started.position.lsn = reload.lsn;
+  sink.commit(std::to_string(reload.lsn) + started.position.text_after_lsn());
+  claim_slot(client, started.position.slot);
+  started.replication = std::make_unique<FeedClient>(session, FeedClient::Use::replication);
 }
 
 }  // namespace tablecast::connect::postgres

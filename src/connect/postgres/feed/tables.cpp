@@ -1,6 +1,7 @@
 #include "connect/postgres/feed/tables.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "connect/postgres/types.h"
@@ -8,34 +9,17 @@
 namespace tablecast::connect::postgres {
 namespace {
 
-// Names `wanted`, the tables by slot, and `below`, those with their partitions.
-std::string with_tables(const FeedOptions& options) {
-  std::vector<std::string> rows;
-  for (const auto& [schema, name] : options.tables) {
-    // to_regclass would fail on a schema that the role may not use.
-    const auto id = schema.empty() ? formatted("to_regclass({})::oid", literal(quoted_name(name)))
-                                   : formatted(R"((SELECT oid FROM pg_class WHERE relname = {}
-                                       AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = {})))",
-                                               literal(name), literal(schema));
-    rows.push_back(formatted("({}, {})", rows.size(), id));
-  }
-  return formatted(R"(WITH RECURSIVE wanted (slot, id) AS (VALUES {}),
-    below (slot, id) AS (TABLE wanted UNION ALL SELECT slot, inhrelid FROM below JOIN pg_inherits ON inhparent = id
-      WHERE (SELECT relispartition FROM pg_class WHERE oid = inhrelid)) )",
-                   join(rows, ", "));
-}
-
 constexpr auto tables_query = R"(SELECT slot, id, format('%s.%I', relnamespace::regnamespace, relname), relkind = 'p',
     pg_has_role(relowner, 'USAGE'), has_schema_privilege(relnamespace, 'USAGE') AND has_table_privilege(id, 'SELECT'),
     row_security_active(id)
   FROM wanted JOIN pg_class ON oid = id)";
 
 constexpr auto columns_query = R"(SELECT slot, attname, atttypid, atttypmod, attgenerated,
-    EXISTS (SELECT FROM pg_constraint WHERE conrelid = id AND contype = 'p' AND attnum = ANY (conkey)), a.xmin
-  FROM wanted JOIN pg_attribute AS a ON attrelid = id WHERE attnum > 0 AND NOT attisdropped ORDER BY slot, attnum)";
+    (SELECT condeferrable FROM pg_constraint WHERE conrelid = id AND contype = 'p' AND attnum = ANY (conkey))
+  FROM wanted JOIN pg_attribute ON attrelid = id WHERE attnum > 0 AND NOT attisdropped ORDER BY slot, attnum)";
 
 constexpr auto parts_query = R"(SELECT slot, id, format('%s.%I', relnamespace::regnamespace, relname),
-    relkind = 'r' AND relpersistence = 'p', relreplident = 'f', pg_has_role(relowner, 'USAGE'), relfilenode
+    relkind = 'r' AND relpersistence = 'p', relreplident = 'f', pg_has_role(relowner, 'USAGE')
   FROM below JOIN pg_class ON oid = id WHERE relkind <> 'p' ORDER BY slot, id)";
 
 constexpr auto listings_query = R"(, family (slot, id, is_whole) AS (SELECT slot, id, true FROM wanted
@@ -55,6 +39,26 @@ constexpr auto listings_query = R"(, family (slot, id, is_whole) AS (SELECT slot
   FROM ways JOIN pg_publication AS p ON p.oid = publication ORDER BY slot, way, is_whole)";
 
 }  // namespace
+
+std::string with_tables(const FeedOptions& options) {
+  std::vector<std::string> rows;
+  for (const auto& [schema, name] : options.tables) {
+    // to_regclass would fail on a schema that the role may not use.
+    const auto id = schema.empty() ? formatted("to_regclass({})::oid", literal(quoted_name(name)))
+                                   : formatted(R"((SELECT oid FROM pg_class WHERE relname = {}
+                                       AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = {})))",
+                                               literal(name), literal(schema));
+    rows.push_back(formatted("({}, {})", rows.size(), id));
+  }
+  return formatted(R"(WITH RECURSIVE wanted (slot, id) AS (VALUES {}),
+    below (slot, id) AS (TABLE wanted UNION ALL SELECT slot, inhrelid FROM below JOIN pg_inherits ON inhparent = id
+      WHERE (SELECT relispartition FROM pg_class WHERE oid = inhrelid)) )",
+                   join(rows, ", "));
+}
+
+std::vector<std::string> names_of(const std::vector<TableColumn>& columns) {
+  return columns | std::views::transform(&TableColumn::name) | std::ranges::to<std::vector>();
+}
 
 const Listing* Table::whole_listing(const std::string& publication) const {
   const Listing* whole = nullptr;
@@ -85,19 +89,20 @@ Tables read_tables(FeedClient& client, const FeedOptions& options) {
       table.virtual_columns.push_back(row[1]);
     } else if (row[4].empty() || client.publishes_generated_columns()) {
       table.columns.push_back({row[1], to_oid(row[2]), to_modifier(row[3])});
+    } else {
+      table.unlogged_columns.push_back(row[1]);
     }
-    if (row[5] == "t") table.keys.push_back(row[1]);
-    if (options.reloads_after_ddl) table.layout += formatted("{} {} {},", row[1], row[5], row[6]);
+    if (!row[5].empty()) table.keys.push_back(row[1]);
+    table.defers_keys |= row[5] == "t";
   }
   for (const auto& row : client.select(start + parts_query)) {
-    Table& table = table_of(row);
-    table.parts.push_back({to_oid(row[1]), row[2], row[3] == "t", row[4] == "t", row[5] == "t"});
-    if (options.reloads_after_ddl) table.layout += formatted("{} {},", row[1], table.is_partitioned ? row[6] : "");
+    table_of(row).parts.push_back({to_oid(row[1]), row[2], row[3] == "t", row[4] == "t", row[5] == "t"});
   }
   for (const auto& row : client.select(start + listings_query)) {
     table_of(row).listings.push_back({row[1], row[2], row[3] == "t", row[4] == "t", row[5] == "t", row[6] == "t",
                                       row[7] == "t", row[8] == "t", row[9] == "t"});
   }
+  for (std::size_t slot = 0; slot < options.choices.size(); ++slot) tables[slot].choices = options.choices[slot];
   return tables;
 }
 

@@ -51,11 +51,12 @@ struct Table {
   bool hides_rows = false;           // By row-level security.
   std::vector<TableColumn> columns;  // Those that the log can carry.
   std::vector<std::string> virtual_columns;
+  std::vector<std::string> unlogged_columns;  // Stored generated ones, before PostgreSQL 18.
   std::vector<std::string> keys;
   std::vector<Part> parts;
   std::vector<Listing> listings;
-  // With `reloads_after_ddl`: text that differs after any DDL that may have changed rows.
-  std::string layout;
+  bool defers_keys = false;
+  sql::ColumnChoices choices;
 
   // How `publication` gives every change to the table. Null if it does not.
   const Listing* whole_listing(const std::string& publication) const;
@@ -63,6 +64,10 @@ struct Table {
 };
 
 using Tables = std::vector<Table>;
+
+// Opens a recursive WITH that names `wanted`, the tables by slot, and `below`, those with their partitions.
+std::string with_tables(const FeedOptions& options);
+std::vector<std::string> names_of(const std::vector<TableColumn>& columns);
 
 Tables read_tables(FeedClient& client, const FeedOptions& options);
 // Throws `unavailable`, so that the feed starts again, if the catalog no longer says this.
