@@ -5,7 +5,7 @@ import re
 import pyarrow.parquet as pq
 import pytest
 
-from support.product import python_file
+from support.product import python_file, wait_until
 from support.streams import OLD, OP, PostgresCapture, Python
 
 SECRET = "hunter2-hunter2"
@@ -93,6 +93,26 @@ def test_the_error_gives_the_line_with_which_the_stream_goes_on(capture, mirror)
 
     capture.apply(["t", "u"], mirror=mirror)
     assert line[0] in capture.error()
+
+
+def test_infinite_values_that_were_read_as_text_go_back_into_their_types(postgres_capture):
+    capture, out = postgres_capture, f"{postgres_capture.name}_out"
+    capture.sql(
+        "create table {t} (id int primary key, a date, b timestamptz, c numeric)", "create table {u} (like {t})"
+    )
+    capture.sql("insert into {t} values (1, 'infinity', '-infinity', 'NaN'), (2, '2026-01-02', now(), '-Infinity')")
+    write = f"""
+        from tablecast.conn.postgres import PostgresDest
+        @subscriber(PostgresDest(["{capture["u"]}"], "replace"), ["{capture.name}/t"])
+        def write(t):
+            return t
+    """
+    files = capture.files(mirror=True, schema_overrides={capture["t"]: dict.fromkeys("abc", Python("pl.String"))})
+    capture.tc.apply(
+        files | {f"{out}/conn.yaml": capture.database.connection("Dest"), f"{out}/w.py": python_file(write)}
+    )
+    capture.sql("insert into {t} values (3, '-infinity', 'infinity', 'Infinity')")
+    wait_until(lambda: capture.sql("select count(*) from (table {t} intersect table {u}) as both_have") == [(3,)])
 
 
 def stored_text(capture):

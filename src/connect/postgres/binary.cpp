@@ -79,7 +79,17 @@ Text decode_uuid(std::string_view bytes, Arena& arena) {
   return {text};
 }
 
+// One of the labels of a date, a timestamp or a numeric.
+void encode_label(std::string& out, std::string_view label, Oid id) {
+  const bool is_negative = label.starts_with('-');
+  if (id == oid::date) return put<std::int32_t>(out, is_negative ? INT32_MIN : INT32_MAX);
+  if (id != oid::numeric) return put<std::int64_t>(out, is_negative ? INT64_MIN : INT64_MAX);
+  const std::uint64_t sign = label == "NaN" ? 0xC000 : is_negative ? 0xF000 : 0xD000;
+  put(out, sign << 16);  // No digits, weight or scale.
+}
+
 void encode(std::string& out, const Value& value, const SqlType& type) {
+  if (value.as<Text>() && !type.labels.empty()) return encode_label(out, value.as<Text>()->text, type.id);
   switch (type.id) {
     case oid::boolean: return put<std::uint8_t>(out, std::get<bool>(value) ? 1 : 0);
     case oid::int2: return put(out, static_cast<std::int16_t>(std::get<Integer>(value).number));

@@ -93,6 +93,8 @@ std::optional<SqlType> listed_type(Oid id, int modifier) {
 SqlType identified(SqlType type, Oid id) {
   type.id = id;
   type.holds_nul = false;
+  if (type.family == Family::date || type.family == Family::timestamp) type.labels = {"infinity", "-infinity"};
+  if (id == oid::numeric) type.labels = {"NaN", "Infinity", "-Infinity"};
   return type;
 }
 

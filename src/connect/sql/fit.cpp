@@ -169,6 +169,8 @@ Value fit_untyped(const Value& value, const SqlType& type, Arena& arena) {
 
 Value fit(const Value& value, const SqlType& type, Arena& arena) {
   if (value.is_null()) return value;
+  // A date or a number may have labels too, for the values that only text can carry, such as 'infinity'.
+  if (const auto* text = value.as<Text>(); text && std::ranges::contains(type.labels, text->text)) return value;
   switch (type.family) {
     case Family::boolean: return to_boolean(value);
     case Family::integer: return Integer{to_integer(value, type.lowest, type.highest, arena)};
