@@ -98,13 +98,22 @@ def test_a_stream_from_postgres(tc, postgres):
     postgres("create database streams_page")
     shop = type(postgres)(postgres.port, "streams_page")
     shop("create table orders (id int primary key)", "insert into orders values (1)")
-    (function,), (script,) = (examples("docs/streams.md", language) for language in ("python", "sh"))
+    shop("create table users (id int primary key, password_hash text)", "insert into users values (1, 'x')")
+    shop("create table plans (valid_until date primary key)", "insert into plans values ('infinity')")
+    (function, source), (script,) = (examples("docs/streams.md", language) for language in ("python", "sh"))
     tc.apply({"source/conn.yaml": shop.connection("CdcStreamSrc"), "source/f.py": function})
     try:
         wait_for_rows(tc, "source/orders", [(1,)])
         assert "following" in shell(tc, script)
         shop("insert into orders values (2)")
         wait_for_rows(tc, "source/orders", [(1,), (2,)])
+        chosen = """
+            @stream_publisher(source, ["orders"])
+            def orders(users, plans):
+                return plans.filter(col("valid_until").is_not_null()).select("valid_until", n=lit(len(users.columns)))
+        """
+        tc.apply({"source/f.py": python_file(source, chosen)})
+        wait_for_rows(tc, "source/orders", [("infinity", 5)])
     finally:
         tc("fn", "delete", "source/orders", "--confirm", "delete")  # Frees its replication slot.
 
