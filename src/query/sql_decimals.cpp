@@ -6,6 +6,7 @@
 #include <arrow/compute/cast.h>
 #include <arrow/record_batch.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "store/column_types.h"
 #include "store/scan_reader.h"
@@ -29,6 +30,24 @@ bool holds_every_value(const Column& column, const std::vector<Scan>& parts, con
     }
   }
   return true;
+}
+
+// Columns of one name are the ones that a query is likely to unite, as when a table accumulates.
+void refuse_rounding(const std::vector<SqlInput>& inputs, const SqlInput& input, const Column& wide,
+                     const std::function<void()>& go_on) {
+  for (const auto& other : inputs) {
+    for (const auto& [name, type] : other.schema) {
+      if (type.scale <= wide.type.scale || to_lower(name) != to_lower(wide.name)) continue;
+      Column common = wide;
+      common.type.precision = most_digits;
+      common.type.scale = type.scale;
+      if (holds_every_value(common, input.parts, go_on)) continue;
+      fail(Code::invalid,
+           "Column '{}': no decimal of 38 digits holds both its values in '{}' and the {} places that it has in '{}'. "
+           "Make it text or a float in one of those tables",
+           name, input.name, type.scale, other.name);
+    }
+  }
 }
 
 }  // namespace
@@ -59,6 +78,9 @@ std::vector<NarrowedType> make_room_for_scales(const SqlQuery& query, std::vecto
         narrowed.push_back({narrow.type, column.type});
         column = std::move(narrow);
         break;
+      }
+      if (column.type.precision - column.type.scale + largest_scale > most_digits) {
+        refuse_rounding(inputs, input, column, go_on);
       }
     }
   }

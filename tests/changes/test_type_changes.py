@@ -137,4 +137,4 @@ def test_a_decimal_whose_scale_grows_loses_no_digit_however_it_is_stacked(shared
     assert shared_tc.json("sql", query, "--coll", table.name) == [{"a": "0.075", "b": "1.34375"}]
 
     error = run_errors(table.publish(code=8, v=decimals(0, "1" + "0" * 36)))
-    assert "decimal" in error.lower() and table.data("own") == [("1.2500",), ("1.2345",)]
+    assert "no decimal of 38 digits" in error and table.data("own") == table.data("log") == [("1.2500",), ("1.2345",)]
