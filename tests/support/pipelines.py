@@ -66,7 +66,7 @@ def prepare_a_warning(tc, collection, *flags):
     for name, content in (feed.files | {f"{collection}/changes.sql": 'from "t@CHANGES"'}).items():
         tc.put(f"{collection}-project/{name}", content)
     tc("apply", f"{collection}-project", *flags)
-    feed.file.write_text("n\n1\nn/a\n")
+    feed.file.write_text("n\none\ntwo\n")
     tc("fn", "trigger", f"{collection}/load", *flags)
     feed.file.write_text("n\n1\n")
 
