@@ -13,9 +13,6 @@ from support.product import unused_port
 class SqlAdapter:
     """Each slot has a name, and holds the columns `id` (a 64-bit integer, which only grows) and `name` (text)."""
 
-    # One line of the publisher, for an incremental source that keeps its place in `ctx`.
-    keep_place = "ctx.set_attr('seen', (frames[0].max_for('id') or {'id': ctx.get_attr('seen')})['id'])"
-
     def __init__(self, database, folder):
         self.database = database
         self.folder = folder
@@ -36,8 +33,7 @@ class SqlAdapter:
 
     def declare_incremental(self, name):
         """Python for a source that reads only what its last successful run did not."""
-        query = f"select * from {name} where id > :seen order by id"
-        return f"{self.database.prefix}Src([{query!r}], initial_values={{'seen': 0}})"
+        return f"{self.database.prefix}Src(['select * from {name}'], cursor=Cursor('id', keys=['id']))"
 
     def add(self, name, frame):
         text = "longtext" if self.system == "mysql" else "text"
@@ -52,8 +48,6 @@ class SqlAdapter:
 
 class FileAdapter:
     """Each slot is a folder of CSV files."""
-
-    keep_place = "pass"
 
     def __init__(self, store, folder):
         self.store = store
@@ -115,7 +109,7 @@ def test_text_stays_text_over_many_batches(shared_tc, adapter):
 def test_an_incremental_source_misses_no_row_and_repeats_none(shared_tc, adapter, tmp_path):
     adapter.add(name := unique(), frame((1, "a"), (2, "b")))
     poison = tmp_path / "poison"
-    body = f"{adapter.keep_place}; assert not __import__('os').path.exists({str(poison)!r}), 'poisoned'"
+    body = f"assert not __import__('os').path.exists({str(poison)!r}), 'poisoned'"
     inlet = Inlet(shared_tc, adapter.system, adapter.connection(), adapter.declare_incremental(name), body=body)
     assert inlet.read()[0].rows() == [(1, "a"), (2, "b")]
     assert_frame_equal(inlet.read()[0], frame())

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from support.endpoints import sql_inlet, unique
-from support.product import wait_until
+from support.product import run_warnings, wait_until
 
 
 def running(server, query_start):
@@ -68,7 +68,7 @@ def test_bound_values_keep_their_types(shared_tc, server):
     assert [Decimal(value) if isinstance(value, str) else value for value in read.row(0)] == list(values.values())
 
 
-def test_a_cursor_keeps_its_microseconds(shared_tc, database):
+def test_a_bound_time_keeps_its_microseconds(shared_tc, database):
     stamp = {"sqlite": "timestamp", "mysql": "timestamp(6)", "postgres": "timestamptz"}[database.system]
     database(f"create table {(table := unique())} (id int, at {stamp})")
     settings = "initial_values={'since': datetime(2026, 1, 1, tzinfo=timezone(timedelta(hours=5.5)))}"
@@ -121,8 +121,8 @@ def test_mysql_dates_that_do_not_exist_are_null_with_one_warning(shared_tc, mysq
     typed, text = inlet.read()
     assert typed.rows() == [(None, None), (None, datetime(2025, 1, 15))]
     assert text.row(0) == ("0000-00-00", "2025-00-15 01:02:03")
-    assert "Warning: Read 3 impossible dates as null" in inlet.log()
-    assert inlet.log().count("Warning") == 1
+    [warning] = run_warnings(inlet.plan)
+    assert "Read 3 impossible dates as null" in warning
 
 
 @pytest.mark.parametrize(
@@ -207,7 +207,52 @@ def test_mysql_computed_bits_are_read_in_either_spelling(shared_tc, mysql):
     query = f"select coalesce(a, a) a, coalesce(b, b) b, greatest(c, c) c, (select b) d, b e from {table}"
     assert sql_inlet(shared_tc, mysql, query).read()[0].rows() == [(True, 200, 5, 200, 200)]
     assert "Add '+ 0'" in sql_inlet(shared_tc, mysql, f"select if(a, b, b) from {table}").refuse()
-    mysql(f"update {table} set b = 53")  # Its byte is the digit 5.
-    assert sql_inlet(shared_tc, mysql, f"select max(b) from {table}").read()[0].rows() == [(53,)]
-    mysql(f"update {table} set b = 5")
-    assert "Add '+ 0'" in sql_inlet(shared_tc, mysql, f"select coalesce(b, b) from {table}").refuse()
+
+
+@pytest.mark.parametrize("system", ["mysql", "mariadb"])
+def test_a_computed_bit_that_may_be_a_byte_or_a_digit_is_refused(shared_tc, request, system):
+    database, table = request.getfixturevalue(system), unique()
+    database(
+        f"create table {table} (five bit(8), digit bit(8))",
+        f"insert into {table} values (5, 53)",  # The byte 53 is the digit 5.
+        f"create view {table}_view as select digit, coalesce(five, five) as computed from {table}",
+    )
+    assert sql_inlet(shared_tc, database, f"select digit, computed + 0 from {table}_view").read()[0].rows() == [(53, 5)]
+    for query in (f"select computed from {table}_view", f"select coalesce(five, five) from {table}"):
+        assert "Add '+ 0'" in sql_inlet(shared_tc, database, query).refuse()
+
+
+@pytest.mark.parametrize("system", ["mysql", "mariadb"])
+def test_mysql_changes_no_value_in_silence(shared_tc, request, system):
+    database, table = request.getfixturevalue(system), unique()
+    database(
+        f"create table {table} (v mediumtext) engine = MyISAM",
+        f"insert into {table} values (repeat('a', 900000)), (repeat('b', 900000))",
+    )
+    inlet = sql_inlet(shared_tc, database, [f"select group_concat(v) from {table}", "select cast('1x' as signed)"])
+    assert len(inlet.read()[0].item()) == 1_800_001
+    engine, cast = run_warnings(inlet.plan)
+    assert f"Query 1: The table '{table}' uses MyISAM" in engine
+    assert "Query 2: The server changed a value, or made it null: Truncated incorrect INTEGER value: '1x'" in cast
+    assert "max_allowed_packet" in sql_inlet(shared_tc, database, f"select repeat(v, 1000) from {table}").refuse()
+
+
+@pytest.mark.parametrize("refill", ["truncate {0}", "drop table {0}; create table {0} (id int)"])
+def test_a_postgres_table_that_is_being_refilled_never_looks_empty(shared_tc, postgres, refill):
+    postgres(f"create table {(table := unique())} (id int)", f"insert into {table} values (1)")
+    inlet = sql_inlet(shared_tc, postgres, f"select * from {table}")
+    with closing(postgres.connect()) as loader:
+        loader.execute(f"begin; {refill.format(table)}; insert into {table} values (2)")
+        plan = shared_tc.json("fn", "trigger", inlet.function, "--no-wait")
+        wait_until(lambda: postgres("select 1 from pg_locks where not granted"))
+        loader.execute("commit")
+    shared_tc("plan", "monitor", plan["id"])
+    assert inlet.frame("slot0").rows() == [(2,)]
+
+
+def test_a_postgres_type_that_is_left_as_text_has_a_warning(shared_tc, postgres):
+    query = "select '10.0.0.1'::inet as address, int4range(1, 5) as span, gen_random_uuid() as id"
+    inlet = sql_inlet(shared_tc, postgres, query, "schema_overrides={'span': pl.String}")
+    inlet.read()
+    [warning] = run_warnings(inlet.plan)
+    assert "Column 'address' is left as text, as no frame has the type inet" in warning

@@ -142,7 +142,7 @@ NATIVE = {
         ("point", "point(0, 0)", pl.Binary, b"\0\0\0\0\1\1\0\0\0" + bytes(16)),
     ],
     "postgres": [
-        ("numeric", "0.000012300", pl.String, "0.000012300"),
+        ("numeric", "0.000012300", pl.Decimal(38, 9), Decimal("0.0000123")),
         ("numeric(65,30)", f"-{'9' * 35}.{'1' * 30}", pl.String, f"-{'9' * 35}.{'1' * 30}"),
         ("numeric(3,-2)", "12300", pl.Decimal(5, 0), Decimal(12300)),
         ("char(3)", "'é'", pl.String, "é  "),

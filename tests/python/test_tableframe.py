@@ -124,6 +124,18 @@ def test_concat_skips_none(frame):
         concat(frame)
 
 
+def test_concat_widens_decimals_and_rounds_none():
+    def of(*values, scale):
+        return pl.DataFrame({"n": pl.Series(values).cast(pl.Decimal(38, scale))})
+
+    both = concat([of("1.5", scale=1), of("0.125", scale=3)]).collect()
+    assert both["n"].cast(pl.String).to_list() == ["1.500", "0.125"]
+    with pytest.raises(pl.exceptions.InvalidOperationError):
+        concat([of("9" * 38, scale=0), of("0.5", scale=1)]).collect()
+    with pytest.raises(TypeError, match="schema_overrides"):
+        concat([pl.DataFrame({"n": ["1.5"]}), of("1.5", scale=1)])
+
+
 def test_an_element_function_runs_once_per_row(frame):
     seen = []
 

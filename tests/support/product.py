@@ -59,6 +59,10 @@ def run_errors(plan):
     return "\n".join(run["error"] for run in plan["runs"] if run["error"])
 
 
+def run_warnings(plan):
+    return [warning for run in plan["runs"] for warning in run["warnings"]]
+
+
 class Product:
     def __init__(self, folder):
         self.folder = folder

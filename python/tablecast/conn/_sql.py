@@ -1,6 +1,8 @@
 """The options that every SQL source and destination shares."""
 
 import dataclasses
+import datetime
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -24,13 +26,34 @@ class MergeCfg:
 
 
 @dataclass(frozen=True)
+class Cursor:
+    """Gives a query's slot only the rows that are new or changed since the last successful run, each once.
+
+    `column` must grow whenever a row is written, and `keys` tell the rows apart. A row that commits up to `lookback`
+    after later ones is still read, as is one whose transaction the database shows to be open.
+    """
+
+    column: str
+    keys: Sequence[str] = ()
+    lookback: str | datetime.timedelta = "10m"
+
+    def __post_init__(self) -> None:
+        if isinstance(self.lookback, datetime.timedelta):
+            object.__setattr__(self, "lookback", f"{math.ceil(self.lookback.total_seconds())}s")
+
+
+@dataclass(frozen=True)
 class SqlSource(Source):
     queries: Sequence[str]
     transactional: bool = True
     schema_overrides: Overrides | Sequence[Overrides | None] | None = None
     initial_values: Mapping[str, Any] | None = None
+    cursor: Cursor | Sequence[Cursor | None] | None = None
 
     def _options(self) -> dict[str, Any]:
+        for cursor in self.cursor if isinstance(self.cursor, list | tuple) else [self.cursor]:
+            if not isinstance(cursor, Cursor | None):
+                raise TypeError(f"'cursor' takes Cursor(\"column\", keys=[...]), not {kind_of(cursor)}")
         # Initial values keep their types in the same way as the `ctx` values that succeed them.
         options = Source._options(dataclasses.replace(self, initial_values=None))
         if self.initial_values is None:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from tablecast.conn._declaration import StreamSource
-from tablecast.conn._sql import MergeCfg, Overrides, SqlDestination, SqlSource
+from tablecast.conn._sql import Cursor, MergeCfg, Overrides, SqlDestination, SqlSource
 
-__all__ = ["MergeCfg", "PostgresCdcStreamSrc", "PostgresDest", "PostgresSrc"]
+__all__ = ["Cursor", "MergeCfg", "PostgresCdcStreamSrc", "PostgresDest", "PostgresSrc"]
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from tablecast.conn._sql import MergeCfg, SqlDestination, SqlSource
+from tablecast.conn._sql import Cursor, MergeCfg, SqlDestination, SqlSource
 
-__all__ = ["MergeCfg", "SQLiteDest", "SQLiteSrc"]
+__all__ = ["Cursor", "MergeCfg", "SQLiteDest", "SQLiteSrc"]
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,17 @@ def with_common_decimals(frames: Sequence[pl.LazyFrame]) -> list[pl.LazyFrame]:
     return list(map(cast, frames, schemas))
 
 
+def refuse_text_beside_decimals(frames: Sequence[pl.LazyFrame]) -> None:
+    """A source gives numbers as text where no decimal holds them. Polars' own error would name no cure."""
+    columns = {(name, dtype.base_type()) for frame in frames for name, dtype in frame.collect_schema().items()}
+    for name, kind in columns:
+        if kind is pl.Decimal and (name, pl.String) in columns:
+            raise TypeError(
+                f"concat: column {name!r} is text in one frame and a decimal in another. Cast it to one type in each, "
+                f"or keep it as text at its source with schema_overrides={{{name!r}: pl.String}}"
+            )
+
+
 def _widened(own: PolarsDataType, other: PolarsDataType) -> PolarsDataType:
     """`own`, with each decimal in it made to hold that in the same place of `other`."""
     if isinstance(own, pl.Decimal) and isinstance(other, pl.Decimal):

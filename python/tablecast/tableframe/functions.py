@@ -8,7 +8,7 @@ from polars import col, lit, when
 from polars._typing import ConcatMethod
 
 from tablecast._conversion import is_table_class, to_lazy
-from tablecast.tableframe._decimals import with_common_decimals
+from tablecast.tableframe._decimals import refuse_text_beside_decimals, with_common_decimals
 from tablecast.tableframe._frame import TableFrame
 from tablecast.tableframe._pieces import record_pieces
 
@@ -25,6 +25,8 @@ def concat(items: Iterable[Any], how: ConcatMethod = "vertical") -> TableFrame |
     if not frames:
         return None
     if how in _STACKING and len(frames) > 1:
+        if not how.endswith("_relaxed"):
+            refuse_text_beside_decimals(frames)
         frames = with_common_decimals(frames)
     whole = TableFrame.from_polars(pl.concat(frames, how=how))
     if how in _STACKING:

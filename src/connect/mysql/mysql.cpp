@@ -7,6 +7,7 @@
 #include "connect/mysql/client.h"
 #include "connect/mysql/loader.h"
 #include "connect/mysql/reader.h"
+#include "connect/mysql/source_dialect.h"
 #include "connect/mysql/types.h"
 #include "connect/mysql/write_dialect.h"
 #include "connect/sql/destination.h"
@@ -172,7 +173,9 @@ std::unique_ptr<ChangeFeed> make_feed(const JsonObject& json) {
 
 sql::Driver mysql_driver() { return mysql::driver(); }
 
-Connector mysql_source() { return sql::as_source(mysql::connector("mysql:MySQLSrc"), mysql::driver()); }
+Connector mysql_source() {
+  return sql::as_source(mysql::connector("mysql:MySQLSrc"), mysql::driver(), mysql::source_dialect());
+}
 Connector mysql_destination() {
   return sql::as_destination(mysql::connector("mysql:MySQLDest"), mysql::driver(), mysql::write_dialect);
 }

@@ -7,6 +7,7 @@
 #include "connect/mysql/frame_types.h"
 #include "connect/sql/calendar.h"
 #include "connect/sql/convert.h"
+#include "connect/sql/growing_type.h"
 
 namespace tablecast::connect::mysql {
 
@@ -20,8 +21,9 @@ ColumnType decimal_type(const MYSQL_FIELD& field) {
   const auto scale = static_cast<int>(field.decimals);
   const int precision = static_cast<int>(field.length) - (scale > 0 ? 1 : 0) - ((field.flags & UNSIGNED_FLAG) ? 0 : 1);
   // A computed column, such as the SUM of a BIGINT, claims far more digits than its values have.
-  const bool is_likely_to_fit = field.org_name_length == 0 && scale <= 18;
-  if ((precision > 38 && !is_likely_to_fit) || scale > 38) return {TypeKind::string};
+  const bool is_computed = field.org_name_length == 0 || field.db_length == 0;
+  if (precision > 38 && !is_computed) return {TypeKind::string};
+  if ((precision > 38 && scale > 18) || scale > 38) return growing_decimal();
   return {TypeKind::decimal, std::clamp(precision, std::max(scale, 1), 38), scale};
 }
 
@@ -55,23 +57,19 @@ enum_field_types buffer_type(const MYSQL_FIELD& field, bool as_text) {
   }
 }
 
-// These send a BIT as decimal digits, not as its bytes, and the field does not say so.
-bool may_spell_bits_as_digits(std::string_view query) {
-  constexpr std::array functions{"coalesce", "ifnull", "greatest", "least", "any_value"};
-  return std::ranges::any_of(functions, [lower = to_lower(query)](const char* name) { return lower.contains(name); });
-}
-
-// IF gives neither spelling: it recodes the bytes as if they were text.
-Integer bits_value(const MYSQL_FIELD& field, std::string_view bytes, bool expects_digits) {
+// A stored BIT comes as its bytes, and a computed one as those or as decimal digits. The field does not say which; only
+// a stored one names its database, also behind a view. IF gives neither spelling: it recodes the bytes as text.
+Integer bits_value(const MYSQL_FIELD& field, std::string_view bytes) {
   const auto raw = std::ranges::fold_left(bytes.substr(0, 8), Int128{0},
                                           [](Int128 sum, unsigned char byte) { return sum << 8 | byte; });
   const auto fits = [&](Int128 number) { return number >> std::min<unsigned long>(field.length, 64) == 0; };
   const bool may_be_raw = bytes.size() == (field.length + 7) / 8 && fits(raw);
-  if (may_be_raw && (field.org_table_length != 0 || !expects_digits)) return {raw};
+  if (may_be_raw && field.db_length != 0) return {raw};
   const auto digits = Digits::parse(bytes);
   const bool may_be_text = digits && bytes.size() <= 20 && !bytes.contains('.') && fits(digits->unscaled(0));
   if (may_be_raw == may_be_text) {
-    fail(Code::invalid, "MySQL does not say how it spelled this computed BIT. Add '+ 0' to it");
+    fail(Code::invalid,
+         "MySQL does not say how it spelled this computed BIT. Add '+ 0' to it, or to the view's column");
   }
   return {may_be_raw ? raw : digits->unscaled(0)};
 }
@@ -134,7 +132,6 @@ class Reader {
 
   void run(const BoundQuery& query) {
     const auto text = query.text([](std::size_t /*position*/) { return "?"; });
-    expects_digits_ = may_spell_bits_as_digits(text);
     check(mysql_stmt_prepare(statement_.get(), text.data(), text.size()));
     if (mysql_stmt_param_count(statement_.get()) != query.values.size())
       fail(Code::invalid, "Write each parameter as :name");
@@ -203,8 +200,7 @@ class Reader {
   Value value(std::size_t column) {
     const auto& cell = cells_[column];
     if (cell.is_null != 0) return Null{};
-    if (cell.type == MYSQL_TYPE_BIT)
-      return bits_value(fields_[column], {cell.bytes.data(), cell.length}, expects_digits_);
+    if (cell.type == MYSQL_TYPE_BIT) return bits_value(fields_[column], {cell.bytes.data(), cell.length});
     if (cell.holds_bytes()) return bytes_value(fields_[column], {cell.bytes.data(), cell.length});
     if (cell.type == MYSQL_TYPE_FLOAT) return cell.single;
     if (cell.type == MYSQL_TYPE_DOUBLE) return cell.real;
@@ -241,7 +237,6 @@ class Reader {
   std::span<MYSQL_FIELD> fields_;
   std::vector<Cell> cells_;
   std::int64_t impossible_dates_ = 0;
-  bool expects_digits_ = false;
 };
 
 }  // namespace

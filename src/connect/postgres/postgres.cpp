@@ -5,9 +5,11 @@
 #include "connect/postgres/feed/feed.h"
 #include "connect/postgres/loader.h"
 #include "connect/postgres/reader.h"
+#include "connect/postgres/source_dialect.h"
 #include "connect/postgres/types.h"
 #include "connect/postgres/write_dialect.h"
 #include "connect/sql/destination.h"
+#include "connect/sql/growing_feed.h"
 #include "connect/sql/source.h"
 #include "connect/sql/table_plan.h"
 
@@ -104,7 +106,9 @@ Connector connector(std::string type) {
 
 sql::Driver postgres_driver() { return postgres::driver(); }
 
-Connector postgres_source() { return sql::as_source(postgres::connector("postgres:PostgresSrc"), postgres::driver()); }
+Connector postgres_source() {
+  return sql::as_source(postgres::connector("postgres:PostgresSrc"), postgres::driver(), postgres::source_dialect());
+}
 
 Connector postgres_stream_source() {
   auto connector = postgres::connector("postgres:PostgresCdcStreamSrc");
@@ -113,7 +117,7 @@ Connector postgres_stream_source() {
     return postgres::PostgresSession(session).summary() + ". It can capture changes";
   };
   connector.make_feed = [](const JsonObject& options) {
-    return postgres::make_feed(postgres::FeedOptions::parse(options));
+    return sql::with_growing_types(postgres::make_feed(postgres::FeedOptions::parse(options)), options.texts("tables"));
   };
   return connector;
 }

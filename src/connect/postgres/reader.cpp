@@ -4,6 +4,7 @@
 #include "connect/postgres/binary.h"
 #include "connect/postgres/types.h"
 #include "connect/sql/convert.h"
+#include "connect/sql/frame_sink.h"
 
 namespace tablecast::connect::postgres {
 
@@ -41,7 +42,7 @@ class Reader {
 
   void read() {
     describe();
-    sink_.start(schema_);
+    sink_.start(announced_);
     parameters_.empty() ? read_copy() : read_chunks();
   }
 
@@ -69,8 +70,11 @@ class Reader {
   // Returns the cast that the column needs, if any.
   std::string add_column(const std::string& name, SqlType type) {
     const auto wanted = sink_.override_for(name);
+    const auto foreign_type = is_left_as_text(type) ? type.name : "";
     auto cast = make_decodable(type, wanted && wanted->kind == TypeKind::string && type.family != Family::text);
     schema_.push_back({name, *frame_type(type)});
+    announced_.push_back(
+        {name, foreign_type.empty() ? schema_.back().type : text_in_place_of(foreign_type, schema_.back().type)});
     types_.push_back(std::move(type));
     return cast;
   }
@@ -123,6 +127,7 @@ class Reader {
   std::vector<const char*> parameters_;
   std::vector<SqlType> types_;
   Schema schema_;
+  Schema announced_;  // The same, but it names the types that are left as text.
 };
 
 }  // namespace

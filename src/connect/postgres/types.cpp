@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "connect/sql/growing_type.h"
 
 namespace tablecast::connect::postgres {
 
@@ -201,7 +202,8 @@ std::optional<ColumnType> frame_type(const SqlType& type) {
     case Family::decimal: {
       const int scale = std::max(type.scale, 0);
       const int precision = std::max(type.precision.value_or(0) - type.scale, 0) + scale;
-      if (!type.precision || precision > 38) return ColumnType{TypeKind::string};
+      if (!type.precision) return growing_decimal();
+      if (precision > 38) return ColumnType{TypeKind::string};
       return ColumnType{TypeKind::decimal, precision, scale};
     }
     case Family::text:
@@ -218,10 +220,15 @@ std::optional<ColumnType> frame_type(const SqlType& type) {
   }
 }
 
+bool is_left_as_text(const SqlType& type) {
+  const bool is_text = type.name.contains("citext") || type.name.starts_with("xml") || type.name == R"("char")";
+  return !is_text && type.id != oid::money && !frame_type(type);
+}
+
 std::string make_decodable(SqlType& type, bool as_text) {
   if (type.id == oid::money) {
     type = nearest_type(type);
-    return "::numeric(19,2)";
+    return "::numeric";  // With a scale it would round a currency that has three decimals.
   }
   if (!as_text && frame_type(type)) return "";
   const bool as_array = type.family == Family::array && !as_text;

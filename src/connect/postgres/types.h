@@ -44,7 +44,10 @@ std::vector<sql::SqlColumn> columns_of(Client& client, const std::string& relati
 sql::SqlType nearest_type(const sql::SqlType& ideal);
 
 // What a column is read as. Nothing if it has no binary form that is known here, and so must be cast to text.
+// A plain numeric is a growing decimal.
 std::optional<ColumnType> frame_type(const sql::SqlType& type);
+// Whether make_decodable() makes text of what is not text by nature.
+bool is_left_as_text(const sql::SqlType& type);
 // Returns the cast that a value needs to have a frame type, if any, and makes `type` that of its result.
 std::string make_decodable(sql::SqlType& type, bool as_text = false);
 

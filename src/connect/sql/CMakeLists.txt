@@ -4,6 +4,10 @@ target_sources(tablecast_connect PRIVATE
   target_rows.cpp value.cpp value_text.cpp)
 target_sources(tablecast_connect PRIVATE column_choices.cpp)
 
+# Cursors, and the types that follow a result's values.
+target_sources(tablecast_connect PRIVATE cursor.cpp cursor_state.cpp growing_feed.cpp growing_type.cpp unseen_rows.cpp)
+target_link_libraries(tablecast_connect PRIVATE PkgConfig::xxhash)
+
 # What runs once per table or query.
 set(planning
   destination.cpp destination_options.cpp ledger.cpp merge.cpp named_query.cpp server_address.cpp session.cpp

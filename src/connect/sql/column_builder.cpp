@@ -1,5 +1,6 @@
 #include "connect/sql/column_builder.h"
 
+#include <algorithm>
 #include <cstring>
 #include <limits>
 
@@ -50,6 +51,16 @@ std::size_t ColumnBuilder::put_bytes(std::string_view bytes) {
   return bytes.size() + put(std::ssize(bytes_));
 }
 
+std::size_t ColumnBuilder::put_text(const Value& value, Arena& arena) {
+  if (const auto* text = value.as<Text>()) return put_bytes(text->text);
+  has_numbers_as_text_ |= value.as<Decimal>() || value.as<Integer>() || value.as<double>();
+  return put_bytes(value.is_null() ? "" : to_text(value, arena));
+}
+
+bool ColumnBuilder::has_numbers_as_text() const {
+  return has_numbers_as_text_ || std::ranges::any_of(children_, &ColumnBuilder::has_numbers_as_text);
+}
+
 std::size_t ColumnBuilder::put_nested(const Value& value, Arena& arena) {
   const auto* nested = value.as<Nested>();
   const bool is_list = type_.kind == TypeKind::list;
@@ -89,7 +100,7 @@ std::size_t ColumnBuilder::append(const Value& value, Arena& arena) {
     case TypeKind::float64: return put(null ? 0 : to_double(value, arena));
     case TypeKind::decimal:
       return put(null ? 0 : to_digits(value, type_.precision, type_.scale, arena).unscaled(type_.scale));
-    case TypeKind::string: return put_bytes(null ? "" : to_text(value, arena));
+    case TypeKind::string: return put_text(value, arena);
     case TypeKind::binary: return put_bytes(null ? "" : to_bytes(value));
     case TypeKind::date: return put_integer<std::int32_t>(null ? value : Integer{to_date(value).days}, arena);
     case TypeKind::time: return put(null ? 0 : to_time_of_day(value).count(micros_per_second));

@@ -24,6 +24,9 @@ class ColumnBuilder {
   // it took.
   std::size_t append(const Value& value, Arena& arena);
 
+  // Whether a text column, at any depth, has been given a number.
+  bool has_numbers_as_text() const;
+
   // Hands over what the builders hold, and leaves them empty.
   static store::Batch take_batch(std::vector<ColumnBuilder>& columns, const Schema& schema);
 
@@ -33,6 +36,7 @@ class ColumnBuilder {
   template <typename T>
   std::size_t put_integer(const Value& value, Arena& arena);
   std::size_t put_bytes(std::string_view bytes);
+  std::size_t put_text(const Value& value, Arena& arena);
   std::size_t put_nested(const Value& value, Arena& arena);
   std::shared_ptr<arrow::ArrayData> take();
 
@@ -43,6 +47,7 @@ class ColumnBuilder {
   std::vector<char> items_;  // Or offsets. Only the first `item_bytes_` are in use.
   std::size_t item_bytes_ = 0;
   std::string bytes_;
+  bool has_numbers_as_text_ = false;
   std::vector<ColumnBuilder> children_;
 };
 

@@ -116,7 +116,7 @@ Error ColumnChoices::unfit_in_log(const Error& error, const Schema& schema, cons
   if (error.code() != Code::invalid) return error;
   for (const Row row : {change.after, change.before}) {
     for (const auto& [value, column] : std::views::zip(row, schema)) {
-      if (!fits(value, column.type)) return unfit_in_log(error, column);
+      if (!has_growing_decimal(column.type) && !fits(value, column.type)) return unfit_in_log(error, column);
     }
   }
   return {Code::diverged, formatted("{}. Change that value at the source", error.what())};
@@ -136,6 +136,15 @@ void SnapshotRows::add(const std::function<Value(std::size_t, Arena&)>& cell) {
     if (error.code() != Code::invalid || !std::string_view(error.what()).contains(schema_[last].name)) throw;
     fail(Code::invalid, "{}. {}", error.what(), cure(choices_, schema_[last]));
   }
+}
+
+Scan SnapshotRows::finish() {
+  auto rows = frame_.finish();
+  if (choices_.table.empty()) return rows;
+  for (const auto& warning : frame_.warnings(choices_.overrides)) {
+    session_.warn(formatted("Table '{}': {}", choices_.table, warning));
+  }
+  return rows;
 }
 
 }  // namespace tablecast::connect::sql

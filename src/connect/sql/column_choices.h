@@ -43,16 +43,20 @@ struct ColumnChoices {
 // Writes a table's snapshot to a scratch file. An error about a value gives the override that would read it.
 class SnapshotRows final : public RowSink {
  public:
-  SnapshotRows(const Session& session, const ColumnChoices& choices) : choices_(choices), frame_(session) {}
+  SnapshotRows(const Session& session, const ColumnChoices& choices)
+      : session_(session), choices_(choices), frame_(session) {}
 
   std::optional<ColumnType> override_for(std::string_view column) const override {
     return choices_.override_for(column);
   }
   void start(const Schema& schema) override;
   void add(const std::function<Value(std::size_t, Arena&)>& cell) override;
-  Scan finish() { return frame_.finish(); }
+  const Schema& declared() const { return frame_.declared(); }
+  // Warns of each column that is left as text.
+  Scan finish();
 
  private:
+  const Session& session_;
   const ColumnChoices& choices_;
   Schema schema_;
   FrameSink frame_;

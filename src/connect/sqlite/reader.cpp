@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "connect/sql/fit.h"
+#include "connect/sql/growing_type.h"
 #include "connect/sqlite/types.h"
 
 namespace tablecast::connect::sqlite {
@@ -22,10 +23,14 @@ std::size_t rank_of(const Value& value) {
   return value.as<Text>() ? 3 : 4;
 }
 
+bool is_declared_decimal(const char* declared) {
+  const auto lower = to_lower(declared ? declared : "");
+  return lower.starts_with("numeric") || lower.starts_with("decimal");
+}
+
 TypeKind kind_without_values(const char* declared) {
   if (!declared) return TypeKind::null;
-  const auto lower = to_lower(declared);
-  return lower.starts_with("numeric") || lower.starts_with("decimal") ? TypeKind::float64 : TypeKind::string;
+  return is_declared_decimal(declared) ? TypeKind::float64 : TypeKind::string;
 }
 
 Schema schema_of(Statement& statement, const RowSink& sink) {
@@ -44,6 +49,11 @@ Schema schema_of(Statement& statement, const RowSink& sink) {
   }
   for (const int i : undecided) {
     if (ranks[i] > 0) schema[i].type.kind = widening.at(ranks[i]);
+    // Such as DECIMAL_TEXT with no size, or too large a one.
+    if (schema[i].type.kind == TypeKind::string &&
+        is_declared_decimal(sqlite3_column_decltype(statement.handle(), i))) {
+      schema[i].type = growing_decimal();
+    }
   }
   return schema;
 }

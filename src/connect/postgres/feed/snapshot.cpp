@@ -34,7 +34,7 @@ Scan read_rows(const Session& session, FeedClient& client, const Table& table) {
   sql::SnapshotRows rows(session, table.choices);
   read_query(client, {{formatted("SELECT {} FROM {}", join(names, ", "), rows_of(table))}}, rows);
   auto scan = rows.finish();
-  if (scan.schema != Relation::of(client, table, table.columns).described.schema) {
+  if (rows.declared() != Relation::of(client, table, table.columns).described.schema) {
     fail(Code::unavailable, "It was altered as its snapshot began");
   }
   return scan;
