@@ -74,6 +74,7 @@ def test_sources_and_destinations_neither_take_state_nor_leave_any(shared_tc, ne
     )
     [frame] = sql_inlet(shared_tc, pooled, query, "initial_values={'id': 2}").read()
     assert frame.rows() == [(str(1 / 3), "\\", datetime(2026, 1, 30, tzinfo=UTC), USER)]
+    assert pooled(STATE) == before
 
 
 def test_a_location_neither_takes_state_nor_leaves_any(shared_tc, one_session):

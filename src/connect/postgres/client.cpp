@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/limits.h"
@@ -98,6 +99,17 @@ std::string connection_options(const ServerAddress& address) {
   fail(is_setting ? Code::invalid : Code::unavailable, "{}", line);
 }
 
+// A pooler must close a session that it gets back in the middle of a transaction, and log in again.
+void roll_back_and_finish(PGconn* connection) {
+  constexpr int patience_milliseconds = 250;
+  const auto status = PQtransactionStatus(connection);
+  if ((status == PQTRANS_INTRANS || status == PQTRANS_INERROR) && PQsendQuery(connection, "ROLLBACK") == 1) {
+    pollfd reply{.fd = PQsocket(connection), .events = POLLIN};
+    poll(&reply, 1, patience_milliseconds);
+  }
+  PQfinish(connection);
+}
+
 std::string_view field_of(const PGresult* result, char field) {
   const char* text = PQresultErrorField(result, field);
   return text ? text : "";
@@ -141,6 +153,7 @@ Client::Client(const ServerAddress& address, std::stop_token stop, std::string_v
     send(own_settings(false));
     return;
   }
+  handle_.get_deleter() = roll_back_and_finish;
   may_write_ = PQntuples(send(R"(SET LOCAL statement_timeout = 0; SELECT FROM pg_catalog.pg_settings
     WHERE name = 'default_transaction_read_only' AND reset_val = 'off' AND NOT pg_catalog.pg_is_in_recovery())")
                              .get()) == 1;
