@@ -9,7 +9,9 @@ namespace tablecast::run {
 namespace {
 
 bool is_same_place(Connection a, Connection b) {
-  const auto is_login = [](const auto& field) { return field.first.starts_with("credentials"); };
+  const auto is_login = [](const auto& field) {
+    return field.first.starts_with("credentials") || field.first == "token";
+  };
   std::erase_if(a.fields, is_login);
   std::erase_if(b.fields, is_login);
   return a == b;
