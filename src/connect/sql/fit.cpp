@@ -100,8 +100,8 @@ void check_json_numbers(std::string_view json, Arena& arena) {
     }
     const auto number = json.substr(at, json.find_first_not_of("-+.eE0123456789", at) - at);
     if (number.size() > always_exact && Digits::parse(number)) fit_machine_number(Decimal{number}, UINT64_MAX, arena);
-    if (number.size() > always_exact && number.find_first_of("eE") != std::string_view::npos &&
-        is_beyond_double(number)) {
+    // A lone "e" is the end of true or false.
+    if (number.size() > 1 && number.find_first_of("eE") != std::string_view::npos && is_beyond_double(number)) {
       fail(Code::invalid, "it would be rounded");
     }
     if (!number.empty()) at += number.size() - 1;
