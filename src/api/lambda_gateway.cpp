@@ -1,5 +1,8 @@
 #include "api/lambda_gateway.h"
 
+#include <algorithm>
+#include <limits>
+
 #include <nlohmann/json.hpp>
 
 #include "api/object_requests.h"
@@ -17,9 +20,27 @@ std::string take_operation(Json& event) {
   return operation;
 }
 
+// Lambda reads an event's fractions as doubles. One that comes out with more digits than a double is sure to keep may
+// have been rounded on the way.
+void refuse_rounded_decimals(const JsonObject& event, const dataset::ObjectSchemas& schemas) {
+  const auto data = event.optional_object("data");
+  if (!data) return;
+  for (const auto& property : dataset::find_schema(schemas, event.text("schema")).properties) {
+    if (property.kind != dataset::PropertyKind::decimal || !data->has(property.name)) continue;
+    const Json& value = data->value(property.name);
+    if (!value.is_number_float()) continue;
+    const auto text = number_text(value);
+    const auto digits = std::ranges::count_if(split(text, "e").front(), [](char c) { return c >= '0' && c <= '9'; });
+    if (digits <= std::numeric_limits<double>::digits10) continue;
+    fail(Code::invalid, "'{}': Lambda may have rounded the number {}. Send decimals as strings", property.name,
+         plain_decimal(text));
+  }
+}
+
 dataset::Action read_operation(const std::string& operation, Json& event, const dataset::ObjectSchemas& schemas) {
   if (operation == "get") return read_action("read", event, schemas);
   if (operation == "create" || operation == "update" || operation == "delete") {
+    refuse_rounded_decimals(JsonObject(event), schemas);
     return read_action(operation, event, schemas);
   }
   if (operation == "list" || operation == "batch") fail(Code::invalid, "A batch cannot hold a '{}'", operation);

@@ -1,16 +1,21 @@
 """The Lambda gateway, reached through a lone copy of the handler, as AWS would run it. No live AWS is used."""
 
 import json
+import random
 import runpy
 import shutil
 import subprocess
 import sys
+from contextlib import closing
+from decimal import Decimal
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import pytest
 
 from support.checkout import CHECKOUT
 from support.endpoints import unique
+from support.fault_proxy import FaultProxy, answer
 from support.product import unused_port, wait_until
 
 HANDLER = CHECKOUT / "python/tablecast/aws_lambda.py"
@@ -58,6 +63,48 @@ def test_a_batch_and_a_listing(invoke):
     first = data(invoke("list", **asked))
     rest = data(invoke("list", **asked, nextToken=first["nextToken"]))
     assert ([item["total"] for item in first["items"] + rest["items"]], rest["nextToken"]) == ([2, 1, 0], None)
+
+
+def test_no_answer_is_past_lambdas_limit_and_a_write_that_commits_succeeds(invoke):
+    def answer_to(operation, **fields):
+        given = invoke(operation, **fields)
+        assert len(json.dumps(given)) <= 6 * 2**20
+        return given
+
+    mark, keys = random.Random(1).getrandbits(60), [unique() for _ in range(3)]
+    for key in keys:
+        data(answer_to("create", schema="Sample", id=key, data={"text": "a" * 2_500_000, "whole": mark}))
+    actions = {key: {"operation": "update", "schema": "Sample", "id": key, "data": {"flag": True}} for key in keys}
+    written = answer_to("batch", actions=actions | {"none": {"operation": "get", "schema": "Sample", "id": "none"}})
+    assert (written["payload"]["truncated"], data(written).pop("none")) == (True, None)
+    assert [(item["id"], item["version"], "text" in item) for item in data(written).values()] == [
+        (key, 2, False) for key in keys
+    ]
+    reads = [{"operation": "get", "schema": "Sample", "id": key} for key in keys]
+    assert answer_to("batch", actions=reads)["status"]["code"] == 413
+
+    listed, page = [], {"nextToken": ""}
+    while page["nextToken"] is not None:
+        page = data(answer_to("list", schema="Sample", filter=f"whole == {mark}", nextToken=page["nextToken"]))
+        listed += [(item["id"], item["flag"], len(item["text"])) for item in page["items"]]
+    assert listed == [(key, True, 2_500_000) for key in sorted(keys)]
+
+
+def test_a_decimal_that_lambda_may_have_rounded_is_refused(invoke):
+    def create(exact):
+        return invoke("create", schema="Sample", data={"exact": exact})
+
+    assert "Send decimals as strings" in create(json.loads("12345678901234567.89"))["message"]
+    for exact in ["12345678901234567.89", 19.99]:
+        assert Decimal(data(create(exact))["exact"]) == Decimal(str(exact))
+
+
+def test_a_proxys_error_is_no_refusal(api, invoke, monkeypatch):
+    with closing(FaultProxy(urlsplit(api.url).port)) as proxy:
+        proxy.on("_lambda", lambda sent: sent.pass_on() and answer(504, {"message": "Timed out"})(sent))
+        monkeypatch.setenv("TABLECAST_DATASET_URL", proxy.url + api.path)
+        with pytest.raises(ConnectionError, match="status 504"):
+            invoke("create", schema="Order", id=unique(), data={"status": "new"})
 
 
 def test_creating_a_transaction_starts_it(api, invoke):
