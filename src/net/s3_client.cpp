@@ -1,10 +1,11 @@
 #include "net/s3_client.h"
 
 #include <algorithm>
-#include <thread>
+#include <array>
 
 #include <curl/curl.h>
 #include <fcntl.h>
+#include <openssl/evp.h>
 
 #include "base/characters.h"
 #include "base/encoding.h"
@@ -13,12 +14,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "net/aws_protocol.h"
+#include "net/backoff.h"
 
 namespace tablecast::net {
 namespace {
 
 constexpr auto label_header = "x-amz-meta-tablecast-upload";
 constexpr std::size_t most_parts = 10'000;
+constexpr std::chrono::seconds abort_time_limit(10);  // LIMIT
 
 std::string header_of(const HttpReply& reply, std::string_view name) {
   const auto found = reply.headers.find(name);
@@ -75,6 +78,16 @@ std::int64_t size_of_object(const HttpReply& reply) {
 
 std::string upload_query(const S3Upload& upload) { return "uploadId=" + percent_encode(upload.id); }
 
+// A bucket with Object Lock takes no content without its MD5. The signature's SHA-256 does not count.
+HttpRequest put_request(std::string_view body) {
+  std::array<char, 16> digest{};
+  if (EVP_Q_digest(nullptr, "MD5", "-fips", body.data(), body.size(), reinterpret_cast<unsigned char*>(digest.data()),
+                   nullptr) != 1) {
+    fail(Code::internal, "OpenSSL cannot compute the MD5 that S3 asks for");
+  }
+  return {.method = "PUT", .headers = {{"content-md5", to_base64({digest.data(), digest.size()})}}, .body = body};
+}
+
 }  // namespace
 
 void check_address(const S3Bucket& bucket) {
@@ -114,8 +127,9 @@ HttpRequest S3Client::addressed(HttpRequest request, const std::string& key, con
 HttpReply S3Client::send(HttpRequest request, const std::string& key, const std::string& query) const {
   request = addressed(std::move(request), key, query);
   HttpReply reply = http_->send(request, stop_);
-  for (int tries = 1; tries < limits::s3_request_tries && is_busy(reply); ++tries) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(100) * tries);
+  Backoff backoff(std::chrono::milliseconds(100), std::chrono::seconds(1));
+  for (int tries = 1; tries < limits::s3_request_tries && is_busy(reply) && !request.is_sent_once; ++tries) {
+    backoff.wait(stop_);
     reply = http_->send(request, stop_);
   }
   return reply;
@@ -183,16 +197,16 @@ std::optional<S3Content> S3Client::get(const std::string& key) const {
 }
 
 void S3Client::put(const std::string& key, std::string_view body) const {
-  const auto reply = send({.method = "PUT", .body = body}, key);
+  const auto reply = send(put_request(body), key);
   if (!reply.is_success()) refuse(reply, "write", key);
   required(header_of(reply, "etag"), "ETag");
 }
 
 bool S3Client::replace(const std::string& key, std::string_view body, const std::string& etag) const {
-  HttpRequest request{.method = "PUT", .body = body};
+  auto request = put_request(body);
   request.headers[etag.empty() ? "if-none-match" : "if-match"] = etag.empty() ? "*" : etag;
   auto reply = send(std::move(request), key);
-  if (reply.status == 501) reply = send({.method = "PUT", .body = body}, key);
+  if (reply.status == 501) reply = send(put_request(body), key);
   if (has_changed_or_gone(reply) || reply.status == 409) return false;
   if (!reply.is_success()) refuse(reply, "write", key);
   return true;
@@ -240,7 +254,7 @@ void S3Client::send_parts(S3Upload& upload, const Path& file) const {
       rest = rest.subspan(count);
     }
     const auto query = formatted("partNumber={}&{}", upload.part_etags.size() + 1, upload_query(upload));
-    const auto reply = send({.method = "PUT", .body = part}, upload.key, query);
+    const auto reply = send(put_request(part), upload.key, query);
     if (!reply.is_success()) refuse(reply, "write", upload.key);
     upload.part_etags.push_back(required(header_of(reply, "etag"), "ETag"));
     unsent -= part.size();
@@ -259,25 +273,30 @@ bool S3Client::copy_parts(S3Upload& upload, const S3Object& source, std::int64_t
   return true;
 }
 
-bool S3Client::complete(const S3Upload& upload) const {
+bool S3Client::complete(const S3Upload& upload, bool is_sent_once) const {
   std::string body = "<CompleteMultipartUpload>";
   for (std::size_t index = 0; index < upload.part_etags.size(); ++index) {
     body += formatted("<Part><PartNumber>{}</PartNumber><ETag>{}</ETag></Part>", index + 1, upload.part_etags[index]);
   }
   body += "</CompleteMultipartUpload>";
-  const auto reply = send({.method = "POST", .body = body}, upload.key, upload_query(upload));
+  const auto reply =
+      send({.method = "POST", .body = body, .is_sent_once = is_sent_once}, upload.key, upload_query(upload));
   if (xml_text(reply.body, "Code") == "NoSuchUpload") return false;
   // The status is sent before the work is done, so a failure may come under 200.
   if (!reply.is_success() || xml_text(reply.body, "ETag").empty()) refuse(reply, "write", upload.key);
   return true;
 }
 
-void S3Client::abort(const S3Upload& upload) const {
+bool S3Client::abort(const S3Upload& upload) const {
+  const HttpRequest request{.method = "DELETE", .time_limit = abort_time_limit};
   try {
-    http_->send(addressed({.method = "DELETE"}, upload.key, upload_query(upload)), {});
+    const auto reply = http_->send(addressed(request, upload.key, upload_query(upload)), {});
+    if (reply.is_success() || reply.status == 404) return true;
+    log_error(formatted("An unfinished S3 upload was left behind: HTTP status {}", reply.status));
   } catch (const Error& error) {
     log_error(formatted("An unfinished S3 upload was left behind: {}", to_string(error.code())));
   }
+  return false;
 }
 
 std::vector<S3Upload> S3Client::list_uploads(const std::string& prefix) const {

@@ -90,10 +90,11 @@ class S3Client {
   S3Upload begin_upload(const std::string& key, const std::string& label) const;
   void send_parts(S3Upload& upload, const Path& file) const;
   bool copy_parts(S3Upload& upload, const S3Object& source, std::int64_t least_part_bytes) const;
-  // False if the server does not know the upload: it was completed or aborted before.
-  bool complete(const S3Upload& upload) const;
-  // Does its best, even after `stop`, and does not throw.
-  void abort(const S3Upload& upload) const;
+  // False if the server does not know the upload: it was completed or aborted before. Unless `is_sent_once`, that
+  // may have been by an earlier try of this very call.
+  bool complete(const S3Upload& upload, bool is_sent_once = false) const;
+  // Does its best, even after `stop`, and does not throw. False if the upload may still be there.
+  bool abort(const S3Upload& upload) const;
   // Those neither completed nor aborted, without their parts.
   std::vector<S3Upload> uploads(const std::string& prefix) const;
 

@@ -160,6 +160,30 @@ def test_a_cancel_while_staging_leaves_nothing(local_files):
     wait_until(lambda: not any(local_files.store.folder.iterdir()))
 
 
+def test_a_delivery_is_finished_where_it_began_after_the_connection_changes(local_files, tmp_path):
+    plan, _ = start_slow_delivery(local_files)
+    local_files.put("new", "A file where the folder must go")
+    local_files.tc("plan", "monitor", plan, code=8)
+    local_files.store.remove("new")
+    local_files.store.spec["base_path"] = tmp_path / "other"
+    local_files.tc.put(f"{local_files.name}/{local_files.name}_out/conn.yaml", local_files.store.connection("Dest"))
+    local_files.tc("apply", local_files.name)
+    local_files.tc("plan", "recover", plan)
+    assert (local_files.store.names(), (tmp_path / "other").exists()) == (["a.csv", "new/b.csv.gz"], False)
+
+
+def test_a_check_writes_a_file_and_leaves_none(local_files):
+    local_files.source("['in.csv']")
+    for base, code in [
+        (local_files.store.folder / "new", 0),
+        ("/proc/self/task", 5),
+    ]:  # Its permissions let root write.
+        local_files.store.spec["base_path"] = base
+        local_files.destination(["a.csv"])
+        local_files.tc("connection", "check", "-c", f"{local_files.name}_out", code=code)
+    assert list(local_files.store.folder.iterdir()) == []
+
+
 def test_a_delivery_stopped_between_renames_is_finished_and_not_repeated(local_files):
     plan, pid = start_slow_delivery(local_files)
     local_files.put("new", "A file where the folder must go")

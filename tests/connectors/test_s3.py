@@ -1,12 +1,19 @@
 """What only a bucket can do wrong: refuse, page, and fail in the middle of a request."""
 
+import hashlib
+import random
+import runpy
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import polars as pl
 import pytest
 
+from support.endpoints import Outlet, unique
 from support.file_stores import ACCESS_KEY, SECRET_KEY
-from support.product import wait_until
+from support.product import run_errors, wait_until
 from support.s3_proxy import S3Proxy
 
 DOWNLOAD, PART, COMPLETE = r"^GET .*\.csv$", r"^PUT .*partNumber=", r"^POST .*uploadId="
@@ -65,6 +72,46 @@ def test_a_refusal_gives_its_reason_and_is_not_retried(s3_files, change, message
 def test_a_check_leaves_nothing_behind(saving):
     assert "can be written" in saving.tc("connection", "check", "-c", f"{saving.name}_out").stdout
     assert saving.store.names() == []
+
+
+def test_a_check_tries_what_a_delivery_needs(saving, proxy):
+    def check(code):
+        result = saving.tc("connection", "check", "-c", f"{saving.name}_out", code=code)
+        return result.stdout + result.stderr
+
+    proxy.at(PART, error_reply(403, "AccessDenied"))
+    assert "AccessDenied" in check(1)
+    proxy.at("^(HEAD|GET) ", error_reply(403, "AccessDenied"), times=2)
+    assert "can be written, but not read" in check(0)
+    assert saving.store.names() == []
+    proxy.at("^DELETE ", lambda forward: forward() and error_reply(403, "AccessDenied")(forward))
+    assert "Allow s3:AbortMultipartUpload" in check(1)
+
+
+def test_a_bucket_with_object_lock_takes_every_write(tc, minio, s3_store, bucket, bucket_proxy, monkeypatch):
+    bucket_proxy.needs_checksums = True
+    bucket.name = s3_store.bucket = unique("locked")
+    minio.client.create_bucket(Bucket=bucket.name, ObjectLockEnabledForBucket=True)
+    lock = {"ObjectLockEnabled": "Enabled", "Rule": {"DefaultRetention": {"Mode": "GOVERNANCE", "Days": 1}}}
+    minio.client.put_object_lock_configuration(Bucket=bucket.name, ObjectLockConfiguration=lock)
+    bucket.attach(tc, endpoint=bucket_proxy.endpoint)
+    connection = s3_store.connection("Dest", bucket=bucket.name, endpoint=bucket_proxy.endpoint)
+    outlet = Outlet(tc, "s3", connection, "S3Dest(['out.parquet'])")
+    assert "can be written" in outlet.check()
+    assert "Versions" not in minio.client.list_object_versions(Bucket=bucket.name, Prefix=s3_store.base)
+    noise = random.Random(1)
+    for rows in [1, 900]:  # The store sends the second in parts.
+        outlet.send(frame := pl.DataFrame({"noise": [noise.randbytes(10_000) for _ in range(rows)]}))
+        assert pl.read_parquet(s3_store.get("out.parquet")).equals(frame)
+    assert bucket_proxy.count(rf"^PUT .*{bucket.prefix}files/.*partNumber=2")
+
+    # A Ray node writes through Arrow. Only its environment has xxhash, which the upload itself does not need.
+    monkeypatch.setitem(sys.modules, "xxhash", SimpleNamespace(xxh3_128=hashlib.sha256))
+    node_bucket = runpy.run_module("tablecast.cluster.bucket")["Bucket"]
+    keys = {"access_key": ACCESS_KEY, "secret_key": SECRET_KEY}
+    access = {"keys": keys, "region": "us-east-1", "endpoint": bucket_proxy.endpoint, "outage_seconds": 0}
+    written = node_bucket(access | {"staging": f"s3://{bucket.name}/{bucket.prefix}staging/"}).upload(outlet.files[0])
+    assert bucket.get(f"staging/{written['file']}") == outlet.files[0].read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -168,6 +215,29 @@ def test_a_killed_server_finishes_its_delivery(saving, proxy, after_completion):
     assert killed.wait(60)
     assert saving.tc.json("plan", "monitor", plan)["status"] == "succeeded"
     assert contents(saving) == [b"n\n1\n"] * 2
+    assert proxy.count(PART) == 2
+
+
+def test_an_object_that_is_taken_away_after_a_lost_reply_is_not_written_again(saving, proxy):
+    def take_away(forward):
+        forward()
+        saving.store.remove(saving.store.names()[0])
+
+    proxy.at(COMPLETE, take_away)
+    assert "or its upload expired" in run_errors(saving.tc.trigger(saving.subscriber, code=8))
+    saving.tc("fn", "state", saving.subscriber, "--settle", "delivered")
+    assert [name[:2] for name in saving.store.names()] == ["b-"]
+    assert proxy.count(PART) == 2
+
+
+def test_a_delivery_is_settled_where_it_went_after_the_connection_changes(saving, proxy):
+    proxy.at(COMPLETE, lambda forward: forward() and None)
+    proxy.at(COMPLETE, error_reply(403, "AccessDenied"))
+    plan = saving.tc.trigger(saving.subscriber, code=8)
+    saving.store.spec["base_path"] += "elsewhere"
+    saving.destination("['a-${TRX_ID}.csv', 'b-${TRX_ID}.csv']", "t, t")
+    saving.tc("plan", "recover", plan["id"])
+    assert [name[:2] for name in saving.store.names()] == ["a-", "b-"]
     assert proxy.count(PART) == 2
 
 

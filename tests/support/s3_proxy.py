@@ -6,6 +6,8 @@ import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+NO_CHECKSUM = b"<Error><Code>InvalidRequest</Code><Message>Content-MD5 is required with Object Lock</Message></Error>"
+
 
 class S3Proxy(ThreadingHTTPServer):
     def __init__(self, s3_port):
@@ -14,6 +16,7 @@ class S3Proxy(ThreadingHTTPServer):
         self.endpoint = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
         self.faults = []
+        self.needs_checksums = False  # As Amazon does under Object Lock. MinIO asks only if a request sets a retention.
         self.is_down = False  # It then hangs up on every request.
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -33,7 +36,7 @@ class Exchange(BaseHTTPRequestHandler):
 
     def relay(self):
         request = f"{self.command} {self.path}"
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.read_body()
         self.server.requests.append(request)
         self.close_connection = True
         if self.server.is_down:
@@ -48,6 +51,8 @@ class Exchange(BaseHTTPRequestHandler):
         fault = next((fault for fault in self.server.faults if re.search(fault[0], request)), None)
         if fault:
             self.server.faults.remove(fault)
+        elif self.server.needs_checksums and self.command == "PUT" and not self.has_checksum():
+            fault = None, lambda _: (400, [], NO_CHECKSUM)
         if reply := fault[1](forward) if fault else forward():
             status, headers, content = reply
             self.send_response_only(status)
@@ -56,5 +61,19 @@ class Exchange(BaseHTTPRequestHandler):
                     self.send_header(name, value)
             self.end_headers()
             self.wfile.write(content)
+
+    def read_body(self):
+        """As it was sent, in chunks or not."""
+        if self.headers["Transfer-Encoding"] != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body, size = b"", None
+        while size != 0:
+            size = int(line := self.rfile.readline(), 16)
+            body += line + self.rfile.read(size + 2)
+        return body
+
+    def has_checksum(self):
+        """A copy has no content of its own."""
+        return any(re.match("(?i)content-md5|x-amz-(checksum-|trailer|copy-source)", name) for name in self.headers)
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = relay

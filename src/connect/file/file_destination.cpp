@@ -50,10 +50,17 @@ std::vector<StagedFile> parse_notes(const std::string& notes) {
   return files;
 }
 
-bool publish_all(const Storage& storage, const std::vector<StagedFile>& files) {
-  if (std::ranges::all_of(files, [&](const StagedFile& file) { return storage.publish(file); })) return true;
-  for (const auto& file : files) storage.discard(file);
-  return false;
+// Writing a file again could give it twice to a reader that has taken it away.
+void publish_all(const Storage& storage, const std::vector<StagedFile>& files) {
+  std::vector<std::string> missing;
+  for (const auto& file : files) {
+    if (!storage.publish(file)) missing.push_back(storage.describe(file.path));
+  }
+  if (missing.empty()) return;
+  fail(Code::diverged,
+       "{} was either written and has since been removed or replaced, or its upload expired. Find out which, and go on "
+       "with 'tablecast fn state --settle delivered' or '--settle lost'",
+       join(missing, ", "));
 }
 
 class FileDestination final : public Destination {
@@ -100,12 +107,13 @@ class FileDestination final : public Destination {
       throw;
     }
 
-    if (!publish_all(*storage, staged)) fail(Code::unavailable, "A file was removed before it could be published");
+    publish_all(*storage, staged);
     for (const auto& report : reports) session.log(report);
   }
 
   bool settle(const Session& session, const DeliveryMark& /*mark*/, const std::string& notes) const override {
-    return publish_all(*open_(session), parse_notes(notes));
+    publish_all(*open_(session), parse_notes(notes));
+    return true;
   }
 
  private:

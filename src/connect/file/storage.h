@@ -63,7 +63,8 @@ class Storage {
   // `writer`, a name that stays the same from one attempt to the next, so what a crash left under it can be replaced.
   virtual StagedFile stage(const std::string& path, const std::string& writer,
                            const std::function<void(const Path&)>& write) const = 0;
-  // Makes the file appear whole, unless it did already. False if it did not and never can.
+  // Makes the file appear whole, unless it did already. False if it never can now, and there is no telling whether it
+  // did.
   virtual bool publish(const StagedFile& file) const = 0;
   // Does its best, even once the session is stopped, and does not throw.
   virtual void discard(const StagedFile& file) const = 0;

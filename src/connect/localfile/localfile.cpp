@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/ids.h"
 #include "connect/file/file_destination.h"
 #include "connect/file/file_source.h"
 #include "connect/localfile/local_storage.h"
@@ -33,6 +34,17 @@ std::string check_destination(const Session& session) {
   const Path base = session.connection.get("base_path");
   const Path existing = nearest_existing(base);
   check_folder(existing, W_OK | X_OK, "write in the folder");
+  // Permissions show neither a full disk nor a file system that takes no files.
+  const Path trial = existing / formatted(".tablecast-check-{}.part", random_id());
+  try {
+    write_file(trial, "check");
+    sync_path(trial);
+    sync_path(existing);
+  } catch (const Error&) {
+    ::unlink(trial.c_str());
+    throw;
+  }
+  if (::unlink(trial.c_str()) != 0) fail_with_errno("Cannot remove " + trial.string());
   return formatted("The folder {} can be {}", base.string(), existing == base ? "written" : "created");
 }
 

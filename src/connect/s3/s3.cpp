@@ -1,6 +1,6 @@
 #include "connect/s3/s3.h"
 
-#include "base/format.h"
+#include "base/error.h"
 #include "base/ids.h"
 #include "connect/file/file_destination.h"
 #include "connect/file/file_source.h"
@@ -31,12 +31,32 @@ std::string check_source(const Session& session) {
   return formatted("s3://{}/{} can be listed{}", bucket.name, prefix, is_empty ? ", and is empty" : "");
 }
 
-// An upload that is begun and aborted proves the right to write, and leaves nothing.
+// An upload that gets a part and is then aborted meets the bucket's rules for content and encryption, and leaves
+// nothing, even under Object Lock.
 std::string check_destination(const Session& session) {
   const auto [bucket, prefix] = s3_location(session.connection);
   const net::S3Client client(bucket, session.stop);
-  client.abort(client.begin_upload(prefix + ".tablecast-check", random_id()));
-  return formatted("s3://{}/{} can be written", bucket.name, prefix);
+  const Path content = session.scratch.new_file(".object");
+  write_file(content, "check");
+  auto upload = client.begin_upload(prefix + ".tablecast-check", random_id());
+  try {
+    client.send_parts(upload, content);
+  } catch (const Error&) {
+    client.abort(upload);
+    throw;
+  }
+  if (!client.abort(upload)) {
+    fail(Code::invalid, "The unfinished upload s3://{}/{} cannot be aborted. Allow s3:AbortMultipartUpload",
+         bucket.name, upload.key);
+  }
+  auto found = formatted("s3://{}/{} can be written", bucket.name, prefix);
+  try {
+    client.find(upload.key);
+  } catch (const Error& error) {
+    if (error.code() != Code::invalid) throw;
+    return found + ", but not read. After a lost reply a delivery will wait for s3:GetObject and s3:ListBucket";
+  }
+  return found;
 }
 
 }  // namespace

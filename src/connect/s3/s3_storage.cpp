@@ -1,6 +1,7 @@
 #include "connect/s3/s3_storage.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/error.h"
 #include "base/ids.h"
@@ -75,31 +76,39 @@ class S3Storage final : public Storage {
   // The ticket's lines are the object's label, the upload's id and each part's ETag.
   StagedFile stage(const std::string& path, const std::string& /*writer*/,
                    const std::function<void(const Path&)>& write) const override {
-    const Path content = session_.scratch.new_file(".object");
+    const Path content = contents_[path] = session_.scratch.new_file(".object");
     write(content);
     const auto label = random_id();
-    auto upload = client_.begin_upload(key_of(path), label);
-    try {
-      client_.send_parts(upload, content);
-      std::filesystem::remove(content);
-    } catch (...) {
-      client_.abort(upload);
-      throw;
-    }
+    const auto upload = send(path, label, content);
     return {path, join({label, upload.id, join(upload.part_etags, "\n")}, "\n")};
   }
 
-  // An upload that is gone was completed, or else expired. Only the label on the object tells which.
+  // An upload that is gone was completed, or else expired. If nobody can have tried to complete it yet, it is sent
+  // again. Otherwise only the label on the object tells which.
   bool publish(const StagedFile& file) const override {
-    if (client_.complete(upload_of(file))) return true;
+    const std::string label(split(file.ticket, "\n").front());
+    const auto content = contents_.extract(file.path);
+    if (client_.complete(upload_of(file), !content.empty())) return true;
+    if (content && client_.complete(send(file.path, label, content.mapped()))) return true;
     const auto object = client_.find(key_of(file.path));
-    return object && object->label == split(file.ticket, "\n").front();
+    return object && object->label == label;
   }
 
   void discard(const StagedFile& file) const override { client_.abort(upload_of(file)); }
 
  private:
   std::string key_of(const std::string& path) const { return location_.prefix + path; }
+
+  net::S3Upload send(const std::string& path, const std::string& label, const Path& content) const {
+    auto upload = client_.begin_upload(key_of(path), label);
+    try {
+      client_.send_parts(upload, content);
+    } catch (...) {
+      client_.abort(upload);
+      throw;
+    }
+    return upload;
+  }
 
   net::S3Upload upload_of(const StagedFile& file) const {
     const auto lines = split(file.ticket, "\n");
@@ -109,6 +118,7 @@ class S3Storage final : public Storage {
   const Session& session_;
   S3Location location_;
   net::S3Client client_;
+  mutable std::map<std::string, Path> contents_;  // Of the files that were staged here, until they are published.
 };
 
 }  // namespace
