@@ -11,8 +11,8 @@ from support.product import wait_until
 from support.snowflake_location import ACCOUNTS, SnowflakeLocation
 
 EVENTS = {"enableEvents": True}
-COMMIT = r"EXECUTE IMMEDIATE.*MERGE INTO"
-DRAIN = r"EXECUTE IMMEDIATE.*METADATA"
+COMMIT = r"BEGIN TRANSACTION.*MERGE INTO"
+DRAIN = r"BEGIN TRANSACTION.*METADATA"
 in_the_emulator = pytest.mark.parametrize("emulated", ["snowflake"], indirect=True)
 
 
@@ -110,6 +110,21 @@ def test_capture_can_be_turned_on_and_off(shop):
     assert shop.sql("SHOW STREAMS LIKE '%'") == []
 
 
+def test_a_property_becomes_required_while_its_stream_holds_older_nulls(shop):
+    shop.define({"Item": {"name": "string"}, "Box": {}}, location=EVENTS)
+    shop.create("Item", id="item")
+    shop.create("Box", id="box")
+    shop.capture()
+    shop("PATCH", "/Item/item", {"name": "given"})
+    shop("DELETE", "/Box/box")
+    shop.apply({"Item": {"name": "string!"}, "Box": {"name": "string!"}}, location=EVENTS)
+    shop.create("Box", id="later", name="new")
+    shop.capture()
+    assert heard(shop)[2:] == [("Updated", "item"), ("Deleted", "box"), ("Created", "later")]
+    assert shop.events(shop.notes)[2]["body"]["before"]["name"] is None
+    assert (set(shop.table("Box")), shop.table("Item")["item"]["name"]) == ({"later"}, "given")
+
+
 def test_an_id_with_two_rows_is_refused_by_name(shop):
     shop.define()
     shop.create(id="o", status="new")
@@ -160,7 +175,7 @@ def test_direct_sql_just_before_a_commit_is_not_overwritten(shared_tc, emulated)
     emulated.proxy.on(COMMIT, first("""insert into "Order" (id, status) values ('p', 'sql')"""))
     assert shop("POST", "/Order", {"id": "p", "status": "api"}).status == 409
 
-    emulated.proxy.on("EXECUTE IMMEDIATE.*_staged_", first("""insert into "Order" (id, status) values ('Q', 'sql')"""))
+    emulated.proxy.on("BEGIN TRANSACTION.*_staged_", first("""insert into "Order" (id, status) values ('Q', 'sql')"""))
     counts = bulk.succeed(bulk.action("UPSERT", Order=[{"id": "Q", "status": "bulk"}]))["counts"]
     assert (counts["created"], counts["updated"]) == (0, 1)
     assert bulk.orders() == {"o": ("paid", 7, 2), "p": ("sql", None, 1), "Q": ("bulk", None, 2)}

@@ -99,6 +99,9 @@ class BigQuery(Warehouse):
         listed = self.request("GET", f"/datasets/{self.schema}/tables?maxResults=1000")
         return [table["tableReference"]["tableId"].lower() for table in listed.get("tables", [])]
 
+    def ignore_case(self, ignores):
+        self(f"alter schema {self.schema} set default collate '{'und:ci' if ignores else ''}'")
+
     def staged_files(self):
         return []  # Files go straight into load jobs.
 

@@ -1,11 +1,13 @@
 """bqemulator, with the documented behaviour that it lacks. Arguments: a port, and the service account's public key.
 
-Added here: logins, job ids that are refused when taken, @@row_count, RAISE as a failed job, the scale of NUMERIC, and
-a table's schema after ALTER TABLE.
+Added here: logins, job ids that are refused when taken, @@row_count, RAISE as a failed job, the scale of NUMERIC, a
+table's schema after ALTER TABLE, collations, and the doubles that PARSE_JSON refuses.
 """
 
 import asyncio
+import json
 import re
+import runpy
 import secrets
 import sys
 from pathlib import Path
@@ -26,6 +28,7 @@ from sqlglot import exp
 
 PORT, PUBLIC_KEY = int(sys.argv[1]), Path(sys.argv[2]).read_text()
 tokens = set()
+collations = runpy.run_path(Path(__file__).with_name("emulated_collations.py"))["Collations"]()
 
 
 def wrap(owner, name):
@@ -59,6 +62,13 @@ def refuse_if_taken(context, project, job):
 
 @wrap(jobs, "execute_query_job")
 async def run_query(original, project, job, sql, parameters, context, **named):
+    sql = collations.without(sql, "")
+    # The exact mode refuses some doubles of many digits. Here it refuses them all.
+    refusal = "ERROR('Input number cannot round-trip through string representation')"
+    sql = re.sub(
+        r"PARSE_JSON\(([\w.]+)\)", rf"PARSE_JSON(IF(REGEXP_CONTAINS(\1, '[.][0-9]{{6}}'), {refusal}, \1))", sql
+    )
+    sql = sql.replace(", wide_number_mode => 'round')", ")")
     try:
         result = await original(project, job, sql, parameters, context, **named)
     except ScriptRaise as raised:
@@ -121,7 +131,14 @@ def create_app(original, context):
             error = {"code": 401, "message": "Invalid credentials.", "errors": [{"reason": "authError"}]}
             return JSONResponse({"error": error}, 401)
         async with one_at_a_time:
-            return await call_next(request)
+            reply = await call_next(request)
+        table = re.search(r"/datasets/(\w+)/tables/(\w+)$", request.url.path)
+        if not table or request.method != "GET" or reply.status_code != 200:
+            return reply
+        description = json.loads(b"".join([piece async for piece in reply.body_iterator]))
+        for field in description.get("schema", {}).get("fields", []):
+            field["collation"] = collations.of(*table.groups(), field["name"])
+        return JSONResponse(description)
 
     return app
 

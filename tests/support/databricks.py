@@ -77,6 +77,9 @@ class Databricks(Warehouse):
     def staged_files(self):
         return [entry["name"] for entry in self.request("GET", self.volume).get("contents", [])]
 
+    def ignore_case(self, ignores):
+        self(f"alter schema {self.schema} default collation {'UTF8_LCASE' if ignores else 'UTF8_BINARY'}")
+
     def applying(self, table):
         return rf"COPY INTO \S*\b{table}\b"
 

@@ -94,6 +94,9 @@ class Snowflake(Warehouse):
     def tables(self):
         return [row[1].lower() for row in self(f"show terse tables in schema {self.spec['database']}.{self.schema}")]
 
+    def ignore_case(self, ignores):
+        self(f"alter schema {self.schema} set default_ddl_collation = '{'en-ci' if ignores else ''}'")
+
     def staged_files(self):
         return []  # It has no stage.
 

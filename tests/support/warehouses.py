@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 import pytest
 
 from .endpoints import sql_outlet
-from .product import unused_port
+from .fault_proxy import answer
+from .product import run_errors, unused_port
 
 # Session fixtures that give a Warehouse behind a FaultProxy.
 EMULATED = ["bigquery", "databricks", "snowflake"]
@@ -46,6 +47,10 @@ class Warehouse(ABC):
     def staged_files(self):
         """Names of the files that deliveries have left."""
 
+    @abstractmethod
+    def ignore_case(self, ignores):
+        """Sets the schema's default collation, for the text columns of new tables."""
+
     def applying(self, table):
         """A pattern for the request that makes appended rows visible in `table`."""
         return rf"(?i)INSERT INTO \S*\b{table}\b"
@@ -59,6 +64,22 @@ class Warehouse(ABC):
     def leftovers(self):
         staged = [name for name in self.tables() if name.startswith("tablecast_") and name != "tablecast_deliveries"]
         return staged + self.staged_files()
+
+    def drop_leftovers(self):
+        for name in self.leftovers():
+            self(f"drop table {name}")
+
+    def land_unseen(self, outlet, table, *frames):
+        """Appends to `table`, but the service then refuses every request, so the run fails with its outcome unknown."""
+
+        def land(exchange):
+            exchange.path = exchange.path.replace("async=true", "async=false")
+            exchange.pass_on()
+            self.proxy.on("", answer(403), times=100)
+
+        self.proxy.on(self.applying(table), land)
+        assert "Cannot tell yet" in run_errors(outlet.send(*frames, code=8))
+        self.proxy.reset()
 
     def outlet(self, tc, tables, settings="", **options):
         if not self.has_transactions and "transactional" not in settings:

@@ -12,6 +12,7 @@ import pytest
 from support.endpoints import unique
 from support.fault_proxy import answer, changing_reply, lose_reply
 from support.product import run_errors, wait_until
+from support.rest import call_json
 from support.snowflake import openssl
 from support.warehouses import WAREHOUSES
 
@@ -85,6 +86,7 @@ def test_times_and_nested_values_arrive_exactly(shared_tc, warehouse):
         "fine": (small, "fine = bignumeric '2418474.1033662776'"),
         "items": ([["a", "b"]], "json_value(items, '$[1]') = 'b'"),
         "place": ([{"x": 1}], "json_value(place, '$.x') = '1'"),
+        "spot": ([{"x": 67.174118}], "cast(json_value(spot, '$.x') as float64) = cast('67.174118' as float64)"),
     }
     warehouse.outlet(shared_tc, table := unique()).send({name: values for name, (values, _) in columns.items()})
     tests = [test for _, test in columns.values()]
@@ -109,6 +111,33 @@ def test_what_cannot_be_written_exactly_is_refused(shared_tc, warehouse):
     merging = warehouse.outlet(shared_tc, unique(), "if_table_exists='merge', merge_cfg=[MergeCfg(['id'], None)]")
     assert "The key column 'id' is FLOAT64" in merging.refuse({"id": [0.5]})
     assert "cannot hold a backtick" in merging.refuse({"id": [1], "a`b": [2]})
+
+
+@anywhere
+def test_a_number_in_json_is_never_rounded(shared_tc, warehouse):
+    reference = warehouse.dataset | {"tableId": (table := unique())}
+    definition = {"tableReference": reference, "schema": {"fields": [{"name": "doc", "type": "JSON"}]}}
+    warehouse.request("POST", f"/datasets/{warehouse.schema}/tables", definition)
+    outlet = warehouse.outlet(shared_tc, table)
+    for number in ["0.12345678901234567890123", "1e-400"]:
+        assert "it would be rounded" in outlet.refuse({"doc": [f'{{"a": true, "b": {number}}}']})
+    outlet.send({"doc": ['{"b": 67.174118}']})
+    with pytest.raises(AssertionError, match="cannot round-trip"):
+        warehouse("select PARSE_JSON(text) from (select '67.174118' as text)")
+
+
+@in_the_emulator
+def test_a_delivery_is_settled_in_its_own_project_after_the_key_changes(shared_tc, emulated):
+    outlet = emulated.outlet(shared_tc, table := unique(), options="retries=0")
+    emulated.land_unseen(outlet, table, {"id": [1]})
+    dataset = {"datasetReference": {"projectId": "other", "datasetId": emulated.schema}, "location": "US"}
+    call_json("POST", other := emulated.url.replace("/shop", "/other") + "/datasets", emulated.token, dataset)
+    key = json.dumps(emulated.key | {"project_id": "other"})
+    outlet.connect(emulated.connection(credentials={"service_account_key": key}))
+    shared_tc("plan", "recover", outlet.plan["id"])
+    assert emulated(f"select id from {table}") == [(1,)]
+    assert not call_json("GET", f"{other}/{emulated.schema}/tables", emulated.token).get("tables")
+    emulated.drop_leftovers()
 
 
 @in_the_emulator

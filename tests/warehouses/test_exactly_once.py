@@ -1,7 +1,10 @@
 """Each batch lands once in every warehouse, whatever is lost, late or killed."""
 
+import json
 import shutil
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -62,3 +65,53 @@ def test_a_ledger_that_is_ahead_of_a_restored_server_holds_the_function(tc, emul
     (tc.folder / "backup").rename(tc.home)
     assert "is ahead of this server" in run_errors(outlet.send({"id": [2]}, code=8))
     assert ids(emulated, table) == [1, 2]
+
+
+def test_settling_asks_the_ledger_that_was_written_and_never_makes_one(shared_tc, emulated):
+    table, ledger, aside, other = unique(), unique("ledger"), unique("ledger"), unique("ledger")
+    outlet = emulated.outlet(shared_tc, table, connection=emulated.connection(ledger=ledger), options="retries=0")
+    emulated.land_unseen(outlet, table, {"id": [1]})
+    outlet.connect(emulated.connection(ledger=other))
+
+    def recover(code):
+        return run_errors(shared_tc.json("plan", "recover", outlet.plan["id"], code=code))
+
+    emulated(f"create table {aside} as select * from {ledger}")
+    emulated(f"drop table {ledger}")
+    assert "is gone, or hidden from this login" in recover(8)
+    assert not emulated.has_table(ledger)
+    emulated(f"create table {ledger} as select * from {aside} where false")
+    assert "no longer has this subscriber's row" in recover(8)
+    emulated(f"insert into {ledger} select * from {aside}")
+    recover(0)
+    assert (ids(emulated, table), emulated.has_table(other), emulated.leftovers()) == ([1], False, [])
+
+
+def test_an_intent_that_names_no_ledger_is_settled_in_the_connections(tc, emulated):
+    outlet = emulated.outlet(tc, table := unique(), options="retries=0")
+    emulated.land_unseen(outlet, table, {"id": [1]})
+    tc("server", "stop")
+    with closing(sqlite3.connect(tc.home / "catalog.db")) as catalog, catalog:
+        notes = json.loads(catalog.execute("select notes from intents").fetchone()[0])
+        del notes["ledger"]
+        catalog.execute("update intents set notes = ?", [json.dumps(notes).encode()])
+    outlet.send({"id": [2]})
+    assert ids(emulated, table) == [1, 2]
+
+
+def test_a_run_that_takes_a_half_written_ones_place_appends_nothing_twice(shared_tc, emulated):
+    first, second = unique(), unique()
+    outlet = emulated.outlet(shared_tc, [first, second], "transactional=False")
+
+    def drop_first(exchange):
+        emulated(f"drop table {second}")
+        return exchange.pass_on()
+
+    emulated.proxy.on(emulated.applying(second), drop_first)
+    shared_tc("plan", "cancel", outlet.send({"id": [1]}, {"id": [7]}, code=8)["id"])
+    assert f"added rows to '{first}' before it failed" in run_errors(outlet.send({"id": [2]}, {"id": [8]}, code=8))
+    assert ids(emulated, first) == [1]
+    emulated(f"delete from {first} where true")
+    shared_tc("fn", "state", outlet.function, "--new-history")
+    shared_tc("plan", "recover", outlet.plan["id"])
+    assert (ids(emulated, first), ids(emulated, second)) == ([1, 2], [7, 8])

@@ -63,7 +63,7 @@ def test_an_oauth_token_that_has_expired_is_refreshed(shared_tc, emulated):
     outlet = emulated.outlet(shared_tc, table := unique(), connection=connection, options="retries=0")
     emulated.proxy.on(emulated.applying(table), answer(401))
     outlet.send({"id": [1]})
-    commits = [request for request in emulated.proxy.requests if "EXECUTE IMMEDIATE" in request.text]
+    commits = [request for request in emulated.proxy.requests if "BEGIN TRANSACTION" in request.text]
     assert len({request.headers["authorization"] for request in commits}) == 2
     assert emulated(f"select id from {table}") == [(1,)]
     outlet.connect(emulated.connection(credentials=OAUTH | {"refresh_token": "long revoked"}))
@@ -152,7 +152,7 @@ def test_a_commit_that_was_given_up_cannot_land_later(shared_tc, emulated):
     outlet.send({"id": [1]}, code=8)
     staged = re.search(r"staged as '(\w+)' could not be removed", outlet.log())[1]
     shared_tc("plan", "cancel", outlet.plan["id"])  # Or it would be tried again during a later test.
-    late = next(request for request in emulated.proxy.requests if "EXECUTE IMMEDIATE" in request.text)
+    late = next(request for request in emulated.proxy.requests if "BEGIN TRANSACTION" in request.text)
     late.path = late.path.replace("async=true", "async=false")
     assert b"Another writer came first" in late.pass_on()[2]
     assert emulated(f"select id from {table}") == []
@@ -162,9 +162,31 @@ def test_a_commit_that_was_given_up_cannot_land_later(shared_tc, emulated):
 @in_the_emulator
 def test_a_lock_timeout_is_retried(shared_tc, emulated):
     outlet = emulated.outlet(shared_tc, table := unique())
-    emulated.proxy.on(emulated.applying(table), refusal("Your statement was aborted", "000625", "57014"))
+    emulated.proxy.on("FLATTEN", refusal("Your statement was aborted", "000625", "57014"))
+    emulated.proxy.on(emulated.applying(table), refusal("Statement 'a' has locked table 'b'", "100132", "P0000"))
     outlet.send({"id": [1]})
     assert emulated(f"select id from {table}") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("parameter", "value", "usual"), [("rows_per_resultset", 1, 0), ("autocommit", "false", "true")]
+)
+def test_the_accounts_parameters_change_nothing(shared_tc, snowflake, parameter, value, usual):
+    outlet = snowflake.outlet(shared_tc, table := unique(), f"if_table_exists='sync', keys={{'{table}': ['id']}}")
+    snowflake(f"alter account set {parameter} = {value}")
+    try:
+        for name in "ab":
+            outlet.send({"id": [1, 2], "name": [name, "c"]})
+    finally:
+        snowflake(f"alter account set {parameter} = {usual}")
+    assert snowflake(f"select id, name from {table} order by id") == [(1, "b"), (2, "c")]
+
+
+@in_the_emulator
+def test_an_account_that_insists_on_autocommit_gets_the_cure(shared_tc, emulated):
+    outlet = emulated.outlet(shared_tc, unique())
+    emulated.proxy.on("CURRENT_VERSION", answer(400, {"code": "391913"}), times=2)
+    assert "SET AUTOCOMMIT = TRUE" in outlet.check(code=1)
 
 
 @in_the_emulator

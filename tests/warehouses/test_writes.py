@@ -1,11 +1,15 @@
 """How every warehouse is written to."""
 
+import re
 from datetime import date
 from decimal import Decimal
 
 import polars as pl
+import pytest
 
 from support.endpoints import unique
+from support.fault_proxy import answer
+from support.product import run_errors
 
 MERGE = "if_table_exists='merge', merge_cfg=[MergeCfg(on=['id'])]"
 
@@ -39,7 +43,10 @@ def test_a_merge_compares_keys_as_the_table_holds_them_and_keeps_other_columns(s
     )
     warehouse(f"insert into {table} values (1, 'a', 'kept')")
     outlet = warehouse.outlet(shared_tc, table, "if_table_exists='merge', merge_cfg=[MergeCfg(['id'], None)]")
-    outlet.send({"id": ["1", "2", "2.0"], "name": ["b", "c", "d"]})
+    assert 'The keys "2" of row 2 and "2.0" of row 3 differ' in outlet.refuse(
+        {"id": ["1", "2", "2.0"], "name": ["b", "c", "d"]}
+    )
+    outlet.send({"id": ["1.0", "2", "2"], "name": ["b", "c", "d"]})
     assert rows(warehouse, table, "id, name, note") == [(1, "b", "kept"), (2, "d", None)]
 
 
@@ -58,6 +65,113 @@ def test_a_sync_sends_changes_only_while_it_can_trust_the_table(shared_tc, wareh
     sync({1: "a", 2: "B", 4: "D"}, "3 rows")
     sync({7: "x", 8: "y", 9: "z"}, "3 rows", through=warehouse.outlet(shared_tc, table, settings))
     sync({1: "a", 2: "B", 4: "d"}, "3 rows")
+
+
+def syncing(table):
+    return f"if_table_exists='sync', keys={{'{table}': ['id']}}"
+
+
+def test_a_full_load_keeps_the_tables_own_columns(shared_tc, warehouse):
+    text = warehouse.text
+    warehouse(f"create table {(table := unique())} (id {warehouse.integer}, name {text}, note {text} default 'new')")
+    warehouse(f"insert into {table} values (1, 'a', 'kept'), (2, 'b', 'gone'), (2, 'b', 'twice'), (null, 'c', 'gone')")
+    outlet = warehouse.outlet(shared_tc, table, syncing(table))
+    frame = {"id": [1, 3], "name": ["A", "C"]}
+    assert "rows share a key" in outlet.refuse(frame)
+    warehouse(f"delete from {table} where note = 'twice'")
+    outlet.send(frame)
+    assert rows(warehouse, table, "id, name, note") == [(1, "A", "kept"), (3, "C", "new")]
+
+
+def test_a_full_load_needs_no_merge_if_there_is_nothing_to_keep(shared_tc, emulated):
+    emulated(f"create table {(table := unique())} (id {emulated.integer})")
+    outlet = emulated.outlet(shared_tc, table, syncing(table))
+    outlet.send({"id": [1]})
+    emulated(f"insert into {table} values (1)")
+    outlet.send({"id": [1, 2]})
+    assert rows(emulated, table, "id") == [(1,), (2,)]
+    assert not emulated.proxy.sent(rf"(?i)MERGE INTO \S*\b{table}\b")
+
+
+def test_a_sync_refuses_keys_that_the_columns_type_makes_equal(shared_tc, warehouse):
+    warehouse(f"create table {(table := unique())} (id {warehouse.integer})")
+    outlet = warehouse.outlet(shared_tc, table, syncing(table))
+    assert '"7.0" of row 1 and "7" of row 2' in outlet.refuse({"id": ["7.0", "7"]})
+    outlet.send({"id": ["7"]})
+    assert '"7" of row 1 and "7.0" of row 2' in outlet.refuse({"id": ["7", "7.0"]})
+    outlet.send({"id": ["7.0"]})
+    assert rows(warehouse, table, "id") == [(7,)]
+
+
+@pytest.fixture
+def ignoring_case(warehouse):
+    warehouse.ignore_case(True)
+    yield warehouse
+    warehouse.ignore_case(False)
+
+
+def test_a_created_key_is_exact_whatever_the_schemas_collation(shared_tc, ignoring_case):
+    outlet = ignoring_case.outlet(shared_tc, table := unique(), MERGE)
+    outlet.send({"op": ["i", "i"], "id": ["aB", "Ab"], "name": ["one", "two"]})
+    outlet.send({"op": ["u", "i"], "id": ["aB", "ab"], "name": ["ONE", "three"]})
+    assert rows(ignoring_case, table) == [("Ab", "two"), ("aB", "ONE"), ("ab", "three")]
+
+
+def test_keys_that_a_collation_makes_equal_are_refused_by_name(shared_tc, ignoring_case):
+    warehouse = ignoring_case
+    warehouse(f"create table {warehouse.schema}.{(table := unique())} (id {warehouse.text}, name {warehouse.text})")
+    outlet = warehouse.outlet(shared_tc, table, MERGE)
+
+    def refused(*keys, through=outlet, **ops):
+        error = through.refuse(ops | {"id": keys, "name": ["bad"] * len(keys)})
+        assert "are equal under the collation" in error
+        return sorted(re.search(r'The keys "(\w+)" and "(\w+)"', error).groups())
+
+    assert refused("aB", "c", "Ab", op=["i"] * 3) == ["Ab", "aB"]
+    outlet.send({"op": ["i", "i"], "id": ["aB", "c"], "name": ["one", "two"]})
+    assert refused("AB", op=["i"]) == ["AB", "aB"]
+    assert refused("c", "C", through=warehouse.outlet(shared_tc, table, syncing(table))) == ["C", "c"]
+    outlet.send({"op": ["i", "d", "u"], "id": ["AB", "aB", "c"], "name": ["one", None, "TWO"]})
+    assert (rows(warehouse, table), warehouse.leftovers()) == ([("AB", "one"), ("c", "TWO")], [])
+
+
+def test_a_decimal_that_gains_digits_lands_exactly_or_fails_with_the_cure(shared_tc, warehouse):
+    def send(id, price, scale, code=0):
+        return outlet.send({"id": [id], "price": pl.Series([Decimal(price)], dtype=pl.Decimal(38, scale))}, code=code)
+
+    outlet = warehouse.outlet(shared_tc, table := unique())
+    send(1, "1.25", 2)
+    send(2, "2.50", 4)
+    if warehouse.system == "bigquery":  # BIGNUMERIC has 38 decimals.
+        send(3, "3.0625", 4)
+    else:
+        error = run_errors(plan := send(3, "3.0625", 4, code=8))
+        assert "row 1: 3.0625 does not fit" in error
+        for statement in error.partition("give it more decimals: ")[2].split("; "):
+            warehouse(statement)
+        shared_tc("plan", "recover", plan["id"])
+    assert rows(warehouse, table, "price") == [(Decimal("1.25"),), (Decimal("2.5"),), (Decimal("3.0625"),)]
+
+
+def test_a_check_tries_the_ledger_and_staging_and_leaves_nothing(shared_tc, emulated):
+    outlet = emulated.outlet(shared_tc, unique(), connection=emulated.connection(ledger=(ledger := unique("ledger"))))
+    before = emulated.tables()
+    assert "The first delivery will create the ledger" in outlet.check()
+    denied = answer(403, {"message": "Denied", "error": {"message": "Denied"}})
+    if emulated.system == "snowflake":
+        denied = answer(422, {"message": "Denied", "code": "003001"})
+    emulated.proxy.on("CREATE TABLE IF NOT EXISTS", denied)
+    assert re.search(f"(?i){ledger}' cannot be created: .*Denied", outlet.check(code=1))
+    emulated.proxy.on("FLATTEN|^PUT /upload|^PUT /api/2.0/fs/files", denied)
+    assert re.search("Rows cannot be staged: .*Denied", outlet.check(code=1))
+    assert (emulated.tables(), emulated.leftovers()) == (before, [])
+
+    outlet.send({"id": [1]})
+    recorded = emulated(f"select * from {ledger}")
+    assert "exists" in outlet.check()
+    emulated.proxy.on("UPDATE ", denied)
+    assert "needs SELECT, INSERT and UPDATE" in outlet.check(code=1)
+    assert (emulated(f"select * from {ledger}"), emulated.leftovers()) == (recorded, [])
 
 
 def test_a_value_that_does_not_fit_fails_every_slot_before_anything_is_written(shared_tc, warehouse):

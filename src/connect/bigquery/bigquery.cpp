@@ -88,7 +88,8 @@ class BigQuery final : public warehouse::Warehouse {
     return is_staged_as_text(type) ? ColumnType{TypeKind::string} : Warehouse::staged_type(type);
   }
   std::string from_staged(const std::string& staged, const sql::SqlType& type) const override {
-    if (type.family == Family::json) return formatted("PARSE_JSON({})", staged);
+    // The exact mode refuses doubles such as 67.174118. A number that no double holds has been refused by now.
+    if (type.family == Family::json) return formatted("PARSE_JSON({}, wide_number_mode => 'round')", staged);
     return is_staged_as_text(type) ? formatted("CAST({} AS {})", staged, base_name(type)) : staged;
   }
   std::string staged_source(const StagedRows& staged) const override {

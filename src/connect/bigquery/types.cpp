@@ -73,7 +73,7 @@ sql::TableInfo table_info(const JsonObject& table) {
                             .type = field_type(field),
                             .collation = field.optional_text("collation").value_or(""),
                             .nullable = field.optional_text("mode") != "REQUIRED",
-                            .has_default = field.has("defaultValueExpression")});
+                            .has_default = field.has("defaultValueExpression") || field.has("generatedColumn")});
   }
   return info;
 }

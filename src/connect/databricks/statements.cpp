@@ -49,6 +49,9 @@ Json await(Workspace& workspace, Json statement) {
 }
 
 sql::TextRows rows_of(Workspace& workspace, const Json& statement) {
+  if (statement.value(Json::json_pointer("/manifest/truncated"), false)) {
+    fail(Code::unavailable, "Databricks sent only a part of a result");
+  }
   sql::TextRows rows;
   for (Json chunk = statement.value("result", Json()); chunk.is_object();) {
     for (const auto& row : chunk["data_array"]) {

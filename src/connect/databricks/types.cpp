@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <nlohmann/json.hpp>
+
 #include "base/text.h"
 #include "connect/warehouse/calendar_types.h"
 
@@ -85,18 +87,23 @@ std::string name_for(const SqlType& ideal) {
   }
 }
 
+// What Spark records of a column besides its type.
+Json metadata_of(const JsonObject& column) {
+  const auto field = column.optional_text("type_json").value_or("");
+  return field.starts_with('{') ? parse_json(field).value("metadata", Json::object()) : Json::object();
+}
+
 sql::SqlColumn column_of(const JsonObject& column) {
   const auto text = to_lower(column.text("type_text"));
   const auto parts = split(text, " collate ");
   const bool has_collation = parts.size() == 2 && parts[0] == "string";
-  // The column as Spark describes it, with its metadata.
-  const auto field = column.optional_text("type_json").value_or("");
+  const auto metadata = metadata_of(column);
   return {.name = column.text("name"),
           .type = parse_type(has_collation ? "string" : text),
           .collation = has_collation && parts[1] != "utf8_binary" ? std::string(parts[1]) : "",
           .nullable = column.flag("nullable", true),
-          .has_default = field.contains("\"CURRENT_DEFAULT\"") || field.contains("\"delta.identity."),
-          .generated = field.contains("\"delta.generationExpression\"")};
+          .has_default = metadata.contains("CURRENT_DEFAULT") || metadata.contains("delta.identity.start"),
+          .generated = metadata.contains("delta.generationExpression")};
 }
 
 }  // namespace
@@ -111,6 +118,16 @@ sql::TableInfo table_info(const JsonObject& table) {
   sql::TableInfo info;
   for (const auto& column : table.objects("columns")) info.columns.push_back(column_of(column));
   return info;
+}
+
+Identities identity_columns(const JsonObject& table) {
+  Identities identities;
+  for (const auto& column : table.objects("columns")) {
+    const auto metadata = metadata_of(column);
+    if (!metadata.contains("delta.identity.start")) continue;
+    identities[column.text("name")] = JsonObject(metadata).flag("delta.identity.allowExplicitInsert");
+  }
+  return identities;
 }
 
 SqlType type_to_create(const SqlType& ideal) { return parse_type(name_for(ideal)); }

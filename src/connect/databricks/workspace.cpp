@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/characters.h"
 #include "base/encoding.h"
 #include "base/text.h"
-#include "connect/databricks/types.h"
 #include "net/oauth.h"
 
 namespace tablecast::connect::databricks {
@@ -19,6 +19,29 @@ std::string workspace_url(std::string host) {
   return host.substr(0, host.find_first_of("/?#", host.find("://") + 3));
 }
 
+// The value of the first of `names` that the address has as a parameter.
+std::string parameter_of(std::string_view host, std::initializer_list<std::string_view> names) {
+  const auto parts = split(split(host, "#").front(), "?");
+  for (const auto name : names) {
+    for (const auto parameter : split(parts.size() > 1 ? parts[1] : "", "&")) {
+      if (!parameter.starts_with(formatted("{}=", name))) continue;
+      auto value = percent_decode(parameter.substr(name.size() + 1));
+      if (is_made_of(value, "-_.:")) return value;
+      fail(Code::invalid, "'host_url': the parameter '{}' must be an id, as in ?o=1234567890", name);
+    }
+  }
+  return "";
+}
+
+// Databricks is moving from the second header, which takes only a number, to the first.
+net::Headers routing_of(const std::string& host) {
+  const auto workspace = parameter_of(host, {"w", "o", "workspace_id"});
+  if (workspace.empty()) return {};
+  net::Headers headers{{"x-databricks-workspace-id", workspace}};
+  if (parse_integer(workspace)) headers["x-databricks-org-id"] = workspace;
+  return headers;
+}
+
 void check_login(const Connection& connection) {
   const bool has_id = connection.find("credentials.client_id").has_value();
   const bool has_secret = connection.find("credentials.client_secret").has_value();
@@ -26,11 +49,13 @@ void check_login(const Connection& connection) {
   fail(Code::invalid, "Give either 'token', or both 'credentials.client_id' and 'credentials.client_secret'");
 }
 
-net::BearerToken new_token(const Connection& connection, const std::string& url, const std::stop_token& stop) {
+net::BearerToken new_token(const Connection& connection, const Settings& settings, const std::stop_token& stop) {
   if (const auto token = connection.find("token")) return {*token};
   const auto client = connection.get("credentials.client_id") + ":" + connection.get("credentials.client_secret");
-  return net::request_oauth_token("Databricks", url + "/oidc/v1/token", "grant_type=client_credentials&scope=all-apis",
-                                  {{"authorization", "Basic " + to_base64(client)}}, stop);
+  auto headers = settings.routing;
+  headers["authorization"] = "Basic " + to_base64(client);
+  return net::request_oauth_token("Databricks", settings.token_url, "grant_type=client_credentials&scope=all-apis",
+                                  headers, stop);
 }
 
 }  // namespace
@@ -52,6 +77,7 @@ std::vector<ConnectionField> Settings::fields() {
 
 Settings::Settings(const Connection& connection)
     : url(workspace_url(connection.get("host_url"))),
+      routing(routing_of(connection.get("host_url"))),
       warehouse_id(connection.get("warehouse_id")),
       catalog(to_lower(connection.get("catalog"))),
       schema(to_lower(connection.get("schema"))),
@@ -65,6 +91,9 @@ Settings::Settings(const Connection& connection)
     net::check_url("endpoint", url = *endpoint);
     while (url.ends_with('/')) url.pop_back();
   }
+  // On a shared host the account gives tokens, not the workspace.
+  const auto account = parameter_of(connection.get("host_url"), {"a", "account_id"});
+  token_url = formatted("{}/oidc{}/v1/token", url, account.empty() ? "" : "/accounts/" + account);
 }
 
 TablePath Settings::resolve(TablePath path) const {
@@ -83,8 +112,9 @@ Workspace::Workspace(const Session& session)
     : stop_(session.stop),
       settings_(session.connection),
       rest_({.name = "Databricks",
-             .new_token = [&connection = session.connection, url = settings_.url](const std::stop_token& stop) {
-               return new_token(connection, url, stop);
+             .headers = settings_.routing,
+             .new_token = [&connection = session.connection, settings = settings_](const std::stop_token& stop) {
+               return new_token(connection, settings, stop);
              }}) {}
 
 net::HttpReply Workspace::send(net::HttpRequest request, const net::Resend& resend) {
@@ -115,10 +145,10 @@ Json Workspace::json_of(const net::HttpReply& reply) const {
   return rest_.json_of(reply);
 }
 
-std::optional<sql::TableInfo> Workspace::describe(const TablePath& table) {
+std::optional<Json> Workspace::describe(const TablePath& table) {
   const auto reply = look_up("tables", table.shown());
   if (reply.status == 404) return std::nullopt;
-  return table_info(JsonObject(json_of(reply)));
+  return std::make_optional<Json>(json_of(reply));
 }
 
 void Workspace::require_schema_and_volume() {

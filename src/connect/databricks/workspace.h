@@ -21,6 +21,8 @@ struct Settings {
   warehouse::TablePath resolve(warehouse::TablePath path) const;
 
   std::string url;
+  std::string token_url;
+  net::Headers routing;  // What picks the workspace, on a host that several share.
   std::string warehouse_id;
   std::string catalog;
   std::string schema;
@@ -43,8 +45,8 @@ class Workspace {
   void check(const net::HttpReply& reply) const;
   Json json_of(const net::HttpReply& reply) const;
 
-  // Nothing if there is no such table.
-  std::optional<sql::TableInfo> describe(const warehouse::TablePath& table);
+  // Unity Catalog's description. Nothing if there is no such table.
+  std::optional<Json> describe(const warehouse::TablePath& table);
   // Throws unless the connection's schema and volume can be seen.
   void require_schema_and_volume();
 

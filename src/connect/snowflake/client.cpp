@@ -1,5 +1,8 @@
 #include "connect/snowflake/client.h"
 
+#include <algorithm>
+#include <array>
+
 #include <nlohmann/json.hpp>
 
 #include "base/encoding.h"
@@ -7,7 +10,6 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "connect/format/compression.h"
-#include "connect/snowflake/syntax.h"
 #include "net/backoff.h"
 
 namespace tablecast::connect::snowflake {
@@ -31,10 +33,29 @@ std::string gunzipped(const Session& session, std::string_view bytes) {
   return read_file(unpacked({session.connection, folder, session.home, session.stop, session.log}, packed).path);
 }
 
-// A cancelled statement, a lock that was not granted in time, a deadlock, a lost connection or an incident.
+// A cancelled statement, a lock that was not granted in time, a deadlock, a lost connection or an incident. A request
+// of several statements has one state for any failure, so there only the words tell.
 bool is_passing(std::string_view state, std::string_view message) {
+  constexpr auto signs = std::to_array<std::string_view>(
+      {"has locked table", "deadlock", "SQL execution canceled", "statement or warehouse timeout",
+       "SQL execution internal error", R"(failed on statement "COMMIT")"});
   return state == "57014" || state.starts_with("40") || state.starts_with("08") || state == "XX000" ||
-         message.contains("has locked table") || message.contains("deadlock");
+         std::ranges::any_of(signs, [&](std::string_view sign) { return message.contains(sign); });
+}
+
+bool wants_autocommit(const net::HttpReply& reply) { return !reply.is_success() && reply.body.contains("\"391913\""); }
+
+// A query that fails, in the words of `overtaken`, unless the statement before it changed so many rows. The count is
+// part of the text that cannot be cast, so that the compiler cannot fail ahead of time.
+std::string count_check(const std::string& rows) {
+  std::vector<std::string> counts;
+  for (const auto* change : {"inserted", "updated", "deleted"}) {
+    counts.push_back(formatted("COALESCE(CAST(GET_IGNORE_CASE(counts, 'number of rows {}') AS INTEGER), 0)", change));
+  }
+  return formatted(
+      "SELECT CAST(IFF(changed {}, '', '{}: ') || CAST(changed AS VARCHAR) AS INTEGER) FROM (SELECT {} AS changed "
+      "FROM (SELECT OBJECT_CONSTRUCT(*) AS counts FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()))))",
+      rows, overtaken, join(counts, " + "));
 }
 
 std::vector<std::string> column_names(const Json& result) {
@@ -83,15 +104,19 @@ std::int64_t Client::execute(const std::string& statement, std::optional<std::st
   return changed;
 }
 
-// A failed statement does not end its transaction, which would then hold its locks for hours.
+// A failure ends the request, but by default not its transaction, which would hold its locks for hours. An account's
+// own input formats could read the 1st of February as the 2nd of January.
 void Client::transact(std::span<const Step> steps) {
-  auto block = formatted("DECLARE overtaken EXCEPTION (-20001, '{}');\nBEGIN\nBEGIN TRANSACTION;\n", overtaken);
+  std::vector<std::string> statements{
+      "ALTER SESSION SET TRANSACTION_ABORT_ON_ERROR = TRUE, DATE_INPUT_FORMAT = 'AUTO', TIME_INPUT_FORMAT = 'AUTO', "
+      "TIMESTAMP_INPUT_FORMAT = 'AUTO'",
+      "BEGIN TRANSACTION"};
   for (const auto& [statement, rows] : steps) {
-    block += statement + ";\n";
-    if (!rows.empty()) block += formatted("IF (NOT (SQLROWCOUNT {})) THEN RAISE overtaken; END IF;\n", rows);
+    statements.push_back(statement);
+    if (!rows.empty()) statements.push_back(count_check(rows));
   }
-  block += "COMMIT;\nEXCEPTION WHEN OTHER THEN ROLLBACK; RAISE;\nEND;";
-  run("EXECUTE IMMEDIATE " + text_literal(block), {}, true);
+  statements.emplace_back("COMMIT");
+  run(join(statements, ";\n"), {}, true, statements.size());
 }
 
 void Client::read(const std::string& query, const CellVisitor& visit) { visit_rows(run(query, {}, false), visit); }
@@ -113,22 +138,39 @@ std::vector<NamedRow> Client::show(const std::string& statement) {
   return rows;
 }
 
-// What changes data is submitted without waiting, since only then is its handle known in time to cancel it.
-Json Client::run(const std::string& statement, std::optional<std::string_view> bound, bool changes) {
+Json Client::run(const std::string& statement, std::optional<std::string_view> bound, bool changes, std::size_t count) {
   Json body{{"statement", statement}, {"database", account_.database}, {"schema", account_.schema}};
   if (!account_.role.empty()) body["role"] = account_.role;
   if (!account_.warehouse.empty()) body["warehouse"] = account_.warehouse;
   if (bound) body["bindings"]["1"] = {{"type", "TEXT"}, {"value", *bound}};
-  body["parameters"] = {{"timezone", "UTC"}, {"query_tag", "tablecast"}};
+  // Whatever is not set here is the account's, and its limit on rows shortens a result with no sign.
+  body["parameters"] = {{"timezone", "UTC"},
+                        {"query_tag", "tablecast"},
+                        {"rows_per_resultset", 0},
+                        {"multi_statement_count", std::to_string(count)}};
+  auto reply = submit(body, changes);
+  // The API runs nothing without AUTOCOMMIT. Its guide says to set that in the request, but its reference does not list
+  // the parameter, so it is sent only to an account that needs it.
+  const bool is_first_setting = wants_autocommit(reply.http) && !std::exchange(sets_autocommit_, true);
+  if (is_first_setting) reply = submit(body, changes);
+  if (wants_autocommit(reply.http) || (is_first_setting && reply.http.status == 400)) {
+    fail(Code::invalid, "Snowflake's SQL API needs AUTOCOMMIT. Run: ALTER USER <this user> SET AUTOCOMMIT = TRUE");
+  }
+  reply.may_have_run |= changes;
+  return result_of(reply);
+}
+
+// What changes data is submitted without waiting, since only then is its handle known in time to cancel it.
+Client::Reply Client::submit(Json& body, bool changes) {
+  if (sets_autocommit_) body["parameters"]["autocommit"] = "true";
   const auto text = to_text(body);
   // Even a first try says `retry`, since curl repeats a request by itself when a kept connection closes with no reply.
   const auto url = formatted("{}/api/v2/statements?requestId={}{}", account_.url, new_uuid(),
                              changes ? "&async=true&retry=true" : "");
   auto reply = send({.method = "POST", .url = url, .body = text});
-  reply.may_have_run |= changes;
-  if (reply.http.status != 202) return result_of(reply);
+  if (reply.http.status != 202) return reply;
   const auto accepted = rest_.json_of(reply.http);
-  return result_of(await(JsonObject(accepted).text("statementHandle")));
+  return await(JsonObject(accepted).text("statementHandle"));
 }
 
 Client::Reply Client::await(const std::string& handle) {

@@ -54,7 +54,8 @@ class Client {
  private:
   struct Reply;
 
-  Json run(const std::string& statement, std::optional<std::string_view> bound, bool changes);
+  Json run(const std::string& statement, std::optional<std::string_view> bound, bool changes, std::size_t count = 1);
+  Reply submit(Json& body, bool changes);
   Reply await(const std::string& handle);
   Reply send(net::HttpRequest request);
   Json result_of(const Reply& reply) const;
@@ -64,6 +65,7 @@ class Client {
   const Session& session_;
   Account account_;
   net::RestClient rest_;
+  bool sets_autocommit_ = false;
 };
 
 }  // namespace tablecast::connect::snowflake

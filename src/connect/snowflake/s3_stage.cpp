@@ -1,7 +1,6 @@
 #include "connect/snowflake/s3_stage.h"
 
 #include "base/characters.h"
-#include "base/ids.h"
 #include "base/text.h"
 #include "connect/snowflake/syntax.h"
 #include "net/aws_protocol.h"
@@ -79,11 +78,6 @@ S3Stage::S3Stage(const Session& session, Client& client)
       url_(find_url(client, name_)),
       prefix_(url_.substr(url_.find('/', scheme.size()) + 1)),
       bucket_(bucket_of(session.connection, url_), session.stop) {}
-
-std::string S3Stage::check() const {
-  bucket_.abort(bucket_.begin_upload(prefix_ + ".tablecast-check", random_id()));
-  return formatted("{} can be written", url_);
-}
 
 // By default the text \N would become null.
 void S3Stage::load(const std::string& folder, const Scan& rows, const std::string& table) const {

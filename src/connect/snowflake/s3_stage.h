@@ -19,8 +19,7 @@ class S3Stage {
   // Asks Snowflake where the connection's stage is.
   S3Stage(const Session& session, Client& client);
 
-  // Proves that files can be written, and says where.
-  std::string check() const;
+  const std::string& url() const { return url_; }
   // Uploads the files into a folder, and copies their rows into `table`, which is quoted, by the columns' names.
   void load(const std::string& folder, const Scan& rows, const std::string& table) const;
   void remove(const std::string& folder) const;

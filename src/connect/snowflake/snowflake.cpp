@@ -23,7 +23,7 @@ class Snowflake final : public warehouse::Warehouse {
 
   std::string summary() override {
     const auto summary = client_.summary();
-    return has_stage() ? formatted("{}. {}", summary, s3_stage().check()) : summary;
+    return has_stage() ? formatted("{}. {} can be written", summary, s3_stage().url()) : summary;
   }
 
   TablePath resolve(TablePath table) const override { return client_.account().resolve(std::move(table)); }

@@ -82,7 +82,7 @@ std::optional<sql::TableInfo> describe_table(Client& client, const std::string& 
                             .collation = type.size() > 1 ? replace_all(type[1], "'", "") : "",
                             .nullable = row["null?"] != "N",
                             .has_default = !row["default"].empty(),
-                            .generated = row["kind"] == "VIRTUAL"});
+                            .generated = row["kind"] == "VIRTUAL" || !row["expression"].empty()});
   }
   return info;
 }

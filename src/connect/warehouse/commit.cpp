@@ -12,7 +12,8 @@ std::string Script::notes() const {
     listed.push_back(
         {{"place", unit.place}, {"statements", unit.statements}, {"appends", unit.appends}, {"partial", unit.partial}});
   }
-  return to_text({{"id", before.id},
+  return to_text({{"ledger", Json::array({ledger->catalog, ledger->schema, ledger->name})},
+                  {"id", before.id},
                   {"token", before.token},
                   {"deliveries", before.deliveries},
                   {"writer", before.writer},
@@ -28,6 +29,8 @@ Script Script::from_notes(const std::string& notes) {
                            .deliveries = object.optional_integer("deliveries").value_or(0),
                            .writer = object.text("writer")},
                 .staged = object.texts("staged")};
+  if (const auto parts = object.texts("ledger"); !parts.empty())
+    script.ledger = {parts.at(0), parts.at(1), parts.at(2)};
   for (const auto& unit : object.objects("units")) {
     script.units.push_back({unit.text("place"), unit.texts("statements"), unit.flag("appends"), unit.text("partial")});
   }
@@ -57,14 +60,14 @@ void Commit::apply() {
 bool Commit::settle(const std::function<void(std::string_view)>& log) {
   const auto unfinished = unfinished_prefix(mark_);
   ledger_.bar(script_.before.id, script_.before.token, has_transactions_ ? unfinished : "");
-  const auto token = current_token();
+  const auto token = ledger_.token_to_settle(script_.before.id);
   if (!token.starts_with(unfinished)) return token == mark_.id.text;
   try {
     run_statements(parse_integer(token.substr(unfinished.size())).value(), true);
     return true;
   } catch (const Error& error) {
     if (error.code() != Code::invalid) throw;
-    const auto last = current_token();
+    const auto last = ledger_.token_to_settle(script_.before.id);
     if (last.starts_with(unfinished)) throw;
     log(error.what());
     return last == mark_.id.text;
@@ -84,8 +87,6 @@ LedgerRow Commit::row_after(std::size_t units) const {
   row.deliveries = mark_.number;
   return row;
 }
-
-std::string Commit::current_token() { return ledger_.read({script_.before.id})[script_.before.id].token; }
 
 void Commit::take(const Step& step) {
   if (warehouse_.execute(step.statement) > 0) return;

@@ -6,6 +6,7 @@
 // then on whoever finds the delivery unfinished runs its statements again.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct Unit {
 
 // All that settling needs, kept as the intent's notes.
 struct Script {
+  std::optional<TablePath> ledger;  // In full. Absent in the notes of format 1.
   LedgerRow before;                 // The history's row, with this delivery's writer.
   std::vector<std::string> staged;  // Names.
   std::vector<Unit> units;          // At least one.
@@ -48,7 +50,6 @@ class Commit {
  private:
   std::string token_after(std::size_t units) const;
   LedgerRow row_after(std::size_t units) const;
-  std::string current_token();
   void take(const Step& step);
   void run_statements(std::size_t first, bool is_replay);
 

@@ -3,8 +3,10 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "connect/sql/ledger.h"
+#include "connect/warehouse/check.h"
 #include "connect/warehouse/commit.h"
 #include "connect/warehouse/slot.h"
+#include "connect/warehouse/stored_keys.h"
 
 namespace tablecast::connect::warehouse {
 namespace {
@@ -89,17 +91,33 @@ class Attempt {
     }
     if (!ledger_.exists()) ledger_.create();
     rows_ = ledger_.read_or_add(ids);
+    script_.ledger = ledger_.table();
     auto& before = script_.before = rows_.at(mark.history.text);
     if (before.deliveries >= mark.number) {
       sql::fail_as_ahead(ledger_.table().shown(), std::to_string(before.deliveries), before.written_at, mark);
     }
     before.writer = delivery_.facts.collection + "/" + delivery_.facts.function;
-    if (!before.partial.starts_with(delivery_.facts.run.text)) before.partial = delivery_.facts.run.text;
+    if (!before.partial.starts_with(delivery_.facts.run.text)) {
+      refuse_to_append_again(before.partial);
+      before.partial = delivery_.facts.run.text;
+    }
     std::erase_if(slots_, [&](const Slot& slot) {
       const bool is_written = before.partial.contains(slot.id);
       if (is_written) session_.log(formatted("An earlier attempt wrote '{}'", slot.target.table.name));
       return is_written;
     });
+  }
+
+  // The failed run moved no cursor, so its successor may bring the same rows, and only a person can tell which.
+  void refuse_to_append_again(const std::string& partial) const {
+    for (const auto& slot : slots_) {
+      if (slot.target.mode != sql::WriteMode::append || delivery_.slots[slot.index]->rows == 0) continue;
+      if (!partial.contains(slot.id)) continue;
+      fail(Code::diverged,
+           "The run {} added rows to '{}' before it failed, and this run may hold them too. Delete them there, or move "
+           "past them with 'tablecast fn state --cursor'. Then go on with 'tablecast fn state --new-history'",
+           split(partial, " ").front(), slot.target.table.name);
+    }
   }
 
   void prepare(Slot& slot, bool together) {
@@ -115,7 +133,7 @@ class Attempt {
           {.place = slot.place(), .partial = units.empty() ? script_.before.partial : units.back().partial});
     }
     auto& unit = units.back();
-    unit.partial += " " + slot.id;
+    if (slot.prepared.write) unit.partial += " " + slot.id;
     if (slot.syncs()) {
       const auto& mark = delivery_.mark;
       unit.syncs.push_back(ledger_.swap(
@@ -135,7 +153,9 @@ class Attempt {
       session_.log(statement);
       warehouse_->execute(statement);
     }
-    if (slot.write && slot.write->staged) warehouse_->stage(*slot.write->staged);
+    if (!slot.write || !slot.write->staged) return;
+    warehouse_->stage(*slot.write->staged);
+    refuse_collating_keys(*warehouse_, *slot.write);
   }
 
   const Service& service_;
@@ -168,8 +188,8 @@ class WarehouseDestination final : public Destination {
   bool settle(const Session& session, const DeliveryMark& mark, const std::string& notes) const override {
     const auto script = Script::from_notes(notes);
     const auto warehouse = service_.open(session);
-    Ledger ledger(*warehouse, Ledger::table_of(session.connection, service_.fold));
-    if (!ledger.exists()) ledger.create();
+    Ledger ledger(*warehouse, script.ledger.value_or(Ledger::table_of(session.connection, service_.fold)));
+    if (!ledger.exists()) ledger.fail_as_lost("is gone, or hidden from this login");
     const bool landed = Commit(*warehouse, ledger, service_.has_transactions, mark, script).settle(session.log);
     clean_up(session, *warehouse, script);
     return landed;
@@ -188,13 +208,7 @@ Connector as_destination(Connector connector, const Service& service) {
     if (validate) validate(connection);
     Ledger::table_of(connection, nullptr);
   };
-  connector.check = [service](const Session& session) {
-    const auto warehouse = service.open(session);
-    const auto summary = warehouse->summary();
-    Ledger ledger(*warehouse, Ledger::table_of(session.connection, service.fold));
-    if (ledger.exists()) return formatted("{}. The ledger '{}' exists", summary, ledger.table().shown());
-    return formatted("{}. The first delivery will create the ledger '{}'", summary, ledger.table().shown());
-  };
+  connector.check = [service](const Session& session) { return check_connection(service, session); };
   connector.make_destination = [service](const JsonObject& options) {
     return std::make_unique<WarehouseDestination>(service, options);
   };

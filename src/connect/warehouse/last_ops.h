@@ -19,4 +19,8 @@ struct LastOps {
 // Keys are compared as the table will hold them. It keeps one bit for each row in memory, and spills their hashes.
 LastOps find_last_ops(const Session& session, const Scan& frame, const sql::ColumnMap& map);
 
+// Throws `invalid`, naming both, if two keys of the frame become one in the table's types, as the texts "2" and "2.0"
+// do in a column of numbers. A key that a row has removed is free again.
+void refuse_converging_keys(const Session& session, const Scan& frame, const sql::ColumnMap& map);
+
 }  // namespace tablecast::connect::warehouse

@@ -22,22 +22,32 @@ TablePath Ledger::table_of(const Connection& connection, NameFolder fold) {
   return TablePath::parse(connection.find("ledger").value_or(std::string(default_table)), fold);
 }
 
-void Ledger::create() {
-  const auto statement = formatted(
-      "CREATE TABLE IF NOT EXISTS {0} (id {1}, token {1}, deliveries {2}, partial_run {1}, writer {1}, written_at "
-      "{1}){3}",
-      warehouse_.quoted_path(table_), warehouse_.new_column("id", {sql::Family::text}).type.name,
-      warehouse_.new_column("deliveries", sql::integer_type(64, true)).type.name, warehouse_.table_options());
+void Ledger::create_as(const TablePath& trial) {
+  const auto statement = [&](const TablePath& table) {
+    return formatted(
+        "CREATE TABLE IF NOT EXISTS {0} (id {1}, token {1}, deliveries {2}, partial_run {1}, writer {1}, written_at "
+        "{1}){3}",
+        warehouse_.quoted_path(table), warehouse_.new_column("id", {sql::Family::text}).type.name,
+        warehouse_.new_column("deliveries", sql::integer_type(64, true)).type.name, warehouse_.table_options());
+  };
   try {
-    warehouse_.execute(statement);
+    warehouse_.execute(statement(trial));
   } catch (const Error& error) {
     if (error.code() != Code::invalid) throw;
     if (exists()) return;  // Another subscriber was quicker.
     fail(Code::invalid,
          "The delivery ledger '{}' cannot be created: {}. Name another table as 'ledger' in the connection. Or have it "
          "created, and grant SELECT, INSERT and UPDATE on it: {}",
-         table_.shown(), error.what(), statement);
+         table_.shown(), error.what(), statement(table_));
   }
+}
+
+void Ledger::try_access() {
+  const auto table = warehouse_.quoted_path(table_);
+  at_place(formatted("The ledger '{}' needs SELECT, INSERT and UPDATE", table_.shown()), [&] {
+    warehouse_.execute(formatted("INSERT INTO {0} ({1}) SELECT {1} FROM {0} WHERE FALSE", table, columns));
+    warehouse_.execute(formatted("UPDATE {} SET token = token WHERE FALSE", table));
+  });
 }
 
 // Two additions at once could leave an id with two rows. The one that has come furthest is then always the one read.
@@ -51,6 +61,19 @@ std::map<std::string, LedgerRow> Ledger::read(const std::vector<std::string>& id
     rows.emplace(row[0], LedgerRow{row[0], row[1], parse_integer(row[2]).value_or(0), row[3], row[4], row[5]});
   }
   return rows;
+}
+
+std::string Ledger::token_to_settle(const std::string& id) {
+  const auto rows = read({id});
+  if (rows.empty()) fail_as_lost("no longer has this subscriber's row");
+  return rows.begin()->second.token;
+}
+
+void Ledger::fail_as_lost(std::string_view what) const {
+  fail(Code::diverged,
+       "The ledger '{}' {}. Restore it, or the login's access to it. Or look at the tables yourself, and go on with "
+       "'tablecast fn state --settle delivered' or '--settle lost'",
+       table_.shown(), what);
 }
 
 std::map<std::string, LedgerRow> Ledger::read_or_add(const std::vector<std::string>& ids) {

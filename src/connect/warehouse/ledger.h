@@ -35,11 +35,18 @@ class Ledger {
 
   const TablePath& table() const { return table_; }
   bool exists() { return warehouse_.describe(table_).has_value(); }
-  void create();
+  void create() { create_as(table_); }
+  // Shows that it could be created, by creating `trial` in its place.
+  void create_as(const TablePath& trial);
+  // Shows that it can be read and written, and changes nothing.
+  void try_access();
 
   // Those that exist, by id.
   std::map<std::string, LedgerRow> read(const std::vector<std::string>& ids);
-  // The same, after adding those that are missing.
+  // Of a row that was there when a delivery began. Throws `diverged` if it has gone, since the outcome went with it.
+  std::string token_to_settle(const std::string& id);
+  [[noreturn]] void fail_as_lost(std::string_view what) const;
+  // As read(), after adding those that are missing.
   std::map<std::string, LedgerRow> read_or_add(const std::vector<std::string>& ids);
 
   // Writes `row` if its token is still `token`.

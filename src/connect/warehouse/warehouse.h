@@ -33,8 +33,9 @@ constexpr std::string_view removes_column = "removes";
 
 // What is done to one table.
 struct Write {
-  // A merge has each key once, and no null key. One that empties its table comes as a replacement.
-  enum class Kind { append, replace, merge };
+  // A merge has each key once, and no null key. One that empties its table comes as a replacement. A sync is a merge
+  // that also deletes the rows whose keys it lacks.
+  enum class Kind { append, replace, merge, sync };
 
   Kind kind = Kind::append;
   TablePath table;
@@ -82,6 +83,10 @@ class Warehouse {
   // A column to create for an ideal type, named as the service will name it.
   virtual sql::SqlColumn new_column(const std::string& name, const sql::SqlType& ideal) const = 0;
   virtual std::string_view table_options() const { return ""; }
+  // What follows COLLATE in DDL for text to compare by its bytes, whatever the schema's default.
+  virtual std::string_view exact_collation() const { return "''"; }
+  // `text` under a collation as describe() names it, or to be compared by its bytes if that is empty.
+  virtual std::string collated(const std::string& text, const std::string& collation) const;
   // Whether a column can be altered so, in place. `to` comes from new_column.
   virtual bool can_widen(const sql::SqlType& from, const sql::SqlType& to) const = 0;
   virtual std::string retype_statement(const TablePath& table, const sql::SqlColumn& column) const;
@@ -98,9 +103,18 @@ class Warehouse {
   // Removes whatever stage() made or began under this name, perhaps in another process, or perhaps nothing.
   virtual void unstage(const std::string& name) = 0;
 
-  // By default INSERT, DELETE and INSERT, or MERGE. A service without transactions must give one statement, which does
-  // no harm when it is run a second time, even at once with the first.
+  // By default INSERT or MERGE, after a DELETE for a replacement or a sync. A service without transactions must give
+  // one statement, which does no harm when it is run a second time, even at once with the first.
   virtual std::vector<std::string> statements(const Write& write) const;
+
+  // An expression for one of the columns in the staged row `tablecast_s`.
+  std::string staged_value(const Write& write, std::size_t column) const;
+  // `value`, of that column, such that it compares by its bytes.
+  std::string exact(const std::string& value, const sql::SqlColumn& column) const;
+  // That the table's row `tablecast_t` has exactly the key of the staged row.
+  std::string has_staged_key(const Write& write) const;
+  // That no staged row has its key.
+  std::string is_not_staged(const Write& write) const;
 
  protected:
   // `"a", "b"`, and `SELECT <from_staged of each> FROM <source>`.
@@ -109,7 +123,7 @@ class Warehouse {
   std::string merge_statement(const Write& write, const std::string& source) const;
 
  private:
-  std::vector<std::string> staged_values(const Write& write) const;
+  std::string staged_values(const Write& write) const;
 };
 
 // How to reach one kind of warehouse.

@@ -79,6 +79,8 @@ class Link {
   virtual bool lacks_triggers() { return false; }
   // True if direct SQL could now remove an object without being captured.
   virtual bool can_hide_removals() { return false; }
+  // Before a migration makes a column of the table NOT NULL. The `absent` fields have no columns yet.
+  virtual void before_requiring(std::size_t /*slot*/, std::span<const std::size_t> /*absent*/) {}
   // Removes what it keeps for the dataset besides the outbox and the state.
   virtual void release() {}
 

@@ -92,6 +92,10 @@ class Migration {
 
   void alter(const TablePlan& plan) {
     const auto& table = link_.table(plan.slot);
+    const auto is_required = [&](std::size_t field) { return table.fields[field].required; };
+    if (std::ranges::any_of(plan.added, is_required) || std::ranges::any_of(plan.renulled, is_required)) {
+      link_.before_requiring(plan.slot, plan.added);
+    }
     for (const auto field : plan.added) alter_table(plan, "ADD COLUMN " + definition(table, field));
     for (const auto field : plan.renulled) alter_table(plan, link_.nullability_clause(table, field));
   }

@@ -16,7 +16,7 @@ from urllib.parse import parse_qsl, urlsplit
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding
-from engine import Engine, RefusedError
+from engine import DONE, Engine, RefusedError
 from results import encoded
 
 PORT, KEY_FILE, TOKEN = sys.argv[1:]
@@ -24,7 +24,7 @@ SUBJECT = "MYORG-TEST.LOADER"
 OAUTH_CLIENT = b"client+id=:client/secret="
 REFRESH_TOKEN = "ver:2-hint:a+b/c=="
 PARTITION_ROWS = 500
-PARAMETERS = {"timezone", "query_tag"}
+PARAMETERS = {"timezone", "query_tag", "rows_per_resultset", "multi_statement_count", "autocommit"}
 
 key = serialization.load_pem_public_key(Path(KEY_FILE).read_bytes())
 engine = Engine()
@@ -32,6 +32,7 @@ runner = ThreadPoolExecutor(1)
 statements = {}  # Futures, by handle.
 handles = {}  # By request id.
 access_tokens = set()
+account_parameters = {"rows_per_resultset": "0", "multi_statement_count": "1", "autocommit": "true"}
 
 
 def from_base64url(text):
@@ -55,8 +56,16 @@ def is_valid_jwt(token):
 
 
 def run(request):
+    if setting := re.fullmatch(r"(?i)ALTER ACCOUNT SET (\w+) = (\w+)", request["statement"]):
+        account_parameters[setting[1].lower()] = setting[2].lower()
+        return encoded(DONE)
+    parameters = account_parameters | request.get("parameters", {})
+    if parameters["autocommit"] != "true":
+        raise RefusedError("AUTOCOMMIT is expected to be true.", "391913", "0A000")
     bound = [binding["value"] for binding in request.get("bindings", {}).values()]
-    return encoded(engine.run(request["database"], request["schema"], request["statement"], bound))
+    count = int(parameters["multi_statement_count"])
+    result = engine.run(request["database"], request["schema"], request["statement"], bound, count)
+    return encoded(result.slice(0, int(parameters["rows_per_resultset"]) or None))
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -1,10 +1,12 @@
-"""Runs Snowflake's SQL on fakesnow, and stands in for what that lacks: scripting blocks, streams, time travel and
-external stages. It is used from one thread."""
+"""Runs Snowflake's SQL on fakesnow, and stands in for what that lacks: requests of several statements, streams,
+time travel, collations and external stages. It is used from one thread."""
 
 import io
 import json
 import re
+import runpy
 import time
+from pathlib import Path
 from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
 
@@ -20,6 +22,9 @@ from sqlglot.tokens import TokenType
 
 NAME = r'(?:(?:"(?:[^"]|"")+"|\w+)\.)*(?:"(?:[^"]|"")+"|\w+)'
 DONE = pa.table({"status": ["Statement executed successfully."]})
+LAST_COUNTS = "OBJECT_CONSTRUCT(*) AS counts FROM TABLE(RESULT_SCAN(LAST_QUERY_ID()))"
+COUNT = r"GET_IGNORE_CASE\(counts, '([^']*)'\)"
+Collations = runpy.run_path(Path(__file__).parents[1] / "emulated_collations.py")["Collations"]
 
 # DuckDB's own MERGE takes aliases and casts, which fakesnow's rewriting of it does not.
 transforms.merge = lambda statement: [statement]
@@ -38,12 +43,7 @@ class RefusedError(Exception):
 
 def split_statements(text):
     ends = [token.start for token in sqlglot.tokenize(text, "snowflake") if token.token_type == TokenType.SEMICOLON]
-    return [text[start + 1 : end].strip() for start, end in zip([-1, *ends], ends, strict=False)]
-
-
-def literal_text(literal):
-    (token,) = sqlglot.tokenize(literal, "snowflake")
-    return token.text
+    return [text[start + 1 : end].strip() for start, end in zip([-1, *ends], [*ends, len(text)], strict=True)]
 
 
 class Engine:
@@ -55,9 +55,11 @@ class Engine:
         self.moments = {}  # Sessions that stay in a read transaction, by when it began.
         self.streams = {}  # The table of each, by schema and name. Its offset is a copy of that table.
         self.stale = set()
+        self.unreadable = set()  # Streams that hold a null of a column that has become NOT NULL.
+        self.collations = Collations()
         self.stages = {}  # The URL and the endpoint of each.
         self.special = {
-            r"EXECUTE IMMEDIATE ('.*')": self.run_block,
+            rf"DESCRIBE TABLE ({NAME})": self.describe_table,
             r"SELECT CURRENT_VERSION\(\), CURRENT_ROLE.*": self.describe_session,
             r"SELECT TO_VARCHAR\(CURRENT_TIMESTAMP.*": self.mark_moment,
             r"(SELECT .*) AT\(TIMESTAMP => '([^']*)'::TIMESTAMP_TZ\)(.*)": self.read_at_moment,
@@ -69,13 +71,21 @@ class Engine:
             rf"COPY INTO ({NAME}) FROM '@({NAME})/(\S*)' (.*)": self.copy_into,
         }
 
-    def run(self, database, schema, statement, bound):
+    def run(self, database, schema, statement, bound, count):
         if (database, schema) not in self.sessions:
             self.sessions[database, schema] = self.connect(database, schema)
         self.session = self.sessions[database, schema]
         if re.match(r"(?i)\s*CREATE SCHEMA", statement):
             del self.sessions[database, schema]  # The session moves to the new schema, and no later request may.
-        if re.match(r"(?i)\s*(BEGIN|COMMIT|ROLLBACK|USE|CREATE TEMP)", statement):
+        if count > 1 or ";" in statement:
+            statements = split_statements(statement)
+            if len(statements) != count:
+                raise RefusedError(f"Actual statement count {len(statements)} did not match {count}", "000008", "0A000")
+            if count > 1:
+                return self.run_several(statements)
+        if re.match(
+            r"(?is)\s*(BEGIN|COMMIT|ROLLBACK|USE|ALTER SESSION|CREATE TEMP|EXECUTE IMMEDIATE.*BEGIN)", statement
+        ):
             raise RefusedError("The SQL API does not support this statement by itself", "391911", "0A000")
         for pattern, method in self.special.items():
             if match := re.fullmatch(pattern, statement, re.DOTALL):
@@ -86,8 +96,11 @@ class Engine:
         return self.account.connect(database, schema, paramstyle="qmark")
 
     def execute(self, statement, bound=None, session=None):
+        statement = self.collations.without(statement, self.session.schema)
         statement = re.sub("( DATA_RETENTION_TIME_IN_DAYS = 0)? DEFAULT_DDL_COLLATION = ''$", "", statement)
         statement = statement.replace("CAST(OCTET_LENGTH(", "CAST(STRLEN(")  # DuckDB's name for it, on text.
+        while statement.endswith("SET NOT NULL") and self.moments:  # DuckDB refuses it while old rows can be read.
+            self.moments.popitem()[1].close()
         if statement.startswith("CREATE"):  # Snowflake enforces no keys.
             statement = re.sub(r",\s*PRIMARY KEY \([^)]*\)| PRIMARY KEY", "", statement)
         try:
@@ -104,6 +117,11 @@ class Engine:
             for (schema, stream), table in self.streams.items():
                 if schema == self.session.schema and table == altered[1]:
                     self.execute(f"ALTER TABLE {stream}_offset {altered[2].replace(' NOT NULL', '')}")
+        if required := re.match(rf"ALTER TABLE ({NAME}) (?:ADD|ALTER) COLUMN ({NAME}) (?!DROP).*NOT NULL", statement):
+            for key, table in self.streams.items():
+                nulls = f"SELECT 1 FROM {key[1]}_offset WHERE {required[2]} IS NULL"
+                if (key[0], table) == (self.session.schema, required[1]) and len(self.execute(nulls)):
+                    self.unreadable.add(key)
         result = cursor._arrow_table
         return result.rename_columns(["number of rows inserted"]) if statement.startswith("MERGE") else result
 
@@ -115,27 +133,37 @@ class Engine:
             {"version": ["9.0.0"], "role": ["PUBLIC"], "warehouse": ["TEST"], "schema": [self.session.schema]}
         )
 
-    def run_block(self, literal):
-        """Knows one shape: a transaction with checks of SQLROWCOUNT, and a handler that rolls back."""
-        declaration, begin, *body, commit, handler, again, end = split_statements(literal_text(literal))
-        exception, message = re.fullmatch(r"DECLARE (\w+) EXCEPTION \(-20\d{3}, '(.*)'\)", declaration).groups()
-        frame = " ".join([*begin.split(), commit, handler, again, end])
-        assert frame == "BEGIN BEGIN TRANSACTION COMMIT EXCEPTION WHEN OTHER THEN ROLLBACK RAISE END"
+    def describe_table(self, name):
+        table = self.execute(f"DESCRIBE TABLE {name}")
+        types = []
+        for column in table.to_pylist():
+            collation = self.collations.of(*self.key(name), column["name"])
+            types.append(f"{column['type']} COLLATE '{collation}'" if collation else column["type"])
+        return table.set_column(table.column_names.index("type"), "type", pa.array(types))
+
+    def run_several(self, statements):
+        """Knows one shape: a transaction that a failure aborts. Any other would keep its locks after a failure."""
+        settings, begin, *body, commit = statements
+        assert re.match("ALTER SESSION SET .*TRANSACTION_ABORT_ON_ERROR = TRUE", settings)
+        assert (begin, commit) == ("BEGIN TRANSACTION", "COMMIT")
         self.execute("BEGIN")
-        try:
-            count = None
-            for statement in body:
-                if check := re.fullmatch(rf"IF \(NOT \(SQLROWCOUNT ([=>]) (\d+)\)\) THEN RAISE {exception}", statement):
-                    if not (count == int(check[2]) if check[1] == "=" else count > int(check[2])):
-                        raise RefusedError(f"Uncaught exception of type '{exception.upper()}': {message}", "-20001")
-                elif statement != "END IF":
-                    assert re.match("INSERT|UPDATE|DELETE|MERGE", statement), "DDL would commit the transaction"
-                    count = self.change(statement)
-        except Exception:
-            self.execute("ROLLBACK")
-            raise
+        counts = {}
+        for statement in body:
+            try:
+                if verb := re.match("INSERT|UPDATE|DELETE|MERGE", statement):
+                    change = {"UPDATE": "updated", "DELETE": "deleted"}.get(verb[0], "inserted")
+                    counts = {f"number of rows {change}": self.change(statement)}
+                else:
+                    assert statement.startswith("SELECT"), "DDL would commit the transaction"
+                    query = statement.replace(LAST_COUNTS, "NULL AS counts")
+                    self.execute(re.sub(COUNT, lambda key, last=counts: str(last.get(key[1], "NULL")), query))
+                    counts = {}
+            except RefusedError as error:
+                self.execute("ROLLBACK")
+                place = f'Uncaught Execution of multiple statements failed on statement "{statement[:30]}..."'
+                raise RefusedError(f"JavaScript execution error: {place}\n{error}", "100132", "P0000") from error
         self.execute("COMMIT")
-        return pa.table({"anonymous block": pa.nulls(1)})
+        return pa.table({"multiple statement execution": ["Multiple statements executed successfully."]})
 
     def with_streams(self, statement):
         """The statement with each stream spelled out as a difference of tables, and those streams."""
@@ -143,6 +171,8 @@ class Engine:
         for key in read:
             if key in self.stale:
                 raise RefusedError(f"The stream {key[1]} is stale", "091901", "22000")
+            if key in self.unreadable:
+                raise RefusedError("NULL result in a non-nullable column", "100072", "22000")
             table, offset = self.streams[key], f"{key[1]}_offset"
             side = """SELECT *, '{}' AS "METADATA$ACTION" FROM (SELECT * FROM {} EXCEPT ALL SELECT * FROM {})"""
             rows = f"({side.format('INSERT', table, offset)} UNION ALL {side.format('DELETE', offset, table)})"
@@ -174,6 +204,7 @@ class Engine:
         self.execute(f"CREATE OR REPLACE TABLE {stream}_offset AS SELECT * FROM {table}")
         self.streams[self.key(stream)] = table
         self.stale.discard(self.key(stream))
+        self.unreadable.discard(self.key(stream))
         return DONE
 
     def drop_stream(self, stream):

@@ -37,6 +37,7 @@ std::string text_of(PropertyKind kind, const std::string& column) {
 std::string packed_sql(const ObjectTable& table, std::string_view qualifier, const Places& places) {
   std::vector<std::string> pieces(std::ranges::max(places) + 1, "'-'");
   for (std::size_t field = 0; field < places.size(); ++field) {
+    if (table.quoted_columns[field].empty()) continue;
     const auto kind = table.fields[field].kind;
     char mark = kind == PropertyKind::binary ? '=' : ':';
     if (kind == PropertyKind::number) mark = '*';

@@ -11,6 +11,7 @@
 namespace tablecast::dataset::snowflake {
 
 // An expression for a row of `table`, whose columns `qualifier` starts, with each field in its place.
+// A field whose quoted column is empty counts as null.
 std::string packed_sql(const ObjectTable& table, std::string_view qualifier, const Places& places);
 // With the fields in their own order.
 std::string packed_sql(const ObjectTable& table, std::string_view qualifier);

@@ -118,6 +118,12 @@ class SnowflakeLink final : public ServerLink {
     Streams(*this).align();
   }
 
+  // A stream that holds a null of a column cannot be read once that column is NOT NULL.
+  void before_requiring(std::size_t slot, std::span<const std::size_t> absent) override {
+    run("COMMIT");
+    Streams(*this).drain_early(slot, absent);
+  }
+
   void release() override {
     Streams(*this).drop_all();
     drop_work_tables(database_.client(), name_prefix(site(), "work"));

@@ -79,20 +79,33 @@ void Streams::check(bool renews) {
   }
 }
 
-// Changes are paired by id rather than by row, so that each object has one. A stream gives them in no order.
 void Streams::drain() {
-  const auto outbox = Outbox(link_).name();
-  for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) {
-    link_.run(formatted(
-        "INSERT INTO {0} (seq, schema_name, made_by, made_at, b0, a0) "
-        "SELECT (SELECT COALESCE(MAX(seq), 0) FROM {0}) + ROW_NUMBER() OVER (ORDER BY a0 IS NOT NULL, latest, id), "
-        "{1}, '{2}', '{3}', b0, a0 FROM (SELECT id, MAX(updated) AS latest, "
-        "MAX(IFF(action = 'DELETE', packed, NULL)) AS b0, MAX(IFF(action = 'INSERT', packed, NULL)) AS a0 "
-        "FROM (SELECT s.id, s.updated, s.METADATA$ACTION AS action, {4} AS packed FROM {5} AS s) AS sides GROUP BY id) "
-        "AS pairs WHERE b0 IS DISTINCT FROM a0",
-        outbox, session_.literal(site_.schemas[slot].name), made_anyhow, format_timestamp(now()),
-        packed_sql(link_.table(slot), "s.", link_.places(slot)), stream_name(site_, slot)));
-  }
+  for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) drain(link_.table(slot), link_.places(slot));
+}
+
+void Streams::drain_early(std::size_t slot, std::span<const std::size_t> absent) {
+  if (!site_.settings.captures) return;
+  const auto streams = staleness();
+  if (const auto found = streams.find(stream_name(site_, slot)); found == streams.end() || found->second) return;
+  auto table = link_.table(slot);
+  for (const auto field : absent) table.quoted_columns[field].clear();
+  link_.run("BEGIN");
+  link_.become_writer(random_id());
+  drain(table, link_.places(slot));
+  link_.run("COMMIT");
+}
+
+// Changes are paired by id rather than by row, so that each object has one. A stream gives them in no order.
+void Streams::drain(const ObjectTable& table, const Places& places) {
+  link_.run(formatted(
+      "INSERT INTO {0} (seq, schema_name, made_by, made_at, b0, a0) "
+      "SELECT (SELECT COALESCE(MAX(seq), 0) FROM {0}) + ROW_NUMBER() OVER (ORDER BY a0 IS NOT NULL, latest, id), "
+      "{1}, '{2}', '{3}', b0, a0 FROM (SELECT id, MAX(updated) AS latest, "
+      "MAX(IFF(action = 'DELETE', packed, NULL)) AS b0, MAX(IFF(action = 'INSERT', packed, NULL)) AS a0 "
+      "FROM (SELECT s.id, s.updated, s.METADATA$ACTION AS action, {4} AS packed FROM {5} AS s) AS sides GROUP BY id) "
+      "AS pairs WHERE b0 IS DISTINCT FROM a0",
+      Outbox(link_).name(), session_.literal(site_.schemas[table.slot].name), made_anyhow, format_timestamp(now()),
+      packed_sql(table, "s.", places), stream_name(site_, table.slot)));
 }
 
 // AT(STREAM => ...) cannot be used in a plain query, so what the stream holds is undone. One query sees both as of one

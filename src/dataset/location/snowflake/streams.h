@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <map>
+#include <span>
 #include <string>
 
 #include "dataset/location/link.h"
@@ -32,12 +33,16 @@ class Streams {
   void check(bool renews);
   // In the writer's transaction.
   void drain();
+  // For a migration, outside a transaction. Drains the table's stream if it has a sound one. The `absent` fields have
+  // no columns yet.
+  void drain_early(std::size_t slot, std::span<const std::size_t> absent);
   // What stands after FROM to read a table as it was when its stream was last drained.
   std::string table_at_offset(std::size_t slot);
 
  private:
   std::map<std::string, bool> staleness();  // By name.
   void create(std::size_t slot);
+  void drain(const ObjectTable& table, const Places& places);
 
   Link& link_;
   Site& site_;
