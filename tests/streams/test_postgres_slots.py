@@ -155,6 +155,20 @@ def test_an_invalidated_slot_is_made_anew_by_a_snapshot(capture):
     capture.wait_for_mirror([(1, "a")])
 
 
+def test_with_no_free_slot_an_altered_table_costs_a_snapshot_of_all(capture):
+    capture.sql(TABLE, "create table {u} (id int primary key)", "insert into {t} values (1, 'a')")
+    capture.start(["t", "u"])
+    free = "current_setting('max_replication_slots')::int - (select count(*) from pg_replication_slots)"
+    capture.sql(f"select pg_create_physical_replication_slot('filler' || n) from generate_series(1, {free}) n")
+    try:
+        capture.sql("alter table {t} add n int default 7", "insert into {u} values (1)")
+        capture.wait_until_copied()
+        capture.wait_until_copied("u")
+        assert capture.snapshots("u") == 2
+    finally:
+        capture.sql("select pg_drop_replication_slot(slot_name) from pg_replication_slots where slot_name ~ '^filler'")
+
+
 def test_another_database_is_noticed(capture):
     capture.sql(TABLE, f"create database {capture.name}")
     with closing(capture.database.connect(capture.name)) as other:
