@@ -25,7 +25,7 @@ Targets file_targets() {
       {"csv",
        {[](std::string_view content) { read_as(FileFormat::csv, content); },
         {"a,b,c,d\n1,\"x\"\"\ny\",2026-01-30T10:00:00Z,true\n-2.5e3,,2026-01-31 10:00:00.5+01:00,\n",
-         "Title\r\n\r\na;b;c\r\n1,5;30.01.2026;\xe9\r\n2,5;31.01.2026;x\r\n",
+         "Title\r\n\r\na;b;c\r\n1,5;30.01.2026;\xc3\xa9\r\n2,5;31.01.2026;x\r\n",
          "\xff\xfe"
          "a\0\t\0b\0\n\0x\0\t\0y\0"s}}},
       {"json",

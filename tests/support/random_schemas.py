@@ -61,7 +61,9 @@ def _table(chance, name, system):
         maybe(0.3, "next_n int generated always as (n + 1) virtual")
         maybe(0.4, "touched datetime(6) not null default now(6) on update now(6)")
         maybe(0.2, "tag text, unique (tag(1))", tag=[*WORDS, "'ab'", "null"])
-    table.parts.append(f"primary key ({', '.join(table.keys)})")
+    # No foreign key may refer to a deferrable one.
+    timing = " deferrable" if is_postgres and "id" not in table.unique else ""
+    table.parts.append(f"primary key ({', '.join(table.keys)}){timing}")
     return table
 
 
@@ -69,6 +71,8 @@ def _refer(chance, system, child, parent, is_backward):
     column, referenced = f"ref{len(child.references)}", chance.choice(parent.unique)
     is_required = not is_backward and chance.random() < 0.5
     actions = [action for action in ACTIONS if not is_required or action != "set null"]
+    if system == "mariadb":
+        actions = ["restrict"]  # Its log leaves cascades out, so capture refuses them.
     kind = "int" if parent.values[referenced] == NUMBERS else "varchar(9)"
     child.parts.insert(0, f"{column} {kind}{' not null' * is_required}{' unique' * (chance.random() < 0.2)}")
     child.values[column] = [*parent.values[referenced], *["null"] * (0 if is_required else 3)]
@@ -146,11 +150,16 @@ class _Steps:
             self.assign(first, column, second[column]),
         ]
 
+    def rotate(self):
+        """Many rows at once, which only a deferrable constraint may allow."""
+        column = self.chance.choice([name for name in ("line", "seat", "n") if name in self.columns])
+        return [f"update {self.table.name} set {column} = {column} % {3 if column == 'line' else 12} + 1"]
+
     def choose(self):
         if len(self.rows) < 2:
             return self.insert()
-        steps = [self.insert, self.update, self.swap, self.delete, self.reinsert]
-        return self.chance.choices(steps, weights=[5, 5, 5, 1, 1])[0]()
+        steps = [self.insert, self.update, self.swap, self.delete, self.reinsert, self.rotate]
+        return self.chance.choices(steps, weights=[5, 5, 5, 1, 1, 1])[0]()
 
 
 def _has_orphans(cursor, tables):
