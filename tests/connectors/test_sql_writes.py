@@ -282,3 +282,22 @@ def test_mysql_json_refuses_a_long_number_with_an_exponent(shared_tc, mysql):
     outlet = sql_outlet(shared_tc, mysql, table)
     outlet.send({"doc": ["[1.7976931348623157e+308, 6.0221407600000e23, -1.2345678901234568E-5]"]})
     assert "rounded" in outlet.refuse({"doc": ["[1.2345678901234567890123e5]"]})
+
+
+def test_a_created_column_takes_a_scale_that_grows(shared_tc, database):
+    def frame(number, scale):
+        return pl.DataFrame({"op": ["u"], "id": [scale], "n": [Decimal(number)]}).cast({"n": pl.Decimal(38, scale)})
+
+    outlet = sql_outlet(shared_tc, database, table := unique(), MERGE)
+    outlet.send(frame("1.5", 1))
+    outlet.send(frame("1.255", 3))
+    assert [Decimal(n) for (n,) in database(f"select n from {table} order by id")] == [Decimal("1.5"), Decimal("1.255")]
+
+
+def test_a_decimal_key_in_a_text_column_may_not_change_its_scale(shared_tc, sqlite):
+    outlet = sql_outlet(shared_tc, sqlite, table := unique(), MERGE)
+    row = pl.DataFrame({"op": ["u"], "id": [Decimal("1.5")]})
+    outlet.send(row)
+    outlet.send(row)
+    assert "holds its keys as text" in outlet.refuse(row.cast({"id": pl.Decimal(38, 2)}))
+    assert sqlite(f"select id from {table}") == [("1.5",)]

@@ -70,7 +70,7 @@ class MysqlSession final : public SqlSession {
     }
     TableInfo info;
     for (const auto& row : select(formatted(R"(SELECT column_name, column_type, collation_name, is_nullable,
-        column_default IS NOT NULL OR extra LIKE '%auto_increment%', generation_expression
+        column_default IS NOT NULL OR extra LIKE '%auto_increment%', generation_expression, column_comment
       FROM information_schema.columns WHERE {} ORDER BY ordinal_position)",
                                             is_table))) {
       info.columns.push_back({.name = row[0],
@@ -78,7 +78,8 @@ class MysqlSession final : public SqlSession {
                               .collation = row[2],
                               .nullable = row[3] == "YES",
                               .has_default = row[4] == "1",
-                              .generated = !row[5].empty()});
+                              .generated = !row[5].empty(),
+                              .follows_scale = row[6] == open_scale_comment});
     }
     info.unique_keys = group_columns(select(formatted(
         R"(SELECT index_name, column_name FROM information_schema.statistics

@@ -92,6 +92,10 @@ class MysqlWriteDialect final : public WriteDialect {
     return {"tablecast_row_id BIGINT UNSIGNED NOT NULL AUTO_INCREMENT INVISIBLE PRIMARY KEY"};
   }
 
+  void open_scale(SqlColumn& column) const override {
+    if (column.type.family == Family::decimal) column.attributes = formatted(" COMMENT '{}'", open_scale_comment);
+  }
+
   // DDL cannot be rolled back, but preparing a statement checks the account's privileges.
   void rehearse(const std::optional<std::string>& creation, const Names& statements) override {
     if (!creation) return WriteDialect::rehearse(creation, statements);

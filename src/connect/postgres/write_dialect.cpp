@@ -53,6 +53,15 @@ class PostgresWriteDialect final : public WriteDialect {
     return names;
   }
 
+  void open_scale(SqlColumn& column) const override {
+    auto& type = column.type;
+    if (type.family != Family::decimal && type.family != Family::array) return;
+    SqlType& number = type.children.empty() ? type : type.children[0].type;
+    number.precision.reset();
+    number.name = "numeric";
+    if (type.family == Family::array) type.name = "numeric[]";
+  }
+
   // A hash join needs no index. Behind a pooler, a table must not outlive its transaction.
   std::string create_staging(std::span<const SqlColumn> columns, std::span<const SqlColumn> /*keys*/) override {
     auto name = new_name();

@@ -11,7 +11,7 @@ target_link_libraries(tablecast_connect PRIVATE PkgConfig::xxhash)
 # What runs once per table or query.
 set(planning
   destination.cpp destination_options.cpp ledger.cpp merge.cpp named_query.cpp server_address.cpp session.cpp
-  socket_watch.cpp source.cpp sql_type.cpp table_name.cpp table_plan.cpp)
-list(APPEND planning rearrangement.cpp row_writer.cpp table_group.cpp write_dialect.cpp)
+  socket_watch.cpp source.cpp sql_type.cpp table_name.cpp table_plan.cpp
+  rearrangement.cpp row_writer.cpp table_group.cpp write_dialect.cpp)
 target_sources(tablecast_connect PRIVATE ${planning})
 set_source_files_properties(${planning} TARGET_DIRECTORY tablecast_connect PROPERTIES COMPILE_OPTIONS -Og)

@@ -70,7 +70,9 @@ struct SqlColumn {
   bool nullable = true;
   bool has_default = false;
   bool generated = false;
-  bool insert_only = false;  // An identity that no UPDATE may set.
+  bool insert_only = false;    // An identity that no UPDATE may set.
+  std::string attributes;      // For DDL, after the type.
+  bool follows_scale = false;  // See WriteDialect::open_scale.
 };
 
 SqlType integer_type(int bits, bool is_signed);

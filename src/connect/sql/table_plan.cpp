@@ -1,6 +1,7 @@
 #include "connect/sql/table_plan.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/encoding.h"
 #include "base/text.h"
@@ -46,6 +47,7 @@ class Planner {
     if (target_.may_evolve) widen_columns(stop);
     if (database_.enforces_keys()) require_unique_key(*existing);
     find_unique_keys(*existing);
+    if (target_.mode == WriteMode::merge) require_same_scale_in_text_keys();
     return plan_;
   }
 
@@ -89,7 +91,7 @@ class Planner {
   }
 
   std::string definition(const SqlColumn& column) const {
-    return database_.quoted(column.name) + " " + type_clause(column);
+    return database_.quoted(column.name) + " " + type_clause(column) + column.attributes;
   }
 
   // In bytes, which is no less than in characters.
@@ -121,7 +123,11 @@ class Planner {
         if (found->generated && !database_.checks_generated_columns(target_.mode)) {
           fail(Code::invalid, "Column '{}' is generated. Leave it out of the frame", found->name);
         }
-        column = *found;
+        const auto own = std::exchange(column, *found).type;
+        if (column.follows_scale && own.family == Family::decimal && own.scale > column.type.scale) {
+          column.type = own;
+          plan_.changes.push_back(database_.retype_statement(column));
+        }
         column.nullable |= column.generated;  // A log may leave its value out.
       } else if (target_.may_evolve) {
         plan_.changes.push_back(formatted("ALTER TABLE {} ADD COLUMN {}", table_, definition(column)));
@@ -200,6 +206,23 @@ class Planner {
          large[0][0]);
   }
 
+  // As text, 1.5 and 1.50 would be two keys.
+  void require_same_scale_in_text_keys() const {
+    for (const auto key : plan_.map.keys) {
+      const auto& column = plan_.map.columns[key];
+      const auto& type = frame_.schema[plan_.map.sources[key]].type;
+      if (column.type.family != Family::text || type.kind != TypeKind::decimal || type.scale == 0) continue;
+      const auto other =
+          database_.select(formatted("SELECT {0} FROM {1} WHERE {0} NOT LIKE '%.{2}' LIMIT 1",
+                                     database_.quoted(column.name), table_, std::string(type.scale, '_')));
+      if (other.empty()) continue;
+      fail(Code::invalid,
+           "Column '{}' holds its keys as text, such as '{}', and the frame's now have {} decimals, so they would not "
+           "match. Give the key a fixed scale, or keep it text with schema_overrides at the source",
+           column.name, other[0][0], type.scale);
+    }
+  }
+
   void find_unique_keys(const TableInfo& existing) {
     const auto& columns = plan_.map.columns;
     for (const auto& names : existing.unique_keys) {
@@ -247,7 +270,10 @@ class DatabaseTable final : public PlannedTable {
   std::optional<TableInfo> describe() override { return database_.describe(table_); }
   TextRows select(const std::string& query) override { return database_.select(query); }
   SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t key_columns) const override {
-    return database_.new_column(name, ideal, key_columns);
+    constexpr int most_digits = 38;
+    auto column = database_.new_column(name, ideal, key_columns);
+    if ((ideal.children.empty() ? ideal : ideal.children[0].type).precision == most_digits) dialect_.open_scale(column);
+    return column;
   }
   std::string retype_statement(const SqlColumn& column) override { return database_.retype_statement(table_, column); }
   Names fit_new_table(ColumnMap& map, const std::function<std::vector<std::int64_t>()>& longest) override {

@@ -74,6 +74,9 @@ class WriteDialect {
                               const std::function<std::vector<std::int64_t>()>& /*longest*/) {
     return {};
   }
+  // Makes a new column of 38-digit decimals take later frames, whose scale may have grown. If it then has a scale of
+  // its own, SqlSession::describe says that it follows the frame's.
+  virtual void open_scale(SqlColumn& /*column*/) const {}
   // Throws if the account could not create a table, if that is given, and run the statements. Changes nothing.
   virtual void rehearse(const std::optional<std::string>& creation, const Names& statements);
 

@@ -25,6 +25,10 @@ class SqliteWriteDialect final : public WriteDialect {
 
   std::optional<Names> unique_columns(const TableName& /*table*/) override { return std::nullopt; }
 
+  void open_scale(SqlColumn& column) const override {
+    column.type.name = column.type.name.substr(0, column.type.name.find('('));
+  }
+
   std::string create_staging(std::span<const SqlColumn> columns, std::span<const SqlColumn> keys) override {
     std::vector<SqlColumn> staged(columns.begin(), columns.end());
     for (auto& column : staged) {
