@@ -1,5 +1,7 @@
 """Merges, syncs and replaces into tables with foreign keys, unique indexes, collations and special columns."""
 
+import json
+
 import polars as pl
 import pytest
 
@@ -93,7 +95,7 @@ def test_a_swap_spares_the_tables_own_columns_and_children(shared_tc, server, mo
 
 def test_postgres_moves_no_row_whose_triggers_would_notice(shared_tc, postgres):
     users, notes = unique(), unique()
-    postgres(f"""create table {users} (id int primary key, code int unique);
+    postgres(f"""create table {users} (id int primary key, code int not null unique check (code < 3));
         create table {notes} (id int primary key, {refers("user_id", users)});
         create function {notes}() returns trigger language plpgsql as 'begin new.id = new.id + 1; return new; end';
         create trigger renumber before insert on {notes} for each row execute function {notes}()""")
@@ -231,6 +233,82 @@ def test_a_trigger_that_changes_a_value_fails_the_run(shared_tc, server, mode):
     assert "Column 'stamp', row 1: a trigger" in copy.refuse({"id": [1], "stamp": [5]})
     copy.send({"id": [1]})
     assert rows(server, table) == [(1, 0)]
+
+
+@pytest.mark.parametrize("check", ["", "check (code < 3)"], ids=["parked", "lifted"])
+def test_a_swap_fires_no_delete_trigger(shared_tc, sqlite, check):
+    users, notes = unique(), unique()
+    sqlite(
+        f"create table {users} (id integer primary key, code int not null unique {check})",
+        f"create table {notes} as select 1 as user_id",
+        f"create trigger {users}_goes after delete on {users} begin delete from {notes} where user_id = old.id; end",
+    )
+    copy, swapped = Copy(shared_tc, sqlite, "merge", [users]), {"id": [1, 2], "code": [2, 1]}
+    copy.send({"id": [1, 2], "code": [1, 2]})
+    if check:
+        assert "its triggers" in copy.refuse(swapped)
+    else:
+        copy.send(swapped)
+    assert (rows(sqlite, users)[0], rows(sqlite, notes)) == ((1, 1 if check else 2), [(1,)])
+
+
+def test_a_swap_needs_no_right_on_parents_or_children(shared_tc, server):
+    teams, users, notes = unique(), unique(), unique()
+    server(
+        f"create table {teams} (id int primary key)",
+        f"create table {users} (id int primary key, email varchar(9) not null unique, {refers('team', teams)})",
+        f"create table {notes} (id int primary key, {refers('user_id', users)})",
+        f"insert into {teams} values (5)",
+    )
+    login = narrow_login(server, **{users: "select, insert, update, delete"})
+    if server.system == "mysql":
+        server(f"grant create temporary tables on shop.* to {json.loads(login)['spec']['credentials']['user']}")
+    copy = Copy(shared_tc, server, "merge", [users], connection=login)
+    copy.send({"id": [1, 2], "email": ["a", "b"], "team": [5, 5]})
+    server(f"insert into {notes} values (7, 1)")
+    copy.send({"id": [1, 2], "email": ["b", "a"], "team": [5, 5]})
+    assert (rows(server, users), rows(server, notes)) == ([(1, "b", 5), (2, "a", 5)], [(7, 1)])
+
+
+def test_a_cascade_into_a_key_does_not_save_a_deleted_row(shared_tc, server):
+    products, stock = unique(), unique()
+    server(f"create table {products} (id int primary key, code int not null unique)")
+    server(f"create table {stock} ({refers('id', products, 'on update cascade', key='code')}, primary key (id))")
+    copy = Copy(shared_tc, server, "sync", [products, stock])
+    copy.send({"id": [1, 2], "code": [10, 20]}, {"id": [10, 20]})
+    copy.send({"id": [1, 2], "code": [11, 21]}, {"id": [21]})
+    assert rows(server, stock) == [(21,)]
+
+
+def test_slots_that_commit_apart_let_the_children_go_first(shared_tc, server):
+    parents, children = unique(), unique()
+    server(f"create table {parents} (id int primary key)")
+    server(f"create table {children} (id int primary key, {refers('parent', parents)})")
+    copy = Copy(shared_tc, server, "merge", [parents, children], "transactional=False")
+    copy.send({"id": [1, 2]}, {"id": [7, 8], "parent": [1, 1]})
+    copy.send({"id": [2]}, {"id": [8], "parent": [2]})
+    assert (rows(server, parents), rows(server, children)) == ([(2,)], [(8, 2)])
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_postgres_follows_a_key_that_only_a_partition_has(shared_tc, postgres, mode):
+    customers, payments = unique(), unique()
+    postgres(f"""create table {customers} (id int primary key);
+        create table {payments} (id int primary key, customer int) partition by range (id);
+        create table {payments}_part partition of {payments} for values from (0) to (99);
+        alter table {payments}_part add foreign key (customer) references {customers} on delete cascade""")
+    copy = Copy(shared_tc, postgres, mode, [payments, customers])
+    copy.send({"id": [7], "customer": [1]}, {"id": [1]})
+    copy.send({"id": [7], "customer": [2]}, {"id": [2]})
+    assert rows(postgres, payments) == [(7, 2)]
+
+
+def test_a_mysql_replace_without_the_primary_key_matches_by_another(shared_tc, mysql):
+    mysql(f"create table {(table := unique())} (number int auto_increment primary key, id int not null unique)")
+    copy = Copy(shared_tc, mysql, "replace", [table])
+    copy.send({"id": [10]})
+    copy.send({"id": [10, 20]})
+    assert rows(mysql, table)[0] == (1, 10)
 
 
 def test_sqlite_swaps_unique_values(shared_tc, sqlite):

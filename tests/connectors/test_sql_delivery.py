@@ -170,6 +170,20 @@ def test_slots_that_commit_apart_still_land_once(shared_tc, database):
     assert (ids(database, first), ids(database, second)) == ([1], [2])
 
 
+def test_a_later_run_does_not_append_a_slot_that_has_committed(shared_tc, database):
+    first, second = unique(), unique()
+    database(f"create table {second} (id bigint primary key)", f"insert into {second} values (2)")
+    outlet = sql_outlet(shared_tc, database, [first, second], "transactional=False")
+    shared_tc("plan", "cancel", outlet.send({"id": [1]}, {"id": [2]}, code=8)["id"])
+    database(f"delete from {second}")
+    plan = outlet.send({"id": [3]}, {"id": [4]}, code=8)
+    assert ("--new-history" in run_errors(plan), ids(database, first)) == (True, [1])
+    database(f"delete from {first}")
+    shared_tc("fn", "state", outlet.function, "--new-history")
+    shared_tc("plan", "recover", plan["id"])
+    assert (ids(database, first), ids(database, second)) == ([1, 3], [2, 4])
+
+
 def test_an_account_that_may_not_create_the_ledger(shared_tc, server):
     table, user, ledger = unique(), unique("user"), unique("ledger")
     login = "identified by" if server.system == "mysql" else "password"

@@ -61,9 +61,6 @@ def _table(chance, name, system):
         maybe(0.3, "next_n int generated always as (n + 1) virtual")
         maybe(0.4, "touched datetime(6) not null default now(6) on update now(6)")
         maybe(0.2, "tag text, unique (tag(1))", tag=[*WORDS, "'ab'", "null"])
-    # No foreign key may refer to a deferrable one.
-    timing = " deferrable" if is_postgres and "id" not in table.unique else ""
-    table.parts.append(f"primary key ({', '.join(table.keys)}){timing}")
     return table
 
 
@@ -77,6 +74,8 @@ def _refer(chance, system, child, parent, is_backward):
     child.parts.insert(0, f"{column} {kind}{' not null' * is_required}{' unique' * (chance.random() < 0.2)}")
     child.values[column] = [*parent.values[referenced], *["null"] * (0 if is_required else 3)]
     child.references[column] = parent, referenced
+    if is_required and "line" in child.keys and chance.random() < 0.6:
+        child.keys.append(column)
     timing = chance.choice(["", "", " deferrable", " deferrable initially deferred"]) if system == "postgres" else ""
     child.later.append(
         f"alter table {child.name} add foreign key ({column}) references {parent.name} ({referenced}) "
@@ -90,6 +89,9 @@ def random_schema(chance, system, prefix):
         for other, parent in enumerate(tables):
             if parent.unique and chance.random() < (0.6 if other < n else 0.2):
                 _refer(chance, system, child, parent, is_backward=other >= n)
+        # No foreign key may refer to a deferrable one.
+        timing = " deferrable" if system == "postgres" and "id" not in child.unique else ""
+        child.parts.append(f"primary key ({', '.join(child.keys)}){timing}")
     return tables
 
 

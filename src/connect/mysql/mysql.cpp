@@ -70,7 +70,8 @@ class MysqlSession final : public SqlSession {
     }
     TableInfo info;
     for (const auto& row : select(formatted(R"(SELECT column_name, column_type, collation_name, is_nullable,
-        column_default IS NOT NULL OR extra LIKE '%auto_increment%', generation_expression, column_comment
+        column_default IS NOT NULL OR extra LIKE '%auto_increment%', generation_expression, column_comment,
+        extra LIKE '%on update%'
       FROM information_schema.columns WHERE {} ORDER BY ordinal_position)",
                                             is_table))) {
       info.columns.push_back({.name = row[0],
@@ -79,6 +80,7 @@ class MysqlSession final : public SqlSession {
                               .nullable = row[3] == "YES",
                               .has_default = row[4] == "1",
                               .generated = !row[5].empty(),
+                              .updates_itself = row[7] == "1",
                               .follows_scale = row[6] == open_scale_comment});
     }
     info.unique_keys = group_columns(select(formatted(

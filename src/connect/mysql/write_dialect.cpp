@@ -120,8 +120,10 @@ class MysqlWriteDialect final : public WriteDialect {
     for (const auto& key : keys) {
       if (key.type.family == Family::json) continue;
       parts.push_back(database().quoted(key.name));
-      const auto prefix = std::min(
-          {key.type.most_characters, key.type.most_bytes / character_bytes + 1, longest_key / std::ssize(keys)});
+      const auto prefix =
+          std::min({key.type.most_characters,
+                    key.type.family == Family::text ? key.type.most_bytes / character_bytes + 1 : key.type.most_bytes,
+                    longest_key / std::ssize(keys)});
       if (is_string(key)) parts.back() += formatted("({})", prefix);
     }
     auto name = new_name();
@@ -168,22 +170,20 @@ class MysqlWriteDialect final : public WriteDialect {
     return formatted("INSERT INTO {} ({}) {}", table, database().quoted_list(columns), query);
   }
 
-  // An account does not see the foreign keys of tables that it has no privilege on. So the rows whose keys come again
-  // go with foreign keys off, and keep whatever children they have.
-  void empty_table(const TableName& table, const KeyReader& staying) override {
+  // Those of tables on which the account has no privilege.
+  bool hides_foreign_keys() const override { return true; }
+
+  // The rows whose keys come again go with foreign keys off, and so keep whatever children they have.
+  void empty_table(const TableName& table, const Names& key, const RowFeed& staying) override {
     constexpr std::size_t statement_bytes = 8'192;  // With many more keys, the optimizer would scan the table.
-    const auto name = database().quoted(table);
-    staying([&](const Names& columns, const RowFeed& values) {
-      if (!has_rows(table, columns)) return;
-      ChunkStream chunks(values, append_insert_row, statement_bytes);
+    if (!key.empty() && has_rows(table, key)) {
+      const auto start = formatted("DELETE FROM {} WHERE ({})", database().quoted(table), database().quoted_list(key));
+      ChunkStream chunks(staying, append_insert_row, statement_bytes);
       without_foreign_keys([&] {
-        while (const auto chunk = chunks.next()) {
-          database().execute(
-              formatted("DELETE FROM {} WHERE ({}) IN ({})", name, database().quoted_list(columns), chunk->bytes));
-        }
+        while (const auto chunk = chunks.next()) database().execute(formatted("{} IN ({})", start, chunk->bytes));
       });
-    });
-    WriteDialect::empty_table(table, staying);
+    }
+    WriteDialect::empty_table(table, key, staying);
   }
 
   void without_foreign_keys(const std::function<void()>& work) override {

@@ -15,7 +15,7 @@ class PostgresWriteDialect final : public WriteDialect {
   std::string catalog_name() override { return database().select("SELECT current_database()").at(0).at(0); }
 
   std::vector<ForeignKey> keys_from(const TableName& child) override {
-    auto keys = foreign_keys(formatted("conrelid IN (SELECT {0} UNION {1})", oid_of(child), above(child)));
+    auto keys = foreign_keys(formatted("conrelid IN (({}) UNION {})", with_those_below(child), above(child)));
     for (auto& key : keys) key.child = child;
     return keys;
   }

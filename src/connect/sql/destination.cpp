@@ -27,6 +27,16 @@ class Writer {
     }
   }
 
+  // The other modes leave a table the same if they write a batch twice.
+  void refuse_to_append_again(const DestinationOptions& options) {
+    if (!ledger_ || options.targets.front().mode != WriteMode::append) return;
+    std::vector<TableName> skipped;
+    for (const auto& target : options.targets) {
+      if (!options.transactional && options.targets.size() > 1) skipped.push_back(target.table);
+    }
+    ledger_->refuse_if_half_written(delivery_, skipped);
+  }
+
   // Before any transaction, as comparing may take a while.
   void choose_how_to_sync(Slot& slot) {
     if (slot.target.mode != WriteMode::sync || !ledger_) return;
@@ -34,6 +44,21 @@ class Writer {
     if (!slot.last_sync || !database_.describe(slot.target.table)) return;
     if (auto changes = delivery_.changes(slot.index); changes && changes->since == slot.last_sync)
       slot.send(std::move(changes));
+  }
+
+  // A parent whose children must go first waits until the other slots are written.
+  void write_apart(std::span<Slot> slots) {
+    std::vector<Slot*> waiting;
+    for (auto& slot : slots) {
+      try {
+        write_together({&slot, 1}, {}, &slot == &slots.back() && waiting.empty() ? Part::last : Part::early);
+      } catch (const Error& error) {
+        if (error.code() != Code::conflict) throw;
+        database_.execute("ROLLBACK");
+        waiting.insert(waiting.begin(), &slot);
+      }
+    }
+    for (Slot* slot : waiting) write_together({slot, 1}, {}, slot == waiting.back() ? Part::last : Part::early);
   }
 
   // `idle` are the transaction's other tables, for which the function gave no frame.
@@ -150,10 +175,15 @@ class SqlDestination final : public Destination {
     const auto database = driver_.open(session);
     const auto dialect = make_dialect_(*database);
     Writer writer(*dialect, session, delivery);
+    writer.refuse_to_append_again(options_);
     for (auto& slot : present) writer.choose_how_to_sync(slot);
-    if (options_.transactional || slots() == 1) return writer.write_together(present, idle, Part::whole);
-    for (auto& slot : present)
-      writer.write_together({&slot, 1}, {}, &slot == &present.back() ? Part::last : Part::early);
+    try {
+      options_.transactional || slots() == 1 ? writer.write_together(present, idle, Part::whole)
+                                             : writer.write_apart(present);
+    } catch (const Error& error) {
+      // The other subscriber may have caught up by the next attempt.
+      throw Error(error.code() == Code::conflict ? Code::unavailable : error.code(), error.what());
+    }
   }
 
   bool settle(const Session& session, const DeliveryMark& mark, const std::string& notes) const override {

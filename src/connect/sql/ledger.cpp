@@ -1,5 +1,7 @@
 #include "connect/sql/ledger.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "base/encoding.h"
@@ -124,9 +126,24 @@ void Ledger::record(const Delivery& delivery) {
   remove_earlier_rows(delivery.mark);
 }
 
+std::string Ledger::slot_row_id(const Delivery& delivery, const TableName& slot) const {
+  return content_hash(delivery.facts.run.text + delivery.mark.history.text + database_.quoted(slot));
+}
+
 bool Ledger::claim_slot(const Delivery& delivery, const TableName& slot) {
-  const auto id = content_hash(delivery.facts.run.text + delivery.mark.history.text + database_.quoted(slot));
-  return insert(id, delivery.mark, "partial", subscriber_of(delivery));
+  return insert(slot_row_id(delivery, slot), delivery.mark, "partial", subscriber_of(delivery));
+}
+
+void Ledger::refuse_if_half_written(const Delivery& delivery, const std::vector<TableName>& skipped) {
+  for (const auto& row : database_.select(
+           formatted("SELECT id, written_at FROM {} WHERE history = {} AND state = 'partial' AND number = {}",
+                     database_.quoted(table_), database_.literal(delivery.mark.history.text), delivery.mark.number))) {
+    if (std::ranges::any_of(skipped, [&](const auto& slot) { return slot_row_id(delivery, slot) == row[0]; })) continue;
+    fail(Code::diverged,
+         "At {}, a run appended to some of the tables and failed before the rest, so this run would repeat those rows. "
+         "Delete them, or move the cursors past that batch. Then go on with 'tablecast fn state --new-history'",
+         row[1]);
+  }
 }
 
 std::string Ledger::table_row_id(std::string_view kind, const TableName& table) const {

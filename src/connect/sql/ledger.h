@@ -48,6 +48,9 @@ class Ledger {
   // In the transaction of a slot that commits by itself. False if an earlier attempt of the run wrote it.
   bool claim_slot(const Delivery& delivery, const TableName& slot);
 
+  // Throws `diverged` if slots of an unfinished delivery have committed, but for those of `skipped` by this same run.
+  void refuse_if_half_written(const Delivery& delivery, const std::vector<TableName>& skipped);
+
   // The delivery that last synced a table, from any server.
   std::optional<DeliveryId> last_sync(const TableName& table);
   // In the transaction that syncs it. A passing fault if `before` is no longer the last.
@@ -68,6 +71,7 @@ class Ledger {
   std::string insertion(const std::string& id, const DeliveryMark& mark, std::string_view state,
                         const std::string& writer) const;
   std::string creation() const;
+  std::string slot_row_id(const Delivery& delivery, const TableName& slot) const;
   [[noreturn]] void fail_to_create(const Error& error) const;
   std::string table_row_id(std::string_view kind, const TableName& table) const;
   std::optional<std::string> writer_in_row(const std::string& id);

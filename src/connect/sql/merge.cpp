@@ -211,6 +211,20 @@ std::string Merge::insert(const std::string& copy) const {
   return dialect_.insert(table_, names, query);
 }
 
+std::string Merge::park(const std::string& name) const {
+  const SqlColumn& parked = column(name);
+  if (parked.generated || parked.insert_only || std::ranges::contains(keys_, name)) return "";
+  std::string spare = parked.nullable ? "NULL" : "";
+  if (!parked.nullable && parked.type.family == Family::text) spare = "CONCAT('~', s.tablecast_row)";
+  if (!parked.nullable && parked.type.family == Family::integer) {
+    spare =
+        formatted("{} - s.tablecast_row", static_cast<std::int64_t>(std::min<Int128>(parked.type.highest, INT64_MAX)));
+  }
+  if (spare.empty()) return "";
+  return dialect_.update(table_, staged_, {{name, spare}},
+                         formatted("{} AND s.tablecast_removes = 0 AND {}", match(), differs_in({name})));
+}
+
 void Merge::verify(bool has_triggers) const {
   for (const auto& column : map_.columns) {
     if (!column.generated && !has_triggers) continue;

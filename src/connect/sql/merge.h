@@ -49,6 +49,9 @@ class Merge {
   std::string update(const std::string& copy = "") const;
   std::string insert(const std::string& copy = "") const;
 
+  // Gives the rows that change in this column a value that no row is likely to want. Empty if there is no such value.
+  std::string park(const std::string& name) const;
+
   // Once it is applied, refuses a generated column, or with `has_triggers` any column, that is not as it was sent.
   void verify(bool has_triggers) const;
 

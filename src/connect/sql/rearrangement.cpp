@@ -26,8 +26,11 @@ class Rearrangement {
   explicit Rearrangement(TableGroup& group)
       : group_(group), dialect_(group.dialect()), database_(dialect_.database()), tables_(group.merged()) {}
 
-  void run(bool frees_unique_values) {
-    for (Table* table : tables_) lift_obstacles(*table, frees_unique_values);
+  void run(Clashes clashes) {
+    for (Table* table : tables_) {
+      lift_obstacles(*table, clashes == Clashes::lifted);
+      if (clashes == Clashes::parked) park(*table);
+    }
     dialect_.suspends_foreign_keys() ? merge_unchecked() : merge_at_once();
   }
 
@@ -53,8 +56,7 @@ class Rearrangement {
     return formatted("EXISTS (SELECT 1 FROM {} AS c WHERE {})", lifted.copy, join(matches, " AND "));
   }
 
-  // Returns whether it found rows.
-  bool lift(const TableName& table, std::string condition) {
+  void lift(const TableName& table, std::string condition) {
     const auto name = database_.quoted(table);
     Lifted* lifted = find_lifted(table);
     if (!lifted) {
@@ -73,12 +75,26 @@ class Rearrangement {
     const auto rows =
         database_.execute(formatted("INSERT INTO {} ({}) SELECT {} FROM {} AS t WHERE {}{}", lifted->copy, columns,
                                     with_identity(lifted->columns), name, condition, dialect_.lock_rows()));
-    if (rows == 0) return false;
+    if (rows == 0) return;
+    if (dialect_.triggers(table).see_moves) {
+      fail(Code::invalid,
+           "Rows of '{}' must be deleted and inserted again, as when two swap a unique value, and its triggers, rules "
+           "or inheritance would take that for a change. Disable those, or make the unique constraint DEFERRABLE",
+           table.shown());
+    }
     lifted->rows += rows;
     dialect_.analyze(lifted->copy);
     if (dialect_.suspends_foreign_keys())
       dialect_.without_foreign_keys([&] { execute(dialect_.remove(name, condition)); });
-    return true;
+  }
+
+  void park(Table& table) {
+    const auto unique = dialect_.unique_columns(table.name);
+    for (const auto& column : table.merge->changeable(unique.value_or(Names()))) {
+      const auto refers = [&](const ForeignKey& key) { return std::ranges::contains(key.referenced, column); };
+      if (std::ranges::any_of(group_.keys_to(table), refers)) continue;
+      dialect_.without_foreign_keys([&] { execute(table.merge->park(column)); });
+    }
   }
 
   void lift_obstacles(Table& table, bool frees_unique_values) {
@@ -100,19 +116,12 @@ class Rearrangement {
          next = std::ranges::find_if(lifted_, is_unfollowed)) {
       Lifted& parent = *next;
       parent.followed = parent.rows;
-      for (const auto& key : dialect_.keys_to(parent.table)) {
-        at_place(formatted("Rows of '{}' must be deleted and inserted again, with those of '{}' that refer to them",
-                           parent.table.shown(), key.child.shown()),
-                 [&] {
-                   const bool found =
-                       lift(key.child, formatted("({}) IN (SELECT {} FROM {} AS c)", dialect_.listed("t", key.columns),
-                                                 dialect_.listed("c", key.referenced), parent.copy));
-                   if (!found || !dialect_.triggers(key.child).see_moves) return;
-                   fail(Code::invalid,
-                        "Its triggers or rules would take that for a change. Disable them, or make the unique "
-                        "constraints of '{}' DEFERRABLE",
-                        parent.table.shown());
-                 });
+      for (const auto& key : group_.keys_to(parent.table)) {
+        const auto refers = formatted("({}) IN (SELECT {} FROM {} AS c)", dialect_.listed("t", key.columns),
+                                      dialect_.listed("c", key.referenced), parent.copy);
+        at_place(formatted("To move rows of '{}' aside, with those of '{}' that refer to them", parent.table.shown(),
+                           key.child.shown()),
+                 [&] { lift(key.child, refers); });
       }
     }
   }
@@ -152,6 +161,10 @@ class Rearrangement {
       for (std::size_t i = 0; i < key.columns.size(); ++i) {
         assignments.emplace_back(key.columns[i], action == Action::cascade ? "s." + new_values[i] : "NULL");
       }
+      const auto child = database_.describe(key.child);
+      for (const auto& column : child.value().columns) {
+        if (column.updates_itself) assignments.emplace_back(column.name, dialect_.listed("t", {column.name}));
+      }
       execute(
           goes && action == Action::cascade
               ? dialect_.remove(rows, refers)
@@ -190,11 +203,19 @@ class Rearrangement {
     dialect_.execute_together(statements);
   }
 
+  // Its keys can then stay in force, which needs no right to read its parents.
+  bool stands_alone(Table& table) {
+    const auto may_change = [&](const ForeignKey& key) { return !table.merge->changeable(key.referenced).empty(); };
+    return !group_.is_linked(table) && std::ranges::none_of(group_.keys_to(table), may_change);
+  }
+
+  void write(Table& table, const std::string& statement) {
+    stands_alone(table) ? execute(statement) : dialect_.without_foreign_keys([&] { execute(statement); });
+  }
+
   void merge_unchecked() {
     merge_into_copies();
-    dialect_.without_foreign_keys([&] {
-      for (const Table* table : tables_) execute(table->merge->update());
-    });
+    for (Table* table : tables_) write(*table, table->merge->update());
     // With keys in force if that can be, as they alone reach the tables that the account cannot see.
     for (const Table* table : tables_ | std::views::reverse) {
       const auto remove = [&] { execute(table->merge->remove()); };
@@ -204,14 +225,15 @@ class Rearrangement {
         dialect_.without_foreign_keys(remove);
       }
     }
-    dialect_.without_foreign_keys([&] {
-      for (const auto& lifted : lifted_) execute(put_back(lifted));
-      for (const Table* table : tables_) execute(table->merge->insert());
-    });
+    for (Table* table : tables_) {
+      if (const Lifted* lifted = find_lifted(table->name)) write(*table, put_back(*lifted));
+      write(*table, table->merge->insert());
+    }
     for (Table* table : tables_) {
       for (const auto& key : group_.keys_to(*table)) carry_out(key, database_.quoted(key.child));
     }
-    for (const Table* table : tables_) {
+    for (Table* table : tables_) {
+      if (stands_alone(*table)) continue;
       for (const auto& key : table->keys_from) check_parents(*table, key);
     }
   }
@@ -236,6 +258,6 @@ class Rearrangement {
 
 }  // namespace
 
-void rearrange(TableGroup& group, bool frees_unique_values) { Rearrangement(group).run(frees_unique_values); }
+void rearrange(TableGroup& group, Clashes clashes) { Rearrangement(group).run(clashes); }
 
 }  // namespace tablecast::connect::sql

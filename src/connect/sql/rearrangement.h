@@ -11,8 +11,14 @@
 
 namespace tablecast::connect::sql {
 
-// With `frees_unique_values`, it also lifts each row that changes in a unique constraint. Call it under a savepoint,
-// once the group has the departures of every key to its tables.
-void rearrange(TableGroup& group, bool frees_unique_values);
+// What is done first about the rows that change in a unique constraint, from the least that may do to what always does.
+enum class Clashes {
+  left,
+  parked,  // They get nulls or spare values there, which a constraint may refuse.
+  lifted,
+};
+
+// Call it under a savepoint, once the group has the departures of every key to its tables.
+void rearrange(TableGroup& group, Clashes clashes);
 
 }  // namespace tablecast::connect::sql

@@ -73,8 +73,11 @@ class RowWriter {
     const auto is_left_alone = [&](const ForeignKey& key) {
       return std::ranges::none_of(order_, [&](std::size_t other) { return group_[other].name == key.child; });
     };
+    // A row that comes again under another primary key would leave its children behind.
+    const bool renumbers =
+        dialect_.hides_foreign_keys() && !slot.plan.has_primary_key && !slot.plan.unique_keys.empty();
     way.is_staged =
-        way.has_triggers || std::ranges::any_of(slot.plan.map.columns, &SqlColumn::generated) ||
+        way.has_triggers || renumbers || std::ranges::any_of(slot.plan.map.columns, &SqlColumn::generated) ||
         // Where keys are checked at the end of a statement, one load satisfies a key to its own table.
         group_.closes_cycle(table, dialect_.suspends_foreign_keys()) ||
         (mode_ == WriteMode::sync ? !is_empty(slot) : std::ranges::any_of(group_.keys_to(table), is_left_alone));
@@ -120,19 +123,15 @@ class RowWriter {
   }
 
   void empty(const Slot& slot) {
-    dialect_.empty_table(slot.target.table, [&](const auto& take) {
-      for (const auto& key : slot.plan.unique_keys) {
-        ColumnMap map;
-        Names names;
-        for (const auto column : key) {
-          map.columns.push_back(slot.plan.map.columns[column]);
-          map.sources.push_back(slot.plan.map.sources[column]);
-          names.push_back(map.columns.back().name);
-        }
-        TargetRows rows(slot.frame(), map, stop_);
-        take(names, [&] { return rows.next(); });
-      }
-    });
+    ColumnMap key;
+    Names names;
+    for (const auto column : slot.plan.has_primary_key ? slot.plan.unique_keys.front() : std::vector<std::size_t>()) {
+      key.columns.push_back(slot.plan.map.columns[column]);
+      key.sources.push_back(slot.plan.map.sources[column]);
+      names.push_back(key.columns.back().name);
+    }
+    TargetRows rows(slot.frame(), key, stop_);
+    dialect_.empty_table(slot.target.table, names, [&] { return rows.next(); });
   }
 
   void load(const Slot& slot) {
@@ -144,8 +143,7 @@ class RowWriter {
   std::optional<Error> objection(std::size_t i, const TableName& child) {
     const auto change = formatted("Deleting its rows would change '{}' through a foreign key", child.shown());
     if (const auto writer = ledger_ ? ledger_->writer_of(child) : std::nullopt) {
-      // Its subscriber may be about to move or delete those rows.
-      return Error(Code::unavailable,
+      return Error(Code::conflict,
                    formatted("{}, and that table is delivered apart, by {}. Deliver both in one subscriber, with "
                              "transactional=True. If it is no longer delivered, run: {}",
                              change, *writer, ledger_->statement_to_forget(child)));

@@ -30,8 +30,9 @@ struct Slot {
 };
 
 // `group` has the tables of `slots`, in their order, and then those that the subscriber leaves as they are this time.
-// It serves one call. Returns false, having written nothing, if the changes of a sync do not add up with what its table
-// holds.
+// Throws `conflict` if a cascade would reach a table that is delivered apart, whose rows may be about to move or go.
+// The group serves one call. Returns false, having written nothing, if the changes of a sync do not add up with what
+// its table holds.
 bool write_rows(TableGroup group, std::span<Slot> slots, Ledger* ledger, const std::stop_token& stop);
 
 }  // namespace tablecast::connect::sql

@@ -70,9 +70,10 @@ struct SqlColumn {
   bool nullable = true;
   bool has_default = false;
   bool generated = false;
-  bool insert_only = false;    // An identity that no UPDATE may set.
-  std::string attributes;      // For DDL, after the type.
-  bool follows_scale = false;  // See WriteDialect::open_scale.
+  bool insert_only = false;     // An identity that no UPDATE may set.
+  bool updates_itself = false;  // To the present time, in an UPDATE that does not set it.
+  std::string attributes;       // For DDL, after the type.
+  bool follows_scale = false;   // See WriteDialect::open_scale.
 };
 
 SqlType integer_type(int bits, bool is_signed);

@@ -63,8 +63,19 @@ std::vector<TableGroup::Table*> TableGroup::merged() {
   return tables;
 }
 
+std::vector<ForeignKey> TableGroup::keys_to(const TableName& parent) {
+  auto keys = dialect_.keys_to(parent);
+  for (auto& key : keys) {
+    const auto child = std::ranges::find_if(tables_, [&](const Table& table) {
+      return std::ranges::contains(table.keys_from, key.declared_on, &ForeignKey::declared_on);
+    });
+    if (child != tables_.end()) key.child = child->name;
+  }
+  return keys;
+}
+
 const std::vector<ForeignKey>& TableGroup::keys_to(Table& table) {
-  if (!table.keys_to) table.keys_to = dialect_.keys_to(table.name);
+  if (!table.keys_to) table.keys_to = keys_to(table.name);
   return *table.keys_to;
 }
 
@@ -171,11 +182,17 @@ bool TableGroup::needs_rearranging() {
         has_rows(formatted("{} AS t WHERE {}", database_.quoted(table->name), merge.changes_in(fixed))))
       return true;
   }
-  // When a value passes to another row, the action would hit the children that now belong to that row.
   return std::ranges::any_of(tables_, [&](const Table& child) {
     return std::ranges::any_of(child.keys_from, [&](const ForeignKey& key) {
       const Table* parent = find(key.parent);
       if (!key.acts() || !parent || !parent->merge) return false;
+      // A cascade into a child's key would move its rows away from the keys that are to be removed.
+      if (child.merge && std::ranges::find_first_of(key.columns, child.merge->keys()) != key.columns.end() &&
+          !parent->merge->changeable(key.referenced).empty() && departures(key) &&
+          has_rows(departures(key)->table + " WHERE goes = 0")) {
+        return true;
+      }
+      // When a value passes to another row, the action would hit the children that now belong to that row.
       const auto is_referenced = [&](const std::string& name) { return std::ranges::contains(key.referenced, name); };
       return !std::ranges::all_of(parent->merge->keys(), is_referenced) && departures(key) && departures(key)->any_pass;
     });
@@ -215,8 +232,8 @@ void TableGroup::merge() {
     for (const auto& key : keys_to(*table)) departures(key);
   }
   std::optional<Error> last;
-  for (const bool frees_unique_values : {false, true}) {
-    last = in_one_step([&] { rearrange(*this, frees_unique_values); });
+  for (const auto clashes : {Clashes::left, Clashes::parked, Clashes::lifted}) {
+    last = in_one_step([&] { rearrange(*this, clashes); });
     if (!last) return;
   }
   // The plain order names the table, but what it met may have been only its own fault.

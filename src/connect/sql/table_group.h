@@ -43,6 +43,8 @@ class TableGroup {
   // Positions, parents first as far as cycles allow, and otherwise as they were listed.
   const std::vector<std::size_t>& order() const { return order_; }
   std::vector<Table*> merged();  // In that order.
+  // Of any table. Their children are named as the group names them.
+  std::vector<ForeignKey> keys_to(const TableName& parent);
   const std::vector<ForeignKey>& keys_to(Table& table);
   // Whether a foreign key joins it with a table of the group, itself included.
   bool is_linked(const Table& table);

@@ -229,7 +229,9 @@ class Planner {
       std::vector<std::size_t> key;
       for (const auto& name : names)
         key.push_back(std::ranges::find(columns, name, &SqlColumn::name) - columns.begin());
-      if (!std::ranges::contains(key, columns.size())) plan_.unique_keys.push_back(std::move(key));
+      if (std::ranges::contains(key, columns.size())) continue;
+      plan_.has_primary_key |= &names == &existing.unique_keys.front();
+      plan_.unique_keys.push_back(std::move(key));
     }
   }
 

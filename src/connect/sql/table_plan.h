@@ -18,6 +18,7 @@ struct TablePlan {
   ColumnMap map;                     // As the columns are after that. Empty for a frame that has none.
   // The table's unique keys whose columns the frame has, as positions in `map`.
   std::vector<std::vector<std::size_t>> unique_keys;
+  bool has_primary_key = false;  // Whether the first of those is the table's first, as a primary key is.
 };
 
 // Only reads. Throws `invalid` if the frame's columns cannot go into the table.

@@ -62,7 +62,7 @@ std::string WriteDialect::remove(const std::string& table, const std::string& co
   return formatted("DELETE FROM {} AS t WHERE {}", table, condition);
 }
 
-void WriteDialect::empty_table(const TableName& table, const KeyReader& /*staying*/) {
+void WriteDialect::empty_table(const TableName& table, const Names& /*key*/, const RowFeed& /*staying*/) {
   database_.execute("DELETE FROM " + database_.quoted(table));
 }
 

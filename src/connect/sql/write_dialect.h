@@ -28,6 +28,7 @@ struct ForeignKey {
   Names referenced;  // Of the parent.
   Action on_delete = Action::refuse;
   Action on_update = Action::refuse;
+  TableName declared_on = child;  // It may be a partition of the child, or the table that the child is one of.
 
   bool acts() const { return on_delete != Action::refuse || on_update != Action::refuse; }
 };
@@ -101,10 +102,11 @@ class WriteDialect {
 
   // Before all of a table's rows are decided anew, keeps other writers out.
   virtual void lock_table(const TableName& /*table*/) {}
-  // Gives the columns and the values of a unique key in the rows that are about to be loaded.
-  using KeyReader = std::function<void(const std::function<void(const Names& columns, const RowFeed& values)>&)>;
+  // Whether there may be foreign keys to a table that keys_to() does not give.
+  virtual bool hides_foreign_keys() const { return false; }
   // Never by TRUNCATE: MySQL commits it, and in PostgreSQL a reader's earlier snapshot would see no rows.
-  virtual void empty_table(const TableName& table, const KeyReader& /*staying*/);
+  // `staying` gives the values of its primary key, if that is named, in the rows that are about to be loaded.
+  virtual void empty_table(const TableName& table, const Names& /*key*/, const RowFeed& /*staying*/);
 
   // Runs `work` with deferrable constraints deferred, and then checks them.
   virtual void with_constraints_deferred(const std::function<void()>& work) { work(); }

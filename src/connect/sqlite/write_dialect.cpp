@@ -13,7 +13,7 @@ class SqliteWriteDialect final : public WriteDialect {
  public:
   using WriteDialect::WriteDialect;
 
-  // A trigger cannot assign to the new row, only update it afterwards, and the catalog does not say which do.
+  // A trigger cannot assign to the new row, only update it afterwards. The catalog says neither which do, nor when.
   Triggers triggers(const TableName& table) override {
     const bool has_any =
         !database()
@@ -23,7 +23,19 @@ class SqliteWriteDialect final : public WriteDialect {
     return {.rewrite_rows = has_any, .see_moves = has_any};
   }
 
-  std::optional<Names> unique_columns(const TableName& /*table*/) override { return std::nullopt; }
+  // An expression has no name, and a generated column is hidden.
+  std::optional<Names> unique_columns(const TableName& table) override {
+    Names names;
+    for (const auto& row : database().select(formatted(R"(SELECT c.name, i.partial OR t.hidden IS NOT 0
+      FROM pragma_index_list({0}) AS i JOIN pragma_index_info(i.name) AS c
+      LEFT JOIN pragma_table_xinfo({0}) AS t ON t.name = c.name WHERE i."unique"
+      UNION SELECT name, 0 FROM pragma_table_info({0}) WHERE pk > 0)",
+                                                       database().literal(table.name)))) {
+      if (row[1] == "1") return std::nullopt;
+      names.push_back(row[0]);
+    }
+    return names;
+  }
 
   void open_scale(SqlColumn& column) const override {
     column.type.name = column.type.name.substr(0, column.type.name.find('('));
