@@ -13,6 +13,19 @@ ROWS = [("North", 10), ("South", 20), ("West", 5)]
         (SALES, '\n"Grand total:",35.00\n'),
         (SALES, "ИТОГО,35\n,\n"),
         (SALES, "合計,35"),
+        (SALES, "All,35\n"),
+        (SALES, "I alt,35\n"),
+        (SALES, "Total sales,35\n"),
+        (SALES, "Total (EUR),35\n"),
+        ("name,goals\nAnna,3\nBen,2\n", "Total goals 2026,5\n"),
+        ("shop,n\na,120\nb,31\nc,306\n", "Total Northern shops,457\n"),
+        (SALES, "Min,5\nMax,20\nTotal,35\nMedian,10\nCount,3\n"),
+        (SALES, "Average,11.7\nTotal,35\n"),
+        (SALES, "Total,35\n,\nFor the board only,\n"),
+        ("name,goals\nAnna,3\nBen,2\nMax,0\n", "Total,5\n"),
+        ("name,goals\nAnna,3\nBen,2\nMax,3\n", "Total,8\n"),
+        ("name,goals\nAnna,3\nBen,0\nMin,0\n", "Total,3\n"),
+        ("department,n\nSales,3\nLegal,2\nMedia,0\n", "Total,5\n"),
         (SALES, "Sum,35\nAverage,11.67\n\nExported by Ann\nConfidential\n"),
         (SALES, '\n"3 records exported"\n'),
         (SALES, ",\n3 records exported,\n"),
@@ -39,12 +52,23 @@ def test_totals_and_notes_are_left_out_with_a_warning(local_files, table, footer
     ("content", "last", "is_doubted"),
     [
         (SALES + "Total,36\n", ("Total", 36), True),
+        (SALES + "East,1.5\nTotal,35\n", ("Total", 35), True),
         (SALES + "East,35\n", ("East", 35), False),
         (SALES + "Total,35\nEast,1\n", ("East", 1), False),
         (SALES + "\nNew York,\n", ("New York", None), True),
         ("id,firm\n1,Shell\n2,BP\n3,Total\n", (3, "Total"), True),
         ("firm,land,n\nShell,NL,1\nBP,UK,5\nTotal,FR,6\n", ("Total", "FR", 6), True),
         ("firm,land,n\nShell,NL,1\nBP,UK,5\nTotal,FR,9\n", ("Total", "FR", 9), False),
+        ("product,price\nCorn Flakes,3.49\nAll Bran,3.49\n", ("All Bran", 3.49), True),
+        ("product,price\nCorn Flakes,3.49\nAll Bran,2.99\n", ("All Bran", 2.99), False),
+        ("item,qty\nSoap,1\nRice,2\nAll Purpose Flour,3\n", ("All Purpose Flour", 3), True),
+        ("film,n\nAlien,1\nHeat,2\nTotal Recall,3\n", ("Total Recall", 3), True),
+        ("band,n\nBlur,1\nMuse,2\nSum 41,3\n", ("Sum 41", 3), True),
+        (SALES + "Total,35\nMedia,0\n", ("Media", 0), True),
+        (SALES + "Total,35\nMedian,20\n", ("Median", 20), True),
+        ("name,email\nAnn,a@x.org\n\nMary Jane Watson,\n", ("Mary Jane Watson", None), True),
+        ("name,email\nAnn,a@x.org\n\nMary Jane Watson,\nBo,\n", ("Bo", None), True),
+        ("score\n10\n20\n\nnot available\n", ("not available",), True),
         ("city\nOslo\n\nRio de Janeiro\n", ("Rio de Janeiro",), False),
     ],
 )
@@ -122,6 +146,16 @@ def test_a_column_of_lists_is_not_taken_for_a_title_and_a_table(local_files, con
 def test_a_title_above_a_real_header_is_skipped_with_a_warning(local_files, content, rows):
     assert local_files.read("t.csv", content) == rows
     assert "Skipped 1 title row" in local_files.warnings()
+
+
+@pytest.mark.parametrize("name", ["25%", "$100", "(1)", "Jan 30, 2026"])
+def test_a_header_below_a_title_may_name_amounts_and_days(local_files, name):
+    assert local_files.read("t.csv", f'Sales\nregion,"{name}"\nNorth,1\n') == [("North", 1)]
+    assert list(local_files.schema()) == ["region", name]
+
+
+def test_a_row_of_amounts_is_not_taken_for_the_header(local_files):
+    assert local_files.read("t.csv", "item,\napple,$1\npear,$2\n") == [("apple", "$1"), ("pear", "$2")]
 
 
 def test_one_column_that_may_be_a_table_is_pointed_out(local_files):

@@ -156,7 +156,34 @@ def test_points_that_may_part_thousands_wait_for_an_option(local_files, separato
     content = column("1.200", "950", "12.500").replace(";", separator)
     assert [v for _, v in local_files.read("t.csv", content)] == ["1.200", "950", "12.500"]
     assert "decimal_comma" in local_files.warnings()
-    assert "Set decimal_comma" in local_files.refusal("t.csv", content, schema_overrides="{'v': pl.Float64}")
+    floats = "{'v': pl.Float64}"
+    if separator == ";":
+        assert "Set decimal_comma" in local_files.refusal("t.csv", content, schema_overrides=floats)
+    else:
+        assert [v for _, v in local_files.read("t.csv", content, schema_overrides=floats)] == [1.2, 950, 12.5]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "values"),
+    [
+        ("sku,kg\na,1.250\nb,2\n", {}, [1.25, 2]),
+        ("sku,kg\na,2.125\nb,300\n", {}, [2.125, 300]),
+        ("sku,kg\na,1.250\nb,950\nc,1500\n", {}, [1.25, 950, 1500]),
+        ("kg\n2.125\n3\n", {}, [2.125, 3]),
+        ("sku\tkg\na\t2.125\nb\t3\n", {}, [2.125, 3]),
+        ("sku\tkg\na\t1.250\nb\t2\n", {"schema_overrides": "{'kg': pl.Decimal(6, 3)}"}, ["1.250", "2.000"]),
+    ],
+)
+def test_three_decimals_beside_whole_numbers_are_numbers(local_files, content, options, values):
+    assert [row[-1] for row in local_files.read("t.csv", content, **options)] == values
+    assert local_files.warnings() == ""
+
+
+def test_a_column_that_had_fractions_keeps_them(local_files):
+    local_files.source("['*.csv'], initial_last_modified='2020-01-01'")
+    for name, values in [("a", ["1.5"]), ("b", ["1.125", "2"]), ("c", ["1.250", "950"])]:
+        local_files.put(f"{name}.csv", "\n".join(["kg", *values]))
+        assert local_files.load() == [(float(value),) for value in values]
 
 
 @pytest.mark.parametrize(

@@ -144,6 +144,12 @@ def test_a_report_with_units_a_total_and_a_note(local_files):
     ]
 
 
+def test_a_header_of_percentages_and_a_last_row_of_one_cell(local_files):
+    book = workbook(A=[["Sales"], ["name", "25%", "50%"], ["Ann", 1, 2], [], ["Mary Jane Watson"]])
+    assert local_files.read("t.xlsx", book) == [("Ann", 1, 2), ("Mary Jane Watson", None, None)]
+    assert "may be a total or a note" in local_files.warnings()
+
+
 def test_sheets_that_are_not_read_are_named(local_files):
     book = workbook(Cover=[["Annual report"]], Empty=[], Data=[["n"], [1]])
     assert local_files.read("t.xlsx", book) == []

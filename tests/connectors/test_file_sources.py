@@ -263,10 +263,37 @@ def test_a_file_that_is_open_for_writing_waits(local_files):
 def test_a_source_that_reads_everything_never_drops_a_file_that_is_being_rewritten(local_files):
     local_files.source("['*.csv']")
     local_files.put("a.csv", "n\n1\n")
+    with (local_files.store.folder / "a.csv").open("a"):
+        assert "a.csv is open for writing, and no earlier run shows" in local_files.failure()
+    assert local_files.load() == [(1,)]
     with (local_files.store.folder / "b.csv").open("w"):
         assert local_files.load() == [(1,)]
         with (local_files.store.folder / "a.csv").open("a"):
             assert "a.csv is open for writing, and its rows would be missing" in local_files.failure()
+
+
+def test_a_source_that_reads_everything_never_drops_a_file_that_was_emptied(files):
+    files.source("['region-*.csv']")
+    for name, content in [("a", "n\n1\n"), ("b", "n\n2\n"), ("c", "")]:
+        files.put(f"region-{name}.csv", content)
+    assert sorted(files.load()) == sorted(files.load()) == [(1,), (2,)]
+    files.put("region-b.csv", "")
+    assert "region-b.csv: It is empty, but was not in the last run" in files.failure()
+    files.store.remove("region-b.csv")
+    assert files.load() == [(1,)]
+
+
+def test_each_hard_linked_snapshot_is_read(local_files):
+    folder = local_files.store.folder
+    local_files.source(SINCE_2020.replace("*.csv", "*/stock.csv"))
+    local_files.put("1/stock.csv", "n\n1\n")
+    assert local_files.load() == [(1,)]
+    for day in [2, 3]:
+        (folder / str(day)).mkdir()
+        (folder / f"{day}/stock.csv").hardlink_to(folder / f"{day - 1}/stock.csv")
+        (folder / f"{day - 2}/stock.csv").unlink(missing_ok=True)
+        assert local_files.load() == [(1,)]
+    assert local_files.load() == []
 
 
 def test_a_young_file_waits_for_min_age(files):

@@ -88,3 +88,10 @@ def test_strings_become_numbers_and_dates_only_when_asked(local_files):
     rows = local_files.read("t.json", json.dumps(records), decimal_comma=True, try_parse_dates=True)
     assert rows == [(1234.5, "12", "2026-01-31"), (1.125, "13", None)]
     assert local_files.warnings() == ""
+
+
+@pytest.mark.parametrize("option", ["try_parse_dates", "decimal_comma"])
+def test_blank_text_stays_where_no_string_is_parsed(local_files, option):
+    records = [dict.fromkeys(["tags", "at", "n", "flag"], ""), {"tags": ["a"], "at": {"x": 1}, "n": 1, "flag": True}]
+    rows = local_files.read("t.json", json.dumps(records), **{option: True})
+    assert rows == [("", "", "", ""), ('["a"]', '{"x":1}', "1", "true")]

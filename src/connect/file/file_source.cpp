@@ -16,7 +16,12 @@ namespace {
 struct SlotPath {
   std::string pattern;
   std::string sheet;
+
+  // One sheet of a workbook may be empty while another is not.
+  std::string name_of(const std::string& file) const { return sheet.empty() ? file : file + "#" + sheet; }
 };
+
+using LastNames = std::optional<std::set<std::string>>;
 
 // "book.xlsx#2" names a sheet. In any other name, "#" is just a character.
 SlotPath split_sheet(const std::string& path, std::optional<FileFormat> format) {
@@ -119,13 +124,28 @@ class FileSource final : public Source {
     std::set<std::string> names;
     SourceData data;
     for (std::size_t slot = 0; slot < paths_.size(); ++slot) {
-      const auto files = files_to_read(session, *storage, paths_[slot], histories[slot], last_names);
+      const auto path = split_sheet(paths_[slot], format_);
+      const auto files = files_to_read(session, *storage, path, histories[slot], last_names);
+      std::set<std::string> empty;
+      const auto on_empty = [&](const std::string& file) {
+        empty.insert(file);
+        if (!has_wildcards(path.pattern) || !last_names || !last_names->contains(path.name_of(file))) return;
+        fail(Code::invalid,
+             "{}: It is empty, but was not in the last run, so its rows would be lost. Write it again, or delete it if "
+             "it has no rows now",
+             file);
+      };
       data.slots.push_back(
-          {.frames = read_files(session, *storage, paths_[slot], files, histories[slot]), .is_list = true});
-      if (!has_wildcards(paths_[slot])) continue;
-      for (const auto& file : files) names.insert(file.path);
+          {.frames = read_files(session, *storage, paths_[slot], files, histories[slot], on_empty), .is_list = true});
+      for (const auto& file : files) {
+        if (!empty.contains(file.path)) names.insert(path.name_of(file.path));
+      }
     }
-    data.position = is_incremental() ? to_position(histories, paths_) : to_position(names);
+    if (is_incremental()) {
+      data.position = to_position(histories, paths_);
+    } else if (std::ranges::any_of(paths_, [](const std::string& path) { return has_wildcards(path); })) {
+      data.position = to_position(names);
+    }
     return data;
   }
 
@@ -143,20 +163,25 @@ class FileSource final : public Source {
     return std::nullopt;
   }
 
-  std::vector<StoredFile> files_to_read(const Session& session, const Storage& storage, const std::string& path,
-                                        SlotHistory& history, const std::set<std::string>& last_names) const {
-    const auto pattern = split_sheet(path, format_).pattern;
+  std::vector<StoredFile> files_to_read(const Session& session, const Storage& storage, const SlotPath& path,
+                                        SlotHistory& history, const LastNames& last_names) const {
+    const auto& pattern = path.pattern;
     auto files = find_files(storage, pattern);
     if (start_) {
-      history.survey(files);
+      history.survey(storage, files);
       std::erase_if(files, [&](const StoredFile& file) { return file.modified < *start_ || history.knows(file); });
     }
     std::erase_if(files, [&](const StoredFile& file) {
       const auto why = why_not_ready(storage, file);
       if (!why) return false;
-      if (!start_ && (!has_wildcards(pattern) || last_names.contains(file.path))) {
+      if (!start_ && (!has_wildcards(pattern) || (last_names && last_names->contains(path.name_of(file.path))))) {
         fail(Code::unavailable, "{} {}, and its rows would be missing without it. Run again once it is ready",
              storage.describe(file.path), *why);
+      }
+      if (!start_ && !last_names) {
+        fail(Code::unavailable,
+             "{} {}, and no earlier run shows that the table can do without it. Run again once it is ready{}",
+             storage.describe(file.path), *why, min_age_ ? ", or run once without min_age" : "");
       }
       session.warn(formatted("{}: It {}, so it waits for a later run", file.path, *why));
       return true;
@@ -165,12 +190,14 @@ class FileSource final : public Source {
   }
 
   std::vector<Scan> read_files(const Session& session, const Storage& storage, const std::string& path,
-                               std::span<const StoredFile> files, SlotHistory& history) const {
+                               std::span<const StoredFile> files, SlotHistory& history,
+                               const std::function<void(const std::string&)>& on_empty) const {
     const auto [pattern, sheet] = split_sheet(path, format_);
     std::vector<Scan> frames;
     try {
-      frames = read_slot(session, fetch_changed(session, storage, files, history, has_wildcards(pattern)),
-                         {options_, sheet, history.last_schema.value_or(Schema{}), is_incremental(), path_column_});
+      frames = read_slot(
+          session, fetch_changed(session, storage, files, history, has_wildcards(pattern)),
+          {options_, sheet, history.last_schema.value_or(Schema{}), is_incremental(), path_column_, on_empty});
     } catch (const Error&) {
       check_stable(storage, files);  // Half a file looks like a bad one, but is worth another try.
       throw;

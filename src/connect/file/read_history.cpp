@@ -33,6 +33,17 @@ std::string checksum_of(const Session& session, const ByteReader& file, std::int
   return formatted("{:016x}{:016x}", hash.high64, hash.low64);
 }
 
+// For a path that the pattern no longer matches.
+bool has_identity(const Storage& storage, const std::string& path, const std::string& identity) {
+  try {
+    const auto file = storage.find(path);
+    return file && file->identity == identity;
+  } catch (const Error& error) {
+    if (error.code() != Code::invalid) throw;
+    return false;  // Something else, such as a folder, has the name now.
+  }
+}
+
 }  // namespace
 
 bool SlotHistory::knows(const StoredFile& file) {
@@ -50,7 +61,7 @@ SlotHistory::Change SlotHistory::note(const Session& session, const StoredFile& 
   if (before.checksum == checksum) return Change::none;
   if (bytes.size() == 0) return Change::fresh;
   if (was_read_under_other_spelling(session, {file.path, content}, checksum)) return Change::none;
-  if (identities_.contains({file.identity, checksum})) return Change::renamed;
+  if (moved_.erase({file.identity, checksum}) > 0) return Change::renamed;
   if (before.checksum.empty()) return checksums_gone_.contains(checksum) ? Change::repeated : Change::fresh;
   const bool is_longer = before.bytes > 0 && before.bytes < bytes.size();
   return is_longer && checksum_of(session, bytes, before.bytes) == before.checksum ? Change::grown : Change::fresh;
@@ -66,13 +77,27 @@ bool SlotHistory::was_read_under_other_spelling(const Session& session, const In
   });
 }
 
-void SlotHistory::survey(std::span<const StoredFile> present) {
-  std::set<std::string_view> paths;
-  for (const auto& file : present) paths.insert(file.path);
-  for (const auto& [path, seen] : files_) {
-    if (!seen.identity.empty()) identities_.emplace(seen.identity, seen.checksum);
-    if (!paths.contains(path)) checksums_gone_.insert(seen.checksum);
+void SlotHistory::survey(const Storage& storage, std::span<const StoredFile> present) {
+  std::map<std::string_view, std::string_view> paths;  // With their identities.
+  std::set<std::string_view> arrived;                  // Identities under names that they did not have.
+  for (const auto& file : present) {
+    paths.emplace(file.path, file.identity);
+    const auto seen = files_.find(file.path);
+    if (!file.identity.empty() && (seen == files_.end() || seen->second.identity != file.identity))
+      arrived.insert(file.identity);
   }
+  // A file that keeps any of its names has not moved: the new name is a hard link, as in a day's snapshot.
+  std::set<std::string> stayed;
+  for (const auto& [path, seen] : files_) {
+    const auto listed = paths.find(path);
+    if (listed == paths.end()) checksums_gone_.insert(seen.checksum);
+    if (!arrived.contains(seen.identity)) continue;
+    moved_.emplace(seen.identity, seen.checksum);
+    const bool is_there =
+        listed != paths.end() ? listed->second == seen.identity : has_identity(storage, path, seen.identity);
+    if (is_there) stayed.insert(seen.identity);
+  }
+  std::erase_if(moved_, [&](const auto& entry) { return stayed.contains(entry.first); });
   if (files_.size() <= limits::files_in_slot) return;
   std::erase_if(files_, [&](const auto& entry) { return !paths.contains(entry.first); });
 }
@@ -123,9 +148,9 @@ std::string to_position(std::span<const SlotHistory> slots, std::span<const std:
   return std::string(position_tag) + to_text(position);
 }
 
-std::set<std::string> parse_names(const std::string& position) {
+std::optional<std::set<std::string>> parse_names(const std::string& position) {
+  if (!position.starts_with(names_tag)) return std::nullopt;
   std::set<std::string> names;
-  if (!position.starts_with(names_tag)) return names;
   for (const auto name : split(std::string_view(position).substr(names_tag.size()), ","))
     names.insert(percent_decode(name));
   return names;
@@ -134,7 +159,7 @@ std::set<std::string> parse_names(const std::string& position) {
 std::string to_position(const std::set<std::string>& names) {
   std::vector<std::string> encoded;
   for (const auto& name : names) encoded.push_back(percent_encode(name, "/ "));
-  return names.empty() ? "" : std::string(names_tag) + join(encoded, ",");
+  return std::string(names_tag) + join(encoded, ",");
 }
 
 }  // namespace tablecast::connect

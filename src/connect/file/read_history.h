@@ -37,7 +37,7 @@ class SlotHistory {
   Change note(const Session& session, const StoredFile& file, const Path& content);
   // Call it first, with all the files that match.
   // It forgets files that are gone, but only once there are too many: one that comes back is not new.
-  void survey(std::span<const StoredFile> present);
+  void survey(const Storage& storage, std::span<const StoredFile> present);
 
   std::optional<Schema> last_schema;
 
@@ -60,7 +60,7 @@ class SlotHistory {
   std::string sheet_;
   std::map<std::string, Files> by_other_sheet_;  // Of paths that are gone.
   // As the run began.
-  std::set<std::pair<std::string, std::string>> identities_;  // With their checksums.
+  std::set<std::pair<std::string, std::string>> moved_;  // Identities that left their names, with their checksums.
   std::set<std::string> checksums_gone_;
 };
 
@@ -70,9 +70,10 @@ std::vector<SlotHistory> parse_position(const std::string& position, std::span<c
                                         const SheetOf& sheet_of);
 std::string to_position(std::span<const SlotHistory> slots, std::span<const std::string> paths);
 
-// The position of a source that reads all its files each time: the names of the last run's. A file that is not ready
-// may be left out only if it is none of those, or its rows would vanish from the table.
-std::set<std::string> parse_names(const std::string& position);
+// The position of a source that reads all its files each time: the names of those that had content in the last run. A
+// file may be left out only if it is none of those, or its rows would vanish from the table. Nothing if no run has
+// noted them.
+std::optional<std::set<std::string>> parse_names(const std::string& position);
 std::string to_position(const std::set<std::string>& names);
 
 }  // namespace tablecast::connect

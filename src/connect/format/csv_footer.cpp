@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "connect/format/row_label.h"
 #include "connect/format/total_row.h"
 
 namespace tablecast::connect {
@@ -100,13 +101,13 @@ std::vector<CsvRow> last_rows(const Session& session, const ByteReader& bytes, c
 }
 
 // Whether `row` reads as prose, and the first cells of the rows above do not.
-bool stands_out(const CsvRow& row, std::span<const CsvRow> above, bool is_only_column) {
+bool stands_out(const CsvRow& row, std::span<const CsvRow> above) {
   const auto words = count_words(row.lead());
   if (words < 2) return false;
   if (2 * std::ranges::count_if(above, is_value, &CsvRow::lead) > std::ssize(above)) return true;
   const auto is_terser = [&](const CsvRow& other) { return count_words(other.lead()) < words; };
   const bool is_name = words == 2 && row.lead().find_first_of("0123456789:") == std::string::npos;
-  return !is_only_column && !is_name && std::ranges::all_of(above, is_terser);
+  return !is_name && std::ranges::all_of(above, is_terser);
 }
 
 // Then a blank row sets nothing apart.
@@ -118,16 +119,35 @@ bool is_double_spaced(std::span<const CsvRow> rows) {
 bool starts_notes(std::span<const CsvRow> rows, std::size_t index, const CsvLayout& layout) {
   if (!rows[index].follows_blank) return false;
   const auto above = rows.first(index);
-  const bool is_only_column = layout.columns.size() == 1;
   const auto is_note = [&](const CsvRow& row) {
     const bool is_short = row.cells.size() < layout.fewest_fields;
     if (is_value(row.lead())) return false;
     if (is_short && row.filled == 1 && !is_double_spaced(above)) return true;
     if (row.lead().ends_with(':') && (is_short || row.filled < std::min<std::size_t>(layout.columns.size(), 3)))
       return true;
-    return (is_short || row.filled == 1) && stands_out(row, above, is_only_column);
+    // A row of full width is valid data, however many words it has.
+    return is_short ? stands_out(row, above) : row.filled == 1 && is_worded_as_note(row.lead());
   };
   return std::ranges::all_of(rows.subspan(index), is_note);
+}
+
+// Where the last rows start that a blank row sets apart, and that have one cell each. They may be notes or data.
+std::optional<std::size_t> start_of_lone_cells(std::span<const CsvRow> rows) {
+  std::optional<std::size_t> start;
+  if (is_double_spaced(rows) && rows.size() > 2) return start;
+  for (auto index = rows.size(); index > 0 && rows[index - 1].filled == 1; --index) {
+    if (rows[index - 1].follows_blank) start = index - 1;
+  }
+  return start;
+}
+
+// In a table of one column, every row has one cell, and a blank row is a null.
+std::optional<CsvRow> text_below_values(std::span<const CsvRow> rows, const ReadOptions& options) {
+  const auto text = std::ranges::find_if_not(rows, is_value, &CsvRow::lead);
+  if (text == rows.begin() || text == rows.end() || !text->follows_blank) return std::nullopt;
+  if (std::ranges::contains(options.null_values, text->lead())) return std::nullopt;
+  if (std::ranges::any_of(text, rows.end(), is_value, &CsvRow::lead)) return std::nullopt;
+  return *text;
 }
 
 }  // namespace
@@ -146,17 +166,25 @@ CsvFooter find_footer(const Session& session, const Path& file, const CsvLayout&
   const std::span rows(sample);
   auto kept = rows.size() - std::min(rows.size(), most_note_rows);
   while (kept < rows.size() && !starts_notes(rows, kept, layout)) ++kept;
-  const auto totals = find_totals(session, file, layout, options, rows.first(kept));
+  auto totals = find_totals(session, file, layout, options, rows.first(kept));
+  if (layout.columns.size() == 1) {
+    totals.doubted = text_below_values(rows.first(kept), options);
+  } else if (const auto apart = totals.rows == 0 ? start_of_lone_cells(rows.first(kept)) : std::nullopt) {
+    // A total ends the table, so what stands apart below it is a note.
+    auto above = find_totals(session, file, layout, options, rows.first(*apart));
+    if (above.rows > 0 && rows.size() - *apart <= most_note_rows) {
+      kept = *apart;
+      totals = std::move(above);
+    } else {
+      totals.doubted = rows[*apart];
+    }
+  }
   kept -= totals.rows;
 
   CsvFooter footer{.table_end = layout.end,
-                   .skipped = {sample.begin() + static_cast<std::ptrdiff_t>(kept), sample.end()}};
+                   .skipped = {sample.begin() + static_cast<std::ptrdiff_t>(kept), sample.end()},
+                   .doubted = std::move(totals.doubted)};
   if (kept < rows.size()) footer.table_end = kept > 0 ? rows[kept - 1].end : rows[0].begin;
-  if (kept == 0) return footer;
-  const CsvRow& last = rows[kept - 1];
-  const bool stands_apart =
-      last.follows_blank && last.filled == 1 && layout.columns.size() > 1 && !is_double_spaced(rows.first(kept));
-  if (totals.is_doubtful || stands_apart) footer.doubted = last;
   return footer;
 }
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "connect/format/number_text.h"
 #include "connect/format/text_encoding.h"
+#include "connect/format/time_text.h"
 
 namespace tablecast::connect {
 namespace {
@@ -44,6 +45,13 @@ Sample take_sample(const ByteReader& bytes, const CsvLayout& layout, std::int64_
   return sample;
 }
 
+// A number or a time in digits alone. Columns are often named 25%, $100, (1) or Jan 30, 2026.
+bool is_bare_value(const std::string& cell) {
+  const auto first_other = cell.find_first_not_of("0123456789-/., ");
+  const bool names_month = first_other != std::string::npos && cell[first_other] != ':' && cell[first_other] != 'T';
+  return scan_number(cell) || (!names_month && scan_time(cell));
+}
+
 // Whether the rows above `rows[index]` are a title, and it the header. A mistake would turn data into names, so there
 // must be a positive sign; without one, a title makes the rows below it ragged, and the error says what to do.
 bool is_header_below_title(std::span<const CsvRow> rows, std::size_t index) {
@@ -51,10 +59,10 @@ bool is_header_below_title(std::span<const CsvRow> rows, std::size_t index) {
   const auto title = rows.first(index);
   const auto body = rows.subspan(index + 1);
   const auto fits = [&](const CsvRow& row) { return row.reach <= header.cells.size() && row.filled > 1; };
-  if (header.filled < 2 || is_value(header.lead())) return false;
+  if (header.filled < 2 || is_bare_value(header.lead())) return false;
   if (2 * std::ranges::count_if(body, fits) < std::ssize(body)) return false;
 
-  const bool has_values = std::ranges::any_of(header.cells, is_value);
+  const bool has_values = std::ranges::any_of(header.cells, is_bare_value);
   const auto is_remark = [&](const CsvRow& row) { return row.cells[0].starts_with('#'); };
   const auto is_one_cell = [&](const CsvRow& row) {
     return row.filled == 1 && (!row.cells[0].empty() || header.cells[0].empty());
@@ -65,9 +73,10 @@ bool is_header_below_title(std::span<const CsvRow> rows, std::size_t index) {
   const auto is_narrower = [&](const CsvRow& row) { return is_caption(row) || row.reach < header.reach; };
   if (header.follows_blank && std::ranges::all_of(title, is_caption)) return true;
   if (has_values || body.empty()) return false;
-  const bool values_follow = std::ranges::any_of(body, [](const CsvRow& row) {  //
-    return std::ranges::any_of(row.cells, is_value);
-  });
+  // Amounts below an amount do not show that it is a name.
+  const auto is_unlike_header = std::ranges::any_of(header.cells, is_value) ? is_bare_value : is_value;
+  const bool values_follow =
+      std::ranges::any_of(body, [&](const CsvRow& row) { return std::ranges::any_of(row.cells, is_unlike_header); });
   if (header.follows_blank && values_follow) return std::ranges::all_of(title, is_narrower);
   if (!std::ranges::all_of(title, is_caption)) return false;
   return values_follow || is_remark(title[0]) || (header.filled > 2 && title[0].cells[0].contains(' '));

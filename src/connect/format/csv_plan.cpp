@@ -18,12 +18,25 @@ bool proves_decimal_points(const CsvSurvey& survey) {
   return std::ranges::any_of(survey.profiles, &ValueProfile::proves_decimal_point);
 }
 
-// Semicolons come from places that write 1.200 for a thousand and more. With other separators it takes a sign.
-bool may_have_thousands_points(const ValueProfile& profile, const CsvLayout& layout) {
+// The type that an option gives the column, or else the one that it had.
+std::optional<TypeKind> expected_kind(const std::string& name, const ReadOptions& options, const Schema& earlier) {
+  if (const auto given = options.schema_overrides.find(name); given != options.schema_overrides.end())
+    return given->second.kind;
+  const auto before = std::ranges::find(earlier, name, &Column::name);
+  return before == earlier.end() ? std::nullopt : std::optional(before->type.kind);
+}
+
+// Semicolons come from places that write 1.200 for a thousand and more. Other separators take a sign, and commas two.
+bool may_have_thousands_points(const ValueProfile& profile, const CsvLayout& layout, std::optional<TypeKind> expected) {
+  using enum TypeKind;
   if (!profile.has_doubtful_points()) return false;
   if (layout.syntax.separator == ';') return true;
+  if (!profile.has_integers() || expected == float32 || expected == float64 || expected == decimal) return false;
+  const bool is_padded = profile.has_padded_fractions();
+  const bool is_large = profile.has_integers_just_below_thousand();
+  const bool was_whole = expected >= int8 && expected <= uint64;
   const bool has_commas_between = layout.syntax.separator == ',' && layout.columns.size() > 1;
-  return profile.has_integers() && (!has_commas_between || profile.has_padded_fractions());
+  return has_commas_between ? is_padded && (is_large || was_whole) : is_padded || is_large;
 }
 
 }  // namespace
@@ -47,7 +60,8 @@ CsvPlan plan_conversions(std::span<const CsvSurvey> surveys, const ReadOptions& 
       const CsvColumn& column = survey.layout.columns[index];
       ValueProfile profile = survey.profiles[index];
       if (column.is_unnamed && profile.is_empty()) continue;
-      const bool is_doubtful = !has_points && may_have_thousands_points(profile, survey.layout);
+      const bool is_doubtful = !has_points && may_have_thousands_points(profile, survey.layout,
+                                                                        expected_kind(column.name, options, earlier));
       const char mark = options.decimal_comma ? profile.follow_mark(*options.decimal_comma,
                                                                     options.schema_overrides.contains(column.name))
                                               : profile.settle_mark(decimal_commas || is_doubtful);

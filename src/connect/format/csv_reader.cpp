@@ -99,7 +99,7 @@ std::vector<std::string> warnings_of(const CsvFile& file, const CsvLayout& layou
   }
   if (footer.doubted) {
     warnings.push_back(
-        formatted("{}: The last row, '{}', is read as data, but may be a total or a note. Set skip_footer to "
+        formatted("{}: The row '{}' is read as data, but may be a total or a note. Set skip_footer to "
                   "choose",
                   name, footer.doubted->excerpt()));
   }

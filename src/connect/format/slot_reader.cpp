@@ -48,6 +48,9 @@ std::vector<PlainFile> files_with_content(const Session& session, std::span<cons
   in_parallel(files.size(), [&](std::size_t index) {
     plain[index] = at_place(files[index].input.name, [&] { return as_plain(session, files[index], settings); });
   });
+  for (const auto& file : plain) {
+    if (file.is_empty && settings.on_empty) settings.on_empty(file.content.input.name);
+  }
   if (!settings.is_incremental && std::ranges::all_of(plain, &PlainFile::is_empty)) {
     // A failed export must not pass for a table with no rows. But that is how JSON Lines spells one.
     for (const auto& file : plain) {

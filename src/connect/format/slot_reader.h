@@ -1,6 +1,7 @@
 // Decodes the files of one slot together, so that their frames can be concatenated.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -25,6 +26,8 @@ struct SlotSettings {
   Schema earlier;     // The slot's schema in the last run, if its files follow on from those.
   bool is_incremental = false;
   std::optional<std::string> path_column;  // Comes last, and holds each file's name.
+  // Optional. Is given the name of each empty file, and may refuse it by throwing.
+  std::function<void(const std::string&)> on_empty;
 };
 
 // One frame for each file that is not empty. Each keeps its own columns, but they come in one order, and those of one

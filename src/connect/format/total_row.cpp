@@ -5,60 +5,49 @@
 #include <cmath>
 #include <limits>
 
-#include <utf8proc.h>
-
 #include "base/text.h"
-#include "base/unicode.h"
 #include "connect/format/csv_blocks.h"
 #include "connect/format/number_text.h"
+#include "connect/format/row_label.h"
 
 namespace tablecast::connect {
 namespace {
 
 constexpr std::size_t most_summary_rows = 6;
-constexpr std::size_t most_label_words = 5;
 
-constexpr std::string_view total_words =
-    " total totals grandtotal subtotal sum sums overall all totale totali totales totaux totais totaal eindtotaal "
-    "totalt"
-    " alt totalsumma summe summen gesamt gesamtsumme gesamtergebnis gesamtbetrag insgesamt endsumme ergebnis summa suma"
-    " soma somma somme som razem ogółem łącznie celkem součet spolu összesen végösszeg yhteensä kokku kopā viso toplam"
-    " ukupno skupaj итого итог всего сумма разом всього усього общо σύνολο jumlah tổng รวม المجموع الإجمالي कुल 合計"
-    " 合计 总计 總計 総計 計 합계 총계 ";
-constexpr std::string_view figure_words =
-    " average avg mean median count min minimum max maximum durchschnitt mittelwert anzahl moyenne promedio media média"
-    " gemiddelde среднее 平均 ";
-
-// In lower case.
-std::vector<std::string> words_of(std::string_view text) {
-  std::vector<std::string> words(1);
-  while (!text.empty() && words.size() <= most_label_words + 1) {
-    const auto character = static_cast<utf8proc_int32_t>(take_character(text).value_or(' '));
-    const auto category = utf8proc_category(character);
-    if (category >= UTF8PROC_CATEGORY_LU && category <= UTF8PROC_CATEGORY_ME) {
-      words.back() += to_utf8(utf8proc_tolower(character));
-    } else if (!words.back().empty()) {
-      words.emplace_back();
+// The cell of a row that says most for a total.
+struct Label {
+  Label(const CsvRow& row, const CsvLayout& layout) {
+    for (std::size_t index = 0; index < row.reach; ++index) {
+      const auto found = total_label(row.cells[index], layout.columns);
+      if (found <= kind) continue;
+      kind = found;
+      column = index;
     }
   }
-  if (words.back().empty()) words.pop_back();
-  return words;
-}
 
-bool has_word_of(std::string_view list, const std::string& cell) {
-  const auto words = words_of(cell);
-  return words.size() <= most_label_words &&
-         std::ranges::any_of(words, [&](const std::string& word) { return list.contains(" " + word + " "); });
-}
-
-bool says_total(const std::string& cell) { return has_word_of(total_words, cell); }
-
-bool is_labelled_total(const CsvRow& row) { return std::ranges::any_of(row.cells, says_total); }
-
-bool is_summary(const CsvRow& row) { return is_labelled_total(row) || has_word_of(figure_words, row.lead()); }
+  TotalLabel kind = TotalLabel::none;
+  std::size_t column = 0;
+};
 
 // What a cell of a labelled row says. The later, the more it says for a total.
-enum class Sign { other_text, other_number, nothing, sum };
+// A sure sum has too many terms and digits to come about by chance.
+enum class Sign { other_text, other_number, nothing, sum, sure_sum };
+
+double rounding_of(const Amount& amount) { return std::pow(10.0, -amount.decimals) / 2; }
+
+bool has_three_digits(const Amount& amount) {
+  double digits = std::round(std::abs(amount.value) * std::pow(10.0, amount.decimals));
+  while (digits >= 100 && std::fmod(digits, 10) == 0) digits /= 10;
+  return digits >= 100;
+}
+
+// Where a number stands among a column's. That checks a median without keeping the column.
+struct Rank {
+  Amount amount;
+  double below = 0;
+  double above = 0;
+};
 
 // A column's numbers, under one decimal mark.
 struct Sum {
@@ -70,18 +59,43 @@ struct Sum {
     last = amount.value;
     decimals = std::max(decimals, amount.decimals);
     ++count;
+    for (Rank& rank : ranks) {
+      if (amount.value < rank.amount.value - rounding_of(rank.amount)) ++rank.below;
+      if (amount.value > rank.amount.value + rounding_of(rank.amount)) ++rank.above;
+    }
+  }
+
+  bool has(Statistic statistic, const Amount& figure) const {
+    const auto is = [&](long double value) {
+      return std::abs(value - figure.value) <= rounding_of(figure) + size * 1e-12;
+    };
+    const auto is_middle = [&](const Rank& rank) {
+      return rank.amount.value == figure.value && 2 * std::max(rank.below, rank.above) <= count;
+    };
+    if (count == 0 || misses_numbers) return false;
+    switch (statistic) {
+      case Statistic::mean: return is(sum / count);
+      case Statistic::median: return std::ranges::any_of(ranks, is_middle);
+      case Statistic::count: return is(count);
+      case Statistic::least: return is(least);
+      case Statistic::most: return is(most);
+    }
+    return false;
   }
 
   Sign judge(const Amount& total, bool may_be_row_number) const {
+    if (misses_numbers) return Sign::other_number;
     const auto error = static_cast<double>(std::abs(sum - total.value));
-    const double own_rounding = std::pow(10.0, -total.decimals) / 2;
+    const double own_rounding = rounding_of(total);
     const double terms_rounding = std::pow(10.0, -decimals) / 2 * (count + 1);
     // Rounding explains a small error only, and proves nothing in whole numbers.
     double allowed = size * 1e-12;
     if (total.decimals < decimals) allowed += std::min(own_rounding, size * 0.02);
     if (decimals > 0) allowed += std::min(terms_rounding, size * 0.005);
-    if (error <= allowed)
-      return size == 0 || (may_be_row_number && total.value == last + 1) ? Sign::nothing : Sign::sum;
+    if (error <= allowed) {
+      if (size == 0 || (may_be_row_number && total.value == last + 1)) return Sign::nothing;
+      return count > 2 && has_three_digits(total) && total.value != most ? Sign::sure_sum : Sign::sum;
+    }
     if (error <= std::min(terms_rounding, size * 0.02) || total.value == count) return Sign::nothing;
     // Prices and rates are averaged, perhaps by weight.
     const bool is_average = total.value >= least && total.value <= most &&
@@ -96,23 +110,49 @@ struct Sum {
   double last = 0;
   double count = 0;
   int decimals = 0;
+  bool misses_numbers = false;  // Some have the other mark, so this one proves nothing.
+  std::vector<Rank> ranks;
 };
 
 // The decimal mark is not settled yet, so both are tried.
 class Tally {
  public:
-  void add(std::string_view cell) {
-    if (cell.empty()) return;
-    if (first_.empty()) first_ = cell;
-    is_constant_ = is_constant_ && cell == first_;
+  // Call it before add().
+  void expect_median(std::string_view cell) {
     for (auto& [mark, sum] : sums_) {
-      if (const auto amount = scan_amount(cell, mark)) sum.add(*amount);
+      if (const auto amount = scan_amount(cell, mark)) sum.ranks.push_back({*amount});
     }
   }
 
+  void add(std::string_view cell) {
+    if (cell.empty()) return;
+    ++filled_;
+    if (first_.empty()) first_ = cell;
+    is_constant_ = is_constant_ && cell == first_;
+    for (auto& [mark, sum] : sums_) {
+      if (const auto amount = scan_amount(cell, mark)) {
+        sum.add(*amount);
+      } else if (!sum.misses_numbers) {
+        sum.misses_numbers = scan_amount(cell, mark == '.' ? ',' : '.').has_value();
+      }
+    }
+  }
+
+  bool is_filler(const std::string& cell) const {
+    return (!is_value(cell) && !has_words(cell)) || to_lower(cell) == "n/a" || (is_constant_ && cell == first_) ||
+           total_label(cell, {}) == TotalLabel::plain;
+  }
+
+  bool has(Statistic statistic, const std::string& cell) const {
+    if (statistic == Statistic::count && parse_integer(cell) == filled_) return true;
+    return std::ranges::any_of(sums_, [&](const auto& entry) {
+      const auto amount = scan_amount(cell, entry.first);
+      return amount && entry.second.has(statistic, *amount);
+    });
+  }
+
   Sign judge(const std::string& cell, bool may_be_row_number) const {
-    const bool is_filler = says_total(cell) || (!is_value(cell) && words_of(cell).empty()) || to_lower(cell) == "n/a";
-    auto sign = is_filler || (is_constant_ && cell == first_) ? Sign::nothing : Sign::other_text;
+    auto sign = is_filler(cell) ? Sign::nothing : Sign::other_text;
     for (const auto& [mark, sum] : sums_) {
       if (const auto amount = scan_amount(cell, mark)) sign = std::max(sign, sum.judge(*amount, may_be_row_number));
     }
@@ -122,12 +162,18 @@ class Tally {
  private:
   std::array<std::pair<char, Sum>, 2> sums_{{{'.', {}}, {',', {}}}};
   std::string first_;
+  std::int64_t filled_ = 0;
   bool is_constant_ = true;
 };
 
 std::vector<Tally> tally_above(const Session& session, const Path& file, CsvLayout layout, const ReadOptions& options,
                                std::span<const CsvRow> summary) {
   std::vector<Tally> tallies(layout.columns.size());
+  for (const CsvRow& row : summary) {
+    if (named_statistic(row.lead()) != Statistic::median) continue;
+    for (std::size_t column = 0; column < std::min(row.reach, tallies.size()); ++column)
+      tallies[column].expect_median(row.cells[column]);
+  }
   layout.end = summary.front().begin;
   for (CsvBlocks blocks(file, layout, options, layout.begin, layout.end); blocks.next();) {
     throw_if_stopped(session.stop);
@@ -140,48 +186,78 @@ std::vector<Tally> tally_above(const Session& session, const Path& file, CsvLayo
   return tallies;
 }
 
-// A label, with perhaps a sum for proof.
-Totals judge(const CsvRow& row, std::span<const Tally> tallies, const ReadOptions& options) {
-  const auto label = std::ranges::find_if(row.cells, says_total);
-  if (label == row.cells.end() || row.reach > tallies.size()) return {};
-  std::vector<Sign> signs;
+enum class Verdict { data, doubtful, statistic, total };
+
+// Whether its numbers are the statistic that it names. Max may be a player, and Media a department.
+bool is_statistic(const CsvRow& row, std::span<const Tally> tallies, const ReadOptions& options) {
+  const auto statistic = named_statistic(row.lead());
+  if (!statistic) return false;
+  bool has_figure = false;
   for (std::size_t column = 0; column < row.reach; ++column) {
-    if (std::ranges::contains(options.null_values, row.cells[column])) continue;
-    signs.push_back(tallies[column].judge(row.cells[column], std::cmp_less(column, label - row.cells.begin())));
+    const auto& cell = row.cells[column];
+    if (&cell == &row.lead() || std::ranges::contains(options.null_values, cell)) continue;
+    if (tallies[column].has(*statistic, cell)) {
+      has_figure = true;
+    } else if (!tallies[column].is_filler(cell)) {
+      return false;
+    }
   }
-  const auto sums = std::ranges::count(signs, Sign::sum);
+  return has_figure;
+}
+
+Verdict judge(const CsvRow& row, std::span<const Tally> tallies, const CsvLayout& layout, const ReadOptions& options) {
+  if (row.reach > tallies.size()) return Verdict::data;
+  const Label label(row, layout);
+  std::vector<Sign> signs;
+  for (std::size_t column = 0; label.kind != TotalLabel::none && column < row.reach; ++column) {
+    if (column == label.column || std::ranges::contains(options.null_values, row.cells[column])) continue;
+    signs.push_back(tallies[column].judge(row.cells[column], column < label.column));
+  }
+  const auto sure_sums = std::ranges::count(signs, Sign::sure_sum);
+  const auto sums = sure_sums + std::ranges::count(signs, Sign::sum);
   const auto texts = std::ranges::count(signs, Sign::other_text);
-  if (sums > 0 && sums >= 2 * (texts + std::ranges::count(signs, Sign::other_number))) return {.rows = 1};
-  return {.is_doubtful = sums > 0 || (texts == 0 && words_of(*label).size() <= 2)};
+  const bool adds_up = sums > 0 && sums >= 2 * (texts + std::ranges::count(signs, Sign::other_number));
+  if (adds_up && (label.kind == TotalLabel::plain || (label.kind == TotalLabel::phrase && sure_sums > 0)))
+    return Verdict::total;
+  if (is_statistic(row, tallies, options)) return Verdict::statistic;
+  return sums > 0 || (texts == 0 && label.kind == TotalLabel::plain) ? Verdict::doubtful : Verdict::data;
 }
 
 }  // namespace
 
 Totals find_totals(const Session& session, const Path& file, const CsvLayout& layout, const ReadOptions& options,
                    std::span<const CsvRow> last_rows) {
+  const auto is_labelled = [&](const CsvRow& row) { return Label(row, layout).kind != TotalLabel::none; };
+  const auto is_summary = [&](const CsvRow& row) { return is_labelled(row) || named_statistic(row.lead()); };
   std::size_t count = 0;
   while (count < std::min(last_rows.size(), most_summary_rows) && is_summary(last_rows.last(count + 1).front()))
     ++count;
   auto summary = last_rows.last(count);
-  const auto is_candidate = [](const CsvRow& row) {
-    return is_labelled_total(row) && std::ranges::any_of(row.cells, is_value);
+  const auto is_candidate = [&](const CsvRow& row) {
+    return is_labelled(row) && std::ranges::any_of(row.cells, is_value);
   };
   if (std::ranges::none_of(summary, is_candidate)) return {};
 
   // The first of these rows may be data with an unlucky name, so the summary is tried from each in turn.
   auto tallies = tally_above(session, file, layout, options, summary);
-  bool is_doubtful = false;
+  const auto verdict_on = [&](const CsvRow& row) { return judge(row, tallies, layout, options); };
+  Totals totals;
   for (; !summary.empty(); summary = summary.subspan(1)) {
-    const auto total = std::ranges::find_if(summary, is_labelled_total);
-    const auto verdict = total == summary.end() ? Totals{} : judge(*total, tallies, options);
-    if (verdict.rows > 0) return {.rows = summary.size()};
-    is_doubtful = summary.size() == 1 && verdict.is_doubtful;
-    const CsvRow& data = summary.front();
-    for (std::size_t column = 0; column < std::min(data.reach, tallies.size()); ++column) {
-      tallies[column].add(data.cells[column]);
+    const CsvRow& first = summary.front();
+    const auto total = std::ranges::find(summary, Verdict::total, verdict_on);
+    const bool is_proven = total != summary.end() && std::ranges::all_of(summary, [&](const CsvRow& row) {
+                             return verdict_on(row) >= Verdict::statistic;
+                           });
+    if (is_proven && (summary.size() != 2 || total == summary.begin())) return {.rows = summary.size()};
+    if (!totals.doubted && total != summary.end()) totals.doubted = *total;
+    if (!totals.doubted && summary.size() == 1 && verdict_on(first) == Verdict::doubtful) totals.doubted = first;
+    for (std::size_t column = 0; column < std::min(first.reach, tallies.size()); ++column) {
+      tallies[column].add(first.cells[column]);
     }
+    // The total below "Min,0" holds whether that is a statistic or a person.
+    if (is_proven) return verdict_on(*total) == Verdict::total ? Totals{1, first} : Totals{.rows = 2};
   }
-  return {.is_doubtful = is_doubtful};
+  return totals;
 }
 
 }  // namespace tablecast::connect

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "connect/connector.h"
@@ -11,8 +12,8 @@
 namespace tablecast::connect {
 
 struct Totals {
-  std::size_t rows = 0;      // A total, and any figures such as an average around it.
-  bool is_doubtful = false;  // There are none, but the last row is labelled as one.
+  std::size_t rows = 0;           // A total, and any statistics such as an average around it.
+  std::optional<CsvRow> doubted;  // Labelled as one of those, but without proof.
 };
 
 // `last_rows` end the table. If one has a total's label, this reads all the rows above. Throws RowError.

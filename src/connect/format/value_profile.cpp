@@ -59,14 +59,21 @@ void ValueProfile::add_text(std::string_view value) {
 }
 
 void ValueProfile::add_typed_text(std::string_view value, bool parse_dates, bool parse_numbers) {
-  if (value.empty() && (parse_dates || parse_numbers)) return;
-  if (const auto time = parse_dates ? scan_time(value) : std::nullopt) return add_time(*time);
+  if (value.empty() && (parse_dates || parse_numbers)) {
+    if (parse_dates) seen_ |= blank_date;
+    if (parse_numbers) seen_ |= blank_number;
+    return;
+  }
+  if (const auto time = parse_dates ? scan_time(value) : std::nullopt) {
+    seen_ |= parsed;
+    return add_time(*time);
+  }
   if (const auto number = parse_numbers ? scan_number(value) : std::nullopt) {
     add_spelled_number(value, *number);
   } else if (!parse_numbers || !add_if_grouped(value)) {
     return add_text(value);
   }
-  seen_ |= typed_as_text;
+  seen_ |= typed_as_text | parsed;
 }
 
 void ValueProfile::add_stored(std::string_view value) {
@@ -86,6 +93,7 @@ void ValueProfile::add_spelled_number(std::string_view value, const NumberText& 
   add_number(number);
   add_mark(number);
   seen_ |= ungrouped;
+  if (number.mark == 0 && number.whole.size() >= 3) seen_ |= number.whole.size() == 3 ? hundreds : bare_thousands;
   if (!number.has_exponent) return;
   if (number.mark != 0 || (number.whole.size() == 1 && has_signed_exponent(number))) {
     seen_ |= scientific;
@@ -197,6 +205,7 @@ DayOrder ValueProfile::day_order() const {
 }
 
 ColumnType ValueProfile::type() const {
+  if (has_blank_text()) return {TypeKind::string};
   if (saw_only(boolean)) return {TypeKind::boolean};
   if (may_be_codes() || is_digits_typed_as_text()) return {TypeKind::string};
   return is_numeric() ? number_type() : time_type();
@@ -205,6 +214,12 @@ ColumnType ValueProfile::type() const {
 ColumnType ValueProfile::type_following(std::string_view column, const Schema& earlier) const {
   const auto before = std::ranges::find(earlier, column, &Column::name);
   if (before == earlier.end() || !is_spelled_in_text(before->type)) return type();
+  if (has_blank_text()) {
+    const auto kind = before->type.kind;
+    const bool is_time = kind == TypeKind::date || kind == TypeKind::time || kind == TypeKind::timestamp;
+    const bool was_parsed = kind != TypeKind::boolean && saw(is_time ? blank_date : blank_number);
+    return was_parsed && !saw(kinds) ? before->type : type();
+  }
   return is_empty() || (before->type.kind == TypeKind::float64 && fits_double()) ? before->type : type();
 }
 

@@ -40,6 +40,8 @@ class ValueProfile {
   bool has_integers() const { return saw(integer); }
   // A program that prints 950 prints 1.2, and not 1.200.
   bool has_padded_fractions() const { return saw(padded_fraction); }
+  // As 950 is, and 1950 is not: such numbers would stand beside thousands that have a separator.
+  bool has_integers_just_below_thousand() const { return saw(hundreds) && !saw(bare_thousands); }
   bool has_stored_numbers() const { return saw(stored_point); }
   // Fixes the column's decimal mark, given its file's, and returns it. Numbers with the other mark make it text.
   char settle_mark(bool file_has_decimal_commas);
@@ -99,6 +101,13 @@ class ValueProfile {
     sure_number = 1UL << 32,  // Stored as one, or spelled with the mark that an option names.
     // Of text.
     varied_text = 1UL << 33,
+    // Of typed text, where an option asks for dates or numbers.
+    blank_date = 1UL << 34,
+    blank_number = 1UL << 35,
+    parsed = 1UL << 36,
+    // Of whole numbers with no separator.
+    hundreds = 1UL << 37,
+    bare_thousands = 1UL << 38,
   };
 
   bool saw(Traits traits) const { return (seen_ & traits) != 0; }
@@ -108,6 +117,8 @@ class ValueProfile {
   bool fits_double() const { return is_numeric() && !saw(lost_in_double | long_integer | foreign_mark); }
   bool may_be_codes() const { return saw(maybe_code) && !saw(scientific | point | comma | sure_number); }
   bool is_digits_typed_as_text() const { return saw(typed_as_text) && !saw(sure_number); }
+  // Blank text is no value only among texts that are read as dates or numbers.
+  bool has_blank_text() const { return saw(blank_date | blank_number) && !saw(parsed); }
   void add_spelled_number(std::string_view value, const NumberText& number);
   void add_number(const NumberText& number);
   void add_mark(const NumberText& number);
