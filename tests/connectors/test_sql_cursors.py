@@ -7,9 +7,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from support.databases import PASSWORD
+from support.databases import PASSWORD, postgres_server, postgres_standby
 from support.endpoints import sql_inlet, unique
-from support.product import python_file, run_warnings
+from support.product import python_file, run_warnings, wait_until
 
 
 @pytest.fixture(params=["sqlite", "mysql", "mariadb", "postgres"])
@@ -312,6 +312,42 @@ def test_a_changed_query_goes_on_only_over_the_same_rows(shared_tc, database):
     shared_tc("plan", "cancel", inlet.plan["id"], code=None)
     shared_tc("fn", "update", "--coll", inlet.collection, "--name", "move", "--reset-state")
     assert ids(inlet) == [1, 2]
+
+
+def test_an_edited_query_keeps_its_cursor_among_plain_ones(shared_tc, sqlite):
+    table = new_table(sqlite, "id int, v int", "(1, 1)", "(2, 2)")
+    inlet, cursor = follow(shared_tc, sqlite, table), "Cursor('id', lookback='0s')"
+    assert ids(inlet) == [1, 2]
+    rewrite(inlet, sqlite, ["select 1 as a", f"select id, v from {table}"], f"cursor=[None, {cursor}]")
+    assert ids(inlet) == []
+    sqlite(f"insert into {table} values (3, 3)")
+    rewrite(inlet, sqlite, [f"select v, id from {table}"], f"cursor={cursor}")
+    assert ids(inlet) == [3]
+
+
+def test_a_standby_shows_the_newest_open_transaction(shared_tc):
+    settings = ["--fsync=off", "--wal-level=logical"]
+    with postgres_server(*settings) as primary, postgres_standby(primary, *settings) as standby:
+
+        def wait_for_rows(count):
+            [(place,)] = primary("select pg_current_wal_lsn()::text")
+            wait_until(lambda: standby(f"select pg_last_wal_replay_lsn() >= '{place}'") == [(True,)])
+            assert standby(f"select count(*) from {table}") == [(count,)]
+
+        table = new_table(primary, "id int", "(1)")
+        wait_for_rows(1)
+        inlet = follow(shared_tc, standby, table)
+        assert ids(inlet) == [1]
+        with closing(primary.connect()) as older, closing(primary.connect()) as newer:
+            older.execute(f"begin; insert into {table} values (3)")
+            newer.execute(f"begin; insert into {table} values (2)")
+            older.execute("commit")
+            wait_for_rows(2)
+            assert ids(inlet) == [3]
+            settle(inlet)
+            newer.execute("commit")
+        wait_for_rows(3)
+        assert ids(inlet) == [2]
 
 
 def test_another_database_is_refused_and_a_copy_is_followed(shared_tc, sqlite, tmp_path):

@@ -107,6 +107,32 @@ def test_a_mirror_follows_a_growing_scale(postgres_capture):
     assert "snapshot" not in capture.tc("plan", "logs", capture.tc.versions(f"{capture.name}/t")[-1]["plan"]).stdout
 
 
+def test_padding_leaves_room_for_the_rows_of_a_mirror(postgres_capture):
+    capture = postgres_capture
+    capture.sql(
+        "create table {t} (id int primary key, n numeric)", "insert into {t} values (1, 1e18), (2, 1/2::numeric)"
+    )
+    capture.start(mirror=True)
+    large, half = f"{10**18}.{'0' * 19}", f"0.5{'0' * 18}"
+    capture.sql("update {t} set id = 3 where id = 2")
+    capture.wait_for_mirror([(1, large), (3, half)])
+    capture.disable()
+    capture.sql("update {t} set id = 4 where id = 3")
+    capture.enable()
+    capture.wait_for_mirror([(1, large), (4, half)])
+    assert capture.snapshots() == 1
+
+
+def test_a_snapshot_that_is_left_as_text_has_the_spelling_of_the_log(postgres_capture):
+    capture = postgres_capture
+    capture.sql("create table {t} (id numeric primary key, v int)", "insert into {t} values (1e-10, 0)")
+    capture.start(mirror=True)
+    capture.sql("delete from {t}; insert into {t} values (1.5, 0), (2.25, 0), (1e30, 0)")
+    capture.wait_for_mirror([("1.5", 0), (str(10**30), 0), ("2.25", 0)])
+    capture.sql("update {t} set v = 1")
+    capture.wait_for_mirror([("1.5", 1), (str(10**30), 1), ("2.25", 1)])
+
+
 def wait_for_warning(capture, text):
     """A stream's warning may come with a run that commits no version."""
 

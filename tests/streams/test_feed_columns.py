@@ -1,6 +1,8 @@
 """`schema_overrides` and `exclude_columns`."""
 
 import re
+import sqlite3
+from contextlib import closing
 
 import pyarrow.parquet as pq
 import pytest
@@ -140,6 +142,81 @@ def test_an_excluded_column_is_never_stored_under_any_name(capture, mirror):
     names = {name.removeprefix(OLD) for version in capture.history() for row in version for name in row}
     assert {name for name in names if not name.startswith("@")} == {"id", "v"}
     assert SECRET not in stored_text(capture)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_down"),
+    [({}, False), ({}, True), ({"mirror": True}, False), ({"mirror": True}, True), ({"start_from": "tail"}, True)],
+)
+def test_an_excluded_column_cannot_hand_its_name_to_another(capture, options, is_down):
+    table = capture["t"]
+    capture.sql(USERS, f"insert into {{t}} values (1, '{SECRET}', 0)")
+    capture.start(exclude_columns={table: ["secret"]}, **options)
+    if is_down:
+        capture.disable()
+        capture.sql("alter table {t} add n int default 7", "alter table {t} rename column secret to moving")
+        capture.sql(
+            "update {t} set v = 1", "alter table {t} rename column moving to old", "alter table {t} add secret text"
+        )
+        capture.enable()
+    elif isinstance(capture, PostgresCapture):
+        capture.sql("alter table {t} rename column secret to old; alter table {t} add secret text")
+    else:
+        capture.sql("alter table {t} change SECRET old varchar(40), add secret text")
+    capture.sql("update {t} set v = 2")
+    assert "Add 'old' to 'exclude_columns'" in capture.error()
+    capture.apply(exclude_columns={table: ["secret", "old"]}, **options)
+    capture.wait_until_copied(columns="id, v")
+    assert SECRET not in str(capture.history())
+
+
+def test_an_excluded_column_cannot_swap_names_with_another(capture):
+    capture.sql(
+        "create table {t} (id int primary key, secret text, v text)", f"insert into {{t}} values (1, '{SECRET}', '')"
+    )
+    capture.start(exclude_columns={capture["t"]: ["secret"]})
+    if isinstance(capture, PostgresCapture):
+        renames = "".join(f"alter table {{t}} rename {names};" for names in ("v to w", "secret to v", "w to secret"))
+        capture.sql(renames + "update {t} set id = 2")
+    else:
+        capture.sql("alter table {t} rename column secret to v, rename column v to secret", "update {t} set id = 2")
+    assert "Add 'v' to 'exclude_columns'" in capture.error()
+    assert SECRET not in str(capture.history())
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_an_excluded_column_that_has_been_dropped_stays_out_of_unread_changes(capture, is_replaced):
+    capture.sql(USERS, f"insert into {{t}} values (1, '{SECRET}', 0)")
+    capture.start(exclude_columns={capture["t"]: ["secret"]})
+    capture.disable()
+    if is_replaced:
+        capture.sql("alter table {t} rename column secret to old", "alter table {t} add secret text")
+    capture.sql("update {t} set v = 1", f"alter table {{t}} drop {'old' if is_replaced else 'secret'}")
+    capture.apply(exclude_columns={capture["t"]: ["secret"] * is_replaced})
+    capture.enable()
+    assert capture.ops(4) == [("i", 1), ("u", 1), ("t", None), ("i", 1)]
+    assert SECRET not in str(capture.history())
+
+
+def test_options_that_come_with_a_position_of_no_fingerprint_take_a_snapshot(tc, postgres):
+    capture = PostgresCapture(tc, postgres)
+    capture.sql(USERS, "insert into {t} values (1, 'a', 0)", "create table {u} (id int primary key, n numeric)")
+    capture.start(["t", "u"])
+    capture.disable()
+    tc.kill()
+    with closing(sqlite3.connect(tc.home / "catalog.db")) as catalog, catalog:
+        [(position,)] = catalog.execute("select source_position from function_states where length(source_position) > 0")
+        catalog.execute("update function_states set source_position = ?", [re.sub(rb"layouts;\S+", b"0", position)])
+    options = {"exclude_columns": {capture["t"]: ["secret"]}}
+    capture.apply(["t", "u"], **options)
+    capture.enable()
+    assert capture.ops(3) == [("i", 1), ("t", None), ("i", 1)]
+    capture.disable()
+    capture.sql("insert into {u} values (1, 1.5)")
+    capture.enable()
+    assert capture.ops(1, "u") == [("i", 1)]
+    assert capture.warnings().count("give it pl.String") == 1
+    capture.remove()
 
 
 def test_a_column_that_is_no_longer_excluded_is_loaded(capture):

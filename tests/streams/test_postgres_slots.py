@@ -4,7 +4,7 @@ import itertools
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import pytest
 
@@ -155,18 +155,61 @@ def test_an_invalidated_slot_is_made_anew_by_a_snapshot(capture):
     capture.wait_for_mirror([(1, "a")])
 
 
-def test_with_no_free_slot_an_altered_table_costs_a_snapshot_of_all(capture):
-    capture.sql(TABLE, "create table {u} (id int primary key)", "insert into {t} values (1, 'a')")
-    capture.start(["t", "u"])
+@contextmanager
+def no_free_slot(capture):
     free = "current_setting('max_replication_slots')::int - (select count(*) from pg_replication_slots)"
     capture.sql(f"select pg_create_physical_replication_slot('filler' || n) from generate_series(1, {free}) n")
     try:
+        yield
+    finally:
+        capture.sql("select pg_drop_replication_slot(slot_name) from pg_replication_slots where slot_name ~ '^filler'")
+
+
+def test_with_no_free_slot_an_altered_table_costs_a_mirror_a_snapshot_of_all(capture):
+    capture.sql(TABLE, "create table {u} (id int primary key)", "insert into {t} values (1, 'a')")
+    capture.start(["t", "u"], mirror=True)
+    with no_free_slot(capture):
         capture.sql("alter table {t} add n int default 7", "insert into {u} values (1)")
         capture.wait_until_copied()
         capture.wait_until_copied("u")
         assert capture.snapshots("u") == 2
-    finally:
-        capture.sql("select pg_drop_replication_slot(slot_name) from pg_replication_slots where slot_name ~ '^filler'")
+
+
+def test_with_no_free_slot_changes_wait_for_one(capture):
+    capture.sql(TABLE, "create table {u} (id int primary key)", "insert into {t} values (1, 'a')")
+    capture.start(["t", "u"])
+    capture.disable()
+    with no_free_slot(capture):
+        capture.sql("alter table {t} add n int default 7", "insert into {u} values (1)", "delete from {u}")
+        capture.enable()
+        assert "ALTER SYSTEM SET max_replication_slots" in capture.error()
+    capture.tc.trigger(capture.function)
+    assert capture.ops(2, "u") == [("i", 1), ("d", 1)]
+    capture.wait_until_copied()
+
+
+def test_with_no_free_slot_a_mirror_on_the_users_slot_waits_for_one(prepared):
+    prepared.start(mirror=True)
+    with no_free_slot(prepared):
+        prepared.sql("alter table {t} add n int default 7")
+        assert "ALTER SYSTEM SET max_replication_slots" in prepared.error()
+    prepared.tc.trigger(prepared.function)
+    prepared.wait_for_mirror([(1, "before", 7)])
+
+
+def test_a_table_that_was_unlogged_for_a_while_is_read_again(capture):
+    capture.sql(TABLE, "create schema {s}", "alter table {t} set schema {s}")
+    capture.sql("create publication {p} for tables in schema {s}")
+    table = f"{capture['s']}.{capture['t']}"
+    capture.start(mirror=True, source_tables=[table], publication_name=capture["p"])
+    capture.disable()
+    capture.sql(
+        f"alter table {table} set unlogged", f"insert into {table} values (1, 'a')", f"alter table {table} set logged"
+    )
+    capture.enable()
+    capture.wait_for_mirror([(1, "a")])
+    capture.remove()
+    capture.sql("drop publication {p}", "drop schema {s} cascade")
 
 
 def test_another_database_is_noticed(capture):

@@ -107,6 +107,14 @@ std::vector<std::string> ColumnChoices::problems(const std::vector<std::string>&
   return found;
 }
 
+void ColumnChoices::refuse_renamed(std::string_view column) const {
+  fail(Code::invalid,
+       "An excluded column of '{0}' has been renamed to '{1}'. Add '{1}' to 'exclude_columns'. Only if its values may "
+       "be "
+       "stored, run instead: tablecast fn trigger --full",
+       table, column);
+}
+
 Error ColumnChoices::unfit_in_log(const Error& error, const Column& column) const {
   return {Code::diverged, formatted("{}. {}{}", error.what(), cure(*this, column),
                                     table.empty() ? "" : ". Or else change that value at the source")};
@@ -139,8 +147,8 @@ void SnapshotRows::add(const std::function<Value(std::size_t, Arena&)>& cell) {
 }
 
 Scan SnapshotRows::finish() {
-  auto rows = frame_.finish();
-  if (choices_.table.empty()) return rows;
+  if (choices_.table.empty()) return frame_.finish();
+  auto rows = frame_.finish_unsettled();
   for (const auto& warning : frame_.warnings(choices_.overrides)) {
     session_.warn(formatted("Table '{}': {}", choices_.table, warning));
   }

@@ -31,6 +31,9 @@ struct ColumnChoices {
   std::vector<std::string> problems(const std::vector<std::string>& columns,
                                     const std::vector<std::string>& needed_keys) const;
 
+  // For a column that is captured, but whose values were excluded under another name.
+  [[noreturn]] void refuse_renamed(std::string_view column) const;
+
   // `error`, about a value in the log, with the override that would read it. No change at the source takes it out of
   // the log, so this is `diverged`.
   Error unfit_in_log(const Error& error, const Column& column) const;
@@ -52,7 +55,8 @@ class SnapshotRows final : public RowSink {
   void start(const Schema& schema) override;
   void add(const std::function<Value(std::size_t, Arena&)>& cell) override;
   const Schema& declared() const { return frame_.declared(); }
-  // Warns of each column that is left as text.
+  // Warns of each column that is left as text. A user's table has its growing decimals as text, which
+  // with_growing_types() settles.
   Scan finish();
 
  private:

@@ -70,10 +70,21 @@ void FrameSink::flush() {
 }
 
 Scan FrameSink::finish() {
+  const auto scan = close();
+  return growing_.empty() ? scan : with_settled_types(scan);
+}
+
+Scan FrameSink::finish_unsettled() {
+  for (std::size_t i = 0; i < growing_.size(); ++i) {
+    if (growing_[i]) growing_[i].emplace(declared_[i], scales_);
+  }
+  return close();
+}
+
+Scan FrameSink::close() {
   if (writing_.valid()) writing_.get();
   writer_->write(*ColumnBuilder::take_batch(columns_, schema_));
-  const auto scan = Scan::of_files(schema_, {writer_->finish()});
-  return growing_.empty() ? scan : with_settled_types(scan);
+  return Scan::of_files(schema_, {writer_->finish()});
 }
 
 Scan FrameSink::with_settled_types(const Scan& texts) {

@@ -38,6 +38,8 @@ class FrameSink final : public RowSink {
 
   std::int64_t bytes() const { return bytes_; }  // About how many, before compression.
   Scan finish();
+  // Leaves each growing decimal as the source's own text, for the caller to settle and to warn of.
+  Scan finish_unsettled();
 
   // As start() gave it, with the overrides.
   const Schema& declared() const { return declared_; }
@@ -49,6 +51,7 @@ class FrameSink final : public RowSink {
  private:
   Error placed(const Error& error, std::size_t column, std::string_view value) const;
   void flush();
+  Scan close();
   Scan with_settled_types(const Scan& texts);
 
   const Session& session_;

@@ -13,6 +13,7 @@ namespace {
 // The types that a table's columns have reached. They are noted, as a snapshot starts from no position.
 struct Reached {
   Scales scales;
+  Scales whole_digits;  // This and the text columns are since the last snapshot.
   std::vector<std::string> text_columns;
 
   bool operator==(const Reached&) const = default;
@@ -30,7 +31,8 @@ struct Notes {
     if (at == std::string::npos) return notes;
     const auto json = parse_json(text.substr(at + separator.size()));
     for (const auto& [table, reached] : json.items()) {
-      notes.tables[table] = {reached.at("scales").get<Scales>(), JsonObject(reached).texts("text")};
+      notes.tables[table] = {reached.at("scales").get<Scales>(), reached.at("whole").get<Scales>(),
+                             JsonObject(reached).texts("text")};
     }
     return notes;
   }
@@ -39,7 +41,7 @@ struct Notes {
     if (tables.empty()) return of_feed;
     Json json;
     for (const auto& [table, reached] : tables) {
-      json[table] = {{"scales", reached.scales}, {"text", reached.text_columns}};
+      json[table] = {{"scales", reached.scales}, {"whole", reached.whole_digits}, {"text", reached.text_columns}};
     }
     return formatted("{}{}{}", of_feed, separator, to_text(json));
   }
@@ -70,10 +72,7 @@ class GrowingSink final : public ChangeSink {
 
   void load(std::size_t index, Scan rows) override {
     if (!slots_.at(index).growing.empty()) {
-      if (!take_types_of(rows, index)) {
-        rows = at_earlier_scales(rows, index);
-        take_types_of(rows, index);
-      }
+      rows = settle(rows, index);
       announce(index);
     }
     sink_.load(index, std::move(rows));
@@ -108,33 +107,37 @@ class GrowingSink final : public ChangeSink {
     return found == notes_.tables.end() ? Reached() : found->second;
   }
 
-  void start_types(std::size_t index, bool keeps_text) {
+  void start_types(std::size_t index, bool keeps_rows) {
     auto& [declared, growing] = slots_[index];
-    const auto [scales, text_columns] = reached(index);
+    const auto [scales, whole_digits, text_columns] = reached(index);
     growing.clear();
     for (std::size_t i = 0; i < declared.schema.size(); ++i) {
       const auto& column = declared.schema[i];
       if (!has_growing_decimal(column.type)) continue;
       auto& type = growing.emplace_back(i, GrowingType(column, scales)).second;
-      if (keeps_text && std::ranges::contains(text_columns, column.name)) type.hold(type.as_text());
+      if (!keeps_rows) continue;
+      type.hold_whole_digits(whole_digits);
+      if (std::ranges::contains(text_columns, column.name)) type.hold(type.as_text());
     }
   }
 
-  // False if an earlier scale is larger than theirs.
-  bool take_types_of(const Scan& rows, std::size_t index) {
+  // A snapshot has its growing decimals as the source spells them, and so they stay where no decimal holds them.
+  Scan settle(const Scan& texts, std::size_t index) {
     start_types(index, false);
-    for (auto& [column, type] : slots_[index].growing) type.hold(rows.schema.at(column).type);
-    return slots_[index].settled().schema == rows.schema;
-  }
-
-  Scan at_earlier_scales(const Scan& rows, std::size_t index) const {
-    const Overrides none;
-    FrameSink frame(session_, none, reached(index).scales);
-    frame.start(slots_[index].declared.schema);
-    frame.take_rows(rows);
-    auto scan = frame.finish();
-    for (const auto& warning : frame.warnings(none)) warn(index, warning);
-    return scan;
+    auto& slot = slots_[index];
+    FrameRows rows(texts, session_.stop);
+    for (Row row; !(row = rows.next()).empty();) {
+      for (auto& [column, type] : slot.growing) type.see(row[column]);
+    }
+    for (const auto& [column, type] : slot.growing) {
+      if (type.is_text()) warn(index, type.warning());
+    }
+    const auto schema = slot.settled().schema;
+    if (schema == texts.schema) return texts;
+    FrameSink frame(session_);
+    frame.start(schema);
+    frame.take_rows(texts);
+    return frame.finish();
   }
 
   void announce(std::size_t index) {
@@ -143,6 +146,7 @@ class GrowingSink final : public ChangeSink {
     for (auto& [column, type] : slot.growing) {
       type.hold(type.settled());
       type.keep_scales(now.scales);
+      type.keep_whole_digits(now.whole_digits);
       if (type.is_text()) now.text_columns.push_back(slot.declared.schema[column].name);
     }
     if (now != reached(index)) {

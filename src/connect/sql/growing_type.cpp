@@ -102,4 +102,16 @@ void GrowingType::keep_scales(Scales& scales) const {
   if (grows_) scales[path_] = is_text() ? earlier_scale_ : scale();
 }
 
+void GrowingType::keep_whole_digits(Scales& digits) const {
+  for (const auto& child : children_) child.keep_whole_digits(digits);
+  if (grows_) digits[path_] = whole_digits_;
+}
+
+void GrowingType::hold_whole_digits(const Scales& digits) {
+  for (auto& child : children_) child.hold_whole_digits(digits);
+  if (const auto found = digits.find(path_); grows_ && found != digits.end()) {
+    whole_digits_ = std::max(whole_digits_, found->second);
+  }
+}
+
 }  // namespace tablecast::connect::sql

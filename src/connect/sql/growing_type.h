@@ -35,6 +35,9 @@ class GrowingType {
   bool is_text() const;
   std::string warning() const;  // If it is text.
   void keep_scales(Scales& scales) const;
+  // The digits before the point, which padding must leave room for as long as those values are in use.
+  void keep_whole_digits(Scales& digits) const;
+  void hold_whole_digits(const Scales& digits);
 
  private:
   ColumnType type(bool as_text) const;

@@ -55,21 +55,31 @@ std::string position_of(const std::vector<QueryState>& states) {
   return std::string(position_prefix) + to_text(json);
 }
 
-// A query keeps its state when others are added or moved. Edited ones take the states that are left, in order.
+// A query keeps its state when others are added or moved. An edited one takes the likeliest of those that are left.
 std::vector<QueryState> states_of(const std::vector<Query>& queries, std::vector<QueryState> earlier) {
   std::vector<QueryState> states(queries.size());
-  for (const bool is_edited : {false, true}) {
+  const auto hand_out = [&](const auto& fits) {
     for (std::size_t i = 0; i < queries.size(); ++i) {
       if (!states[i].query.empty()) continue;
       const auto found =
-          is_edited ? earlier.begin() : std::ranges::find(earlier, queries[i].hash(), &QueryState::query);
-      if (found != earlier.end()) {
-        states[i] = std::move(*found);
-        earlier.erase(found);
-      }
-      if (is_edited) states[i].query = queries[i].hash();
+          std::ranges::find_if(earlier, [&](const QueryState& state) { return fits(queries[i], state); });
+      if (found == earlier.end()) continue;
+      states[i] = std::move(*found);
+      earlier.erase(found);
     }
-  }
+  };
+  const auto has_text = [](const Query& query, const QueryState& state) { return query.hash() == state.query; };
+  const auto has_column = [](const Query& query, const QueryState& state) {
+    return query.cursor && state.cursor && query.cursor->column == state.cursor->column;
+  };
+  hand_out(
+      [&](const Query& query, const QueryState& state) { return has_text(query, state) && has_column(query, state); });
+  hand_out(has_text);
+  hand_out(has_column);
+  hand_out(
+      [](const Query& query, const QueryState& state) { return query.cursor.has_value() == state.cursor.has_value(); });
+  hand_out([](const Query& /*query*/, const QueryState& /*state*/) { return true; });
+  for (std::size_t i = 0; i < queries.size(); ++i) states[i].query = queries[i].hash();
   return states;
 }
 

@@ -123,6 +123,7 @@ void Decoder::run_on_tables(const Statement& statement) {
       fail(Code::diverged, "Transaction {} used '{}' while binlog_format was not ROW, so its rows are not in the log",
            transaction_->name, watch_.tables[slot].name.shown());
     }
+    if (slot < position_.tables.size()) follow_hidden(slot, statement);
     if (watch_.tables[slot].is_skipped) continue;
     const auto emptying = change_of(slot, ChangeOp::truncate);
     if (statement.kind == Kind::truncate) {
@@ -133,6 +134,20 @@ void Decoder::run_on_tables(const Statement& statement) {
     }
   }
   if (statement.kind == Kind::write) listener_.write_elsewhere(statement, transaction_->name);
+}
+
+// An exclusion names a column, but is meant for its values.
+void Decoder::follow_hidden(std::size_t slot, const Statement& statement) {
+  auto& hidden = position_.tables[slot].hidden;
+  const auto is_named = [](const std::string& column) {
+    return [lower = to_lower(column)](const std::string& name) { return to_lower(name) == lower; };
+  };
+  auto moved = watch_.tables[slot].choices.excluded;
+  for (const auto& [from, to] : statement.renamed_columns) {
+    if (std::ranges::any_of(hidden, is_named(from))) moved.push_back(to);
+  }
+  for (const auto& column : statement.lost_columns) std::erase_if(hidden, is_named(column));
+  hidden.insert(moved.begin(), moved.end());
 }
 
 Kind Decoder::effect_on(std::size_t slot, const Statement& statement) {
@@ -204,7 +219,10 @@ void Decoder::add_rows(const Event& event, ByteReader in, Change change) {
   }
   auto& [map, columns, schema] = layouts_[change.slot];
   if (columns.empty()) {
-    columns = read_table_map(ByteReader(map), watch_.tables[change.slot], watch_.is_mariadb, charsets_);
+    auto watched = watch_.tables[change.slot];
+    if (change.slot < position_.tables.size())
+      watched.choices.excluded.append_range(position_.tables[change.slot].hidden);
+    columns = read_table_map(ByteReader(map), watched, watch_.is_mariadb, charsets_);
     const auto table = describe(columns);
     schema = table.schema;
     listener_.describe(change.slot, table);

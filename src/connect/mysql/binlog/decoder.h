@@ -69,6 +69,7 @@ class Decoder {
   void prepare(bool commits_too);
   void run(const Statement& statement);
   void run_on_tables(const Statement& statement);
+  void follow_hidden(std::size_t slot, const Statement& statement);
   Statement::Kind effect_on(std::size_t slot, const Statement& statement);
   void map_table(ByteReader in);
   void read_rows(const Event& event, ChangeOp op);

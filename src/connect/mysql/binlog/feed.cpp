@@ -16,6 +16,16 @@ using Start = MysqlFeedOptions::Start;
 
 constexpr auto time_between_warnings = std::chrono::minutes(1);
 
+bool captures(const WatchedTable& table, const std::string& column) {
+  return std::ranges::contains(table.current.schema, column, &Column::name);
+}
+
+void check_hidden(const WatchedTable& table, const Position::Followed& followed) {
+  for (const auto& name : followed.hidden) {
+    if (captures(table, name)) table.choices.refuse_renamed(name);
+  }
+}
+
 // One call of follow().
 class Following {
  public:
@@ -26,8 +36,11 @@ class Following {
         server_(session),
         watch_(inspected()),
         is_untouched_(watch_.tables.size()) {
-    for (const auto& table : watch_.tables)
-      followed_.push_back({short_name(table.name.schema + '\0' + table.name.name), table.choices.stamp()});
+    for (const auto& table : watch_.tables) {
+      followed_.push_back({.name = short_name(table.name.schema + '\0' + table.name.name),
+                           .choices = table.choices.stamp(),
+                           .hidden = {table.choices.excluded.begin(), table.choices.excluded.end()}});
+    }
   }
 
   void run(const FeedStart& start) {
@@ -66,7 +79,7 @@ class Following {
     for (const auto& [slot, backlog] : asked) mark_stale(slot, backlog);
     for (std::size_t slot = 0; slot < followed_.size(); ++slot) {
       const auto old = std::ranges::find(position.tables, followed_[slot].name, &Position::Followed::name);
-      if (old != position.tables.end()) followed_[slot].lost_names = old->lost_names;
+      if (old != position.tables.end()) take_over(slot, *old);
       if (options_.after_ddl != AfterDdl::reload) continue;
       // A mirror is stored by its slot.
       if (old == position.tables.end() || (is_mirror() && std::cmp_not_equal(old - position.tables.begin(), slot))) {
@@ -75,6 +88,15 @@ class Following {
       } else if (old->choices != followed_[slot].choices) {
         mark_stale(slot, Backlog::kept, "its schema_overrides or exclude_columns have changed");
       }
+    }
+  }
+
+  void take_over(std::size_t slot, const Position::Followed& old) {
+    followed_[slot].lost_names = old.lost_names;
+    for (const auto& name : old.hidden) {
+      // One that has left the option only as the table has lost it is still in the log.
+      const bool is_wanted = old.choices != followed_[slot].choices && captures(watch_.tables[slot], name);
+      if (!is_wanted) followed_[slot].hidden.insert(name);
     }
   }
 
@@ -122,12 +144,22 @@ class Following {
       some.tables.push_back(options_.tables[slot]);
       some.choices.push_back(watch_.tables[slot].choices);
     }
-    reload_ = {stale_ | std::ranges::to<std::vector>(), read_snapshot(server_, some, position_.gtids)};
+    const auto slots = stale_ | std::ranges::to<std::vector>();
+    const auto before = inspect(server_, some);
+    for (std::size_t i = 0; i < slots.size(); ++i) check_hidden(before.tables[i], position_.tables[slots[i]]);
+    auto snapshot = read_snapshot(server_, some, position_.gtids);
+    // A snapshot has the columns of a later moment than its place, and the log is read only up to that place.
+    for (const auto& [then, now] : std::views::zip(before.tables, snapshot.watch.tables)) {
+      if (then.current == now.current) continue;
+      fail(Code::unavailable, "The snapshot must start again, as '{}' was altered", now.name.shown());
+    }
+    reload_ = {slots, std::move(snapshot)};
   }
 
-  void finish_reload() {
+  void finish_reload(const Position& position) {
     auto [slots, snapshot] = std::exchange(reload_, std::nullopt).value();
     for (std::size_t i = 0; i < slots.size(); ++i) {
+      check_hidden(snapshot.watch.tables[i], position.tables[slots[i]]);
       watch_.tables[slots[i]] = std::move(snapshot.watch.tables[i]);
       sink_.describe(slots[i], watch_.tables[slots[i]].current);
       sink_.load(slots[i], std::move(snapshot.rows[i]));
@@ -159,7 +191,7 @@ class Following {
     for (bool has_caught_up = false;;) {
       if (!stale_.empty() && !decoder.is_in_transaction() && !repeat_) {
         if (reload_ && decoder.position().gtids.lists(reload_->snapshot.position.gtids)) {
-          finish_reload();
+          finish_reload(decoder.position());
           commit(decoder.position());
         }
         if (!reload_ && !stale_.empty() && decoder.position().gtids.contains(goal)) {
@@ -174,6 +206,9 @@ class Following {
       if (std::chrono::steady_clock::now() >= next_warning_) warn(decoder.take_impossible_dates());
       if (has_ended_one) {
         repeat_.reset();
+        for (const auto slot : std::exchange(unchecked_, {})) {
+          check_hidden(watch_.tables[slot], decoder.position().tables[slot]);
+        }
         commit(decoder.position());
         if (end && decoder.position().gtids.contains(*end)) return true;
       }
@@ -227,6 +262,7 @@ class Following {
     const auto before = std::exchange(watch_.tables[slot], inspected().tables[slot]);
     const auto told = formatted("The table '{}' has changed, as {}", before.name.shown(), cause);
     if (kind == replace && options_.after_ddl == AfterDdl::ignore) fail(Code::diverged, "{}", told);
+    if (!reloads) unchecked_.push_back(slot);
     // A log often opens with DROP TABLE IF EXISTS.
     if (is_untouched_[slot] && kind != replace) return;
     if (kind == drop) return sink_.add(emptying);
@@ -246,6 +282,7 @@ class Following {
   std::optional<Gtid> repeat_;   // Of that position, until it has come again.
   std::set<std::size_t> stale_;  // While there are any, nothing is committed.
   std::optional<Reload> reload_;
+  std::vector<std::size_t> unchecked_;  // Slots that this transaction has altered, and that take no snapshot.
   bool has_warned_of_statements_ = false;
   std::chrono::steady_clock::time_point next_warning_;
 };

@@ -13,10 +13,13 @@ Position Position::parse(std::string_view text) {
   }
   Position position{GtidSet::parse(fields[1]), *parse_integer(fields[2]), std::string(fields[3])};
   for (const auto table : split(fields[4], " ")) {
+    if (table.empty()) continue;
     auto parts = split(table, ":");
-    parts.resize(3);
-    if (!table.empty())
-      position.tables.push_back({std::string(parts[0]), std::string(parts[1]), std::string(parts[2])});
+    parts.resize(4);
+    position.tables.push_back({std::string(parts[0]), std::string(parts[1]), std::string(parts[2])});
+    for (const auto name : split(parts[3], ",")) {
+      if (!name.empty()) position.tables.back().hidden.insert(from_base64(name));
+    }
   }
   for (const auto transaction : split(fields[5], " ")) {
     if (!transaction.empty()) position.prepared.emplace(transaction);
@@ -28,7 +31,10 @@ std::string Position::text() const {
   auto text = "binlog;" + gtids.text() + ';' + std::to_string(time) + ';' + server + ';';
   for (const auto& table : tables) {
     text += table.name;
-    if (!table.choices.empty() || !table.lost_names.empty()) text += ':' + table.choices + ':' + table.lost_names;
+    if (!table.choices.empty() || !table.lost_names.empty() || !table.hidden.empty()) {
+      text += ':' + table.choices + ':' + table.lost_names + ':';
+      for (const auto& name : table.hidden) text += to_base64(name) + ',';
+    }
     text += ' ';
   }
   return text + ';' + join({prepared.begin(), prepared.end()}, " ");

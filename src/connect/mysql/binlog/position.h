@@ -17,6 +17,8 @@ struct Position {
     std::string choices;  // Their stamp.
     // Short hashes of column names that have gone out of use. A copy may still hold values under them.
     std::string lost_names;
+    // The excluded columns, and the names that their values have moved to.
+    std::set<std::string> hidden;
   };
 
   GtidSet gtids;

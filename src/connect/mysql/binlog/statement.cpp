@@ -138,6 +138,8 @@ Kind read_verb(Tokens& tokens, Statement& statement, bool& adds_column) {
     if (tokens.accept({"column"})) {
       tokens.skip({"if", "exists"});
       statement.lost_columns.push_back(tokens.next());
+      tokens.accept({"to"});
+      statement.renamed_columns.emplace_back(statement.lost_columns.back(), tokens.next());
       return Kind::alter;
     }
     tokens.skip({"to", "as", "="});
@@ -157,6 +159,7 @@ Kind read_verb(Tokens& tokens, Statement& statement, bool& adds_column) {
   if (tokens.accept({"change"})) {
     tokens.skip({"column", "if", "exists"});
     statement.lost_columns.push_back(tokens.next());
+    statement.renamed_columns.emplace_back(statement.lost_columns.back(), tokens.next());
     return Kind::alter;
   }
   if (tokens.is({"algorithm", "lock", "disable", "enable"})) return Kind::harmless;

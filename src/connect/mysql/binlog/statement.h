@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "connect/sql/table_name.h"
@@ -36,6 +37,7 @@ struct Statement {
   std::vector<std::string> new_columns;  // Among the other words of their definitions.
   bool adds_cascade = false;
   bool calls_function = false;  // A write by SELECT or DO, which is logged only if a function in it wrote.
+  std::vector<std::pair<std::string, std::string>> renamed_columns;  // From and to, all at once.
 
   // `database` is the session's own.
   static Statement parse(std::string_view text, std::string_view database, bool backslash_escapes = true);

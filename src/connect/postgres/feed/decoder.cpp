@@ -146,11 +146,15 @@ void Decoder::read_relation(std::string_view message) {
   if (!slot) return check_stranger(id, columns);
   described_[*slot] = nullptr;
   if (backlog_of(*slot) == Backlog::skipped) return warn_of_skipping(*slot);
-  const Table& table = tables_[*slot];
-  if (options_.after_ddl != AfterDdl::ignore &&
-      (!logs_old_rows || !std::ranges::is_permutation(columns, table.columns))) {
+  Table table = tables_[*slot];
+  // Their order counts, as two columns may have swapped names.
+  if (options_.after_ddl != AfterDdl::ignore && (!logs_old_rows || columns != table.columns)) {
     expect_same_tables();
     check_renamed(*slot, columns);
+  }
+  for (const auto& column : columns) {
+    const bool is_gone = !std::ranges::contains(table.columns, column.name, &TableColumn::name);
+    if (is_gone && started_.dropped_excluded.contains(*slot)) table.choices.excluded.push_back(column.name);
   }
 
   try {

@@ -30,18 +30,19 @@ constexpr auto layout_query = R"(, used (slot, attnum, type) AS (
   UNION ALL SELECT slot, 'label', attnum, e.oid::int8, enumlabel::text, type::text, '', false
     FROM used JOIN pg_enum AS e ON enumtypid = type
   UNION ALL SELECT slot, 'member', 0, id::int8, (SELECT min(i.xmin::text) FROM pg_inherits AS i
-        WHERE inhrelid = id AND (slot, id) NOT IN (TABLE wanted)), relfilenode::text, '',
+        WHERE inhrelid = id AND (slot, id) NOT IN (TABLE wanted)), relfilenode::text, reltoastrelid::text,
       EXISTS (SELECT FROM pg_attribute AS a JOIN pg_attribute AS s ON s.attrelid = id AND s.attnum = -1
         WHERE a.attrelid = id AND a.attnum > 0 AND a.attinhcount > 0 AND a.xmin = s.xmin AND a.cmin = s.cmin)
     FROM below JOIN pg_class ON oid = id
   ORDER BY 1, 2, 3, 4)";
 
 // The words of a fingerprint. One for each attribute follows.
-enum Word : std::size_t { lost_names, choices_stamp, member_count, links, files, versions, first_attribute };
+enum Word : std::size_t { lost_names, choices_stamp, member_count, links, files, toasts, versions, first_attribute };
 
 // An attribute's word starts with its name's hash. Two that collide only cost a snapshot.
 constexpr std::size_t name_hash_size = 4;
 constexpr std::string_view any_name = "*";
+constexpr char excluded_mark = '-';
 
 template <typename Items, typename Part = std::identity>
 std::string hash_of(const Items& items, std::size_t count, Part part = {}) {
@@ -58,6 +59,10 @@ std::string word_of(const Layout::Attribute& attribute, std::size_t facts = SIZE
   return facts == 0 ? word : formatted("{}.{}.{}", word, facts, hash_of(attribute.type_facts, facts));
 }
 
+std::string stored_word_of(const Layout::Attribute& attribute) {
+  return attribute.is_excluded ? excluded_mark + content_hash(attribute.name).substr(0, 8) : word_of(attribute);
+}
+
 std::vector<std::string> words_of(const Layout& layout) {
   const auto count = layout.members.size();
   std::vector<std::string> words{"",
@@ -65,8 +70,9 @@ std::vector<std::string> words_of(const Layout& layout) {
                                  std::to_string(count),
                                  hash_of(layout.members, count, &Layout::Member::link),
                                  hash_of(layout.members, count, &Layout::Member::file),
+                                 hash_of(layout.members, count, &Layout::Member::toast),
                                  hash_of(layout.attributes, layout.attributes.size(), &Layout::Attribute::version)};
-  for (const auto& attribute : layout.attributes) words.push_back(word_of(attribute));
+  for (const auto& attribute : layout.attributes) words.push_back(stored_word_of(attribute));
   return words;
 }
 
@@ -79,7 +85,7 @@ void compare_attributes(const Layout& layout, std::span<const std::string_view> 
   for (std::size_t i = 0; i < layout.attributes.size(); ++i) {
     const auto& attribute = layout.attributes[i];
     const auto word = word_of(attribute, 0);
-    const auto before = i < old.size() ? old[i] : "";
+    const auto before = i < old.size() && !old[i].starts_with(excluded_mark) ? old[i] : "";
     const auto parts = split(before, ".");
     if (word.empty()) {
       lose(i >= old.size() && attribute.name.empty() ? any_name : before.substr(0, name_hash_size));
@@ -99,6 +105,19 @@ void compare_attributes(const Layout& layout, std::span<const std::string_view> 
   }
 }
 
+// An exclusion names a column, but is meant for its values.
+void compare_excluded(const Layout& layout, std::span<const std::string_view> old, LayoutChange& change) {
+  for (const auto& [attribute, before] : std::views::zip(layout.attributes, old)) {
+    if (!before.starts_with(excluded_mark)) continue;
+    if (attribute.name.empty()) {
+      change.has_dropped_excluded = true;
+      change.cause = "an excluded column was dropped";
+    } else if (!attribute.definition.empty() && std::ranges::contains(layout.attributes, before, stored_word_of)) {
+      change.exposed = attribute.name;
+    }
+  }
+}
+
 }  // namespace
 
 LayoutChange compare(const Layout& layout, std::string_view earlier, bool is_mirror) {
@@ -110,11 +129,14 @@ LayoutChange compare(const Layout& layout, std::string_view earlier, bool is_mir
         !std::ranges::all_of(layout.members | std::views::drop(count), &Layout::Member::began_empty)) {
       change.cause = "a partition was attached, detached or dropped";
     } else if (old[files] != hash_of(layout.members, count, &Layout::Member::file) &&
-               old[versions] != words[versions]) {
-      change.cause = "it was rewritten";  // TRUNCATE and VACUUM FULL leave the columns alone.
+               (old[versions] != words[versions] ||
+                old[toasts] != hash_of(layout.members, count, &Layout::Member::toast))) {
+      // TRUNCATE and VACUUM FULL keep the columns and the TOAST table. SET UNLOGGED keeps only the columns.
+      change.cause = "it was rewritten";
     }
     words[lost_names] = old[lost_names];
     compare_attributes(layout, std::span(old).subspan(first_attribute), words[lost_names], is_mirror, change);
+    compare_excluded(layout, std::span(old).subspan(first_attribute), change);
     change.has_new_choices = old[choices_stamp] != layout.choices;
   }
   change.fingerprint = join(words, ",");
@@ -132,14 +154,17 @@ std::vector<Layout> read_layouts(FeedClient& client, const FeedOptions& options,
     auto& [attributes, members, choices] = layouts[slot];
     const auto& name = row[4];
     if (row[1] == "member") {
-      members.push_back({row[3] + " " + row[4], row[5], row[7] == "t"});
+      members.push_back({row[3] + " " + row[4], row[5], row[6], row[7] == "t"});
     } else if (row[1] != "attribute") {
       attributes.at(number - 1).type_facts.push_back(row[4]);
       attributes[number - 1].is_enum |= row[5] == types[{slot, number}];
     } else {
       attributes.resize(number);
       attributes.back().name = name;
-      if (name.empty() || table.choices.excludes(name) || std::ranges::contains(table.unlogged_columns, name)) continue;
+      attributes.back().is_excluded = table.choices.excludes(name);
+      if (name.empty() || attributes.back().is_excluded || std::ranges::contains(table.unlogged_columns, name)) {
+        continue;
+      }
       const bool is_deferred = table.defers_keys && std::ranges::contains(table.keys, name);
       attributes.back() = {name, formatted("{} {} {}", row[5], is_deferred, name), row[6], row[7] == "t"};
       types[{slot, number}] = row[5];

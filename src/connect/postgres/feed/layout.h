@@ -21,11 +21,13 @@ struct Layout {
     bool is_filled = false;  // Rows that are older than it have a value.
     bool is_enum = false;
     std::vector<std::string> type_facts;  // Of the user's types in it: their fields, then their labels by age.
+    bool is_excluded = false;
   };
   // The table itself, or a partition at any level.
   struct Member {
     std::string link;
     std::string file;
+    std::string toast;         // Its TOAST table, if it has one.
     bool began_empty = false;  // It was created as a partition, and not attached.
   };
 
@@ -38,7 +40,9 @@ struct LayoutChange {
   std::string fingerprint;  // Of the layout now. It has no space or semicolon.
   std::string cause;        // Why existing rows may differ, as a clause. Empty if they cannot.
   bool has_new_choices = false;
-  Backlog backlog = Backlog::kept;  // Skipped if today's types cannot read the log from before.
+  std::string exposed;                // A captured column, which had a name that is still excluded.
+  bool has_dropped_excluded = false;  // The log may have that column under any name.
+  Backlog backlog = Backlog::kept;    // Skipped if today's types cannot read the log from before.
 };
 
 // From the `earlier` fingerprint, which may be empty for none. To a mirror, any change of columns counts.

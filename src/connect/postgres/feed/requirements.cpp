@@ -104,12 +104,14 @@ bool has_free_slot(FeedClient& client) {
   return client.is_true("count(*) < current_setting('max_replication_slots')::int FROM pg_replication_slots");
 }
 
+std::string slot_shortage(FeedClient& client) { return shortage(client, "max_replication_slots"); }
+
 Problems server_problems(FeedClient& client, const Needs& needs) {
   Problems problems;
   if (const auto level = client.value("SHOW wal_level"); level != "logical") {
     problems.push_back(setting_problem(formatted("wal_level is {}", level), "wal_level", "logical"));
   }
-  if (needs.new_slot && !has_free_slot(client)) problems.push_back(shortage(client, "max_replication_slots"));
+  if (needs.new_slot && !has_free_slot(client)) problems.push_back(slot_shortage(client));
   if (client.is_true("count(*) >= current_setting('max_wal_senders')::int FROM pg_stat_replication")) {
     problems.push_back(shortage(client, "max_wal_senders"));
   }

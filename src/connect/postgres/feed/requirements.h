@@ -21,6 +21,7 @@ struct Needs {
 // Throws if the server is one that no statement makes fit.
 void check_server_kind(FeedClient& client);
 bool has_free_slot(FeedClient& client);
+std::string slot_shortage(FeedClient& client);
 Problems server_problems(FeedClient& client, const Needs& needs);
 Problems table_problems(FeedClient& client, const FeedOptions& options, const Tables& tables, const Needs& needs);
 // Throws `invalid` with all of them, if there are any.

@@ -9,6 +9,7 @@
 #include "connect/postgres/feed/requirements.h"
 #include "connect/postgres/feed/snapshot.h"
 #include "connect/postgres/types.h"
+#include "connect/sql/growing_type.h"
 
 namespace tablecast::connect::postgres {
 namespace {
@@ -32,6 +33,11 @@ class Starter {
     const auto timelines = read_timelines(*replication_);
     check_timeline(client_, start_.position, timelines);
     auto lsn = resume();
+    if (lsn && !reload_.stale.empty() && !has_free_slot(client_)) {
+      check_may_replace_slot();
+      session_.log("Taking a new snapshot of all the tables, as one of only some needs a free replication slot");
+      lsn.reset();
+    }
 
     prepare_tables();
     for (std::size_t i = 0; i < tables_.size(); ++i) {
@@ -41,16 +47,13 @@ class Starter {
     position_ = Position::of(0, client_.identity(), options_, tables_);
     position_.timeline = timelines.back();
     for (std::size_t slot = 0; slot < layouts_.size(); ++slot) position_.tables[slot].layout = layouts_[slot];
-    if (lsn && !reload_.stale.empty() && !has_free_slot(client_)) {
-      session_.log("Taking a new snapshot of all the tables, as one of only some needs a free replication slot");
-      lsn.reset();
-    }
     const bool reloads = lsn && !reload_.stale.empty();
     position_.lsn = lsn ? *lsn : begin();
     prepare_for_failover(session_, *replication_, options_.slot, made_.has_slot(options_.slot));
     reloads ? take_stale() : sink_.commit(std::to_string(position_.lsn) + position_.text_after_lsn());
-    return {std::move(replication_), std::move(tables_), std::move(position_),
-            reloads ? std::optional(std::move(reload_)) : std::nullopt, session_.warn};
+    return {std::move(replication_), std::move(tables_),
+            std::move(position_),    reloads ? std::optional(std::move(reload_)) : std::nullopt,
+            session_.warn,           std::move(dropped_excluded_)};
   }
 
  private:
@@ -65,6 +68,8 @@ class Starter {
     const auto now = Position::of(0, old.database, options_, tables_);
     reload_.stale = start_.stale;
     for (std::size_t slot = 0; slot < tables_.size(); ++slot) {
+      const auto same = std::ranges::find(old.tables, now.tables[slot].id, &Position::Followed::id);
+      if (same != old.tables.end() && !layouts.empty()) check_columns(slot, layouts[slot], same->layout);
       const auto* followed = find_followed(old, now, slot, tables_[slot], options_);
       const auto named = std::ranges::find(old.tables, now.tables[slot].name_hash, &Position::Followed::name_hash);
       if (followed == nullptr && named != old.tables.end() && named->id != now.tables[slot].id) {
@@ -79,6 +84,31 @@ class Starter {
     return old.lsn;
   }
 
+  // The changes that the slot holds go with it, which only a mirror can do without.
+  void check_may_replace_slot() {
+    if (options_.mirror && made_.has_slot(options_.slot)) return;
+    fail(Code::invalid,
+         "A new snapshot of '{}' needs a second replication slot for a while. Nothing is lost meanwhile. {}",
+         tables_[reload_.stale.begin()->first].shown, slot_shortage(client_));
+  }
+
+  void check_columns(std::size_t slot, const Layout& layout, const std::string& earlier) {
+    const Table& table = tables_[slot];
+    const auto change = compare(layout, earlier, options_.mirror);
+    if (!change.exposed.empty()) table.choices.refuse_renamed(change.exposed);
+    if (change.has_dropped_excluded) dropped_excluded_.insert(slot);
+    if (!earlier.empty()) return;
+    // Whatever stored a position with no fingerprint also read a plain numeric as text.
+    for (const auto& [name, type] : Relation::of(client_, table, table.columns).described.schema) {
+      const auto column = std::ranges::find(table.columns, name, &TableColumn::name);
+      if (!sql::has_growing_decimal(type) || column->type == oid::money) continue;
+      session_.warn(formatted(
+          "The numbers in the column '{}' of '{}' were text, and are decimals from now on. To keep text, give it "
+          "pl.String in schema_overrides",
+          name, table.shown));
+    }
+  }
+
   void check_layout(std::size_t slot, const Layout& layout, const std::string& earlier) {
     const auto change = compare(layout, earlier, options_.mirror);
     layouts_[slot] = change.fingerprint;
@@ -91,6 +121,8 @@ class Starter {
       mark_stale(slot, change.backlog, change.cause);
     } else if (earlier.empty() && options_.mirror) {
       mark_stale(slot, Backlog::skipped, "the stored position does not tell whether it was altered");
+    } else if (earlier.empty() && !layout.choices.empty()) {
+      mark_stale(slot, Backlog::kept, "its schema_overrides or exclude_columns are new");
     }
   }
 
@@ -204,6 +236,7 @@ class Starter {
   std::vector<std::string> layouts_;  // Their fingerprints.
   Position position_;
   Reload reload_;
+  std::set<std::size_t> dropped_excluded_;
   Needs needs_;
   std::unique_ptr<FeedClient> replication_;
 };
@@ -223,6 +256,7 @@ void finish_reload(const Session& session, FeedClient& client, Started& started,
     sink.load(slot, std::move(rows));
   }
   started.position.lsn = reload.lsn;
+  started.dropped_excluded.clear();
   sink.commit(std::to_string(reload.lsn) + started.position.text_after_lsn());
   claim_slot(client, started.position.slot);
   started.replication = std::make_unique<FeedClient>(session, FeedClient::Use::replication);

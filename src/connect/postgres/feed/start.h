@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include "connect/postgres/feed/position.h"
 
@@ -24,6 +25,8 @@ struct Started {
   Position position;
   std::optional<Reload> reload;
   std::function<void(std::string_view)> warn = [](std::string_view /*warning*/) {};
+  // The slots whose log may have an excluded column that has been dropped since, under any name.
+  std::set<std::size_t> dropped_excluded;
 };
 
 // All that comes before the log. Checks what the feed needs and where it was, and only then changes the database.
