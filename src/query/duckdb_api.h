@@ -95,6 +95,10 @@ struct Api {
   State (*prepare)(Connection, const char*, Statement*) = find("prepare");
   const char* (*prepare_error)(Statement) = find("prepare_error");
   State (*execute_prepared_streaming)(Statement, Result*) = find("execute_prepared_streaming");
+  Index (*prepared_statement_column_count)(Statement) = find("prepared_statement_column_count");
+  Type (*prepared_statement_column_logical_type)(Statement, Index) = find("prepared_statement_column_logical_type");
+  std::uint8_t (*decimal_width)(Type) = find("decimal_width");
+  std::uint8_t (*decimal_scale)(Type) = find("decimal_scale");
   void (*destroy_prepare)(Statement*) = find("destroy_prepare");
   const char* (*result_error)(Result*) = find("result_error");
   Index (*column_count)(Result*) = find("column_count");

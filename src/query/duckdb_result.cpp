@@ -182,6 +182,17 @@ std::vector<std::string> distinct_names(std::vector<std::string> names, bool ren
 
 }  // namespace
 
+std::vector<int> whole_digits_of(Connection connection, const std::string& select) {
+  Owned<Statement> statement(api().destroy_prepare);
+  std::vector<int> digits;
+  if (api().prepare(connection, select.c_str(), statement.address()) != State::success) return digits;
+  for (Index i = 0; i < api().prepared_statement_column_count(statement.get()); ++i) {
+    const auto type = own(api().prepared_statement_column_logical_type(statement.get(), i));
+    digits.push_back(api().decimal_width(type.get()) - api().decimal_scale(type.get()));
+  }
+  return digits;
+}
+
 ResultReader::ResultReader(Connection connection, const std::string& select, const ResultOptions& options) {
   api().connection_get_arrow_options(connection, options_.address());
   if (api().prepare(connection, select.c_str(), statement_.address()) != State::success) {
@@ -211,9 +222,11 @@ void ResultReader::describe(const ResultOptions& options) {
   declare_intervals_as_durations(schema);
   exported_ = store::unwrap(arrow::ImportSchema(&schema));
   schema_ = store::logical_schema(*exported_);
-  for (auto& column : schema_) {
-    const auto found = std::ranges::find(options.narrowed, column.type, &NarrowedType::declared);
-    if (found != options.narrowed.end()) column.type = found->own;
+  constexpr int most_digits = 38;
+  for (std::size_t i = 0; i < std::min(schema_.size(), options.whole_digits.size()); ++i) {
+    auto& type = schema_[i].type;
+    if (type.kind != TypeKind::decimal) continue;
+    type.precision = std::clamp(options.whole_digits[i] + type.scale, type.precision, most_digits);
   }
 }
 

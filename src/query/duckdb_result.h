@@ -8,15 +8,17 @@
 
 #include "model/schema.h"
 #include "query/duckdb_api.h"
-#include "query/sql_decimals.h"
 #include "store/batch.h"
 
 namespace tablecast::query::duckdb {
 
 struct ResultOptions {
-  bool renames_repeats = false;        // The second column `id` becomes `id_1`, where it would be refused.
-  std::vector<NarrowedType> narrowed;  // A column of such a type gets its own back.
+  bool renames_repeats = false;   // The second column `id` becomes `id_1`, where it would be refused.
+  std::vector<int> whole_digits;  // If given, the least that each decimal column has before its point.
 };
+
+// Of each column of `select`, without running it. Zero for one that is no decimal, and nothing if DuckDB refuses it.
+std::vector<int> whole_digits_of(Connection connection, const std::string& select);
 
 class ResultReader {
  public:

@@ -52,9 +52,10 @@ void refuse_rounding(const std::vector<SqlInput>& inputs, const SqlInput& input,
 
 }  // namespace
 
-std::vector<NarrowedType> make_room_for_scales(const SqlQuery& query, std::vector<SqlInput>& inputs,
-                                               const std::function<void()>& go_on) {
-  if (!query.unites_types) return {};
+std::optional<std::vector<SqlInput>> make_room_for_scales(const SqlQuery& query, const std::vector<SqlInput>& given,
+                                                          const std::function<void()>& go_on) {
+  if (!query.unites_types) return std::nullopt;
+  auto inputs = given;
   const auto text = to_lower(query.text);
   const auto may_be_read = [&](const Column& column) {
     return column.type.kind == TypeKind::decimal &&
@@ -66,7 +67,7 @@ std::vector<NarrowedType> make_room_for_scales(const SqlQuery& query, std::vecto
       if (may_be_read(column)) largest_scale = std::max(largest_scale, column.type.scale);
     }
   }
-  std::vector<NarrowedType> narrowed;
+  bool has_narrowed = false;
   for (auto& input : inputs) {
     for (auto& column : input.schema) {
       if (!may_be_read(column)) continue;
@@ -75,7 +76,7 @@ std::vector<NarrowedType> make_room_for_scales(const SqlQuery& query, std::vecto
         Column narrow = column;
         narrow.type.precision = std::max(most_digits - room + column.type.scale, 1);
         if (narrow.type.precision >= column.type.precision || !holds_every_value(narrow, input.parts, go_on)) continue;
-        narrowed.push_back({narrow.type, column.type});
+        has_narrowed = true;
         column = std::move(narrow);
         break;
       }
@@ -84,7 +85,7 @@ std::vector<NarrowedType> make_room_for_scales(const SqlQuery& query, std::vecto
       }
     }
   }
-  return narrowed;
+  return has_narrowed ? std::optional(std::move(inputs)) : std::nullopt;
 }
 
 }  // namespace tablecast::query

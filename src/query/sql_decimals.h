@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "query/sql_input.h"
@@ -11,14 +12,10 @@
 
 namespace tablecast::query {
 
-struct NarrowedType {
-  ColumnType declared;
-  ColumnType own;
-};
-
-// Narrows each decimal column that `query` may unite with another, as far as its values allow. It reads those columns.
+// The inputs, with each decimal column that `query` may unite with another narrowed as far as its values allow. Nothing
+// if none is. It reads those columns.
 // `go_on` is called often, and may throw.
-std::vector<NarrowedType> make_room_for_scales(const SqlQuery& query, std::vector<SqlInput>& inputs,
-                                               const std::function<void()>& go_on);
+std::optional<std::vector<SqlInput>> make_room_for_scales(const SqlQuery& query, const std::vector<SqlInput>& given,
+                                                          const std::function<void()>& go_on);
 
 }  // namespace tablecast::query

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "query/duckdb_pool.h"
 #include "query/duckdb_result.h"
+#include "query/sql_decimals.h"
 #include "query/sql_quoting.h"
 
 namespace tablecast::query {
@@ -102,10 +103,15 @@ SqlRows::SqlRows(SqlEngine& engine, const SqlQuery& query, std::vector<SqlInput>
   auto& session = state_->session;
   const auto go_on = [this] { state_->watchdog.check(); };
   duckdb::ResultOptions options{.renames_repeats = query.origin.empty()};
-  options.narrowed = state_->take([&] { return make_room_for_scales(query, inputs, go_on); });
+  auto narrowed = state_->take([&] { return make_room_for_scales(query, inputs, go_on); });
   session.feed().offer(session.connection(), std::move(inputs));
   state_->take([&] {
     session.execute(view_definitions(query.tables));
+    if (narrowed) {
+      // Or the result's types would depend on the values.
+      options.whole_digits = duckdb::whole_digits_of(session.connection(), query.text);
+      session.feed().offer(session.connection(), std::move(*narrowed));
+    }
     state_->result.emplace(session.connection(), query.text, options);
   });
 }

@@ -122,6 +122,7 @@ def test_a_decimal_whose_scale_grows_loses_no_digit_however_it_is_stacked(shared
         "log.sql": 'from log union all from "t@NEW"',
         "renamed.sql": 'select amount from renamed union all select v from "t@NEW"',
         "ranged.sql": 'from "t@INITIAL..HEAD"',
+        "doubled.sql": "select v * 2 as v, 1.5::decimal(22,2) as other from t where 'a' in ('a', 'b')",
         "either.sql": 'select coalesce(b.v, a.v) as v from "t@INITIAL" a, t b',
     }
     table = Table(shared_tc, None, *functions, files=files)
@@ -130,6 +131,7 @@ def test_a_decimal_whose_scale_grows_loses_no_digit_however_it_is_stacked(shared
     for name in ("own", "listed", "whole", "log", "renamed", "ranged"):
         assert table.data(name) == [("1.2500",), ("1.2345",)], name
     assert table.data("either") == [("1.2345",)]
+    assert shared_tc.schema(f"{table.name}/doubled") == {"v": "decimal(38,4)", "other": "decimal(22,2)"}
     query = """select v, case when v > 1 then v end as same from "t@INITIAL" where v in (select v from t) or true"""
     assert shared_tc.json("sql", query, "--coll", table.name) == [{"v": "1.25", "same": "1.25"}]
     query = """select coalesce(nullif(v, v), 0.075) as a, case when v > 1 then v * 1.075 else v end as b
