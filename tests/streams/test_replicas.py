@@ -116,7 +116,7 @@ def tc(shared_tc):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("source", ["postgres", "mysql_with_binlog", "mariadb_with_binlog"])
+@pytest.mark.parametrize("source", ["postgres", "mysql_with_binlog", "mariadb"])
 def test_random_schemas_and_transactions(tc, request, source, seed):
     chance, database = random.Random(seed), request.getfixturevalue(source)
     tables = random_schema(chance, source.partition("_")[0], unique("random"))
