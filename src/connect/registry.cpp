@@ -7,11 +7,11 @@
 #include "connect/dev/dev.h"
 #include "connect/kafka/kafka.h"
 #include "connect/localfile/localfile.h"
-#include "connect/mysql/mysql.h"
-#include "connect/postgres/postgres.h"
+#include "connect/mysql/binlog/feed.h"
+#include "connect/postgres/feed/feed.h"
 #include "connect/s3/s3.h"
 #include "connect/snowflake/snowflake.h"
-#include "connect/sqlite/sqlite.h"
+#include "connect/sql/databases.h"
 
 namespace tablecast::connect {
 
@@ -27,7 +27,7 @@ std::vector<Connector> all_connectors() {
       mysql_destination(),
       mysql_stream_source(),
       postgres_source(),
-      postgres_stream_source(),
+      postgres::stream_source(),
       postgres_destination(),
       sqlite_source(),
       sqlite_destination(),

@@ -3,15 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "connect/mysql/binlog/feed.h"
 #include "connect/mysql/client.h"
 #include "connect/mysql/loader.h"
 #include "connect/mysql/reader.h"
-#include "connect/mysql/source_dialect.h"
 #include "connect/mysql/types.h"
 #include "connect/mysql/write_dialect.h"
-#include "connect/sql/destination.h"
-#include "connect/sql/source.h"
 
 namespace tablecast::connect {
 namespace mysql {
@@ -146,48 +142,15 @@ Driver driver() {
   return {mysql_dialect, [](const Session& session) { return std::make_unique<MysqlSession>(session); }};
 }
 
-Connector connector(std::string type) {
-  return {.type = std::move(type),
-          .fields = ServerAddress::fields("mysql://db.example.com:3306/sales"),
-          .validate = address_of};
-}
-
-std::unique_ptr<ChangeFeed> make_feed(const JsonObject& json) {
-  using Start = MysqlFeedOptions::Start;
-  constexpr EnumNames<Start, 3> starts{"start_from (full, head or tail)", {"full", "head", "tail"}};
-  json.allow_only({"tables", "start_from", "mirror", "schema_overrides", "exclude_columns"});
-  const bool is_mirror = json.flag("mirror");
-  MysqlFeedOptions options{.start_from = starts.parse(json.text("start_from")),
-                           .shape = is_mirror ? FeedShape::mirror : FeedShape::changes,
-                           .choices = ColumnChoices::parse(json)};
-  options.after_ddl = options.start_from == Start::full ? AfterDdl::reload : AfterDdl::warn;
-  for (const auto& text : json.texts("tables")) {
-    auto table = TableName::parse(text);
-    if (std::ranges::contains(options.tables, table)) fail(Code::invalid, "'tables' names '{}' twice", text);
-    options.tables.push_back(std::move(table));
-  }
-  if (options.tables.empty()) fail(Code::invalid, "'tables' must hold at least one table");
-  if (is_mirror && options.start_from != Start::full) fail(Code::invalid, "mirror=True needs start_from=\"full\"");
-  return mysql_feed(std::move(options));
-}
-
 }  // namespace
 }  // namespace mysql
 
 sql::Driver mysql_driver() { return mysql::driver(); }
 
-Connector mysql_source() {
-  return sql::as_source(mysql::connector("mysql:MySQLSrc"), mysql::driver(), mysql::source_dialect());
-}
-Connector mysql_destination() {
-  return sql::as_destination(mysql::connector("mysql:MySQLDest"), mysql::driver(), mysql::write_dialect);
-}
-
-Connector mysql_stream_source() {
-  auto connector = mysql::connector("mysql:MySQLCdcStreamSrc");
-  connector.check = check_mysql_feed;
-  connector.make_feed = mysql::make_feed;
-  return connector;
+Connector mysql_connector(std::string type) {
+  return {.type = std::move(type),
+          .fields = sql::ServerAddress::fields("mysql://db.example.com:3306/sales"),
+          .validate = mysql::address_of};
 }
 
 }  // namespace tablecast::connect

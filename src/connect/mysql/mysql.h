@@ -6,8 +6,8 @@
 namespace tablecast::connect {
 
 sql::Driver mysql_driver();
-Connector mysql_source();
-Connector mysql_destination();
-Connector mysql_stream_source();
+
+// With only its type and its connection's fields.
+Connector mysql_connector(std::string type);
 
 }  // namespace tablecast::connect

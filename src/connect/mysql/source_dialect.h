@@ -1,6 +1,6 @@
 #pragma once
 
-#include "connect/sql/source.h"
+#include "connect/sql/source_dialect.h"
 
 namespace tablecast::connect::mysql {
 

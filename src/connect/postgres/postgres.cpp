@@ -2,15 +2,9 @@
 
 #include "base/text.h"
 #include "connect/postgres/client.h"
-#include "connect/postgres/feed/feed.h"
 #include "connect/postgres/loader.h"
 #include "connect/postgres/reader.h"
-#include "connect/postgres/source_dialect.h"
 #include "connect/postgres/types.h"
-#include "connect/postgres/write_dialect.h"
-#include "connect/sql/destination.h"
-#include "connect/sql/growing_feed.h"
-#include "connect/sql/source.h"
 #include "connect/sql/table_plan.h"
 
 namespace tablecast::connect {
@@ -95,35 +89,15 @@ Driver driver() {
   return {postgres_dialect, [](const Session& session) { return std::make_unique<PostgresSession>(session); }};
 }
 
-Connector connector(std::string type) {
-  return {.type = std::move(type),
-          .fields = ServerAddress::fields("postgresql://db.example.com:5432/sales"),
-          .validate = address_of};
-}
-
 }  // namespace
 }  // namespace postgres
 
 sql::Driver postgres_driver() { return postgres::driver(); }
 
-Connector postgres_source() {
-  return sql::as_source(postgres::connector("postgres:PostgresSrc"), postgres::driver(), postgres::source_dialect());
-}
-
-Connector postgres_stream_source() {
-  auto connector = postgres::connector("postgres:PostgresCdcStreamSrc");
-  connector.check = [](const Session& session) {
-    postgres::check_capture(session);
-    return postgres::PostgresSession(session).summary() + ". It can capture changes";
-  };
-  connector.make_feed = [](const JsonObject& options) {
-    return sql::with_growing_types(postgres::make_feed(postgres::FeedOptions::parse(options)), options.texts("tables"));
-  };
-  return connector;
-}
-
-Connector postgres_destination() {
-  return sql::as_destination(postgres::connector("postgres:PostgresDest"), postgres::driver(), postgres::write_dialect);
+Connector postgres_connector(std::string type) {
+  return {.type = std::move(type),
+          .fields = sql::ServerAddress::fields("postgresql://db.example.com:5432/sales"),
+          .validate = postgres::address_of};
 }
 
 }  // namespace tablecast::connect

@@ -6,8 +6,8 @@
 namespace tablecast::connect {
 
 sql::Driver postgres_driver();
-Connector postgres_source();
-Connector postgres_stream_source();
-Connector postgres_destination();
+
+// With only its type and its connection's fields.
+Connector postgres_connector(std::string type);
 
 }  // namespace tablecast::connect

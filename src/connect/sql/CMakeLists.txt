@@ -9,7 +9,7 @@ target_sources(tablecast_connect PRIVATE cursor.cpp cursor_state.cpp growing_fee
 target_link_libraries(tablecast_connect PRIVATE PkgConfig::xxhash)
 
 # What runs once per table or query.
-set(planning
+set(planning databases.cpp
   destination.cpp destination_options.cpp ledger.cpp merge.cpp named_query.cpp server_address.cpp session.cpp
   socket_watch.cpp source.cpp sql_type.cpp table_name.cpp table_plan.cpp
   rearrangement.cpp row_writer.cpp table_group.cpp write_dialect.cpp)

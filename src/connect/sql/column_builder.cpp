@@ -9,7 +9,6 @@
 
 #include "base/error.h"
 #include "connect/sql/convert.h"
-#include "connect/sql/frame_rows.h"
 #include "connect/sql/number_text.h"
 #include "store/column_types.h"
 

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "connect/sql/cursor_state.h"
-#include "connect/sql/session.h"
+#include "connect/sql/source_dialect.h"
 
 namespace tablecast::connect::sql {
 
@@ -24,16 +24,6 @@ struct Cursor {
   std::chrono::seconds lookback{};
 
   static Cursor parse(const JsonObject& json);
-};
-
-// What a cursor needs of a database. One with a single writer, and times as text, has none of it.
-struct CursorDialect {
-  // A query for names of other sessions' transactions, each the same for as long as it is open.
-  std::string_view list_transactions;
-  // For a login that may not run it: statements that begin a transaction which reads uncommitted rows.
-  std::vector<std::string> begin_dirty_read;
-  // The end of a condition on a date or timestamp, for the value that stands for none and sorts first.
-  std::string_view is_no_time;
 };
 
 // Must be listed before the snapshot begins, so that the snapshot has the rows of any that is not here.

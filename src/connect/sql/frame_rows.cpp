@@ -117,9 +117,4 @@ Row FrameRows::next() {
   return state.row;
 }
 
-std::int64_t ticks_per_second(TimeUnit unit) {
-  if (unit == TimeUnit::milli) return 1'000;
-  return unit == TimeUnit::micro ? micros_per_second : nanos_per_second;
-}
-
 }  // namespace tablecast::connect::sql

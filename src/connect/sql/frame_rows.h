@@ -27,6 +27,4 @@ class FrameRows {
   std::int64_t number_ = 0;
 };
 
-std::int64_t ticks_per_second(TimeUnit unit);
-
 }  // namespace tablecast::connect::sql

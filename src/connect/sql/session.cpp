@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "connect/snowflake/syntax.h"
 
 namespace tablecast::connect::sql {
 
@@ -28,9 +27,7 @@ std::string SqlSession::quoted(std::string_view name) const {
     fail(Code::invalid, "The name '{}' is longer than the {} bytes that this database keeps", name,
          dialect_.name_bytes);
   }
-  // Its users write names without quotes, and so reach only those in upper case.
-  if (dialect_.syntax == Dialect::Syntax::snowflake) return enclosed(snowflake::folded(name), '"');
-  return enclosed(name, dialect_.name_quote);
+  return enclosed(dialect_.fold_name ? dialect_.fold_name(name) : std::string(name), dialect_.name_quote);
 }
 
 std::string SqlSession::quoted(const TableName& table) const {

@@ -44,7 +44,8 @@ struct Dialect {
   bool transactional_ddl = true;
   std::string_view table_options;
   std::string_view begin_writing;
-  std::string_view begin_snapshot;  // Read-only.
+  std::string_view begin_snapshot;                            // Read-only.
+  std::string (*fold_name)(std::string_view name) = nullptr;  // If names are not kept as they are given.
 };
 
 struct TableInfo {

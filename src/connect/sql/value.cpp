@@ -31,4 +31,9 @@ void Arena::clear() {
   lists_.clear();
 }
 
+std::int64_t ticks_per_second(TimeUnit unit) {
+  if (unit == TimeUnit::milli) return 1'000;
+  return unit == TimeUnit::micro ? micros_per_second : nanos_per_second;
+}
+
 }  // namespace tablecast::connect::sql

@@ -97,4 +97,6 @@ class Arena {
   std::vector<std::vector<Value>> lists_;
 };
 
+std::int64_t ticks_per_second(TimeUnit unit);
+
 }  // namespace tablecast::connect::sql

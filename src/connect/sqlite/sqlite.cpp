@@ -1,15 +1,10 @@
 #include "connect/sqlite/sqlite.h"
 
-#include <unistd.h>
-
 #include "base/text.h"
-#include "connect/sql/destination.h"
-#include "connect/sql/source.h"
 #include "connect/sql/value_text.h"
 #include "connect/sqlite/database.h"
 #include "connect/sqlite/reader.h"
 #include "connect/sqlite/types.h"
-#include "connect/sqlite/write_dialect.h"
 
 namespace tablecast::connect {
 namespace sqlite {
@@ -130,11 +125,6 @@ Driver driver(bool writable) {
           }};
 }
 
-Connector connector(std::string type) {
-  return {.type = std::move(type),
-          .fields = {{"path", ConnectionField::Kind::path, true, "./sales.db", "The database file"}}};
-}
-
 }  // namespace
 }  // namespace sqlite
 
@@ -142,24 +132,11 @@ std::unique_ptr<sql::SqlSession> sqlite_session(std::unique_ptr<sqlite::Database
   return std::make_unique<sqlite::SqliteSession>(std::move(database));
 }
 
-Connector sqlite_source() { return sql::as_source(sqlite::connector("sqlite:SQLiteSrc"), sqlite::driver(false)); }
+sql::Driver sqlite_driver(bool writable) { return sqlite::driver(writable); }
 
-Connector sqlite_destination() {
-  auto connector =
-      sql::as_destination(sqlite::connector("sqlite:SQLiteDest"), sqlite::driver(true), sqlite::write_dialect);
-  connector.check = [check_file = connector.check](const Session& session) {
-    const Path path = session.connection.get("path");
-    std::error_code unreachable;
-    if (exists(path, unreachable)) return check_file(session);
-    Path folder = path.parent_path();
-    while (!exists(folder, unreachable)) folder = folder.parent_path();
-    if (!is_directory(folder) || access(folder.c_str(), W_OK | X_OK) != 0) {
-      fail(Code::invalid, "{} cannot be created: {} is not a folder that the server may write to", path.string(),
-           folder.string());
-    }
-    return formatted("The first delivery will create {}", path.string());
-  };
-  return connector;
+Connector sqlite_connector(std::string type) {
+  return {.type = std::move(type),
+          .fields = {{"path", ConnectionField::Kind::path, true, "./sales.db", "The database file"}}};
 }
 
 }  // namespace tablecast::connect

@@ -13,7 +13,8 @@ class Database;
 
 std::unique_ptr<sql::SqlSession> sqlite_session(std::unique_ptr<sqlite::Database> database);
 
-Connector sqlite_source();
-Connector sqlite_destination();
+sql::Driver sqlite_driver(bool writable);
+// With only its type and its connection's fields.
+Connector sqlite_connector(std::string type);
 
 }  // namespace tablecast::connect

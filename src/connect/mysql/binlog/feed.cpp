@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/enum_names.h"
 #include "connect/mysql/binlog/log_stream.h"
 #include "connect/mysql/binlog/requirements.h"
 #include "connect/mysql/binlog/retention.h"
 #include "connect/mysql/binlog/snapshot.h"
+#include "connect/mysql/mysql.h"
 
 namespace tablecast::connect {
 namespace mysql {
@@ -302,6 +304,24 @@ class BinlogFeed final : public ChangeFeed {
   MysqlFeedOptions options_;
 };
 
+std::unique_ptr<ChangeFeed> make_feed(const JsonObject& json) {
+  constexpr EnumNames<Start, 3> starts{"start_from (full, head or tail)", {"full", "head", "tail"}};
+  json.allow_only({"tables", "start_from", "mirror", "schema_overrides", "exclude_columns"});
+  const bool is_mirror = json.flag("mirror");
+  MysqlFeedOptions options{.start_from = starts.parse(json.text("start_from")),
+                           .shape = is_mirror ? FeedShape::mirror : FeedShape::changes,
+                           .choices = sql::ColumnChoices::parse(json)};
+  options.after_ddl = options.start_from == Start::full ? AfterDdl::reload : AfterDdl::warn;
+  for (const auto& text : json.texts("tables")) {
+    auto table = sql::TableName::parse(text);
+    if (std::ranges::contains(options.tables, table)) fail(Code::invalid, "'tables' names '{}' twice", text);
+    options.tables.push_back(std::move(table));
+  }
+  if (options.tables.empty()) fail(Code::invalid, "'tables' must hold at least one table");
+  if (is_mirror && options.start_from != Start::full) fail(Code::invalid, "mirror=True needs start_from=\"full\"");
+  return mysql_feed(std::move(options));
+}
+
 }  // namespace
 }  // namespace mysql
 
@@ -314,6 +334,13 @@ std::string check_mysql_feed(const Session& session) {
   mysql::inspect(server, {});
   return formatted("{}. Its binary log can be followed, and {}", server.client().summary(),
                    mysql::log_retention(server).text);
+}
+
+Connector mysql_stream_source() {
+  auto connector = mysql_connector("mysql:MySQLCdcStreamSrc");
+  connector.check = check_mysql_feed;
+  connector.make_feed = mysql::make_feed;
+  return connector;
 }
 
 }  // namespace tablecast::connect

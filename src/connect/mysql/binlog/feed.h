@@ -31,4 +31,6 @@ std::unique_ptr<ChangeFeed> mysql_feed(MysqlFeedOptions options);
 // Throws all the settings and grants that a feed would lack, each with its remedy. Otherwise says what it found.
 std::string check_mysql_feed(const Session& session);
 
+Connector mysql_stream_source();
+
 }  // namespace tablecast::connect

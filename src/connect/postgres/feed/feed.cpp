@@ -6,6 +6,8 @@
 #include "connect/postgres/feed/belongings.h"
 #include "connect/postgres/feed/log_stream.h"
 #include "connect/postgres/feed/requirements.h"
+#include "connect/postgres/postgres.h"
+#include "connect/sql/growing_feed.h"
 
 namespace tablecast::connect::postgres {
 namespace {
@@ -111,6 +113,18 @@ void check_capture(const Session& session, const std::string& name) {
       client, {.new_slot = lacks("SELECT slot_name FROM pg_replication_slots WHERE database = current_database()"),
                .new_publication = lacks("SELECT pubname FROM pg_publication")}));
   const FeedClient replication(session, FeedClient::Use::replication);
+}
+
+Connector stream_source() {
+  auto connector = postgres_connector("postgres:PostgresCdcStreamSrc");
+  connector.check = [](const Session& session) {
+    check_capture(session);
+    return postgres_driver().open(session)->summary() + ". It can capture changes";
+  };
+  connector.make_feed = [](const JsonObject& options) {
+    return sql::with_growing_types(make_feed(FeedOptions::parse(options)), options.texts("tables"));
+  };
+  return connector;
 }
 
 }  // namespace tablecast::connect::postgres

@@ -42,4 +42,6 @@ std::unique_ptr<ChangeFeed> make_feed(FeedOptions options);
 // `name` is that of its slot and publication, if it is known.
 void check_capture(const Session& session, const std::string& name = "");
 
+Connector stream_source();
+
 }  // namespace tablecast::connect::postgres

@@ -13,11 +13,13 @@ using namespace connect::snowflake;
 
 namespace {
 
-// Ids and strings compare by their bytes, whatever the schema's default.
+// Ids and strings compare by their bytes, whatever the schema's default. Its users write names without quotes, and so
+// reach only those in upper case.
 constexpr Dialect dialect_of_snowflake{.syntax = Dialect::Syntax::snowflake,
                                        .transactional_ddl = false,
                                        .table_options = " DEFAULT_DDL_COLLATION = ''",
-                                       .begin_writing = "BEGIN"};
+                                       .begin_writing = "BEGIN",
+                                       .fold_name = connect::snowflake::folded};
 
 }  // namespace
 
