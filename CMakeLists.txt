@@ -27,26 +27,23 @@ file(CREATE_LINK ${zone_rules} ${PROJECT_BINARY_DIR}/lib/tablecast/share/zoneinf
 # Where a wheel has the libraries.
 set(CMAKE_BUILD_RPATH $ORIGIN/../lib/tablecast/lib $ORIGIN/../lib/tablecast/lib/mariadb)
 
-add_subdirectory(src/base)
-add_subdirectory(src/model)
-add_subdirectory(src/plan)
-add_subdirectory(src/catalog)
-add_subdirectory(src/access)
-
-add_subdirectory(src/net)
-add_subdirectory(src/store)
-add_subdirectory(src/query)
-
-add_subdirectory(src/connect)
-add_subdirectory(src/events)
-add_subdirectory(src/run)
-add_subdirectory(src/engine)
-add_subdirectory(src/dataset)
-add_subdirectory(src/operations)
-add_subdirectory(src/api)
-add_subdirectory(src/server)
-
-add_subdirectory(src/cli)
+foreach(layer
+    base model plan catalog access events value
+    net net/aws net/http net/kafka
+    store store/parquet store/remote diff sql versions
+    formats formats/csv formats/excel formats/inference formats/json formats/parquet
+    db db/mysql db/postgres db/snowflake db/sqlite
+    connect connectors connectors/cdc connectors/cdc/mysql connectors/cdc/postgres connectors/database connectors/dev
+    connectors/files connectors/kafka connectors/warehouse connectors/warehouse/bigquery connectors/warehouse/databricks
+    connectors/warehouse/snowflake
+    workers workers/local workers/ray run run/attempt run/stream
+    engine engine/definitions engine/reading engine/scheduling engine/upkeep
+    dataset/bulk dataset/capture dataset/definition dataset/filter dataset/location dataset/objects dataset/schema
+    dataset/service
+    operations api/graphql api/http api/routes server
+    cli cli/client cli/commands cli/files cli/output)
+  add_subdirectory(src/${layer})
+endforeach()
 
 add_subdirectory(tests/faults)
 add_subdirectory(tests/fuzz)

@@ -1,4 +1,4 @@
-tablecast_layer(access
+tablecast_layer(
   SOURCES audit.cpp caller.cpp keyring.cpp logins.cpp passwords.cpp throttle.cpp users.cpp
-  USES catalog
+  EXPOSES catalog
   LIBRARIES PkgConfig::sodium)

@@ -1,6 +1,5 @@
-tablecast_layer(catalog
-  SOURCES catalog.cpp connections.cpp database.cpp definitions.cpp feeds.cpp current_runs.cpp history.cpp lineage.cpp
-          reclaim.cpp migrations.cpp runs.cpp states.cpp
-          failures.cpp snapshot.cpp vault.cpp versions.cpp
-  USES model
-  LIBRARIES PkgConfig::sqlite PkgConfig::sodium)
+tablecast_layer(
+  SOURCES catalog.cpp connections.cpp current_runs.cpp database.cpp definitions.cpp failures.cpp feeds.cpp history.cpp
+          lineage.cpp migrations.cpp reclaim.cpp runs.cpp snapshot.cpp states.cpp vault.cpp versions.cpp
+  EXPOSES model
+  LIBRARIES PkgConfig::sodium PkgConfig::sqlite)

@@ -18,8 +18,8 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "connect/connector.h"
-#include "connect/sql/value.h"
 #include "model/scan.h"
+#include "value/value.h"
 
 namespace tablecast::connect {
 

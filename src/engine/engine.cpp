@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "engine/server_pause.h"
+#include "engine/scheduling/server_pause.h"
 #include "engine/store_setup.h"
 
 namespace tablecast::engine {

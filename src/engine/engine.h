@@ -10,9 +10,9 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/scheduler.h"
+#include "engine/scheduling/scheduler.h"
 #include "engine/streams.h"
-#include "run/runner.h"
+#include "run/attempt/runner.h"
 
 namespace tablecast::engine {
 

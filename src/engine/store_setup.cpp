@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "catalog/reclaim.h"
-#include "store/checksum.h"
-#include "store/claim.h"
+#include "store/parquet/checksum.h"
+#include "store/remote/claim.h"
 
 namespace tablecast::engine {
 namespace {

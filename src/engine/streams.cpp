@@ -8,9 +8,9 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "catalog/feeds.h"
-#include "connect/registry.h"
+#include "connectors/registry.h"
 #include "run/outside.h"
-#include "run/time_limit.h"
+#include "workers/time_limit.h"
 
 namespace tablecast::engine {
 namespace {

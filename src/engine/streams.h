@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "catalog/feeds.h"
-#include "engine/topology.h"
-#include "run/stream.h"
+#include "engine/scheduling/topology.h"
+#include "run/stream/stream.h"
 
 namespace tablecast::engine {
 

@@ -1,7 +1,7 @@
 // CloudEvents in binary mode: the value is the body, and the attributes are headers.
 #include "events/cloud_event.h"
 #include "events/receiver.h"
-#include "net/kafka_producer.h"
+#include "net/kafka/kafka_producer.h"
 
 namespace tablecast::events {
 namespace {

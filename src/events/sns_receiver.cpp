@@ -5,8 +5,8 @@
 #include "base/environment.h"
 #include "base/error.h"
 #include "events/receiver.h"
-#include "net/sns_client.h"
-#include "net/sts_client.h"
+#include "net/aws/sns_client.h"
+#include "net/aws/sts_client.h"
 
 namespace tablecast::events {
 namespace {

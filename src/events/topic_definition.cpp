@@ -12,8 +12,8 @@
 #include "base/text.h"
 #include "events/topics.h"
 #include "model/retention.h"
-#include "net/aws_protocol.h"
-#include "net/sns_client.h"
+#include "net/aws/aws_protocol.h"
+#include "net/aws/sns_client.h"
 
 // No message here quotes a value, as any might be a secret put in the wrong field.
 

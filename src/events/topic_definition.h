@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/json.h"
-#include "net/aws.h"
-#include "net/kafka_cluster.h"
+#include "net/http/aws.h"
+#include "net/kafka/kafka_cluster.h"
 
 namespace tablecast::events {
 

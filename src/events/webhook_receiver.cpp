@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "events/cloud_event.h"
 #include "events/receiver.h"
-#include "net/http_client.h"
+#include "net/http/http_client.h"
 
 namespace tablecast::events {
 namespace {

@@ -1,4 +1,4 @@
-tablecast_layer(model
-  SOURCES code.cpp connection.cpp context.cpp cron.cpp definition.cpp file_pins.cpp
-          retention.cpp names.cpp schema.cpp selector.cpp status.cpp
-  USES base)
+tablecast_layer(
+  SOURCES code.cpp connection.cpp context.cpp cron.cpp definition.cpp file_pins.cpp names.cpp retention.cpp run_log.cpp
+          schema.cpp selector.cpp status.cpp
+  EXPOSES base)

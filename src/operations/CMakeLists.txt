@@ -1,4 +1,5 @@
-tablecast_layer(operations
+tablecast_layer(
   SOURCES backup.cpp cut.cpp exposition.cpp failure_topics.cpp health.cpp manifest.cpp metrics.cpp restore.cpp
           verify.cpp
-  USES dataset)
+  EXPOSES engine events
+  USES dataset/service)

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "engine/durations.h"
+#include "engine/scheduling/durations.h"
 
 namespace tablecast::operations {
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "engine/server_pause.h"
+#include "engine/scheduling/server_pause.h"
 #include "operations/backup.h"
 #include "operations/manifest.h"
 

@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "catalog/sealed_connection.h"
-#include "dataset/datasets.h"
-#include "dataset/stored_dataset.h"
+#include "dataset/definition/stored_dataset.h"
+#include "dataset/service/datasets.h"
 #include "operations/manifest.h"
 
 namespace tablecast::operations {

@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "operations/cut.h"
-#include "store/checksum.h"
+#include "store/parquet/checksum.h"
 #include "store/store.h"
 
 namespace tablecast::operations {

@@ -1,1 +1,3 @@
-tablecast_layer(plan SOURCES graph.cpp planner.cpp USES model)
+tablecast_layer(
+  SOURCES graph.cpp planner.cpp
+  EXPOSES model)

@@ -11,7 +11,7 @@
 #include "catalog/states.h"
 #include "catalog/versions.h"
 #include "model/definition.h"
-#include "run/placement.h"
+#include "workers/placement.h"
 
 namespace tablecast::run {
 

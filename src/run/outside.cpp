@@ -1,7 +1,7 @@
 #include "run/outside.h"
 
 #include "base/error.h"
-#include "connect/registry.h"
+#include "connectors/registry.h"
 
 namespace tablecast::run {
 

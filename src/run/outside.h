@@ -6,7 +6,7 @@
 
 #include "connect/connector.h"
 #include "model/home.h"
-#include "run/run_log.h"
+#include "model/run_log.h"
 
 namespace tablecast::run {
 

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "base/text.h"
-#include "query/sql_engine.h"
-#include "run/protocol.h"
+#include "sql/sql_engine.h"
+#include "workers/protocol.h"
 
 namespace tablecast::run {
 

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "run/sql_file.h"
 #include "run/sql_inputs.h"
-#include "store/file_writer.h"
+#include "store/parquet/file_writer.h"
 
 namespace tablecast::run {
 namespace {

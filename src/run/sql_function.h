@@ -4,10 +4,10 @@
 #include <optional>
 #include <stop_token>
 
-#include "query/sql_engine.h"
+#include "model/run_log.h"
 #include "run/job.h"
-#include "run/protocol.h"
-#include "run/run_log.h"
+#include "sql/sql_engine.h"
+#include "workers/protocol.h"
 
 namespace tablecast::run {
 

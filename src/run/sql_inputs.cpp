@@ -4,7 +4,7 @@
 #include <map>
 
 #include "base/error.h"
-#include "connect/format/common_schema.h"
+#include "formats/inference/common_schema.h"
 
 namespace tablecast::run {
 namespace {

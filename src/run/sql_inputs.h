@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "query/sql_input.h"
+#include "sql/sql_input.h"
 
 namespace tablecast::run {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/json.h"
-#include "query/sql_syntax.h"
+#include "sql/sql_syntax.h"
 
 namespace tablecast::run {
 

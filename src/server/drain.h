@@ -3,7 +3,7 @@
 #include <chrono>
 #include <csignal>
 
-#include "api/traffic.h"
+#include "api/http/traffic.h"
 #include "engine/engine.h"
 #include "events/topics.h"
 

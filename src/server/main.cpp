@@ -9,21 +9,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/access_routes.h"
-#include "api/data_routes.h"
-#include "api/listener.h"
-#include "api/operation_routes.h"
-#include "api/routes.h"
-#include "api/topic_routes.h"
+#include "api/http/listener.h"
+#include "api/routes/access_routes.h"
+#include "api/routes/data_routes.h"
+#include "api/routes/operation_routes.h"
+#include "api/routes/routes.h"
+#include "api/routes/topic_routes.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "dataset/datasets.h"
-#include "run/worker_user.h"
+#include "dataset/service/datasets.h"
 #include "server/drain.h"
 #include "server/installation.h"
 #include "server/settings.h"
 #include "server/tasks.h"
+#include "workers/worker_user.h"
 
 namespace tablecast::server {
 namespace {

@@ -11,9 +11,9 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "run/worker_user.h"
 #include "server/installation.h"
 #include "server/store_settings.h"
+#include "workers/worker_user.h"
 
 namespace tablecast::server {
 namespace {

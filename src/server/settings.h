@@ -4,12 +4,12 @@
 #include <chrono>
 #include <optional>
 
-#include "api/listener.h"
+#include "api/http/listener.h"
 #include "base/log_records.h"
 #include "model/home.h"
-#include "query/sql_settings.h"
-#include "run/worker.h"
-#include "store/bucket_settings.h"
+#include "sql/sql_settings.h"
+#include "store/remote/bucket_settings.h"
+#include "workers/worker.h"
 
 namespace tablecast::server {
 

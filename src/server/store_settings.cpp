@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "net/aws_protocol.h"
+#include "net/aws/aws_protocol.h"
 
 namespace tablecast::server {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/bucket_settings.h"
+#include "store/remote/bucket_settings.h"
 
 namespace YAML {
 class Node;

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "engine/store_setup.h"
 #include "server/settings.h"
-#include "store/claim.h"
+#include "store/remote/claim.h"
 
 namespace tablecast::server {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "store/bucket.h"
 #include "store/file_cache.h"
+#include "store/remote/bucket.h"
 
 namespace tablecast::store {
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "store/checksum.h"
+#include "store/parquet/checksum.h"
 #include "store/store.h"
 
 namespace tablecast::store {

@@ -13,7 +13,7 @@
 #include <optional>
 #include <stop_token>
 
-#include "store/remote_file.h"
+#include "store/parquet/remote_file.h"
 
 namespace tablecast::store {
 

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "store/checksum.h"
+#include "store/parquet/checksum.h"
 
 namespace tablecast::store {
 namespace {

@@ -7,12 +7,12 @@
 #include "base/ids.h"
 #include "base/parallel.h"
 #include "store/cached_file.h"
-#include "store/checksum.h"
-#include "store/claim.h"
-#include "store/column_types.h"
-#include "store/scan_reader.h"
+#include "store/parquet/checksum.h"
+#include "store/parquet/column_types.h"
+#include "store/parquet/scan_reader.h"
+#include "store/remote/claim.h"
+#include "store/remote/staging_area.h"
 #include "store/sound_files.h"
-#include "store/staging_area.h"
 
 namespace tablecast::store {
 namespace {

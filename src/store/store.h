@@ -28,7 +28,7 @@
 
 #include "base/files.h"
 #include "model/scan.h"
-#include "store/checksum.h"
+#include "store/parquet/checksum.h"
 
 namespace tablecast::store {
 

@@ -1,6 +1,7 @@
 add_library(fuzz_targets STATIC files.cpp languages.cpp logs.cpp)
 target_include_directories(fuzz_targets PUBLIC . PRIVATE ../unit)
-target_link_libraries(fuzz_targets PRIVATE tablecast_api PkgConfig::libpq nlohmann_json::nlohmann_json)
+tablecast_uses(fuzz_targets api/graphql connectors/cdc/mysql connectors/cdc/postgres connectors/database)
+target_link_libraries(fuzz_targets PRIVATE PkgConfig::libpq nlohmann_json::nlohmann_json)
 
 # Only `./dev fuzz` builds it, as it needs the sanitizers' libraries.
 add_executable(fuzz EXCLUDE_FROM_ALL main.cpp)

@@ -1,5 +1,5 @@
 // Users' files, from their bytes to a stored frame.
-#include "connect/format/slot_reader.h"
+#include "connectors/files/slot_reader.h"
 #include "target.h"
 
 namespace tablecast::fuzz {

@@ -2,13 +2,13 @@
 #include "api/graphql/dataset_types.h"
 #include "api/graphql/preparation.h"
 #include "api/graphql/validation.h"
-#include "connect/sql/named_query.h"
-#include "connect/sql/table_name.h"
-#include "dataset/filter.h"
+#include "connectors/database/named_query.h"
+#include "dataset/filter/filter.h"
+#include "db/table_name.h"
 #include "model/code.h"
 #include "model/definition.h"
-#include "run/requirements.h"
 #include "target.h"
+#include "workers/requirements.h"
 
 namespace tablecast::fuzz {
 namespace {

@@ -1,11 +1,11 @@
 // What databases send to a change feed. An input is a series of messages, with a separator between them.
 #include "base/encoding.h"
 #include "base/text.h"
-#include "connect/mysql/binlog/binary_json.h"
-#include "connect/mysql/binlog/decoder.h"
-#include "connect/postgres/binary.h"
-#include "connect/postgres/feed/decoder.h"
-#include "connect/postgres/types.h"
+#include "connectors/cdc/mysql/binary_json.h"
+#include "connectors/cdc/mysql/decoder.h"
+#include "connectors/cdc/postgres/decoder.h"
+#include "db/postgres/binary.h"
+#include "db/postgres/types.h"
 #include "recorded_binlogs.h"
 #include "target.h"
 

@@ -1,3 +1,3 @@
 add_executable(staging_driver staging_driver.cpp)
-target_link_libraries(staging_driver PRIVATE tablecast_server)
+tablecast_uses(staging_driver server)
 add_dependencies(product staging_driver)

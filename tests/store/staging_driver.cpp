@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
+#include "diff/keys.h"
 #include "engine/store_setup.h"
-#include "query/keys.h"
 #include "server/settings.h"
-#include "store/scan_reader.h"
-#include "store/staging.h"
+#include "store/parquet/scan_reader.h"
+#include "store/remote/staging.h"
 
 namespace tablecast {
 namespace {

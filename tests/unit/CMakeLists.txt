@@ -15,4 +15,5 @@ add_executable(unit_tests
   selector_test.cpp
 )
 target_include_directories(unit_tests PRIVATE .)
-target_link_libraries(unit_tests PRIVATE fuzz_targets tablecast_dataset Arrow::arrow_shared GTest::gtest_main)
+tablecast_uses(unit_tests connectors/cdc/mysql dataset/filter engine/definitions engine/upkeep)
+target_link_libraries(unit_tests PRIVATE fuzz_targets Arrow::arrow_shared GTest::gtest_main)

@@ -4,11 +4,11 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
-#include "connect/mysql/binlog/binary_json.h"
-#include "connect/mysql/binlog/decoder.h"
-#include "connect/sql/value_text.h"
+#include "connectors/cdc/mysql/binary_json.h"
+#include "connectors/cdc/mysql/decoder.h"
 #include "recorded_binlogs.h"
 #include "refusal.h"
+#include "value/value_text.h"
 
 namespace tablecast::connect::mysql {
 namespace {

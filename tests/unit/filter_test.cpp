@@ -1,4 +1,4 @@
-#include "dataset/filter.h"
+#include "dataset/filter/filter.h"
 
 #include <algorithm>
 #include <array>
@@ -9,9 +9,9 @@
 #include <gtest/gtest.h>
 
 #include "base/text.h"
-#include "connect/sql/calendar.h"
-#include "connect/sql/value_text.h"
 #include "refusal.h"
+#include "value/calendar.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset {
 namespace {

@@ -7,11 +7,11 @@
 #include <arrow/record_batch.h>
 #include <gtest/gtest.h>
 
-#include "query/workspace.h"
-#include "store/arrow_status.h"
-#include "store/column_types.h"
-#include "store/file_writer.h"
-#include "store/scan_reader.h"
+#include "diff/workspace.h"
+#include "store/parquet/arrow_status.h"
+#include "store/parquet/column_types.h"
+#include "store/parquet/file_writer.h"
+#include "store/parquet/scan_reader.h"
 
 namespace tablecast {
 

@@ -4,10 +4,10 @@
 #include <random>
 #include <set>
 
+#include "diff/diff.h"
+#include "diff/fingerprint.h"
+#include "diff/keys.h"
 #include "frames_bed.h"
-#include "query/diff.h"
-#include "query/fingerprint.h"
-#include "query/keys.h"
 #include "refusal.h"
 
 namespace tablecast {

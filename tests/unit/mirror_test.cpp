@@ -5,8 +5,8 @@
 #include <map>
 #include <random>
 
+#include "diff/diff.h"
 #include "frames_bed.h"
-#include "query/diff.h"
 
 namespace tablecast {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <gtest/gtest.h>
 
-#include "engine/gc.h"
+#include "engine/upkeep/gc.h"
 #include "scheduler_bed.h"
 #include "serial_model.h"
 

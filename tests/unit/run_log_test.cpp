@@ -1,4 +1,4 @@
-#include "run/run_log.h"
+#include "model/run_log.h"
 
 #include <gtest/gtest.h>
 

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "engine/registration.h"
+#include "engine/definitions/registration.h"
 #include "run/inputs.h"
 
 namespace tablecast {

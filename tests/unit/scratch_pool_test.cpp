@@ -1,4 +1,4 @@
-#include "run/scratch_pool.h"
+#include "run/attempt/scratch_pool.h"
 
 #include <gtest/gtest.h>
 

@@ -5,7 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "api/object_requests.h"
+#include "api/http/object_requests.h"
 
 namespace tablecast::api::graphql {
 namespace {

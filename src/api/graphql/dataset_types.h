@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/graphql/types.h"
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
 
 namespace tablecast::api::graphql {
 

@@ -5,7 +5,7 @@
 #include "api/graphql/dataset_types.h"
 #include "api/graphql/execution.h"
 #include "api/graphql/validation.h"
-#include "api/strict_json.h"
+#include "api/http/strict_json.h"
 #include "base/text.h"
 
 namespace tablecast::api::graphql {

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "api/graphql/types.h"
-#include "api/router.h"
-#include "dataset/datasets.h"
+#include "api/http/router.h"
+#include "dataset/service/datasets.h"
 
 namespace tablecast::api::graphql {
 

@@ -4,10 +4,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
+#include "cli/commands/plan_watch.h"
 #include "cli/exit.h"
-#include "cli/plan_watch.h"
-#include "cli/project_folder.h"
-#include "cli/terminal.h"
+#include "cli/files/project_folder.h"
+#include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {

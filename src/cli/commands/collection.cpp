@@ -1,9 +1,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/all.h"
-#include "cli/connection_file.h"
+#include "cli/commands/invocation.h"
 #include "cli/exit.h"
-#include "cli/invocation.h"
+#include "cli/files/connection_file.h"
 
 namespace tablecast::cli {
 namespace {

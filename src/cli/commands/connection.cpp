@@ -5,10 +5,10 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
-#include "cli/connection_file.h"
+#include "cli/commands/invocation.h"
 #include "cli/exit.h"
-#include "cli/invocation.h"
-#include "cli/terminal.h"
+#include "cli/files/connection_file.h"
+#include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {

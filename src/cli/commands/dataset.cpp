@@ -7,8 +7,8 @@
 #include "base/exact_numbers.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
+#include "cli/commands/invocation.h"
 #include "cli/exit.h"
-#include "cli/invocation.h"
 
 namespace tablecast::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include "base/error.h"
 #include "cli/attribute_value.h"
 #include "cli/commands/all.h"
+#include "cli/commands/plan_watch.h"
 #include "cli/exit.h"
-#include "cli/plan_watch.h"
-#include "cli/project_folder.h"
+#include "cli/files/project_folder.h"
 
 namespace tablecast::cli {
 namespace {

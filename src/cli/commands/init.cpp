@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "cli/commands/all.h"
-#include "cli/invocation.h"
-#include "cli/terminal.h"
+#include "cli/commands/invocation.h"
+#include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {

@@ -2,11 +2,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "cli/client/remote_server.h"
 #include "cli/commands/all.h"
+#include "cli/commands/invocation.h"
 #include "cli/exit.h"
-#include "cli/invocation.h"
-#include "cli/remote_server.h"
-#include "cli/terminal.h"
+#include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {

@@ -1,9 +1,9 @@
 // `plan` and `trx`.
 #include "base/format.h"
 #include "cli/commands/all.h"
-#include "cli/plan_view.h"
-#include "cli/plan_watch.h"
-#include "cli/terminal.h"
+#include "cli/commands/plan_watch.h"
+#include "cli/output/plan_view.h"
+#include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/all.h"
+#include "cli/commands/invocation.h"
 #include "cli/exit.h"
-#include "cli/invocation.h"
 
 namespace tablecast::cli {
 namespace {

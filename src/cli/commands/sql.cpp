@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/commands/all.h"
-#include "cli/invocation.h"
-#include "cli/row_stream.h"
+#include "cli/commands/invocation.h"
+#include "cli/commands/row_stream.h"
 
 namespace tablecast::cli {
 namespace {

@@ -3,10 +3,10 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "cli/client/local_server.h"
 #include "cli/commands/all.h"
+#include "cli/commands/invocation.h"
 #include "cli/exit.h"
-#include "cli/invocation.h"
-#include "cli/local_server.h"
 
 namespace tablecast::cli {
 namespace {

@@ -3,11 +3,11 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
+#include "cli/commands/invocation.h"
+#include "cli/commands/row_stream.h"
 #include "cli/exit.h"
-#include "cli/invocation.h"
-#include "cli/pending_file.h"
-#include "cli/row_stream.h"
-#include "cli/terminal.h"
+#include "cli/files/pending_file.h"
+#include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {

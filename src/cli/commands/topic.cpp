@@ -4,10 +4,10 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
-#include "cli/dataset_file.h"
+#include "cli/commands/invocation.h"
 #include "cli/exit.h"
-#include "cli/invocation.h"
-#include "cli/terminal.h"
+#include "cli/files/dataset_file.h"
+#include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {

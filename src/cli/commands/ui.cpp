@@ -11,7 +11,7 @@
 #include "base/process.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
-#include "cli/invocation.h"
+#include "cli/commands/invocation.h"
 
 namespace tablecast::cli {
 namespace {

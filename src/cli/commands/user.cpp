@@ -5,9 +5,9 @@
 #include "base/ids.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
+#include "cli/commands/invocation.h"
 #include "cli/exit.h"
-#include "cli/invocation.h"
-#include "cli/terminal.h"
+#include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/enum_names.h"
-#include "connect/format/text_encoding.h"
+#include "formats/text_encoding.h"
 
 namespace tablecast::dataset::bulk {
 namespace {

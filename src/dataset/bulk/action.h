@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/json.h"
-#include "connect/format/file_format.h"
+#include "formats/file_format.h"
 
 namespace tablecast::dataset::bulk {
 

@@ -7,7 +7,7 @@
 
 #include "dataset/bulk/data_location.h"
 #include "dataset/bulk/record.h"
-#include "dataset/location.h"
+#include "dataset/location/location.h"
 
 namespace tablecast::dataset::bulk {
 

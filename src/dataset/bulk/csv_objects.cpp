@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <memory>
 
-#include "connect/format/csv_blocks.h"
-#include "connect/format/csv_footer.h"
-#include "connect/format/number_text.h"
-#include "connect/format/time_text.h"
 #include "dataset/bulk/file_objects.h"
+#include "formats/csv/csv_blocks.h"
+#include "formats/csv/csv_footer.h"
+#include "formats/number_text.h"
+#include "formats/time_text.h"
 
 namespace tablecast::dataset::bulk {
 namespace {

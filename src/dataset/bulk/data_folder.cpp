@@ -6,9 +6,9 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "connect/format/compression.h"
-#include "connect/localfile/local_storage.h"
-#include "connect/s3/s3_storage.h"
+#include "connectors/files/local_storage.h"
+#include "connectors/files/s3_storage.h"
+#include "formats/compression.h"
 
 namespace tablecast::dataset::bulk {
 namespace {

@@ -8,11 +8,11 @@
 #include <string>
 #include <vector>
 
-#include "connect/file/storage.h"
-#include "connect/format/input_file.h"
+#include "connectors/files/storage.h"
 #include "dataset/bulk/action.h"
 #include "dataset/bulk/data_location.h"
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
+#include "formats/input_file.h"
 
 namespace tablecast::dataset::bulk {
 

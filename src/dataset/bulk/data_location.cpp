@@ -9,7 +9,7 @@
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "connect/s3/s3_storage.h"
+#include "connectors/files/s3_storage.h"
 
 namespace tablecast::dataset {
 namespace {

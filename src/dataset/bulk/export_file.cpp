@@ -4,13 +4,13 @@
 
 #include "base/encoding.h"
 #include "base/limits.h"
-#include "connect/format/compression.h"
-#include "connect/format/frame_writer.h"
-#include "connect/sql/frame_rows.h"
-#include "connect/sql/table_name.h"
-#include "connect/sql/value_text.h"
-#include "dataset/object_json.h"
-#include "store/csv_text.h"
+#include "dataset/schema/object_json.h"
+#include "db/frame_rows.h"
+#include "db/table_name.h"
+#include "formats/compression.h"
+#include "formats/frame_writer.h"
+#include "store/parquet/csv_text.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset::bulk {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "connect/connector.h"
-#include "connect/format/file_format.h"
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
+#include "formats/file_format.h"
 #include "model/scan.h"
 
 namespace tablecast::dataset::bulk {

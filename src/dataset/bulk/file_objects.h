@@ -4,8 +4,8 @@
 #include <functional>
 
 #include "connect/connector.h"
-#include "connect/format/input_file.h"
 #include "dataset/bulk/given_object.h"
+#include "formats/input_file.h"
 
 namespace tablecast::dataset::bulk {
 

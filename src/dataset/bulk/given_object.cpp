@@ -4,10 +4,10 @@
 
 #include "base/exact_numbers.h"
 #include "base/text.h"
-#include "connect/format/cell_array.h"
-#include "connect/format/number_text.h"
-#include "connect/sql/number_text.h"
-#include "dataset/object_value.h"
+#include "dataset/schema/object_value.h"
+#include "formats/cell_array.h"
+#include "formats/number_text.h"
+#include "value/number_text.h"
 
 namespace tablecast::dataset::bulk {
 

@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "connect/sql/value.h"
 #include "dataset/bulk/action.h"
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
+#include "value/value.h"
 
 namespace tablecast::dataset::bulk {
 

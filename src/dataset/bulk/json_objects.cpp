@@ -1,7 +1,7 @@
 #include <memory>
 
-#include "connect/format/json_records.h"
 #include "dataset/bulk/file_objects.h"
+#include "formats/json/json_records.h"
 
 namespace tablecast::dataset::bulk {
 namespace {

@@ -1,8 +1,8 @@
 #include <memory>
 
-#include "connect/format/parquet_reader.h"
-#include "connect/sql/frame_rows.h"
 #include "dataset/bulk/file_objects.h"
+#include "db/frame_rows.h"
+#include "formats/parquet/parquet_reader.h"
 
 namespace tablecast::dataset::bulk {
 namespace {

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "connect/file/storage.h"
+#include "connectors/files/storage.h"
 #include "dataset/bulk/action.h"
 
 namespace tablecast::dataset::bulk {

@@ -1,9 +1,9 @@
 #include "dataset/bulk/staged_rows.h"
 
 #include "base/text.h"
-#include "connect/format/text_encoding.h"
-#include "connect/sql/table_plan.h"
 #include "dataset/bulk/file_objects.h"
+#include "db/table_plan.h"
+#include "formats/text_encoding.h"
 
 namespace tablecast::dataset::bulk {
 namespace {

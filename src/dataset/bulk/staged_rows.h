@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "connect/sql/session.h"
 #include "dataset/bulk/data_folder.h"
 #include "dataset/location/link.h"
+#include "db/session.h"
 
 namespace tablecast::dataset::bulk {
 

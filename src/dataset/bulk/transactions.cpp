@@ -14,7 +14,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "dataset/bulk/attempt.h"
-#include "engine/server_pause.h"
+#include "engine/scheduling/server_pause.h"
 
 namespace tablecast::dataset {
 

@@ -8,7 +8,7 @@
 
 #include "base/json.h"
 #include "dataset/bulk/data_location.h"
-#include "dataset/location.h"
+#include "dataset/location/location.h"
 #include "events/topics.h"
 
 namespace tablecast::dataset {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "connect/sql/value.h"
 #include "dataset/filter/tree.h"
+#include "value/value.h"
 
 namespace tablecast::dataset::filter {
 

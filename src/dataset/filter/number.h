@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "connect/sql/value.h"
+#include "value/value.h"
 
 namespace tablecast::dataset::filter {
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "dataset/filter.h"
+#include "dataset/filter/filter.h"
 #include "dataset/filter/tree.h"
 
 namespace tablecast::dataset::filter {

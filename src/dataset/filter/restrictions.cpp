@@ -3,8 +3,8 @@
 #include <charconv>
 #include <span>
 
-#include "connect/sql/calendar.h"
-#include "connect/sql/number_text.h"
+#include "value/calendar.h"
+#include "value/number_text.h"
 
 namespace tablecast::dataset::filter {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "dataset/filter.h"
+#include "dataset/filter/filter.h"
 #include "dataset/filter/tree.h"
 
 namespace tablecast::dataset::filter {

@@ -5,8 +5,8 @@
 
 #include "base/encoding.h"
 #include "base/enum_names.h"
-#include "connect/sql/calendar.h"
 #include "dataset/filter/tokens.h"
+#include "value/calendar.h"
 
 namespace tablecast::dataset::filter {
 namespace {

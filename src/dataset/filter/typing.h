@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "dataset/filter/tree.h"
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
 
 namespace tablecast::dataset::filter {
 

@@ -1,11 +1,11 @@
 // The embedded location: a SQLite file in WAL mode, which other processes may use at the same time.
 #include <unordered_map>
 
-#include "connect/sqlite/database.h"
-#include "connect/sqlite/sqlite.h"
 #include "dataset/location/embedded_columns.h"
 #include "dataset/location/embedded_triggers.h"
 #include "dataset/location/site.h"
+#include "db/sqlite/database.h"
+#include "db/sqlite/sqlite.h"
 
 namespace tablecast::dataset {
 

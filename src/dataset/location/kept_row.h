@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "connect/sql/value.h"
+#include "value/value.h"
 
 namespace tablecast::dataset {
 

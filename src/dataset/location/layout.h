@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
 
 namespace tablecast::dataset {
 

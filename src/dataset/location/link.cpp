@@ -2,10 +2,10 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "connect/sql/value_text.h"
 #include "dataset/location/site.h"
 #include "dataset/location/state_table.h"
-#include "dataset/object_value.h"
+#include "dataset/schema/object_value.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset {
 

@@ -11,9 +11,9 @@
 #include <stop_token>
 #include <string>
 
-#include "connect/sql/session.h"
 #include "dataset/location/layout.h"
 #include "dataset/location/object_table.h"
+#include "db/session.h"
 
 namespace tablecast::dataset {
 

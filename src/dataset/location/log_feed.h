@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "connect/change_feed.h"
-#include "connect/sql/table_name.h"
+#include "db/table_name.h"
 
 namespace tablecast::dataset {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
 
 namespace tablecast::dataset {
 

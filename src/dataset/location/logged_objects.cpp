@@ -3,11 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "connect/sql/frame_rows.h"
-#include "connect/sql/frame_sink.h"
-#include "connect/sql/value_text.h"
-#include "dataset/location.h"
-#include "dataset/object_value.h"
+#include "dataset/location/location.h"
+#include "dataset/schema/object_value.h"
+#include "db/frame_rows.h"
+#include "db/frame_sink.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset {
 

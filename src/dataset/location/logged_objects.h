@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "connect/change_feed.h"
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
 
 namespace tablecast::dataset {
 

@@ -1,5 +1,5 @@
-#include "connect/mysql/binlog/feed.h"
-#include "connect/postgres/feed/feed.h"
+#include "connectors/cdc/mysql/feed.h"
+#include "connectors/cdc/postgres/feed.h"
 #include "dataset/location/log_feed.h"
 
 namespace tablecast::dataset {

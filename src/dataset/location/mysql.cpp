@@ -1,12 +1,12 @@
-#include "connect/mysql/mysql.h"
+#include "db/mysql/mysql.h"
 
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "connect/sql/table_plan.h"
 #include "dataset/location/server_link.h"
 #include "dataset/location/site.h"
+#include "db/table_plan.h"
 
 namespace tablecast::dataset {
 

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "connect/sql/sql_type.h"
-#include "connect/sql/table_name.h"
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
+#include "db/sql_type.h"
+#include "db/table_name.h"
 
 namespace tablecast::dataset {
 

@@ -5,11 +5,11 @@
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "connect/sql/convert.h"
 #include "dataset/location/packed_row.h"
 #include "dataset/location/site.h"
 #include "dataset/location/state_table.h"
-#include "dataset/object_value.h"
+#include "dataset/schema/object_value.h"
+#include "value/convert.h"
 
 namespace tablecast::dataset {
 

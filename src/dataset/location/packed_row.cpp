@@ -6,7 +6,7 @@
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "connect/sql/convert.h"
+#include "value/convert.h"
 
 namespace tablecast::dataset {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "connect/sql/value.h"
+#include "value/value.h"
 
 namespace tablecast::dataset {
 

@@ -1,11 +1,11 @@
-#include "connect/postgres/postgres.h"
+#include "db/postgres/postgres.h"
 
 #include "base/encoding.h"
 #include "base/limits.h"
-#include "connect/postgres/types.h"
-#include "connect/sql/table_plan.h"
 #include "dataset/location/server_link.h"
 #include "dataset/location/site.h"
+#include "db/postgres/types.h"
+#include "db/table_plan.h"
 
 namespace tablecast::dataset {
 

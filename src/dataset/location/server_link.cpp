@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "connect/sql/value_text.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset {
 

@@ -7,10 +7,10 @@
 #include <mutex>
 #include <vector>
 
-#include "dataset/location.h"
 #include "dataset/location/commit_watch.h"
 #include "dataset/location/kinds.h"
 #include "dataset/location/link.h"
+#include "dataset/location/location.h"
 #include "dataset/location/turns.h"
 
 namespace tablecast::dataset {

@@ -1,7 +1,7 @@
 #include "dataset/location/snapshot.h"
 
-#include "connect/sql/frame_sink.h"
 #include "dataset/location/site.h"
+#include "db/frame_sink.h"
 
 namespace tablecast::dataset {
 

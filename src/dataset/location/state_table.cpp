@@ -1,8 +1,8 @@
 #include "dataset/location/state_table.h"
 
-#include "connect/sql/convert.h"
-#include "connect/sql/table_plan.h"
 #include "dataset/location/site.h"
+#include "db/table_plan.h"
+#include "value/convert.h"
 
 namespace tablecast::dataset {
 

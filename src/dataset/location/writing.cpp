@@ -8,7 +8,7 @@
 #include "dataset/location/outbox.h"
 #include "dataset/location/site.h"
 #include "dataset/location/state_table.h"
-#include "dataset/object_value.h"
+#include "dataset/schema/object_value.h"
 
 namespace tablecast::dataset {
 

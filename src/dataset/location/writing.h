@@ -9,8 +9,8 @@
 #include <string_view>
 
 #include "base/clock.h"
-#include "connect/sql/session.h"
 #include "dataset/location/object_table.h"
+#include "db/session.h"
 
 namespace tablecast::dataset {
 

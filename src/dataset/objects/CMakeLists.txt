@@ -1,3 +1,5 @@
-target_sources(tablecast_dataset PRIVATE ../objects.cpp call.cpp group_commit.cpp page.cpp paging_token.cpp
-  query.cpp sort_order.cpp working_set.cpp)
-target_link_libraries(tablecast_dataset PRIVATE PkgConfig::sodium)
+tablecast_layer(
+  SOURCES call.cpp group_commit.cpp objects.cpp page.cpp paging_token.cpp query.cpp sort_order.cpp working_set.cpp
+  EXPOSES dataset/location
+  USES dataset/filter
+  LIBRARIES PkgConfig::sodium)

@@ -9,9 +9,9 @@
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "connect/sql/value_text.h"
-#include "dataset/object_json.h"
-#include "dataset/object_value.h"
+#include "dataset/schema/object_json.h"
+#include "dataset/schema/object_value.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset {
 

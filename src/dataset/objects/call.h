@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "dataset/location/kept_row.h"
-#include "dataset/objects.h"
+#include "dataset/objects/objects.h"
 
 namespace tablecast::dataset {
 

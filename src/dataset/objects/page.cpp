@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/limits.h"
-#include "dataset/object_value.h"
+#include "dataset/schema/object_value.h"
 
 namespace tablecast::dataset {
 

@@ -2,9 +2,9 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
-#include "connect/sql/convert.h"
 #include "dataset/location/packed_row.h"
-#include "dataset/object_value.h"
+#include "dataset/schema/object_value.h"
+#include "value/convert.h"
 
 namespace tablecast::dataset {
 

@@ -7,7 +7,7 @@
 
 #include "dataset/location/kept_row.h"
 #include "dataset/location/link.h"
-#include "dataset/objects.h"
+#include "dataset/objects/objects.h"
 #include "dataset/objects/sort_order.h"
 
 namespace tablecast::dataset {

@@ -7,10 +7,10 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "dataset/filter.h"
-#include "dataset/object_json.h"
+#include "dataset/filter/filter.h"
 #include "dataset/objects/page.h"
 #include "dataset/objects/paging_token.h"
+#include "dataset/schema/object_json.h"
 
 namespace tablecast::dataset {
 

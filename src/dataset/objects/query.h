@@ -4,7 +4,7 @@
 #pragma once
 
 #include "dataset/location/site.h"
-#include "dataset/objects.h"
+#include "dataset/objects/objects.h"
 
 namespace tablecast::dataset {
 

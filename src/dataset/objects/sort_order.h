@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "connect/sql/value.h"
-#include "dataset/object_schema.h"
+#include "dataset/schema/object_schema.h"
+#include "value/value.h"
 
 namespace tablecast::dataset {
 

@@ -2,9 +2,9 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "connect/sql/value_text.h"
 #include "dataset/location/site.h"
-#include "dataset/object_value.h"
+#include "dataset/schema/object_value.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset {
 

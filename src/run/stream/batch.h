@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/ids.h"
-#include "query/row_guard.h"
+#include "diff/row_guard.h"
 #include "run/stream/change_spool.h"
 
 namespace tablecast::run {

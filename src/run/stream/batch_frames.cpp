@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "base/text.h"
-#include "connect/format/common_schema.h"
-#include "query/projection.h"
+#include "diff/projection.h"
+#include "formats/inference/common_schema.h"
 #include "run/stream/mirror.h"
 
 namespace tablecast::run {

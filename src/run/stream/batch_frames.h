@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "model/run_log.h"
 #include "run/job.h"
-#include "run/run_log.h"
 #include "run/stream/batch.h"
-#include "run/version_store.h"
+#include "versions/version_store.h"
 
 namespace tablecast::run {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "connect/sql/frame_rows.h"
-#include "connect/sql/frame_sink.h"
-#include "connect/sql/value_text.h"
+#include "db/frame_rows.h"
+#include "db/frame_sink.h"
+#include "value/value_text.h"
 
 namespace tablecast::run {
 namespace {

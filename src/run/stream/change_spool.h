@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "connect/change_feed.h"
-#include "query/net_change.h"
+#include "diff/net_change.h"
 
 namespace tablecast::run {
 

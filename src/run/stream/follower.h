@@ -6,8 +6,8 @@
 #include <optional>
 #include <thread>
 
-#include "run/stream.h"
 #include "run/stream/batch_queue.h"
+#include "run/stream/stream.h"
 
 namespace tablecast::run {
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/limits.h"
-#include "query/diff.h"
-#include "query/pick_rows.h"
-#include "query/projection.h"
+#include "diff/diff.h"
+#include "diff/pick_rows.h"
+#include "diff/projection.h"
 
 namespace tablecast::run {
 namespace {

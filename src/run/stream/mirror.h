@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "catalog/versions.h"
-#include "query/row_guard.h"
+#include "diff/row_guard.h"
 #include "run/stream/change_spool.h"
 
 namespace tablecast::run {

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "connect/snowflake/syntax.h"
+#include "db/snowflake/syntax.h"
 
 namespace tablecast::dataset::snowflake {
 

@@ -1,10 +1,10 @@
 #include "dataset/location/snowflake/deferring_session.h"
 
 #include "base/text.h"
-#include "connect/snowflake/bound_rows.h"
-#include "connect/snowflake/syntax.h"
-#include "connect/snowflake/types.h"
-#include "connect/sql/value_text.h"
+#include "db/snowflake/bound_rows.h"
+#include "db/snowflake/syntax.h"
+#include "db/snowflake/types.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset::snowflake {
 

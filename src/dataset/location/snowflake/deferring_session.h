@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "connect/snowflake/client.h"
+#include "db/snowflake/client.h"
 
 namespace tablecast::dataset::snowflake {
 

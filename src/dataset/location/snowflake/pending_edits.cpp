@@ -2,10 +2,10 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
-#include "connect/snowflake/syntax.h"
-#include "connect/snowflake/types.h"
-#include "connect/sql/value_text.h"
 #include "dataset/location/snowflake/packed_sql.h"
+#include "db/snowflake/syntax.h"
+#include "db/snowflake/types.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset::snowflake {
 

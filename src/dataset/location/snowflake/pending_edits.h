@@ -7,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "connect/snowflake/client.h"
 #include "dataset/location/kept_row.h"
 #include "dataset/location/object_table.h"
+#include "db/snowflake/client.h"
 
 namespace tablecast::dataset::snowflake {
 

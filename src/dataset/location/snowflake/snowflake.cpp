@@ -1,9 +1,6 @@
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "connect/snowflake/types.h"
-#include "connect/sql/convert.h"
-#include "connect/sql/value_text.h"
 #include "dataset/location/outbox_feed.h"
 #include "dataset/location/packed_row.h"
 #include "dataset/location/server_link.h"
@@ -13,6 +10,9 @@
 #include "dataset/location/snowflake/pending_edits.h"
 #include "dataset/location/snowflake/streams.h"
 #include "dataset/location/state_table.h"
+#include "db/snowflake/types.h"
+#include "value/convert.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset {
 namespace snowflake {

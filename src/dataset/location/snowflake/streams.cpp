@@ -6,11 +6,11 @@
 #include "base/ids.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "connect/snowflake/syntax.h"
 #include "dataset/location/outbox.h"
 #include "dataset/location/site.h"
 #include "dataset/location/snowflake/packed_sql.h"
 #include "dataset/location/state_table.h"
+#include "db/snowflake/syntax.h"
 
 namespace tablecast::dataset::snowflake {
 namespace {

@@ -1,0 +1,52 @@
+// The requests that are in progress, and a tally of those that have been answered.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "api/http/router.h"
+#include "operations/exposition.h"
+
+namespace tablecast::api {
+
+// Thread-safe.
+class Traffic {
+ public:
+  // A request is in progress for as long as this lives.
+  struct Visit {
+    explicit Visit(Traffic& traffic) : traffic(traffic) { ++traffic.open_; }
+    Visit(const Visit&) = delete;
+    Visit& operator=(const Visit&) = delete;
+    ~Visit() { --traffic.open_; }
+
+    Traffic& traffic;
+    const std::chrono::steady_clock::time_point began = std::chrono::steady_clock::now();
+  };
+
+  // Throws `unavailable` while the server drains, unless the route only reports on it.
+  void admit(const Router::Route& route) const;
+  // `route` is null if none matched. A reply that streams takes the visit with it.
+  void record(std::shared_ptr<Visit> visit, const Router::Route* route, const Request& request, Response& response);
+
+  void start_draining() { is_draining_ = true; }
+  bool is_draining() const { return is_draining_; }
+  bool is_idle() const { return open_ == 0; }
+
+  void add_metrics(operations::Exposition& out) const;
+
+ private:
+  struct Tally {
+    std::map<int, std::int64_t> statuses;
+    engine::Durations durations;
+  };
+
+  std::atomic<int> open_ = 0;
+  std::atomic<bool> is_draining_ = false;
+  mutable std::mutex mutex_;
+  std::map<const Router::Route*, Tally> tallies_;
+};
+
+}  // namespace tablecast::api

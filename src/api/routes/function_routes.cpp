@@ -1,0 +1,225 @@
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "api/routes/routes.h"
+#include "base/encoding.h"
+#include "base/exact_numbers.h"
+#include "base/text.h"
+#include "dataset/service/datasets.h"
+#include "engine/definitions/apply.h"
+#include "engine/definitions/function_state.h"
+#include "engine/definitions/registration.h"
+
+namespace tablecast::api {
+namespace {
+
+const engine::Function& function_of(const Scope& scope) {
+  return scope.topology->function(scope.project, scope.name());
+}
+
+std::string trigger_text(const Definition& definition) {
+  if (definition.cron) return formatted("{} ({})", definition.cron->mask(), definition.cron->timezone());
+  if (definition.is_stream()) return "its source";
+  if (definition.triggers.empty()) return "manual";
+  return join(texts_of(definition.triggers), ", ") + (definition.fires_only_on_change ? " (on change)" : "");
+}
+
+Json stream_json(engine::Engine& engine, FunctionKey function) {
+  const auto stream = engine.streams().find(function);
+  if (!stream) return nullptr;
+  const auto report = stream->report();
+  return {{"state", engine.awaits_resume(function) ? "paused" : report.state},
+          {"lag_seconds", report.lag_seconds},
+          {"pending_rows", report.pending_rows},
+          {"error", report.error}};
+}
+
+Json function_json(engine::Engine& engine, const engine::Function& function) {
+  const Definition& definition = *function.definition;
+  Json versions = Json::array();
+  for (const auto& version : engine.catalog().definitions.code_versions(function.key)) {
+    versions.push_back({{"hash", version.hash}, {"registered", format_timestamp(version.registered)}});
+  }
+  return {{"collection", function.name.collection},
+          {"name", function.name.name},
+          {"kind", to_string(definition.kind)},
+          {"description", definition.description},
+          {"inputs", definition.written_inputs},
+          {"outputs", texts_of(definition.outputs)},
+          {"trigger", trigger_text(definition)},
+          {"connector", definition.connector ? Json(function.connector.type) : Json()},
+          {"retries", definition.retries},
+          {"timeout", definition.timeout_seconds},
+          {"on_failure", to_string(function.on_failure)},
+          {"enabled", function.enabled},
+          {"paused", engine.why_paused(function.key)},
+          {"stream", stream_json(engine, function.key)},
+          {"file", definition.folder + "/" + definition.file},
+          {"line", definition.line},
+          {"code_version", function.code},
+          {"code_versions", std::move(versions)},
+          {"updated", format_timestamp(function.updated)}};
+}
+
+Json current_function(const Scope& scope, const QualifiedName& name) {
+  return function_json(scope.engine, scope.engine.topology()->function(scope.project, name));
+}
+
+CodeBundle parse_bundle(const JsonObject& json) {
+  json.allow_only({"folder", "files"});
+  CodeBundle bundle{json.text("folder")};
+  const auto files = json.object("files");
+  for (const auto& path : files.names())
+    bundle.files[path] = at_place(path, [&] { return from_base64(files.text(path)); });
+  return bundle;
+}
+
+engine::FunctionSource parse_source(const JsonObject& body) {
+  return {parse_bundle(body.object("code")), body.text("file"), body.text("function")};
+}
+
+Response list_functions(const Scope& scope) {
+  std::vector<const engine::Function*> functions;
+  for (const auto& [key, function] : scope.topology->functions()) {
+    if (scope.lists(function.project, function.name)) functions.push_back(&function);
+  }
+  std::ranges::sort(functions, {}, &engine::Function::name);
+  Json list = Json::array();
+  for (const auto* function : functions) list.push_back(function_json(scope.engine, *function));
+  return list;
+}
+
+Response register_function(const Scope& scope) {
+  const Json json = scope.request.json({"code", "file", "function", "name"});
+  const JsonObject body(json);
+  const auto source = parse_source(body);
+  const QualifiedName name{scope.request.segment("collection"), body.optional_text("name").value_or(source.entry)};
+  engine::register_function(scope.engine, scope.project, name, source);
+  return noted({{"function", current_function(scope, name)}, {"plans", Json::array()}}, {name.text()});
+}
+
+Response update_function(const Scope& scope) {
+  const Json json = scope.request.json({"code", "file", "function", "new_name", "reset_state"});
+  const JsonObject body(json);
+  engine::FunctionUpdate update{.new_name = body.optional_text("new_name"), .reset_state = body.flag("reset_state")};
+  if (body.has("code") || body.has("file") || body.has("function")) update.source = parse_source(body);
+  QualifiedName name = scope.name();
+  const auto [plans, warnings] = engine::update_function(scope.engine, scope.project, name, update);
+  name.name = update.new_name.value_or(name.name);
+  return Json{
+      {"function", current_function(scope, name)}, {"plans", plan_ids(scope.engine, plans)}, {"warnings", warnings}};
+}
+
+Response delete_function(const Scope& scope) {
+  engine::delete_function(scope.engine, function_of(scope));
+  return Json::object();
+}
+
+template <bool Enabled>
+Response set_enabled(const Scope& scope) {
+  scope.request.json({});
+  const auto plans = engine::enable_function(scope.engine, function_of(scope), Enabled);
+  Json function = current_function(scope, scope.name());
+  if (Enabled) function["plans"] = plan_ids(scope.engine, plans);
+  return function;
+}
+
+Response trigger_function(const Scope& scope) {
+  const bool full = JsonObject(scope.request.json({"full"})).flag("full");
+  return plan_json(scope.engine, scope.engine.watch(scope.engine.trigger(function_of(scope).key, full)));
+}
+
+Response get_state(const Scope& scope) {
+  const auto state = engine::report_state(scope.engine, *scope.topology, function_of(scope));
+  Json cursors = Json::array();
+  for (const auto& [table, version] : state.cursors) {
+    cursors.push_back({{"table", table},
+                       {"version", version ? Json(version->id.text) : Json()},
+                       {"number", version ? version->number : 0}});
+  }
+  return Json{{"attributes", to_json(state.attributes)},
+              {"cursors", std::move(cursors)},
+              {"unsettled_delivery", state.unsettled_delivery ? Json(state.unsettled_delivery->text) : Json()}};
+}
+
+Response change_state(const Scope& scope) {
+  const Json json = scope.request.json({"set", "cursors", "settle", "new_history"});
+  if (!json.empty()) parse_exact_json(scope.request.body);
+  const JsonObject body(json);
+  engine::StateChange change{.cursors = body.texts("cursors"), .new_history = body.flag("new_history")};
+  if (body.has("set")) {
+    for (const auto& [name, value] : body.object("set").json().items()) change.attributes[name] = to_text(value);
+  }
+  if (const auto settle = body.optional_text("settle")) {
+    if (settle != "delivered" && settle != "lost") fail(Code::invalid, "'settle' must be 'delivered' or 'lost'");
+    change.delivered = settle == "delivered";
+  }
+  engine::change_state(scope.engine, function_of(scope), change);
+  return get_state(scope);
+}
+
+Response apply(const Scope& scope, dataset::Datasets& datasets) {
+  const Json json = scope.request.json({"collections", "dry_run", "prune"});
+  const JsonObject body(json);
+  body.value("collections");  // Required, as with `prune` an empty list deletes everything.
+  engine::ApplyRequest request{.prune = body.flag("prune")};
+  std::set<std::string> notes;
+  auto edit = guarded_edit(scope, notes);
+  edit.dry_run = body.flag("dry_run");
+  for (const auto& folder : body.objects("collections")) {
+    folder.allow_only({"name", "connection", "code", "files"});
+    request.collections.push_back({folder.text("name"), take_connection(folder, folder.text("name"), edit),
+                                   folder.optional_object("code").transform(parse_bundle).value_or(CodeBundle{}),
+                                   folder.texts("files")});
+  }
+  engine::ApplyResult result;
+  edit.make = [&](const engine::DatasetRecords& records) {
+    return engine::folder_edit(scope.engine, scope.project, request, records, result);
+  };
+  auto outcome = datasets.edit(edit);
+  outcome.warnings.append_range(result.warnings);
+  Json changes = Json::array();
+  for (const auto& [action, kind, name] : result.changes) {
+    changes.push_back({{"action", action}, {"kind", kind}, {"name", name}});
+    notes.insert(formatted("{} {} {}", action, kind, name));
+  }
+  if (edit.dry_run) notes = {"dry run"};
+  return noted({{"changes", std::move(changes)},
+                {"plans", plan_ids(scope.engine, outcome.plans)},
+                {"warnings", outcome.warnings},
+                {"publishers", texts_of(result.publishers)}},
+               notes);
+}
+
+}  // namespace
+
+std::vector<std::string> texts_of(const std::vector<QualifiedName>& names) {
+  std::vector<std::string> texts;
+  texts.reserve(names.size());
+  for (const auto& name : names) texts.push_back(name.text());
+  return texts;
+}
+
+void add_function_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets) {
+  const auto add = [&](std::string_view method, std::string_view suffix, Access access,
+                       Response (*handler)(const Scope&)) {
+    add_project_route(router, engine, formatted("{} /collections/{{collection}}/functions{}", method, suffix), access,
+                      handler);
+  };
+  add_project_route(router, engine, "POST /apply", Access::develop,
+                    [&](const Scope& scope) { return apply(scope, datasets); });
+  add_project_route(router, engine, "GET /functions?collection", Access::read, list_functions);
+  add("POST", "", Access::develop, register_function);
+  add("GET", "/{name}", Access::read,
+      [](const Scope& scope) -> Response { return function_json(scope.engine, function_of(scope)); });
+  add("PUT", "/{name}", Access::develop, update_function);
+  add("DELETE", "/{name}", Access::develop, delete_function);
+  add("POST", "/{name}/enable", Access::develop, set_enabled<true>);
+  add("POST", "/{name}/disable", Access::develop, set_enabled<false>);
+  add("POST", "/{name}/trigger", Access::develop, trigger_function);
+  add("GET", "/{name}/state", Access::read, get_state);
+  add("PATCH", "/{name}/state", Access::develop, change_state);
+}
+
+}  // namespace tablecast::api

@@ -1,0 +1,110 @@
+// How a table's versions differ, where they came from, and how long they stay.
+#include <limits>
+
+#include <nlohmann/json.hpp>
+
+#include "api/routes/routes.h"
+#include "base/text.h"
+#include "engine/reading/table_diff.h"
+#include "engine/reading/table_reading.h"
+#include "engine/upkeep/gc.h"
+
+namespace tablecast::api {
+namespace {
+
+Json version_json(const catalog::Version& version) {
+  return {{"id", version.id.text},     {"number", version.number}, {"rows", version.rows},
+          {"plan", version.plan.text}, {"trx", version.run.text},  {"created", format_timestamp(version.created)},
+          {"keys", version.keys}};
+}
+
+Response list_versions(const Scope& scope) {
+  auto& versions = scope.engine.catalog().versions;
+  const auto chosen = scope.request.parameter("version");
+  const bool with_files = scope.request.flag("files");
+  Json list = Json::array();
+  const auto limit = scope.request.count("limit").value_or(std::numeric_limits<std::int64_t>::max());
+  for (const auto& version : chosen ? std::vector{engine::one_version(versions, scope.table(), *chosen)}
+                                    : versions.newest(scope.table().key, limit)) {
+    list.push_back(version_json(version));
+    if (with_files) list.back()["files"] = engine::plain_files(scope.engine, version);
+  }
+  return list;
+}
+
+Response diff(const Scope& scope) {
+  constexpr std::int64_t default_sample = 5;
+  const auto& request = scope.request;
+  const auto diff = engine::diff_table(scope.engine, scope.table(), request.parameter("from"), request.parameter("to"),
+                                       request.count("len").value_or(default_sample));
+  Json columns = Json::array();
+  for (const auto& [column, from, to] : diff.columns)
+    columns.push_back({{"column", column}, {"from", from}, {"to", to}});
+  Json sample = Json::array();
+  const auto new_columns = std::span(diff.samples.back().schema).first(diff.samples.back().schema.size() - 1);
+  for (const auto& [schema, lines] : diff.samples) {
+    for (const auto line : split(lines, "\n")) {
+      if (line.empty()) continue;
+      const Json values = parse_json(line);
+      Json& row = sample.emplace_back();
+      // A deleted row also has the columns that came after it. The op stays last.
+      for (const auto& column : new_columns) row[column.name] = nullptr;
+      for (std::size_t i = 0; i < values.size(); ++i) row[schema[i].name] = values[i];
+    }
+  }
+  return Json{{"from", diff.from ? version_json(*diff.from) : Json()},
+              {"to", version_json(diff.to)},
+              {"keys", diff.keys},
+              {"inserted", diff.counts.inserted},
+              {"updated", diff.counts.updated},
+              {"deleted", diff.counts.deleted},
+              {"schema_changes", std::move(columns)},
+              {"columns_moved", diff.columns_moved},
+              {"sample", std::move(sample)}};
+}
+
+Json link_json(const catalog::RunLink& run) {
+  return {{"function", run.function}, {"trx", run.id.text}, {"plan", run.plan.text}, {"code_version", run.code}};
+}
+
+Response lineage(const Scope& scope) {
+  auto& catalog = scope.engine.catalog();
+  const auto version =
+      engine::one_version(catalog.versions, scope.table(), scope.request.parameter("version").value_or("HEAD"));
+  const auto maker = catalog.lineage.maker(version.key);
+  Json readers = Json::array();
+  for (const auto& reader : catalog.lineage.readers(version.key)) {
+    readers.push_back(link_json(reader));
+    readers.back()["outputs"] = versions_json(catalog.lineage.outputs(reader.key));
+  }
+  return Json{{"table", scope.table().name.text()},
+              {"version", version_json(version)},
+              {"run", link_json(maker)},
+              {"inputs", versions_json(catalog.lineage.inputs(maker.key))},
+              {"readers", std::move(readers)}};
+}
+
+}  // namespace
+
+Json versions_json(const std::vector<catalog::VersionName>& versions) {
+  Json list = Json::array();
+  for (const auto& [table, id, number, rows, expired] : versions) {
+    list.push_back({{"table", table}, {"version", id.text}, {"number", number}, {"rows", rows}, {"removed", expired}});
+  }
+  return list;
+}
+
+void add_version_routes(Router& router, engine::Engine& engine) {
+  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/versions?version&files&limit",
+                    Access::read, list_versions);
+  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/diff?from&to&len", Access::read, diff);
+  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/lineage?version", Access::read,
+                    lineage);
+  router.add("POST /api/v1/server/gc", Access::administer, [&engine](const Request& request) {
+    request.json({});
+    const auto [versions, files, bytes, environments] = engine::collect_garbage(engine);
+    return Json{{"versions", versions}, {"files", files}, {"bytes", bytes}, {"environments", environments}};
+  });
+}
+
+}  // namespace tablecast::api

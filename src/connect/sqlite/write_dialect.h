@@ -1,9 +1,0 @@
-#pragma once
-
-#include "connect/sql/write_dialect.h"
-
-namespace tablecast::connect::sqlite {
-
-std::unique_ptr<sql::WriteDialect> write_dialect(sql::SqlSession& database);
-
-}  // namespace tablecast::connect::sqlite

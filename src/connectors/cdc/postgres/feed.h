@@ -1,0 +1,47 @@
+// PostgreSQL's change feed: logical replication through the built-in pgoutput plugin, with values in binary.
+//
+// It holds two connections. One carries the log. The other takes the snapshot and watches the catalog, as the log says
+// nothing of DDL: when a table's definition changes the feed starts again, and only its start decides what that means.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "connect/change_feed.h"
+#include "connectors/cdc/column_choices.h"
+#include "db/table_name.h"
+
+namespace tablecast::connect::postgres {
+
+enum class StartFrom {
+  full,  // A snapshot, then the log.
+  head,  // The oldest change that the slot holds.
+  tail,
+};
+
+struct FeedOptions {
+  std::vector<sql::TableName> tables;
+  std::string slot;         // Up to 63 lower-case letters, digits and underscores. Created if it is missing.
+  std::string publication;  // Created if it is missing.
+  StartFrom start_from = StartFrom::full;
+  bool mirror = false;
+  AfterDdl after_ddl = AfterDdl::ignore;
+  // Otherwise a table that is new to the feed gives only the changes since it was published.
+  bool loads_new_tables = true;
+  std::string until;                        // A position. No change that comes after it is handed over.
+  std::vector<sql::ColumnChoices> choices;  // One for each table, or none.
+
+  static FeedOptions parse(const JsonObject& options);
+};
+
+// Throws `invalid` for options that do not fit. Its sessions' connections have the fields of sql::ServerAddress.
+std::unique_ptr<ChangeFeed> make_feed(FeedOptions options);
+
+// Throws `invalid`, naming each setting and grant that a feed would miss with the statement that mends it.
+// `name` is that of its slot and publication, if it is known.
+void check_capture(const Session& session, const std::string& name = "");
+
+Connector stream_source();
+
+}  // namespace tablecast::connect::postgres

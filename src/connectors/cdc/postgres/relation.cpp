@@ -1,0 +1,65 @@
+#include "connectors/cdc/postgres/relation.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "db/postgres/binary.h"
+#include "db/postgres/types.h"
+
+namespace tablecast::connect::postgres {
+
+Relation Relation::of(FeedClient& client, const Table& table, const std::vector<TableColumn>& columns) {
+  constexpr Oid first_user_type = 16'384;
+  std::vector<std::size_t> order(columns.size());
+  std::ranges::iota(order, 0);
+  if (table.is_partitioned) {
+    std::ranges::stable_sort(order, {}, [&](std::size_t field) {
+      return std::ranges::find(table.columns, columns[field].name, &TableColumn::name);
+    });
+  }
+
+  Relation relation{.fields = std::vector<Field>(columns.size())};
+  const auto logged = names_of(columns);
+  const auto current = names_of(table.columns);
+  auto& [schema, keys] = relation.described;
+  for (const auto at : order) {
+    const auto& [name, id, modifier] = columns[at];
+    Field& field = relation.fields[at];
+    field.is_key = std::ranges::contains(table.keys, name);
+    field.is_excluded = table.choices.leaves_out(name, logged, current);
+    if (field.is_excluded) continue;
+    if (id >= first_user_type && !client.is_true(formatted("EXISTS (SELECT FROM pg_type WHERE oid = {})", id))) {
+      fail(Code::diverged, "The log has values for the column '{}' of '{}' in a type that has been dropped", name,
+           table.shown);
+    }
+    const auto wanted = table.choices.override_for(name);
+    field.column = schema.size();
+    field.type = resolve_type(client, id, modifier);
+    field.sent_as = field.type.id;
+    field.cast = make_decodable(field.type,
+                                wanted && wanted->kind == TypeKind::string && field.type.family != sql::Family::text);
+    field.frame = frame_type(field.type).value();
+    relation.has_casts |= !field.cast.empty();
+    schema.push_back({name, wanted.value_or(field.frame)});
+  }
+  const auto is_there = [&](const std::string& key) { return std::ranges::contains(schema, key, &Column::name); };
+  if (std::ranges::all_of(table.keys, is_there)) keys = table.keys;
+  return relation;
+}
+
+void take_row_start(std::string_view& in, const Relation& relation) {
+  take<char>(in);
+  if (take<std::uint16_t>(in) != relation.fields.size()) fail(Code::internal, "A row does not fit its table's columns");
+}
+
+Cell take_cell(std::string_view& in) {
+  Cell cell{take<char>(in)};
+  if (cell.has_value()) {
+    cell.bytes = take_bytes(in, take<std::uint32_t>(in));
+  } else if (cell.kind != 'n' && cell.kind != 'u') {
+    fail(Code::internal, "PostgreSQL sent a value of an unknown kind");
+  }
+  return cell;
+}
+
+}  // namespace tablecast::connect::postgres

@@ -1,0 +1,4 @@
+tablecast_layer(
+  FAST dev.cpp
+  EXPOSES connect
+  LIBRARIES Arrow::arrow_shared)

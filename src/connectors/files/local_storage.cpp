@@ -1,0 +1,171 @@
+#include "connectors/files/local_storage.h"
+
+#include <cerrno>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "connectors/files/file_writers.h"
+
+namespace tablecast::connect {
+namespace {
+
+namespace fs = std::filesystem;
+using FileStatus = struct stat;
+
+// The coarsest clock of any common file system.
+constexpr std::chrono::seconds clock_tick(2);
+
+std::optional<FileStatus> status_of(const Path& path) {
+  FileStatus status{};
+  if (::stat(path.c_str(), &status) == 0) return status;
+  if (errno != ENOENT && errno != ENOTDIR) fail_with_errno("Cannot reach " + path.string());
+  return std::nullopt;
+}
+
+Timestamp to_timestamp(const timespec& time) {
+  return Timestamp(std::chrono::seconds(time.tv_sec) + std::chrono::microseconds(time.tv_nsec / 1000));
+}
+
+// Programs may set the modification time, but not the change time.
+StoredFile to_stored(const std::string& path, const FileStatus& status) {
+  return {.path = path,
+          .modified = to_timestamp(status.st_mtim),
+          .revision =
+              formatted("{}-{}-{}.{}", status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec),
+          .is_fresh = to_timestamp(status.st_ctim) + clock_tick > now(),
+          .identity = formatted("{}-{}.{}", status.st_ino, status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
+}
+
+class LocalStorage final : public Storage {
+ public:
+  explicit LocalStorage(const Session& session) : session_(session), base_(session.connection.get("base_path")) {}
+
+  std::string describe(const std::string& path) const override { return (base_ / path).string(); }
+
+  std::optional<StoredFile> find(const std::string& path) const override {
+    const auto status = status_of(locate(path));
+    if (!status) return std::nullopt;
+    if (!S_ISREG(status->st_mode)) fail(Code::invalid, "{} is not a regular file", describe(path));
+    return to_stored(path, *status);
+  }
+
+  Listing list(const std::string& folder, std::string_view /*prefix*/, const NameTest& wanted) const override {
+    require_base(Code::not_found);
+    Listing listing;
+    const Path located = locate(folder);
+    if (!fs::is_directory(located)) return listing;
+    for (const auto& entry : fs::directory_iterator(located)) {
+      throw_if_stopped(session_.stop);
+      const auto name = entry.path().filename().string();
+      const auto status = wanted(name) ? status_of(entry.path()) : std::nullopt;
+      if (!status) continue;
+      if (S_ISREG(status->st_mode)) listing.files.push_back(to_stored(folder + name, *status));
+      if (S_ISDIR(status->st_mode) && !is_within(entry.path(), session_.home)) listing.folders.push_back(folder + name);
+    }
+    return listing;
+  }
+
+  std::vector<StoredFile> list_tree(const std::string& folder, const NameTest& enter,
+                                    const NameTest& wanted) const override {
+    std::vector<StoredFile> files;
+    for (std::vector<std::string> unlisted{folder}; !unlisted.empty();) {
+      const auto current = std::move(unlisted.back());
+      unlisted.pop_back();
+      auto listing = list(current, "", enter);
+      for (auto& file : listing.files) {
+        if (wanted(std::string_view(file.path).substr(folder.size()))) files.push_back(std::move(file));
+      }
+      for (const auto& inner : listing.folders) {
+        if (!fs::is_symlink(base_ / inner)) unlisted.push_back(inner + "/");
+      }
+    }
+    return files;
+  }
+
+  bool is_being_written(const StoredFile& file) const override { return writers_.have_open(locate(file.path)); }
+
+  Path fetch(const StoredFile& file) const override { return locate(file.path); }
+
+  bool was_stable(const StoredFile& file) const override {
+    const auto status = status_of(base_ / file.path);
+    return status && to_stored(file.path, *status).revision == file.revision;
+  }
+
+  // The ticket is the path of a hidden file. It lies in a folder that exists already, so a failure leaves no new one.
+  StagedFile stage(const std::string& path, const std::string& writer,
+                   const std::function<void(const Path&)>& write) const override {
+    const Path target = locate(path);
+    const auto replaced = status_of(target);
+    if (replaced && !S_ISREG(replaced->st_mode)) fail(Code::invalid, "{} is not a regular file", target.string());
+    check_name_lengths(path);
+    create_folders(base_);
+    const Path hidden = nearest_existing(target.parent_path()) / formatted(".tablecast-{}.part", writer);
+    StagedFile staged{path, hidden.lexically_relative(base_).string()};
+    discard(staged);
+    try {
+      const auto file = open_file(hidden, O_WRONLY | O_CREAT | O_EXCL, replaced ? 0600 : 0666);
+      write(hidden);
+      // A file that was private stays so. Not every file system has modes, so this may fail.
+      if (replaced) ::fchmod(file.get(), replaced->st_mode & 0777U);
+      sync_path(hidden);
+      sync_path(hidden.parent_path());
+    } catch (...) {
+      discard(staged);
+      throw;
+    }
+    return staged;
+  }
+
+  // The hidden file was durable before the intent, so if it is gone, it was renamed. The target proves nothing: its
+  // reader may have taken it away since.
+  bool publish(const StagedFile& file) const override {
+    require_base(Code::unavailable);
+    const Move move{locate(file.ticket), locate(file.path)};
+    if (status_of(move.from)) {
+      create_folders(move.to.parent_path());
+      publish_files({&move, 1});
+    } else if (status_of(move.to)) {
+      sync_path(move.to.parent_path());
+    }
+    return true;
+  }
+
+  void discard(const StagedFile& file) const override { ::unlink((base_ / file.ticket).c_str()); }
+
+ private:
+  Path locate(const std::string& path) const {
+    Path full = base_ / path;
+    if (is_within(full, session_.home)) fail(Code::invalid, "The path '{}' leads into the server's data folder", path);
+    if (!is_within(full, base_)) fail(Code::invalid, "The path '{}' leads out of base_path, through a link", path);
+    return full;
+  }
+
+  void require_base(Code otherwise) const {
+    if (!fs::is_directory(base_)) fail(otherwise, "The connection's base_path, {}, is not a folder", base_.string());
+  }
+
+  // Anything that would stop the rename must be found before the intent, after which there is no way back.
+  static void check_name_lengths(const Path& path) {
+    for (const auto& name : path) {
+      if (name.native().size() > NAME_MAX) fail(Code::invalid, "The name '{}' is too long", name.string());
+    }
+  }
+
+  const Session& session_;
+  Path base_;
+  mutable FileWriters writers_;
+};
+
+}  // namespace
+
+std::unique_ptr<Storage> open_local_storage(const Session& session) { return std::make_unique<LocalStorage>(session); }
+
+Path nearest_existing(Path path) {
+  while (!status_of(path) && path.has_relative_path()) path = path.parent_path();
+  return path;
+}
+
+}  // namespace tablecast::connect

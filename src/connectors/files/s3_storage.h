@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "connectors/files/storage.h"
+#include "net/aws/s3_client.h"
+
+namespace tablecast::connect {
+
+struct S3Location {
+  net::S3Bucket bucket;
+  std::string prefix;  // Empty, or ends in "/".
+};
+
+// Throws `invalid` for a bad field.
+S3Location s3_location(const Connection& connection);
+
+// A staged file is a multipart upload that lacks only its completion.
+std::unique_ptr<Storage> open_s3_storage(const Session& session);
+
+}  // namespace tablecast::connect

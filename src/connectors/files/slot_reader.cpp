@@ -1,0 +1,113 @@
+#include "connectors/files/slot_reader.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/parallel.h"
+#include "base/unicode.h"
+#include "formats/compression.h"
+#include "formats/csv/csv_reader.h"
+#include "formats/excel/excel_sheet.h"
+#include "formats/inference/common_schema.h"
+#include "formats/json/json_reader.h"
+#include "formats/parquet/parquet_reader.h"
+#include "formats/text_encoding.h"
+
+namespace tablecast::connect {
+namespace {
+
+// A file that is unpacked, and is now UTF-8 or Parquet.
+struct PlainFile {
+  CsvFile content;
+  FileFormat format = FileFormat::csv;
+  bool is_empty = false;
+};
+
+ReadOptions options_for(FileFormat format, const SlotSettings& settings) {
+  const auto given = settings.options.find(format);
+  return given == settings.options.end() ? ReadOptions{} : given->second;
+}
+
+PlainFile as_plain(const Session& session, const SlotFile& file, const SlotSettings& settings) {
+  PlainFile plain{{unpacked(session, file.input)}, file.format};
+  InputFile& input = plain.content.input;
+  plain.is_empty = std::filesystem::is_empty(input.path);
+  if (plain.is_empty || file.format == FileFormat::parquet) return plain;
+  if (file.format == FileFormat::excel) {
+    plain.content = sheet_as_csv(session, input, settings.sheet);
+  } else {
+    input = as_utf8(session, input, options_for(file.format, settings).encoding);
+  }
+  plain.is_empty = is_blank_text(input);
+  return plain;
+}
+
+std::vector<PlainFile> files_with_content(const Session& session, std::span<const SlotFile> files,
+                                          const SlotSettings& settings) {
+  std::vector<PlainFile> plain(files.size());
+  in_parallel(files.size(), [&](std::size_t index) {
+    plain[index] = at_place(files[index].input.name, [&] { return as_plain(session, files[index], settings); });
+  });
+  for (const auto& file : plain) {
+    if (file.is_empty && settings.on_empty) settings.on_empty(file.content.input.name);
+  }
+  if (!settings.is_incremental && std::ranges::all_of(plain, &PlainFile::is_empty)) {
+    // A failed export must not pass for a table with no rows. But that is how JSON Lines spells one.
+    for (const auto& file : plain) {
+      const auto& name = file.content.input.name;
+      if (file.format != FileFormat::json)
+        fail(Code::invalid, "{}: It is empty: there is no row to take the columns from", name);
+      session.warn(formatted("{}: It is empty, so it gives no rows", name));
+    }
+    return plain;
+  }
+  for (const auto& file : plain) {
+    if (file.is_empty) session.warn(formatted("{}: Skipped the file, which is empty", file.content.input.name));
+  }
+  std::erase_if(plain, [](const PlainFile& file) { return file.is_empty; });
+  return plain;
+}
+
+std::vector<Scan> read_as(FileFormat format, const Session& session, std::span<const CsvFile> files,
+                          const SlotSettings& settings) {
+  const auto options = options_for(format, settings);
+  if (format == FileFormat::csv || format == FileFormat::excel)
+    return read_csv(session, files, options, settings.earlier);
+  std::vector<InputFile> inputs;
+  for (const auto& file : files) inputs.push_back(file.input);
+  return format == FileFormat::json ? read_json(session, inputs, options, settings.earlier)
+                                    : read_parquet(session, inputs);
+}
+
+void add_path_column(Schema& schema, const std::string& column, const std::string& path) {
+  if (!is_utf8(path)) fail(Code::invalid, "Its name is not UTF-8, so path_column cannot hold it. Rename the file");
+  schema.push_back({column, {TypeKind::string}});
+  at_place("Choose another path_column", [&] { check_column_names(schema); });
+}
+
+}  // namespace
+
+std::vector<Scan> read_slot(const Session& session, std::span<const SlotFile> files, const SlotSettings& settings) {
+  const auto plain = files_with_content(session, files, settings);
+  std::map<FileFormat, std::vector<std::size_t>> by_format;
+  for (std::size_t index = 0; index < plain.size(); ++index) by_format[plain[index].format].push_back(index);
+
+  std::vector<Scan> frames(plain.size());
+  for (const auto& [format, indexes] : by_format) {
+    std::vector<CsvFile> contents;
+    for (const auto index : indexes) contents.push_back(plain[index].content);
+    auto read = read_as(format, session, contents, settings);
+    for (std::size_t i = 0; i < indexes.size(); ++i) frames[indexes[i]] = std::move(read[i]);
+  }
+
+  const CommonSchema common(frames);
+  in_parallel(plain.size(), [&](std::size_t index) {
+    const auto& name = plain[index].content.input.name;
+    Schema schema = common.of(frames[index].schema);
+    if (settings.path_column) at_place(name, [&] { add_path_column(schema, *settings.path_column, name); });
+    if (schema != frames[index].schema) frames[index] = recast(session, name, frames[index], schema);
+  });
+  return frames;
+}
+
+}  // namespace tablecast::connect

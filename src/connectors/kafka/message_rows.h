@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "connectors/kafka/message_schema.h"
+#include "formats/json/json_records.h"
+#include "value/column_builder.h"
+
+namespace tablecast::connect {
+
+// Reads JSON messages as rows. A field that a message lacks is null, and one that the schema lacks is left out.
+class MessageRows {
+ public:
+  // `schema` must outlive it.
+  explicit MessageRows(const MessageSchema& schema) : schema_(schema) {}
+
+  // A row that fits the columns exactly, valid until the next call. Throws `invalid`, naming the field.
+  sql::Row read(std::string_view message);
+
+ private:
+  sql::Row fields_of(const JsonNode& object, const Schema& columns);
+  sql::Value value_of(const JsonNode& node, const ColumnType& type);
+  sql::Value number_of(std::string_view literal, const ColumnType& type);
+  void check_fit(sql::Row row);
+
+  const MessageSchema& schema_;
+  JsonParser parser_;
+  std::string text_;
+  sql::Arena arena_;
+  std::vector<sql::ColumnBuilder> trials_;
+  std::size_t trial_bytes_ = 0;
+};
+
+}  // namespace tablecast::connect

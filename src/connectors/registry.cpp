@@ -1,0 +1,62 @@
+#include "connectors/registry.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "connectors/cdc/mysql/feed.h"
+#include "connectors/cdc/postgres/feed.h"
+#include "connectors/database/databases.h"
+#include "connectors/dev/dev.h"
+#include "connectors/files/localfile.h"
+#include "connectors/files/s3.h"
+#include "connectors/kafka/kafka.h"
+#include "connectors/warehouse/bigquery/bigquery.h"
+#include "connectors/warehouse/databricks/databricks.h"
+#include "connectors/warehouse/snowflake/snowflake.h"
+
+namespace tablecast::connect {
+
+std::vector<Connector> all_connectors() {
+  return {
+      data_gen_source(),
+      trash_destination(),
+      local_file_source(),
+      local_file_destination(),
+      s3_source(),
+      s3_destination(),
+      mysql_source(),
+      mysql_destination(),
+      mysql_stream_source(),
+      postgres_source(),
+      postgres::stream_source(),
+      postgres_destination(),
+      sqlite_source(),
+      sqlite_destination(),
+      kafka_stream_source(),
+      snowflake_destination(),
+      bigquery_destination(),
+      databricks_destination(),
+  };
+}
+
+Connector find_connector(std::string_view type) {
+  std::vector<std::string> types;
+  for (auto& connector : all_connectors()) {
+    if (connector.type == type) return std::move(connector);
+    types.push_back(connector.type);
+  }
+  fail(Code::invalid, "There is no connector '{}'{}", type, suggestion(type, types));
+}
+
+Connector connector_for(std::string_view type, std::string_view connection_type) {
+  std::vector<std::string> fitting;
+  for (auto& connector : all_connectors()) {
+    if (connector.type != type && connector.family != type) continue;
+    if (connector.fields.empty() || connector.type == connection_type) return std::move(connector);
+    fitting.push_back(connector.type + "Conn");
+  }
+  if (fitting.empty()) return find_connector(type);
+  fail(Code::invalid, "{} needs a connection of type {} on its collection, which has {}", split(type, ":").back(),
+       join(fitting, " or "), connection_type.empty() ? "none" : formatted("a {}Conn", connection_type));
+}
+
+}  // namespace tablecast::connect

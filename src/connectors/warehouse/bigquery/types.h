@@ -1,0 +1,17 @@
+// BigQuery's column types. One that cannot be written exactly is of the family `other`.
+#pragma once
+
+#include "base/json.h"
+#include "db/session.h"
+
+namespace tablecast::connect::bigquery {
+
+// From a table resource. Throws `invalid` for a view, or anything else that is not a plain table.
+sql::TableInfo table_info(const JsonObject& table);
+
+sql::SqlType type_to_create(const sql::SqlType& ideal);
+
+// Without its length or precision, which a cast may not have.
+std::string base_name(const sql::SqlType& type);
+
+}  // namespace tablecast::connect::bigquery

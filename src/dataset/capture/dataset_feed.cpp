@@ -1,0 +1,118 @@
+#include "dataset/capture/dataset_feed.h"
+
+#include <algorithm>
+
+#include "dataset/location/site.h"
+
+namespace tablecast::dataset {
+namespace {
+
+std::string capture_mark(const EventOutlet& outlet) { return mark_prefix(outlet.dataset.id) + "captured"; }
+
+// Throws if the server is down, but not for a connection that was only closed.
+void ping(Site& site, std::unique_ptr<Link>& link, const std::stop_token& stop) {
+  try {
+    if (link) link->sql().select("SELECT 1");
+  } catch (const Error& error) {
+    if (!error.is_passing()) throw;
+    link.reset();
+  }
+  if (!link) link = site.connect(Purpose::feed, stop);
+}
+
+}  // namespace
+
+std::optional<Timestamp> last_capture(const EventOutlet& outlet) {
+  return outlet.topics.mark(capture_mark(outlet)).and_then(parse_timestamp);
+}
+
+CountedPosition DatasetFeed::wait_for_capture(const std::stop_token& stop) const {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, stop, [this] { return !owes_capture_ || failure_; });
+  if (!owes_capture_) return captured_;
+  if (failure_) throw Error(*failure_);
+  fail(Code::unavailable, "The dataset '{}' is being closed", parts_.outlet.name);
+}
+
+void DatasetFeed::follow(const connect::Session& session, const connect::FeedStart& start,
+                         connect::ChangeSink& sink) const {
+  try {
+    follow_location(session, start, sink);
+  } catch (const std::exception&) {
+    std::unique_lock lock(mutex_);
+    // A server that stops ends the location a moment before the stream, which would take that for a fault.
+    if (current_error().code() == Code::canceled) {
+      changed_.wait_for(lock, session.stop, std::chrono::seconds(5), [] { return false; });
+    }
+    if (!failure_ && !session.stop.stop_requested()) failure_ = current_error();
+    changed_.notify_all();
+    throw;
+  }
+}
+
+void DatasetFeed::follow_location(const connect::Session& session, const connect::FeedStart& start,
+                                  connect::ChangeSink& sink) const {
+  const auto& id = parts_.outlet.dataset.id;
+  const auto notes = notes_of(id, start.notes);
+  // Only a stream with notes is released, and even a dataset whose location has none leaves marks behind.
+  if (start.notes != notes_under(id, notes)) sink.remember(notes_under(id, notes));
+  parts_.prepare();
+
+  const auto mark = parts_.outlet.mark();
+  auto position = start.snapshot ? parts_.stored_position() : CountedPosition::parse(start.position, id);
+  // Events of a later epoch follow a snapshot that was never stored.
+  const bool snapshot = start.snapshot || position.of_location.empty() || mark.commit.epoch > position.epoch;
+  // The last capture's events were durable, but not its tables.
+  const bool is_behind = mark.commit.epoch == position.epoch && mark.told > position.count;
+  if (snapshot && !position.has_reached(mark.commit)) position = mark.commit;
+
+  EventTap tap(parts_.outlet, position, notes, sink);
+  std::unique_lock lock(mutex_);
+  const bool is_owed = owes_capture_;
+  lock.unlock();
+  const bool has_interval = parts_.outlet.dataset.definition.capture_interval.has_value();
+  if (snapshot || is_owed || (has_interval && is_behind)) capture(session, tap, snapshot);
+  if (!has_interval) return parts_.location.feed()->follow(session, tap.start(), tap);
+  while (true) {
+    sleep_until_due(session.stop, tap);
+    capture(session, tap, false);
+  }
+}
+
+void DatasetFeed::capture(const connect::Session& session, EventTap& tap, bool snapshot) const {
+  const auto began = now();
+  auto start = tap.start();
+  start.snapshot = snapshot;
+  start.until_caught_up = true;
+  parts_.location.feed()->follow(session, start, tap);
+  tap.settle();
+  const EventOutlet& outlet = parts_.outlet;
+  if (outlet.dataset.definition.capture_interval) {
+    outlet.topics.append({outlet.project, {}, {{capture_mark(outlet), format_timestamp(began)}}});
+  }
+  const std::lock_guard lock(mutex_);
+  owes_capture_ = false;
+  captured_ = tap.position();
+  changed_.notify_all();
+}
+
+// Never longer than one interval, in case the clock was put back.
+void DatasetFeed::sleep_until_due(const std::stop_token& stop, EventTap& tap) const {
+  const auto interval = parts_.outlet.dataset.definition.capture_interval.value_or(std::chrono::seconds(0));
+  const auto due = std::min(last_capture(parts_.outlet).value_or(Timestamp()), now()) + interval;
+  Site& site = parts_.location.site();
+  std::unique_ptr<Link> link;
+  do {
+    if (site.kind.is_server) site.redacting([&] { ping(site, link, stop); });
+    tap.caught_up();
+    std::unique_lock lock(mutex_);
+    changed_.wait_until(lock, stop, std::min<Timestamp>(due, now() + heartbeat_interval), [] { return false; });
+    connect::throw_if_stopped(stop);
+  } while (now() < due);
+}
+
+void DatasetFeed::release(const connect::Session& session, const std::string& notes) const {
+  parts_.location.feed()->release(session, notes_of(parts_.outlet.dataset.id, notes));
+}
+
+}  // namespace tablecast::dataset

@@ -1,0 +1,87 @@
+// Stands between a location's feed and the stream that stores its changes, and turns each change into events once.
+//
+// Events and tables commit apart, events first, so after a crash the feed replays changes that have been told already.
+// Changes are therefore numbered. The count travels in the stream's position, and the number of the last one told in a
+// mark that commits with its events. No replay gives the same snapshot, so one starts a new epoch and a new count.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "dataset/definition/stored_dataset.h"
+
+namespace tablecast::dataset {
+
+// What the stream keeps as a dataset's position.
+struct CountedPosition {
+  std::int64_t epoch = 0;
+  std::int64_t count = 0;
+  std::string of_location;  // Empty until the feed's first commit.
+
+  // What was written under another id, before the dataset moved, reads as no position.
+  static CountedPosition parse(std::string_view text, const std::string& id);
+  std::string text(const std::string& id) const;
+  bool has_reached(const CountedPosition& other) const {
+    return !of_location.empty() && std::pair(epoch, count) >= std::pair(other.epoch, other.count);
+  }
+};
+
+// How far events have got.
+struct EventMark {
+  CountedPosition commit;  // The last at or before that change.
+  std::int64_t told = 0;
+};
+
+// A feed's notes carry the id as well. These add it, and take it off again.
+std::string notes_under(const std::string& id, std::string_view notes);
+std::string notes_of(const std::string& id, std::string_view text);
+
+// Where a dataset's events go.
+struct EventOutlet {
+  ProjectKey project;
+  std::string name;
+  const StoredDataset& dataset;
+  events::Topics& topics;
+
+  EventMark mark() const;
+};
+
+class EventTap : public connect::ChangeSink {
+ public:
+  EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, connect::ChangeSink& stream);
+
+  const CountedPosition& position() const { return position_; }
+  // Where the location's feed goes on from.
+  connect::FeedStart start() const { return {position_.of_location, notes_}; }
+  // Records how far it has got even where that made no events, so that a replay under other rules makes none either.
+  void settle();
+
+  void describe(std::size_t slot, const connect::FeedTable& table) override;
+  void add(const connect::Change& change) override;
+  void load(std::size_t slot, Scan rows) override;
+  void commit(std::string_view position) override;
+  void caught_up() override;
+  std::string durable_position() override;
+  void remember(const std::string& notes) override;
+
+ private:
+  void append_events();
+  void pass_commit();
+
+  const EventOutlet& outlet_;
+  connect::ChangeSink& stream_;
+  CountedPosition position_;  // Of the feed's last commit.
+  EventMark mark_;            // As it was last read or written.
+  std::int64_t count_;
+  bool owes_commit_ = false;
+  bool is_loading_ = false;  // Since the last commit.
+  std::string notes_;
+  std::vector<events::AddressedEvent> events_;  // Not appended yet.
+  std::size_t event_bytes_ = 0;
+  std::chrono::steady_clock::time_point gathering_since_;
+};
+
+}  // namespace tablecast::dataset

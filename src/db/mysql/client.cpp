@@ -1,0 +1,262 @@
+#include "db/mysql/client.h"
+
+#include <algorithm>
+#include <array>
+#include <condition_variable>
+#include <thread>
+
+#include <dlfcn.h>
+#include <errmsg.h>
+#include <mysqld_error.h>
+#include <sys/socket.h>
+
+#include "base/limits.h"
+#include "db/mysql/tls.h"
+
+namespace tablecast::connect::mysql {
+
+using namespace sql;
+
+namespace {
+
+// MySQL's own, which MariaDB's headers lack or give another meaning.
+constexpr unsigned server_offline_mode = 3032;
+constexpr unsigned rollback_during_commit = 3101;  // A conflict in a replication group.
+constexpr unsigned session_was_killed = 3169;
+constexpr unsigned client_interaction_timeout = 4031;
+constexpr unsigned proxysql_connect_timeout = 9001;
+
+constexpr auto passing_errors = std::to_array<unsigned>({
+    CR_CONNECTION_ERROR,
+    CR_CONN_HOST_ERROR,
+    CR_UNKNOWN_HOST,
+    CR_SERVER_GONE_ERROR,
+    CR_SERVER_LOST,
+    CR_SERVER_LOST_EXTENDED,
+    CR_ERR_NET_READ,
+    CR_ERR_NET_WRITE,
+    ER_CON_COUNT_ERROR,
+    ER_TOO_MANY_USER_CONNECTIONS,
+    ER_USER_LIMIT_REACHED,
+    ER_SERVER_SHUTDOWN,
+    ER_LOCK_WAIT_TIMEOUT,
+    ER_LOCK_DEADLOCK,
+    ER_QUERY_INTERRUPTED,
+    ER_CONNECTION_KILLED,
+    ER_NET_READ_ERROR,
+    ER_NET_READ_INTERRUPTED,
+    ER_NET_ERROR_ON_WRITE,
+    ER_NET_WRITE_INTERRUPTED,
+    ER_ERROR_DURING_COMMIT,
+    ER_TABLE_DEF_CHANGED,
+    ER_OPTION_PREVENTS_STATEMENT,
+    ER_TABLE_EXISTS_ERROR,  // Another subscriber has just created it.
+    ER_READ_ONLY_MODE,      // As on Aurora during a failover.
+    ER_INNODB_READ_ONLY,
+    ER_UNKNOWN_COM_ERROR,  // A Galera node that is not ready.
+    ER_CHECKREAD,          // MariaDB's conflict with a snapshot.
+    ER_ABORTING_CONNECTION,
+    ER_CANT_CREATE_THREAD,
+    ER_OUT_OF_RESOURCES,
+    ER_DISK_FULL,
+    ER_TOO_MANY_CONCURRENT_TRXS,
+    ER_NEED_REPREPARE,
+    server_offline_mode,
+    rollback_during_commit,
+    session_was_killed,
+    client_interaction_timeout,
+    proxysql_connect_timeout,
+});
+
+// Of the server's own modes, only the two that change what a user's query means are kept.
+constexpr std::string_view session_settings = R"(SET NAMES utf8mb4,
+  sql_mode = CONCAT_WS(',', 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION',
+    IF(FIND_IN_SET('ANSI_QUOTES', @@sql_mode), 'ANSI_QUOTES', NULL),
+    IF(FIND_IN_SET('PIPES_AS_CONCAT', @@sql_mode), 'PIPES_AS_CONCAT', NULL)),
+  time_zone = '+00:00', autocommit = 1, completion_type = 0, sql_safe_updates = 0, sql_notes = 1,
+  sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, default_tmp_storage_engine = InnoDB,
+  innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0})";
+
+// The login methods are libraries beside the client's, wherever that was installed.
+std::string plugin_folder() {
+  Dl_info library{};
+  if (dladdr(mysql_get_client_info(), &library) == 0) fail(Code::internal, "The MySQL client library was not found");
+  return Path(library.dli_fname).parent_path() / "plugin";
+}
+
+void set_options(MYSQL* handle, const ServerAddress& address) {
+  // The rest would prompt on the terminal, use the server's Kerberos identity, or send the password in the clear.
+  std::string logins = "mysql_native_password,caching_sha2_password,sha256_password,client_ed25519,parsec";
+  if (address.tls >= TlsMode::require) logins += ",mysql_clear_password";
+  const unsigned tcp = MYSQL_PROTOCOL_TCP;
+  const unsigned on = 1;
+  const std::size_t stack_bytes = limits::mebibyte;
+  mysql_options(handle, MYSQL_OPT_PROTOCOL, &tcp);
+  mysql_options(handle, MYSQL_OPT_LOCAL_INFILE, &on);
+  mysql_options(handle, MYSQL_OPT_NONBLOCK, &stack_bytes);
+  mysql_options(handle, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+  mysql_options(handle, MYSQL_PLUGIN_DIR, plugin_folder().c_str());
+  mysql_options(handle, MARIADB_OPT_RESTRICTED_AUTH, logins.c_str());
+  mysql_options4(handle, MYSQL_OPT_CONNECT_ATTR_ADD, "program_name", "tablecast");
+  set_tls_options(handle, address);
+}
+
+}  // namespace
+
+ServerAddress address_of(const Connection& connection) {
+  return ServerAddress::parse(connection, {"mysql", "mariadb"}, MARIADB_PORT);
+}
+
+Client::Client(ServerAddress address, std::stop_token stop, unsigned silence_seconds)
+    : address_(std::move(address)), stop_(std::move(stop)) {
+  static const bool initialized = mysql_library_init(0, nullptr, nullptr) == 0;
+  if (initialized) handle_.reset(mysql_init(nullptr));
+  if (!handle_) fail(Code::unavailable, "The MySQL client could not start");
+  set_options(handle(), address_);
+  if (silence_seconds > 0) mysql_options(handle(), MYSQL_OPT_READ_TIMEOUT, &silence_seconds);
+  install_upload_handler();
+  at_place(formatted("Cannot connect to MySQL at {}", address_.shown()), [&] { connect(); });
+  watch_.emplace(mysql_get_socket(handle()), stop_);
+}
+
+void Client::connect() {
+  const ConnectWait wait(stop_);
+  MYSQL* connected = nullptr;
+  int waits_for = mysql_real_connect_start(
+      &connected, handle(), address_.host.c_str(), address_.user.c_str(), address_.password.c_str(),
+      address_.database.empty() ? nullptr : address_.database.c_str(), address_.port, nullptr, CLIENT_LOCAL_FILES);
+  std::exception_ptr failure;
+  while (waits_for != 0) {
+    const bool to_write = (waits_for & MYSQL_WAIT_WRITE) != 0;
+    try {
+      if (!failure) wait.until_ready(mysql_get_socket(handle()), to_write);
+    } catch (const Error&) {
+      // The suspended call must run to its end to free what it holds.
+      failure = std::current_exception();
+    }
+    const int ready = to_write ? MYSQL_WAIT_WRITE : MYSQL_WAIT_READ;
+    waits_for = mysql_real_connect_cont(&connected, handle(), failure ? MYSQL_WAIT_TIMEOUT : ready);
+  }
+  if (failure) std::rethrow_exception(failure);
+  if (connected) return;
+  if (mysql_errno(handle()) == CR_SSL_CONNECTION_ERROR && !is_lost_tls_connection(mysql_error(handle()))) {
+    fail(Code::invalid, "{}", mysql_error(handle()));
+  }
+  throw_last_error();
+}
+
+void Client::install_upload_handler() {
+  const auto open = [](void** state, const char* /*file*/, void* client) {
+    *state = client;
+    return static_cast<Client*>(client)->upload_ ? 0 : 1;
+  };
+  const auto read = [](void* state, char* buffer, unsigned size) {
+    auto& client = *static_cast<Client*>(state);
+    try {
+      return static_cast<int>((*client.upload_)({buffer, size}));
+    } catch (...) {
+      client.upload_failure_ = std::current_exception();
+      return -1;
+    }
+  };
+  const auto close = [](void* /*state*/) {};
+  const auto explain = [](void* /*state*/, char* message, unsigned size) {
+    message[std::string_view("Tablecast serves no files to a database server").copy(message, size - 1)] = '\0';
+    return CR_UNKNOWN_ERROR;
+  };
+  mysql_set_local_infile_handler(handle(), open, read, close, explain, this);
+}
+
+void Client::set_up_session() {
+  execute(formatted(session_settings, limits::database_lock_seconds));
+  execute("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ");
+}
+
+std::string Client::summary() {
+  const auto version = select("SELECT VERSION()").at(0).at(0);
+  return formatted("Connected to {} {} at {} as {}, {} TLS", version.contains("MariaDB") ? "MariaDB" : "MySQL", version,
+                   address_.shown(), address_.user, mysql_get_ssl_cipher(handle()) ? "with" : "without");
+}
+
+std::int64_t Client::execute(std::string_view statement) {
+  if (mysql_real_query(handle(), statement.data(), statement.size()) != 0) throw_last_error();
+  return static_cast<std::int64_t>(mysql_affected_rows(handle()));
+}
+
+TextRows Client::select(std::string_view query) {
+  execute(query);
+  const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result(mysql_store_result(handle()), mysql_free_result);
+  if (!result) throw_last_error();
+  TextRows rows;
+  while (const auto* fields = mysql_fetch_row(result.get())) {
+    const auto* sizes = mysql_fetch_lengths(result.get());
+    auto& row = rows.emplace_back(mysql_num_fields(result.get()));
+    for (std::size_t i = 0; i < row.size(); ++i) row[i].assign(fields[i] ? fields[i] : "", sizes[i]);
+  }
+  // A CALL ends with a status of its own.
+  while (mysql_more_results(handle()) != 0) {
+    if (mysql_next_result(handle()) > 0) throw_last_error();
+    mysql_free_result(mysql_store_result(handle()));
+  }
+  return rows;
+}
+
+void Client::load_data(std::string_view statement, const Upload& upload) {
+  upload_ = &upload;
+  const int status = mysql_real_query(handle(), statement.data(), statement.size());
+  upload_ = nullptr;
+  if (upload_failure_) std::rethrow_exception(std::exchange(upload_failure_, nullptr));
+  if (status != 0) throw_last_error();
+}
+
+void Client::abandon() { shutdown(mysql_get_socket(handle()), SHUT_RDWR); }
+
+void Client::throw_last_error() const { throw_error(mysql_errno(handle()), mysql_error(handle())); }
+
+void Client::throw_error(unsigned number, const std::string& message) const {
+  throw_if_stopped(stop_);
+  auto cause = SqlError::Cause::other;
+  if (number == ER_DUP_ENTRY) cause = SqlError::Cause::duplicate_key;
+  if (number == ER_TABLEACCESS_DENIED_ERROR) cause = SqlError::Cause::denied;
+  if (number == ER_UNKNOWN_COLLATION && message.contains("utf8mb4_0900_bin")) {
+    throw SqlError(Code::invalid, cause,
+                   message +
+                       ". A text key that compares byte for byte needs MySQL 8.0.17 or later. Upgrade the server, or "
+                       "create the table yourself");
+  }
+  const bool is_passing = std::ranges::contains(passing_errors, number) || number == CR_SSL_CONNECTION_ERROR;
+  throw SqlError(is_passing ? Code::unavailable : Code::invalid, cause, message);
+}
+
+void end_on_server(const Client& client) {
+  constexpr auto patience = std::chrono::seconds(1);
+  std::stop_source give_up;
+  const std::jthread timer([&](const std::stop_token& done) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any().wait_for(lock, done, patience, [] { return false; });
+    give_up.request_stop();
+  });
+  try {
+    Client(client.address(), give_up.get_token()).execute(formatted("KILL {}", mysql_thread_id(client.handle())));
+  } catch (const Error&) {
+    return;  // It has ended already, or will when it next writes to its socket.
+  }
+}
+
+void append_literal(std::string& out, std::string_view text) {
+  out += '\'';
+  for (const char c : text) {
+    if (c == '\'' || c == '\\' || c == '\0') out += '\\';
+    out += c == '\0' ? '0' : c;
+  }
+  out += '\'';
+}
+
+std::string literal(std::string_view text) {
+  std::string out;
+  append_literal(out, text);
+  return out;
+}
+
+}  // namespace tablecast::connect::mysql

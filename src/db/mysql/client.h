@@ -1,0 +1,73 @@
+// A connection to MySQL or MariaDB. Errors are those of sql::SqlSession.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+
+#include <mysql.h>
+
+#include "db/server_address.h"
+#include "db/session.h"
+#include "db/socket_watch.h"
+
+namespace tablecast::connect::mysql {
+
+sql::ServerAddress address_of(const Connection& connection);
+
+class Client {
+ public:
+  // Fills the start of the buffer and says how much; zero at the end.
+  using Upload = std::function<std::size_t(std::span<char>)>;
+
+  // With `silence_seconds`, a read that gets nothing for so long fails.
+  Client(sql::ServerAddress address, std::stop_token stop, unsigned silence_seconds = 0);
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+
+  MYSQL* handle() const { return handle_.get(); }
+  const sql::ServerAddress& address() const { return address_; }
+
+  // Makes the session strict, in UTC and in UTF-8, whatever the server's defaults.
+  void set_up_session();
+  // The product, its version, and who is connected how.
+  std::string summary();
+
+  std::int64_t execute(std::string_view statement);
+  sql::TextRows select(std::string_view query);
+  // Runs a LOAD DATA LOCAL with `upload` as its file, whichever file the server asks for. At any other time, a request
+  // for a file is refused.
+  void load_data(std::string_view statement, const Upload& upload);
+
+  // Makes later calls fail at once, where they would first read the rest of a result.
+  void abandon();
+  [[noreturn]] void throw_error(unsigned number, const std::string& message) const;
+  [[noreturn]] void throw_last_error() const;
+
+ private:
+  void connect();
+  void install_upload_handler();
+
+  sql::ServerAddress address_;
+  std::stop_token stop_;
+  const Upload* upload_ = nullptr;
+  std::exception_ptr upload_failure_;
+  std::unique_ptr<MYSQL, void (*)(MYSQL*)> handle_{nullptr, mysql_close};
+  std::optional<sql::SocketWatch> watch_;
+};
+
+// Asks the server, over a second connection, to end `client`'s. It does not notice a closed socket while it computes or
+// waits for a row lock. Gives up after a moment, and never throws.
+void end_on_server(const Client& client);
+
+// `text` as a string literal.
+void append_literal(std::string& out, std::string_view text);
+std::string literal(std::string_view text);
+
+}  // namespace tablecast::connect::mysql

@@ -1,0 +1,156 @@
+#include "db/mysql/mysql.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "db/mysql/client.h"
+#include "db/mysql/loader.h"
+#include "db/mysql/reader.h"
+#include "db/mysql/types.h"
+#include "db/mysql/write_dialect.h"
+
+namespace tablecast::connect {
+namespace mysql {
+namespace {
+
+using namespace sql;
+
+constexpr Dialect mysql_dialect{.syntax = Dialect::Syntax::mysql,
+                                .name_quote = '`',
+                                .transactional_ddl = false,
+                                .table_options = " ENGINE=InnoDB",
+                                .begin_writing = "START TRANSACTION",
+                                .begin_snapshot = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"};
+
+class MysqlSession final : public SqlSession {
+ public:
+  explicit MysqlSession(const Session& session)
+      : SqlSession(mysql_dialect), session_(session), client_(address_of(session.connection), session.stop) {
+    client_.set_up_session();
+    const auto settings = client_
+                              .select(R"(SELECT @@local_infile, @@max_allowed_packet, VERSION(),
+      IF(@@character_set_database = 'utf8mb4', @@collation_database, @@collation_connection))")
+                              .at(0);
+    takes_load_data_ = settings[0] == "1";
+    packet_bytes_ = parse_integer(settings[1]).value_or(0);
+    version_ = settings[2];
+    collation_ = settings[3];
+  }
+
+  ~MysqlSession() override {
+    if (session_.stop.stop_requested()) end_on_server(client_);
+  }
+
+  std::string literal(std::string_view text) const override { return mysql::literal(text); }
+
+  std::string summary() override {
+    return formatted("{}. local_infile is {}", client_.summary(), takes_load_data_ ? "on" : "off");
+  }
+
+  std::int64_t execute(const std::string& statement) override { return client_.execute(statement); }
+  TextRows select(const std::string& query) override { return client_.select(query); }
+
+  std::optional<TableInfo> describe(const TableName& table) override {
+    const auto is_table =
+        formatted("table_schema = {} AND table_name = {}", literal(schema_of(table)), literal(table.name));
+    const auto found = select(formatted(R"(SELECT t.engine, e.transactions FROM information_schema.tables AS t
+      LEFT JOIN information_schema.engines AS e ON e.engine = t.engine WHERE {})",
+                                        is_table));
+    if (found.empty()) return std::nullopt;
+    if (found[0][0].empty()) fail(Code::invalid, "It is a view, not a table");
+    if (found[0][1] != "YES") {
+      fail(Code::invalid,
+           "Its engine, {}, cannot roll back, so a failed run would leave part of a batch. Run: "
+           "ALTER TABLE {} ENGINE=InnoDB",
+           found[0][0], quoted(table));
+    }
+    TableInfo info;
+    for (const auto& row : select(formatted(R"(SELECT column_name, column_type, collation_name, is_nullable,
+        column_default IS NOT NULL OR extra LIKE '%auto_increment%', generation_expression, column_comment,
+        extra LIKE '%on update%'
+      FROM information_schema.columns WHERE {} ORDER BY ordinal_position)",
+                                            is_table))) {
+      info.columns.push_back({.name = row[0],
+                              .type = parse_type(row[1]),
+                              .collation = row[2],
+                              .nullable = row[3] == "YES",
+                              .has_default = row[4] == "1",
+                              .generated = !row[5].empty(),
+                              .updates_itself = row[7] == "1",
+                              .follows_scale = row[6] == open_scale_comment});
+    }
+    info.unique_keys = group_columns(select(formatted(
+        R"(SELECT index_name, column_name FROM information_schema.statistics
+      WHERE {} AND non_unique = 0 ORDER BY index_name <> 'PRIMARY', 1)",
+        is_table)));
+    return info;
+  }
+
+  std::string schema_of(const TableName& table) override {
+    const auto& schema = table.schema.empty() ? client_.address().database : table.schema;
+    if (schema.empty()) fail(Code::invalid, "'uri' names no database, so there is none for '{}'", table.name);
+    return schema;
+  }
+
+  SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t key_columns) const override {
+    SqlColumn column{.name = name, .type = parse_type(spell_type(ideal, key_columns))};
+    // The usual collations would take "a", "A" and "a " for one key.
+    const auto* exact = is_mariadb() ? "utf8mb4_nopad_bin" : "utf8mb4_0900_bin";
+    if (column.type.family == Family::text) column.collation = key_columns > 0 ? exact : collation_;
+    return column;
+  }
+
+  // MODIFY drops whatever it does not repeat, so all but the type is copied from the table's own definition.
+  std::string retype_statement(const TableName& table, const SqlColumn& column) override {
+    const auto definition = select("SHOW CREATE TABLE " + quoted(table)).at(0).at(1);
+    for (auto line : split(definition, "\n")) {
+      line = trim(line);
+      if ((!line.starts_with('`') && !line.starts_with('"')) || take_enclosed(line) != column.name) continue;
+      if (line.ends_with(',')) line.remove_suffix(1);
+      line.remove_prefix(std::min(line.find(' ', 1), line.size()));
+      for (const std::string_view part_of_type : {" unsigned", " zerofill"}) {
+        if (line.starts_with(part_of_type)) line.remove_prefix(part_of_type.size());
+      }
+      return formatted("ALTER TABLE {} MODIFY {} {}{}", quoted(table), quoted(column.name), column.type.name, line);
+    }
+    fail(Code::invalid, "Column '{}' cannot be widened: its definition was not found", column.name);
+  }
+
+  void load(const TableName& table, std::span<const SqlColumn> columns, const RowFeed& feed) override {
+    const Load load{*this, table, columns, feed};
+    takes_load_data_ ? load_as_data(client_, load) : load_as_inserts(client_, load, packet_bytes_);
+  }
+
+  void read(const BoundQuery& query, RowSink& sink) override {
+    if (const auto count = read_query(client_, query, sink); count > 0) {
+      session_.warn(impossible_dates_warning(count) + ". A String in schema_overrides keeps their text");
+    }
+  }
+
+ private:
+  bool is_mariadb() const { return version_.contains("MariaDB"); }
+
+  const Session& session_;
+  Client client_;
+  bool takes_load_data_ = false;
+  std::size_t packet_bytes_ = 0;
+  std::string version_;
+  std::string collation_;
+};
+
+Driver driver() {
+  return {mysql_dialect, [](const Session& session) { return std::make_unique<MysqlSession>(session); }};
+}
+
+}  // namespace
+}  // namespace mysql
+
+sql::Driver mysql_driver() { return mysql::driver(); }
+
+Connector mysql_connector(std::string type) {
+  return {.type = std::move(type),
+          .fields = sql::ServerAddress::fields("mysql://db.example.com:3306/sales"),
+          .validate = mysql::address_of};
+}
+
+}  // namespace tablecast::connect

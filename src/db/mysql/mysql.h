@@ -1,0 +1,13 @@
+#pragma once
+
+#include "connect/connector.h"
+#include "db/session.h"
+
+namespace tablecast::connect {
+
+sql::Driver mysql_driver();
+
+// With only its type and its connection's fields.
+Connector mysql_connector(std::string type);
+
+}  // namespace tablecast::connect

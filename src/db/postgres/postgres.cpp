@@ -1,0 +1,103 @@
+#include "db/postgres/postgres.h"
+
+#include "base/text.h"
+#include "db/postgres/client.h"
+#include "db/postgres/loader.h"
+#include "db/postgres/reader.h"
+#include "db/postgres/types.h"
+#include "db/table_plan.h"
+
+namespace tablecast::connect {
+namespace postgres {
+namespace {
+
+using namespace sql;
+
+constexpr Dialect postgres_dialect{.syntax = Dialect::Syntax::postgres,
+                                   .name_bytes = 63,
+                                   .begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED",
+                                   .begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"};
+
+class PostgresSession final : public SqlSession {
+ public:
+  explicit PostgresSession(const Session& session)
+      : SqlSession(postgres_dialect), address_(address_of(session.connection)), client_(address_, session.stop) {}
+
+  std::string summary() override {
+    return formatted("Connected to PostgreSQL {} at {} as {}, {} TLS", select("SHOW server_version").at(0).at(0),
+                     address_.shown(), address_.user, PQsslInUse(client_.handle()) != 0 ? "with" : "without");
+  }
+
+  std::int64_t execute(const std::string& statement) override {
+    return parse_integer(PQcmdTuples(client_.execute(statement).get())).value_or(0);
+  }
+  TextRows select(const std::string& query) override { return client_.select(query); }
+
+  std::optional<TableInfo> describe(const TableName& table) override {
+    // Behind a pooler, the session may hold another client's temporary table of this name.
+    const auto found = select(formatted(
+        "SELECT oid, relkind FROM pg_catalog.pg_class WHERE oid = {} AND relpersistence <> 't'", oid_of(table)));
+    if (found.empty()) return std::nullopt;
+    if (found[0][1] != "r" && found[0][1] != "p")
+      fail(Code::invalid, "It is a view or a foreign table, not a plain table");
+    // An expression in an index has no name, and so matches no key.
+    const auto keys = select(formatted(R"(SELECT indexrelid, attname
+      FROM pg_catalog.pg_index CROSS JOIN unnest(indkey::int2[]) WITH ORDINALITY AS k (number, position)
+      LEFT JOIN pg_catalog.pg_attribute ON attrelid = indrelid AND attnum = k.number
+      WHERE indrelid = {} AND indisunique AND indisvalid AND indpred IS NULL AND k.position <= indnkeyatts
+      ORDER BY NOT indisprimary, indexrelid)",
+                                       found[0][0]));
+    return TableInfo{columns_of(client_, found[0][0]), group_columns(keys)};
+  }
+
+  std::string schema_of(const TableName& table) override {
+    const auto found = select(formatted(R"(SELECT nspname FROM pg_catalog.pg_class AS c
+      JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace WHERE c.oid = {})",
+                                        oid_of(table)));
+    return found.empty() ? table.schema : found[0][0];
+  }
+
+  SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t /*key_columns*/) const override {
+    return {.name = name, .type = nearest_type(ideal)};
+  }
+
+  std::string retype_statement(const TableName& table, const SqlColumn& column) override {
+    const auto domain = select(formatted(R"(SELECT typname FROM pg_catalog.pg_attribute
+      JOIN pg_catalog.pg_type AS t ON t.oid = atttypid WHERE attrelid = {} AND attname = {} AND typtype = 'd')",
+                                         oid_of(table), literal(column.name)));
+    if (!domain.empty()) {
+      fail(Code::invalid, "Column '{}' must become {}, which would drop its domain {}", column.name, column.type.name,
+           domain[0][0]);
+    }
+    return formatted("ALTER TABLE {} ALTER COLUMN {} TYPE {}", quoted(table), quoted(column.name), type_clause(column));
+  }
+
+  void load(const TableName& table, std::span<const SqlColumn> columns, const RowFeed& feed) override {
+    copy_in(client_, formatted("{} ({})", quoted(table), quoted_list(columns)), columns, feed);
+  }
+
+  void read(const BoundQuery& query, RowSink& sink) override { read_query(client_, query, sink); }
+
+ private:
+  std::string oid_of(const TableName& table) const { return formatted("to_regclass({})", literal(quoted(table))); }
+
+  ServerAddress address_;
+  Client client_;
+};
+
+Driver driver() {
+  return {postgres_dialect, [](const Session& session) { return std::make_unique<PostgresSession>(session); }};
+}
+
+}  // namespace
+}  // namespace postgres
+
+sql::Driver postgres_driver() { return postgres::driver(); }
+
+Connector postgres_connector(std::string type) {
+  return {.type = std::move(type),
+          .fields = sql::ServerAddress::fields("postgresql://db.example.com:5432/sales"),
+          .validate = postgres::address_of};
+}
+
+}  // namespace tablecast::connect

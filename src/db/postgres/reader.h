@@ -1,0 +1,11 @@
+#pragma once
+
+#include "db/postgres/client.h"
+#include "db/session.h"
+
+namespace tablecast::connect::postgres {
+
+// Streams a result in binary: by COPY, or, as COPY takes no parameters, in chunks of rows.
+void read_query(Client& client, const sql::BoundQuery& query, sql::RowSink& sink);
+
+}  // namespace tablecast::connect::postgres

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "db/session.h"
+
+namespace tablecast::connect::sql {
+
+// What a cursor needs of a database. One with a single writer, and times as text, has none of it.
+struct CursorDialect {
+  // A query for names of other sessions' transactions, each the same for as long as it is open.
+  std::string_view list_transactions;
+  // For a login that may not run it: statements that begin a transaction which reads uncommitted rows.
+  std::vector<std::string> begin_dirty_read;
+  // The end of a condition on a date or timestamp, for the value that stands for none and sorts first.
+  std::string_view is_no_time;
+};
+
+// What a source needs of a database beyond its session. Each part is optional.
+struct SourceDialect {
+  std::string_view set_up;  // A statement.
+  CursorDialect cursor;
+  // Called straight after each query, in its transaction. Throws if the result cannot be trusted, and returns warnings.
+  std::function<std::vector<std::string>(SqlSession&, const BoundQuery&, bool shares_snapshot)> review;
+};
+
+}  // namespace tablecast::connect::sql

@@ -1,0 +1,142 @@
+#include "db/sqlite/sqlite.h"
+
+#include "base/text.h"
+#include "db/sqlite/database.h"
+#include "db/sqlite/reader.h"
+#include "db/sqlite/types.h"
+#include "value/value_text.h"
+
+namespace tablecast::connect {
+namespace sqlite {
+namespace {
+
+using namespace sql;
+
+constexpr Dialect sqlite_dialect{
+    .syntax = Dialect::Syntax::sqlite, .begin_writing = "BEGIN IMMEDIATE", .begin_snapshot = "BEGIN"};
+
+class SqliteSession final : public SqlSession {
+ public:
+  explicit SqliteSession(std::unique_ptr<Database> database)
+      : SqlSession(sqlite_dialect), database_(std::move(database)) {
+    // This is also the first read, which finds out a file that is not a database.
+    Statement(*database_, "SELECT 1 FROM sqlite_schema").step();
+    // The default leaves the journal's removal unsynced, so a power cut could undo a commit.
+    Statement(*database_, "PRAGMA synchronous = EXTRA").step();
+  }
+
+  std::string summary() override {
+    return formatted("Opened {} with SQLite {}", sqlite3_db_filename(database_->handle(), "main"),
+                     sqlite3_libversion());
+  }
+
+  std::int64_t execute(const std::string& statement) override {
+    Statement(*database_, statement).step();
+    return sqlite3_changes64(database_->handle());
+  }
+
+  TextRows select(const std::string& query) override {
+    TextRows rows;
+    for (Statement statement(*database_, query); statement.step();) {
+      auto& row = rows.emplace_back(sqlite3_column_count(statement.handle()));
+      for (int i = 0; i < std::ssize(row); ++i) append_text(row[i], statement.value(i));
+    }
+    return rows;
+  }
+
+  std::optional<TableInfo> describe(const TableName& table) override {
+    if (!table.schema.empty() && table.schema != "main") {
+      fail(Code::invalid, "SQLite has no schemas. For a name that holds a dot, write '\"{}\"'", table.shown());
+    }
+    const auto name = literal(table.name);
+    const auto found = select(formatted("SELECT type, strict FROM pragma_table_list({}) WHERE schema = 'main'", name));
+    if (found.empty()) return std::nullopt;
+    if (found[0][0] == "view") fail(Code::invalid, "It is a view, not a table");
+
+    TableInfo info;
+    std::vector<std::string> primary_key;
+    for (const auto& row : select(formatted(
+             R"(SELECT name, type, "notnull", dflt_value IS NOT NULL, pk, hidden FROM pragma_table_xinfo({}))",
+             name))) {
+      // SQLite would store a null in a primary key, or put a new number in its place.
+      const bool is_key = row[4] != "0";
+      if (is_key) primary_key.push_back(row[0]);
+      info.columns.push_back({.name = row[0],
+                              .type = parse_type(row[1], found[0][1] == "1"),
+                              .collation = collation_of(table, row[0]),
+                              .nullable = row[2] == "0" && !is_key,
+                              .has_default = row[3] == "1" || is_key,
+                              .generated = row[5] != "0"});
+    }
+    info.unique_keys = group_columns(select(formatted(
+        R"(SELECT i.name, c.name FROM pragma_index_list({}) AS i, pragma_index_info(i.name) AS c
+           WHERE i."unique" AND NOT i.partial ORDER BY i.name)",
+        name)));
+    if (!primary_key.empty()) info.unique_keys.insert(info.unique_keys.begin(), std::move(primary_key));
+    return info;
+  }
+
+  SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t /*key_columns*/) const override {
+    return {.name = name, .type = parse_type(spell_type(ideal), false)};
+  }
+
+  std::string retype_statement(const TableName& /*table*/, const SqlColumn& column) override {
+    fail(Code::invalid, "SQLite cannot change the type of column '{}'", column.name);
+  }
+
+  void load(const TableName& table, std::span<const SqlColumn> columns, const RowFeed& feed) override {
+    // OR ABORT overrides a table's own ON CONFLICT clause, which could drop rows.
+    Statement insert(*database_,
+                     formatted("INSERT OR ABORT INTO {} ({}) VALUES ({})", quoted(table), quoted_list(columns),
+                               join(std::vector<std::string>(columns.size(), "?"), ", ")));
+    std::int64_t number = 1;
+    for (Row row = feed(); !row.empty(); row = feed(), ++number) {
+      try {
+        insert.bind(row);
+        insert.step();
+      } catch (const Error& error) {
+        throw error.at(formatted("Row {}", number));
+      }
+    }
+  }
+
+  void read(const BoundQuery& query, RowSink& sink) override { read_query(*database_, query, sink); }
+
+ private:
+  // Only SQLite's own, as this connection could not name one that an application defines.
+  std::string collation_of(const TableName& table, const std::string& column) const {
+    const char* name = "";
+    sqlite3_table_column_metadata(database_->handle(), "main", table.name.c_str(), column.c_str(), nullptr, &name,
+                                  nullptr, nullptr, nullptr);
+    const auto lower = to_lower(name != nullptr ? name : "");
+    return lower == "nocase" || lower == "rtrim" ? lower : "";
+  }
+
+  std::unique_ptr<Database> database_;
+};
+
+Driver driver(bool writable) {
+  return {sqlite_dialect, [writable](const Session& session) -> std::unique_ptr<SqlSession> {
+            const Path path = session.connection.get("path");
+            if (writable) create_folders(path.parent_path());
+            if (!writable && !exists(path)) fail(Code::invalid, "There is no file {}", path.string());
+            return at_place(path.string(),
+                            [&] { return sqlite_session(std::make_unique<Database>(path, writable, session.stop)); });
+          }};
+}
+
+}  // namespace
+}  // namespace sqlite
+
+std::unique_ptr<sql::SqlSession> sqlite_session(std::unique_ptr<sqlite::Database> database) {
+  return std::make_unique<sqlite::SqliteSession>(std::move(database));
+}
+
+sql::Driver sqlite_driver(bool writable) { return sqlite::driver(writable); }
+
+Connector sqlite_connector(std::string type) {
+  return {.type = std::move(type),
+          .fields = {{"path", ConnectionField::Kind::path, true, "./sales.db", "The database file"}}};
+}
+
+}  // namespace tablecast::connect

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "db/write_dialect.h"
+
+namespace tablecast::connect::sqlite {
+
+std::unique_ptr<sql::WriteDialect> write_dialect(sql::SqlSession& database);
+
+}  // namespace tablecast::connect::sqlite

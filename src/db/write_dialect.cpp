@@ -1,0 +1,82 @@
+#include "db/write_dialect.h"
+
+#include "base/text.h"
+#include "db/table_plan.h"
+
+namespace tablecast::connect::sql {
+namespace {
+
+ForeignKey::Action parse_action(std::string_view rule) {
+  if (rule == "RESTRICT" || rule == "NO ACTION") return ForeignKey::Action::refuse;
+  if (rule == "CASCADE") return ForeignKey::Action::cascade;
+  return rule == "SET NULL" ? ForeignKey::Action::set_null : ForeignKey::Action::other;
+}
+
+}  // namespace
+
+std::vector<ForeignKey> parse_foreign_keys(const TextRows& rows) {
+  std::vector<ForeignKey> keys;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const auto& row = rows[i];
+    const TableName child{row[1], row[2]};
+    if (i == 0 || row[0] != rows[i - 1][0] || child != keys.back().child) {
+      keys.push_back({child, {row[4], row[5]}, {}, {}, parse_action(row[7]), parse_action(row[8])});
+    }
+    keys.back().columns.push_back(row[3]);
+    keys.back().referenced.push_back(row[6]);
+  }
+  return keys;
+}
+
+std::string WriteDialect::listed(std::string_view alias, const Names& columns) const {
+  Names names;
+  for (const auto& column : columns) names.push_back(formatted("{}.{}", alias, database_.quoted(column)));
+  return join(names, ", ");
+}
+
+void WriteDialect::rehearse(const std::optional<std::string>& creation, const Names& statements) {
+  database_.execute(std::string(database_.dialect().begin_writing));
+  if (creation) database_.execute(*creation);
+  for (const auto& statement : statements) database_.execute(statement);
+  database_.execute("ROLLBACK");
+}
+
+std::string WriteDialect::create_from(const std::string& query) {
+  auto name = new_name();
+  database_.execute(formatted("CREATE TEMPORARY TABLE {} AS {}", name, query));
+  return name;
+}
+
+std::string WriteDialect::differs(const std::string& a, const std::string& b, const SqlColumn& column) const {
+  return formatted("{} IS DISTINCT FROM {}", exact(a, column), exact(b, column));
+}
+
+std::string WriteDialect::update(const std::string& table, const std::string& source, const Assignments& assignments,
+                                 const std::string& condition) const {
+  Names parts;
+  for (const auto& [column, value] : assignments) parts.push_back(database_.quoted(column) + " = " + value);
+  return formatted("UPDATE {} AS t SET {} FROM {} AS s WHERE {}", table, join(parts, ", "), source, condition);
+}
+
+std::string WriteDialect::remove(const std::string& table, const std::string& condition) const {
+  return formatted("DELETE FROM {} AS t WHERE {}", table, condition);
+}
+
+void WriteDialect::empty_table(const TableName& table, const Names& /*key*/, const RowFeed& /*staying*/) {
+  database_.execute("DELETE FROM " + database_.quoted(table));
+}
+
+void WriteDialect::execute_together(const Names& statements) {
+  for (const auto& statement : statements) database_.execute(statement);
+}
+
+std::string WriteDialect::new_name() { return formatted("tablecast_staged_{}", temporary_tables_++); }
+
+std::string WriteDialect::staging_definitions(std::span<const SqlColumn> columns) const {
+  std::string definitions;
+  // Unless told, older MySQL servers put the current time in the place of a null TIMESTAMP.
+  for (const auto& column : columns) definitions += column_definition(database_, column) + " NULL, ";
+  return definitions + "tablecast_row BIGINT PRIMARY KEY, tablecast_removes BIGINT";
+}
+
+}  // namespace tablecast::connect::sql

@@ -1,0 +1,119 @@
+#include "diff/hash_files.h"
+
+#include <algorithm>
+#include <future>
+#include <ranges>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "diff/row_hash.h"
+#include "store/parquet/remote_file.h"
+#include "store/parquet/scan_reader.h"
+
+namespace tablecast::query {
+namespace {
+
+constexpr std::int64_t hash_bytes = sizeof(std::uint64_t);
+constexpr std::uintmax_t cache_bytes = 2'048 * limits::mebibyte;  // LIMIT
+
+bool is_worth_keeping(const DataFile& file) {
+  constexpr std::int64_t many_rows = 100'000;
+  return !file.checksum.empty() && file.rows >= many_rows && !store::is_staged(file);
+}
+
+// Where a file of the store is, or would be in the cache.
+Path place_of(const DataFile& file) { return file.remote ? *file.remote->cache_path() : from_file_uri(file.uri); }
+
+void write_hashes(const Scan& scan, std::int64_t row, std::int64_t end, const Path& path, const Workspace& workspace) {
+  const auto file = open_file(path, O_WRONLY | O_CREAT, 0600);
+  ::lseek(file.get(), row * hash_bytes, SEEK_SET);
+  for (store::ScanReader reader(scan, row); row < end;) {
+    workspace.check_not_stopped();
+    const auto batch = reader.next();
+    if (!batch) fail(Code::internal, "A version has fewer rows than the catalog says");
+    const auto hashes = hash_rows(*batch) | std::views::transform(&Hash::low) | std::ranges::to<std::vector>();
+    const auto count = std::min(std::ssize(hashes), end - row);
+    write_all(file, {reinterpret_cast<const char*>(hashes.data()), static_cast<std::size_t>(count * hash_bytes)}, path);
+    row += count;
+  }
+}
+
+void keep_within_budget(const Path& folder) {
+  std::error_code just_deleted;
+  std::vector<std::pair<std::filesystem::file_time_type, Path>> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    files.emplace_back(entry.last_write_time(just_deleted), entry);
+  }
+  std::ranges::sort(files, std::greater());
+  std::uintmax_t bytes = 0;
+  for (const auto& [time, path] : files) {
+    if (bytes > cache_bytes) std::filesystem::remove(path, just_deleted);
+    if (const auto size = file_size(path, just_deleted); !just_deleted) bytes += size;
+  }
+}
+
+Descriptor open_hashes(const Schema& schema, const DataFile& data, const Workspace& workspace) {
+  const Path kept = is_worth_keeping(data) ? hash_file_of(place_of(data)) : Path();
+  if (Descriptor file(is_worth_keeping(data) ? ::open(kept.c_str(), O_RDONLY | O_CLOEXEC) : -1); file) {
+    ::futimens(file.get(), nullptr);
+    if (struct stat facts{}; ::fstat(file.get(), &facts) == 0 && facts.st_size == data.rows * hash_bytes) return file;
+  }
+  const Scan scan = Scan::of_files(schema, {data});
+  const Path made = workspace.scratch.new_file(".hashes");
+  const auto half = is_worth_keeping(data) ? data.rows / 2 : 0;
+  auto first_half = std::async(half == 0 ? std::launch::deferred : std::launch::async,
+                               [&] { write_hashes(scan, 0, half, made, workspace); });
+  write_hashes(scan, half, data.rows, made, workspace);
+  first_half.get();
+
+  auto file = open_file(made, O_RDONLY);
+  if (is_worth_keeping(data)) {
+    create_folders(kept.parent_path());
+    keep_within_budget(kept.parent_path());
+    publish_files(std::array{Move{made, kept}});
+  }
+  return file;
+}
+
+}  // namespace
+
+Path hash_file_of(const Path& data_file) {
+  return data_file.parent_path() / "hashes" /
+         formatted("{}.{}", data_file.stem().string(), replace_all(row_hash_algorithm, "/", "-"));
+}
+
+void prepare_hash_files(const Scan& scan, const Workspace& workspace) {
+  for (const auto& file : scan.files()) {
+    if (is_worth_keeping(file) && exists(place_of(file))) open_hashes(scan.schema, file, workspace);
+  }
+}
+
+StoredHashes::StoredHashes(const Scan& scan, const Workspace& workspace)
+    : workspace_(workspace), schema_(scan.schema), files_(scan.files()) {
+  std::ranges::reverse(files_);
+  refill();
+}
+
+void StoredHashes::refill() {
+  constexpr std::size_t hashes_per_read = 1 << 15;
+  workspace_.check_not_stopped();
+  buffer_.resize(hashes_per_read);
+  at_ = 0;
+  const std::span bytes(reinterpret_cast<char*>(buffer_.data()), hashes_per_read * hash_bytes);
+  std::size_t filled = 0;
+  while (filled < bytes.size() && (file_ || !files_.empty())) {
+    if (!file_) {
+      file_ = open_hashes(schema_, files_.back(), workspace_);
+      files_.pop_back();
+    }
+    const auto count = read_some(file_, bytes.subspan(filled), "row hashes");
+    if (count == 0) file_ = {};
+    filled += count;
+  }
+  buffer_.resize(filled / hash_bytes);
+}
+
+}  // namespace tablecast::query

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "diff/row_hash.h"
+#include "diff/workspace.h"
+#include "model/scan.h"
+
+namespace tablecast::query {
+
+// Throws `invalid` for a name that the schema lacks.
+std::vector<int> key_positions(const Schema& schema, const std::vector<std::string>& keys);
+
+// The same frame with only these columns.
+Scan only_keys(const Scan& scan, const std::vector<std::string>& keys);
+
+// Gives `take` the hash of each row's key, in order. Throws `invalid`, naming the row, if a key is null.
+void hash_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace,
+               const std::function<void(const Hash&)>& take);
+
+// Throws `invalid`, naming the rows and the value, if a key is null or repeats.
+void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace);
+
+}  // namespace tablecast::query

@@ -1,0 +1,44 @@
+// Makes a project match a folder, in one edit.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/definitions/connection_setup.h"
+#include "engine/definitions/dataset_record.h"
+#include "engine/engine.h"
+#include "model/code.h"
+
+namespace tablecast::engine {
+
+struct CollectionFolder {
+  std::string name;
+  std::optional<ConnectionSpec> connection;  // If absent, the collection keeps the one it has.
+  CodeBundle bundle;
+  std::vector<std::string> files;  // Those that may declare functions.
+};
+
+struct ApplyRequest {
+  std::vector<CollectionFolder> collections;
+  bool prune = false;  // Also delete what the folder lacks.
+};
+
+struct Change {
+  std::string_view action;
+  std::string_view kind;
+  std::string name;
+};
+
+struct ApplyResult {
+  std::vector<Change> changes;
+  std::vector<QualifiedName> publishers;
+  std::vector<std::string> warnings;
+};
+
+// Reads the folder's code, and gives the edit. Each time that is rehearsed or made, it fills in `result`.
+Edit folder_edit(Engine& engine, ProjectKey project, const ApplyRequest& request, const DatasetRecords& datasets,
+                 ApplyResult& result);
+
+}  // namespace tablecast::engine

@@ -1,0 +1,69 @@
+#include "engine/definitions/connection_setup.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "connectors/registry.h"
+#include "run/outside.h"
+#include "workers/time_limit.h"
+
+namespace tablecast::engine {
+namespace {
+
+using Field = connect::ConnectionField;
+
+void prepare_fields(Connection& connection, const connect::Connector& connector, const Path& folder) {
+  std::vector<std::string> known;
+  known.reserve(connector.fields.size());
+  for (const auto& field : connector.fields) known.push_back(field.name);
+  for (auto& [name, value] : connection.fields) {
+    const auto field = std::ranges::find(connector.fields, name, &Field::name);
+    if (field == connector.fields.end()) {
+      fail(Code::invalid, "{}Conn has no field '{}'{}", connector.type, name, suggestion(name, known));
+    }
+    if (value.text.contains('\0')) fail(Code::invalid, "'{}' holds a NUL character", name);
+    value.secret |= field->kind == Field::Kind::secret;
+    if (field->kind != Field::Kind::path || value.text.empty()) continue;
+    const Path path = folder / (value.text.starts_with("file://") ? from_file_uri(value.text) : Path(value.text));
+    if (path.is_relative()) fail(Code::invalid, "'{}' must be an absolute path", name);
+    value.text = path.lexically_normal().string();
+  }
+  for (const auto& field : connector.fields) {
+    const auto value = connection.find(field.name);
+    if (field.required && (!value || (value->empty() && field.kind != Field::Kind::secret))) {
+      fail(Code::invalid, "{}Conn needs '{}': {}", connector.type, field.name, field.help);
+    }
+  }
+}
+
+}  // namespace
+
+Connection prepare_connection(const ConnectionSpec& spec, const Home& home) {
+  Connection connection = spec.connection;
+  try {
+    const auto connector = connect::find_connector(connection.type);
+    if (connector.fields.empty()) fail(Code::invalid, "{} needs no connection", connector.type);
+    prepare_fields(connection, connector, spec.folder);
+    run::check_containment(connection, home);
+    if (connector.validate) connector.validate(connection);
+  } catch (const Error& error) {
+    throw Error(error.code(), connection.redact(error.what())).at(spec.origin);
+  }
+  return connection;
+}
+
+std::string check_connection(const Connection& connection, const Home& home) {
+  const auto connector = connect::find_connector(connection.type);
+  const ScratchFolder scratch(home.scratch());
+  run::RunLog log;
+  std::string found;
+  run::TimeLimit(limits::connection_check_seconds, {}).spend([&](const std::stop_token& stop) {
+    run::Outside{connection, scratch, home, log}.call(
+        stop, [&](const connect::Session& session) { found = connector.check(session); });
+  });
+  return log.text() + connection.redact(found);
+}
+
+}  // namespace tablecast::engine

@@ -1,0 +1,107 @@
+#include "engine/definitions/namespaces.h"
+
+#include "model/retention.h"
+
+namespace tablecast::engine {
+namespace {
+
+void check_free_project_name(const Topology& topology, const std::string& name) {
+  check_name("project", name);
+  if (topology.find_project(name) != nullptr) fail(Code::conflict, "The project '{}' already exists", name);
+}
+
+void check_free_collection_name(const Topology& topology, ProjectKey project, const std::string& name) {
+  check_name("collection", name);
+  if (topology.find_collection(project, name) != nullptr)
+    fail(Code::conflict, "The collection '{}' already exists", name);
+}
+
+void refuse_default(const std::string& project, std::string_view action) {
+  if (project == catalog::default_project) fail(Code::conflict, "The project '{}' cannot be {}", project, action);
+}
+
+std::optional<Connection> prepared(const std::optional<ConnectionSpec>& spec, const Home& home) {
+  return spec.transform([&](const ConnectionSpec& given) { return prepare_connection(given, home); });
+}
+
+void set_keep(Engine& engine, CollectionKey collection, const std::optional<std::string>& keep) {
+  if (!keep) return;
+  parse_retention(*keep);
+  engine.catalog().definitions.set_keep(collection, *keep);
+}
+
+}  // namespace
+
+void create_project(Engine& engine, const Naming& naming) {
+  const auto name = naming.name.value_or("");
+  engine.edit([&](const Topology& topology) {
+    check_free_project_name(topology, name);
+    engine.catalog().definitions.add_project(name, naming.description.value_or(""));
+  });
+}
+
+void update_project(Engine& engine, const std::string& project, const Naming& naming) {
+  engine.edit([&](const Topology& topology) {
+    Project row = topology.project(project);
+    if (naming.name && naming.name != project) {
+      refuse_default(project, "renamed");
+      check_free_project_name(topology, row.name = *naming.name);
+    }
+    row.description = naming.description.value_or(row.description);
+    engine.catalog().definitions.update(row);
+  });
+}
+
+void delete_project(Engine& engine, const std::string& project) {
+  refuse_default(project, "deleted");
+  engine.edit([&](const Topology& topology) { engine.catalog().definitions.remove(topology.project(project).key); });
+}
+
+Edit collection_creation(Engine& engine, ProjectKey project, const Naming& naming,
+                         const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets) {
+  return [=, &engine, fields = prepared(connection, engine.home())](const Topology& topology) {
+    const auto name = naming.name.value_or("");
+    check_free_collection_name(topology, project, name);
+    const auto key = engine.catalog().definitions.add_collection(project, name, naming.description.value_or(""));
+    set_keep(engine, key, naming.keep);
+    if (fields) engine.catalog().connections.set(key, *fields);
+    if (datasets.contains(name)) write_dataset(engine.catalog(), topology, {key, project, name}, datasets.at(name));
+  };
+}
+
+Edit collection_update(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
+                       const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets) {
+  return [=, &engine, fields = prepared(connection, engine.home())](const Topology& topology) {
+    Collection row = topology.collection(project, collection);
+    if (datasets.contains(collection)) write_dataset(engine.catalog(), topology, row, datasets.at(collection));
+    if (fields) {
+      refuse_connection_if_dataset(row);
+      engine.catalog().connections.set(row.key, *fields);
+    }
+    if (naming.name && naming.name != collection)
+      check_free_collection_name(topology, project, row.name = *naming.name);
+    row.description = naming.description.value_or(row.description);
+    engine.catalog().definitions.update(row);
+    set_keep(engine, row.key, naming.keep);
+  };
+}
+
+Edit collection_deletion(Engine& engine, ProjectKey project, const std::string& collection) {
+  return [=, &engine](const Topology& topology) {
+    engine.catalog().definitions.remove(topology.collection(project, collection).key);
+  };
+}
+
+void set_retention(Engine& engine, ProjectKey project, const QualifiedName& table, const std::string& keep) {
+  if (keep != keep_as_collection) parse_retention(keep);
+  engine.edit([&](const Topology& topology) {
+    engine.catalog().definitions.set_keep(topology.table(project, table).key, keep);
+  });
+}
+
+void delete_table(Engine& engine, ProjectKey project, const QualifiedName& table) {
+  engine.edit(
+      [&](const Topology& topology) { engine.catalog().definitions.remove(topology.table(project, table).key); });
+}
+
+}  // namespace tablecast::engine

@@ -1,0 +1,34 @@
+// Projects and collections.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "engine/definitions/connection_setup.h"
+#include "engine/definitions/dataset_record.h"
+#include "engine/engine.h"
+
+namespace tablecast::engine {
+
+// In an update, only what is present changes.
+struct Naming {
+  std::optional<std::string> name;
+  std::optional<std::string> description;
+  std::optional<std::string> keep;  // Of a collection.
+};
+
+void create_project(Engine& engine, const Naming& naming);
+void update_project(Engine& engine, const std::string& project, const Naming& naming);
+void delete_project(Engine& engine, const std::string& project);
+
+// These give edits, as one that makes the collection a dataset must be made along with its location's changes.
+Edit collection_creation(Engine& engine, ProjectKey project, const Naming& naming,
+                         const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets);
+Edit collection_update(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
+                       const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets);
+Edit collection_deletion(Engine& engine, ProjectKey project, const std::string& collection);
+
+void set_retention(Engine& engine, ProjectKey project, const QualifiedName& table, const std::string& keep);
+void delete_table(Engine& engine, ProjectKey project, const QualifiedName& table);
+
+}  // namespace tablecast::engine

@@ -1,0 +1,32 @@
+// Queries that people ask, as opposed to those of transformers.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "engine/reading/table_reading.h"
+
+namespace tablecast::engine {
+
+struct QueryRequest {
+  std::string text;
+  std::optional<std::string> collection;  // Of unqualified names. If absent, they are looked for in every one.
+  std::optional<std::string> table;       // "orders@HEAD^": the version that this table's bare name stands for.
+  std::optional<Timestamp> at;
+  std::int64_t offset = 0;
+  std::optional<std::int64_t> length;
+  std::function<bool()> is_abandoned;
+  bool as_parquet = false;
+};
+
+struct QueryAnswer {
+  Schema schema;
+  Chunks rows;  // JSON Lines, or one Parquet file. The query runs until this is destroyed.
+};
+
+// Reads all its tables as they stood at one moment. Returns once the first rows are known, so most errors come here.
+QueryAnswer answer_query(Engine& engine, const Topology& topology, ProjectKey project, const QueryRequest& request);
+
+}  // namespace tablecast::engine

@@ -1,0 +1,57 @@
+#include "engine/reading/table_diff.h"
+
+#include <algorithm>
+
+#include "engine/reading/table_reading.h"
+#include "versions/version_store.h"
+
+namespace tablecast::engine {
+namespace {
+
+void compare_schemas(const Schema& before, const Schema& after, TableDiff& diff) {
+  auto last_kept = before.begin();
+  for (const auto& column : after) {
+    const auto old = std::ranges::find(before, column.name, &Column::name);
+    if (old == before.end()) {
+      diff.columns.push_back({column.name, std::nullopt, to_string(column.type)});
+      continue;
+    }
+    if (old->type != column.type) diff.columns.push_back({column.name, to_string(old->type), to_string(column.type)});
+    diff.columns_moved |= old < std::exchange(last_kept, old);
+  }
+  for (const auto& column : before) {
+    if (!std::ranges::contains(after, column.name, &Column::name))
+      diff.columns.push_back({column.name, to_string(column.type)});
+  }
+}
+
+}  // namespace
+
+TableDiff diff_table(Engine& engine, const Table& table, const std::optional<std::string>& from,
+                     const std::optional<std::string>& to, std::int64_t sample_rows) {
+  if (sample_rows > limits::sample_rows)
+    fail(Code::too_large, "A diff shows at most {} rows of each kind", limits::sample_rows);
+  auto& versions = engine.catalog().versions;
+  TableDiff result{.to = one_version(versions, table, to.value_or("HEAD"))};
+  if (from || result.to.number > 1) {
+    result.from = one_version(versions, table, from.value_or(formatted("INITIAL~{}", result.to.number - 2)));
+  }
+  const Schema schema = versions.scan(result.to.key).schema;
+  const Schema old_schema = result.from ? versions.scan(result.from->key).schema : Schema{};
+  compare_schemas(old_schema, schema, result);
+
+  const ScratchFolder scratch(engine.home().scratch());
+  const query::Workspace workspace{scratch, engine.shutdown_token()};
+  const auto diff = run::VersionStore(versions, engine.store()).diff(result.from, result.to, workspace);
+  result.keys = run::shared_keys(result.from, result.to);
+  result.counts = diff.counts();
+  Schema both = schema;
+  both.append_range(old_schema);
+  for (const Scan& rows : diff.write_apart(query::unused_op_column(both), sample_rows)) {
+    SampleRows& sample = result.samples.emplace_back(rows.schema);
+    for (const auto lines = rows_as_json_lines(rows, 0, rows.rows); const auto chunk = lines();) sample.lines += *chunk;
+  }
+  return result;
+}
+
+}  // namespace tablecast::engine

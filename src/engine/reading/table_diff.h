@@ -1,0 +1,39 @@
+// How two versions of a table differ, for people.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diff/diff.h"
+#include "engine/engine.h"
+
+namespace tablecast::engine {
+
+struct ColumnChange {
+  std::string column;
+  std::optional<std::string> from;  // Its type, where it has one.
+  std::optional<std::string> to;
+};
+
+struct SampleRows {
+  Schema schema;
+  std::string lines;  // Each a JSON list.
+};
+
+struct TableDiff {
+  std::optional<catalog::Version> from;
+  catalog::Version to;
+  std::vector<std::string> keys;
+  query::ChangeCounts counts;
+  std::vector<ColumnChange> columns;
+  bool columns_moved = false;
+  std::vector<SampleRows> samples;  // The deleted rows as they were, and then the others.
+};
+
+// `to` defaults to HEAD, and `from` to the version before it, or to no rows if that is the first.
+TableDiff diff_table(Engine& engine, const Table& table, const std::optional<std::string>& from,
+                     const std::optional<std::string>& to, std::int64_t sample_rows);
+
+}  // namespace tablecast::engine

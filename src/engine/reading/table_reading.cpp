@@ -1,0 +1,147 @@
+#include "engine/reading/table_reading.h"
+
+#include <arrow/record_batch.h>
+#include <fcntl.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "diff/pick_rows.h"
+#include "run/inputs.h"
+#include "store/parquet/cell_text.h"
+#include "store/parquet/column_types.h"
+#include "store/parquet/csv_text.h"
+#include "store/parquet/file_writer.h"
+#include "store/parquet/remote_file.h"
+#include "store/parquet/scan_reader.h"
+
+namespace tablecast::engine {
+namespace {
+
+// The descriptor keeps the file readable even once it is deleted.
+Chunks file_chunks(const Path& path) {
+  return [path, file = std::make_shared<Descriptor>(open_file(path, O_RDONLY))]() -> std::optional<std::string> {
+    std::string chunk(limits::mebibyte, '\0');
+    chunk.resize(read_some(*file, chunk, path));
+    return chunk.empty() ? std::nullopt : std::optional(std::move(chunk));
+  };
+}
+
+// Reads the first piece at once, so that a store which is down or damaged gives an error, not a reply that breaks off.
+Chunks started(Chunks chunks) {
+  auto first = chunks();
+  if (!first) return [] { return std::nullopt; };
+  return [first = std::move(first), chunks = std::move(chunks)]() mutable {
+    return first ? std::exchange(first, std::nullopt) : chunks();
+  };
+}
+
+Path write_one_file(const Scan& scan, const ScratchFolder& scratch) {
+  return from_file_uri(query::copy_rows(scan, {scratch}).layers.at(0).added.at(0).uri);
+}
+
+}  // namespace
+
+run::TableView view_at(catalog::Versions& versions, const Table& table, std::optional<Timestamp> at) {
+  return {table.key, at ? versions.position_at(table.key, *at) : catalog::Versions::latest};
+}
+
+catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector,
+                             std::optional<Timestamp> at) {
+  const auto name = table.name.text();
+  const Selector parsed = parse_selector(selector);
+  if (parsed.has_cursor()) fail(Code::invalid, "@{} counts from a function's last run. Name a version", selector);
+  if (parsed.gives_list()) fail(Code::invalid, "'{}@{}' is a list of versions. Name one", name, selector);
+  const auto view = view_at(versions, table, at);
+  const auto picked = at_place(name, [&] { return run::pick_versions(versions, view, parsed); });
+  if (picked.front()) return *picked.front();
+  const auto count = versions.head(table.key, view.position);
+  if (select_versions(parsed, run::history_of(versions, table.key, count)).front()) {
+    fail(Code::not_found, "The version '{}@{}' was past the table's retention, and gc removed it", name, selector);
+  }
+  if (at) {
+    fail(Code::not_found, "There was no version '{}@{}' at {}: the table had {}", name, selector, format_timestamp(*at),
+         counted(count, "version"));
+  }
+  if (count == 0) fail(Code::not_found, "The table '{}' has no version yet", name);
+  fail(Code::not_found, "There is no version '{}@{}': the table has {}", name, selector, counted(count, "version"));
+}
+
+Scan scan_version(Engine& engine, const Table& table, std::string_view selector, std::optional<Timestamp> at) {
+  auto& versions = engine.catalog().versions;
+  return engine.store().open(versions.scan(one_version(versions, table, selector, at).key));
+}
+
+std::vector<std::string> plain_files(Engine& engine, const catalog::Version& version) {
+  const Scan scan = engine.store().locate(engine.catalog().versions.scan(version.key));
+  std::vector<std::string> paths;
+  for (const auto& file : scan.files()) paths.push_back(file.remote ? file.uri : from_file_uri(file.uri).string());
+  // Polars writes times in nanoseconds and we in microseconds, and other tools would not read the two as one column.
+  if (!paths.empty() && !scan.has_deletions() &&
+      !std::ranges::any_of(scan.schema, store::has_refused_values, &Column::type))
+    return paths;
+  const Path path = engine.home().exports() / (version.id.text + ".parquet");
+  if (!exists(path)) {
+    const ScratchFolder scratch(engine.home().scratch());
+    const Move move{write_one_file(engine.store().open(engine.catalog().versions.scan(version.key)), scratch), path};
+    publish_files({&move, 1});
+  }
+  return {path};
+}
+
+Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count) {
+  const auto extent = count < scan.rows / 4 ? store::Extent::page : store::Extent::all;
+  const auto reader = std::make_shared<store::ScanReader>(scan, offset, extent);
+  return started(batches_as_json_lines([reader] { return reader->next(); }, count));
+}
+
+Chunks batches_as_json_lines(std::function<store::Batch()> next, std::int64_t count) {
+  return [next = std::move(next), count]() mutable -> std::optional<std::string> {
+    const auto batch = count > 0 ? next() : nullptr;
+    if (!batch) return std::nullopt;
+    std::string lines;
+    const auto& columns = batch->columns();
+    for (std::int64_t row = 0; row < batch->num_rows() && count > 0; ++row, --count) {
+      for (const auto& column : columns) {
+        lines += &column == columns.data() ? '[' : ',';
+        store::append_json(lines, *column, row);
+      }
+      lines += "]\n";
+    }
+    return lines;
+  };
+}
+
+Chunks batches_as_parquet(const std::function<store::Batch()>& next, const Schema& schema, std::int64_t count,
+                          const Home& home) {
+  const ScratchFolder scratch(home.scratch());
+  const Path path = scratch.new_file(".parquet");
+  store::FileWriter writer(path, schema);
+  while (const auto batch = count > 0 ? next() : nullptr) {
+    writer.write(*batch->Slice(0, count));
+    count -= batch->num_rows();
+  }
+  writer.finish();
+  return file_chunks(path);
+}
+
+Chunks rows_as_csv(const Scan& scan) {
+  const store::CsvStyle style;
+  std::string header;
+  store::append_csv_header(header, scan.schema, style);
+  const auto reader = std::make_shared<store::ScanReader>(scan);
+  return started([reader, header, style]() mutable -> std::optional<std::string> {
+    std::string text = std::exchange(header, {});
+    if (const auto batch = reader->next()) store::append_csv_rows(text, *batch, style);
+    return text.empty() ? std::nullopt : std::optional(std::move(text));
+  });
+}
+
+Chunks rows_as_parquet(const Scan& scan, const Home& home) {
+  if (scan.layers.size() == 1 && scan.layers[0].added.size() == 1) {
+    return file_chunks(store::local_copy(scan.layers[0].added[0]).path);
+  }
+  const ScratchFolder scratch(home.scratch());
+  return file_chunks(write_one_file(scan, scratch));
+}
+
+}  // namespace tablecast::engine

@@ -1,0 +1,39 @@
+// A table's versions and rows, for people.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "engine/engine.h"
+#include "store/parquet/batch.h"
+
+namespace tablecast::engine {
+
+// The table as it stood at a time, or as it stands.
+run::TableView view_at(catalog::Versions& versions, const Table& table, std::optional<Timestamp> at);
+
+// Throws `not_found` if there is no such version, and `invalid` for a selector that gives a list.
+catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector,
+                             std::optional<Timestamp> at = {});
+Scan scan_version(Engine& engine, const Table& table, std::string_view selector, std::optional<Timestamp> at = {});
+
+// Paths of Parquet files that any tool reads, in order, as the version's rows. The store's own where they will do; else
+// one made now, which stays until the next gc. Those in a bucket are s3:// URIs.
+std::vector<std::string> plain_files(Engine& engine, const catalog::Version& version);
+
+// Each call gives the next piece of a stream, or nothing at its end.
+using Chunks = std::function<std::optional<std::string>()>;
+
+// A line per row, each a JSON list.
+Chunks batches_as_json_lines(std::function<store::Batch()> next, std::int64_t count);
+// Takes every batch before it returns.
+Chunks batches_as_parquet(const std::function<store::Batch()>& next, const Schema& schema, std::int64_t count,
+                          const Home& home);
+Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count);
+Chunks rows_as_csv(const Scan& scan);
+Chunks rows_as_parquet(const Scan& scan, const Home& home);
+
+}  // namespace tablecast::engine

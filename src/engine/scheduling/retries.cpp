@@ -1,0 +1,61 @@
+#include "engine/scheduling/retries.h"
+
+#include <algorithm>
+
+#include "base/limits.h"
+
+namespace tablecast::engine {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::chrono::milliseconds backoff(std::chrono::milliseconds first, int times_before) {
+  constexpr std::chrono::milliseconds longest = 1min;
+  return std::min(first * (1 << std::min(times_before, 16)), longest);
+}
+
+}  // namespace
+
+bool Retries::try_again(RunKey run, int retries, Timestamp now) {
+  Pace& pace = runs_[run];
+  if (pace.faults >= retries) {
+    pace.faults = 0;
+    return false;
+  }
+  pace.not_before = now + backoff(250ms, pace.faults++);
+  return true;
+}
+
+bool Retries::may_start(RunKey run, Timestamp now) {
+  const auto found = runs_.find(run);
+  if (found == runs_.end()) return true;
+  Pace& pace = found->second;
+  if (pace.not_before > now) return false;
+  pace.not_before = pace.timer = std::nullopt;
+  return true;
+}
+
+void Retries::set_timer(RunKey run, Timestamp now) {
+  Pace& pace = runs_[run];
+  pace.timer = now + backoff(5s, pace.timers++);
+}
+
+std::vector<RunKey> Retries::take_due_timers(Timestamp now) {
+  std::vector<RunKey> due;
+  for (auto& [run, pace] : runs_) {
+    if (pace.not_before <= now) pace.not_before.reset();
+    if (!pace.timer || pace.timer > now) continue;
+    pace.timer.reset();
+    pace.faults = limits::retries;
+    due.push_back(run);
+  }
+  return due;
+}
+
+std::optional<Timestamp> Retries::next_wake() const {
+  std::optional<Timestamp> first;
+  for (const auto& [run, pace] : runs_) first = earlier(first, earlier(pace.not_before, pace.timer));
+  return first;
+}
+
+}  // namespace tablecast::engine

@@ -1,0 +1,117 @@
+// Joins the planner to the catalog. Each method is one catalog transaction that holds the event, all that follows from
+// it, and the start of the runs that it makes ready: a hop costs one durable commit.
+//
+// It has no thread and runs nothing, so tests drive it in any order; Engine adds the lock and the threads. If a
+// transaction fails after the planner has moved, the process halts, and a restart rebuilds the planner from the
+// catalog.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <string_view>
+#include <vector>
+
+#include "base/enum_names.h"
+#include "engine/scheduling/activity.h"
+#include "engine/scheduling/retries.h"
+#include "engine/scheduling/timetable.h"
+#include "engine/scheduling/topology.h"
+#include "model/run_log.h"
+#include "plan/planner.h"
+#include "run/job.h"
+
+namespace tablecast::engine {
+
+// Writes a change of definitions to the catalog, given how things stand. It may be called more than once.
+using Edit = std::function<void(const Topology&)>;
+
+class Scheduler {
+ public:
+  // Resumes the unfinished plans. At most `capacity` runs go at once.
+  Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::function<Timestamp()> clock = now,
+            bool is_server_paused = false);
+
+  // The attempts started since the last call. Each must come back through finish().
+  std::vector<run::Job> take_started() { return std::exchange(started_, {}); }
+  void finish(const run::Job& job, const run::Outcome& outcome, const run::RunLog& log);
+  // Commits a run that is not running, whose delivery turned out to have landed.
+  void commit_delivered(const catalog::Intent& intent);
+
+  PlanKey trigger(FunctionKey function, bool full = false);
+  // Opens a plan at a stream that has a batch, as soon as back pressure allows.
+  void request_plan(FunctionKey stream);
+  // Returns the plans to follow.
+  std::vector<PlanKey> recover(PlanKey plan);
+  // None of its runs may be running, or have an intent.
+  void cancel(PlanKey plan);
+
+  // Checks an edit, and keeps nothing of it. Returns the functions whose runs it would cancel.
+  std::set<FunctionKey> rehearse(const Edit& edit);
+  // Those functions may not be running, or have an intent. Returns the plans that it resumed or opened.
+  std::vector<PlanKey> apply(const Edit& edit);
+
+  // No attempt of these starts until the next call.
+  void pause(std::set<FunctionKey> functions);
+  void stop_starting() { capacity_ = 0; }
+  // While the server is paused no schedule ticks, and the runs of subscribers and stream publishers wait.
+  bool awaits_resume(FunctionKey key) const;
+  void resume_server();
+
+  // Call at next_wake(), for retries and cron.
+  void tick();
+  std::optional<Timestamp> next_wake() const { return earlier(retries_.next_wake(), timetable_.next_wake()); }
+
+  // The number of the newest version of a trigger table that the function has seen before the plan at `position`.
+  std::int64_t version_seen(FunctionKey function, TableKey table, std::int64_t position) const;
+
+  const std::shared_ptr<const Topology>& topology() const { return topology_; }
+  const plan::Planner& planner() const { return planner_; }
+  const Timetable& timetable() const { return timetable_; }
+  const Activity& activity() const { return activity_; }
+  // How many it has noted in catalog::Failures.
+  std::uint64_t failures() const { return failures_; }
+
+ private:
+  enum class Cause { manual, cron, recover, update, stream, enable };
+  static constexpr EnumNames<Cause, 6> causes{"cause", {"manual", "cron", "recover", "update", "stream", "enable"}};
+  using Durability = catalog::Transaction::Durability;
+
+  void transition(Durability durability, const std::function<void()>& event);
+  void conclude(catalog::Transaction& transaction, const std::function<void()>& event);
+  plan::Planner::Hooks hooks();
+  void restore(const OpenPlan& plan);
+
+  std::vector<PlannedRun> write_runs(PlanKey plan, FunctionKey root, std::size_t first_step);
+  PlanKey open_plan(FunctionKey root, Cause cause, bool full = false);
+  std::vector<run::News> news_for(FunctionKey function, std::int64_t position) const;
+  bool needs_news(const OpenPlan& plan, const PlannedRun& run);
+  bool is_triggered(const OpenPlan& plan, const PlannedRun& run);
+  void start(RunKey run);
+  void commit(RunKey run, const run::Effects& effects);
+  void handle_failure(const run::Job& job, const catalog::Failure& failure);
+  void resume(RunKey run);
+  void cancel_run(RunKey run, std::string_view reason);
+
+  std::vector<PlanKey> adopt(std::shared_ptr<const Topology> next);
+  void replan(PlanKey plan);
+  std::optional<PlanKey> catch_up(FunctionKey enabled);
+
+  const Function& function(FunctionKey key) const { return topology_->functions().at(key); }
+
+  catalog::Catalog& catalog_;
+  std::size_t capacity_;
+  std::function<Timestamp()> clock_;
+  bool is_server_paused_;
+  std::shared_ptr<const Topology> topology_;
+  plan::Planner planner_;
+  Retries retries_;
+  Timetable timetable_;
+  std::set<FunctionKey> paused_;
+  std::set<RunKey> running_;
+  std::vector<run::Job> started_;
+  Activity activity_;
+  std::uint64_t failures_ = 0;
+};
+
+}  // namespace tablecast::engine

@@ -1,0 +1,3 @@
+tablecast_layer(
+  SOURCES gc.cpp
+  EXPOSES engine)

@@ -1,0 +1,46 @@
+// The rows of a stretch of a CSV file, a block at a time and column by column.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/csv/csv_layout.h"
+
+namespace tablecast::connect {
+
+class CsvBlocks {
+ public:
+  // Takes the rows that start at `begin` or later, and before `stop`. `layout` must outlive it.
+  CsvBlocks(const Path& path, const CsvLayout& layout, const ReadOptions& options, std::int64_t begin,
+            std::int64_t stop);
+
+  // False at the end. A block may have no rows. Throws RowError for a malformed or ragged row.
+  bool next();
+
+  std::int64_t rows() const { return std::ssize(row_offsets_); }
+  std::span<const Cell> column(std::size_t index) const { return columns_[index]; }
+  std::int64_t offset_of(std::size_t row) const { return row_offsets_[row]; }
+  // Where the first row that was not taken starts.
+  std::int64_t offset() const { return scanner_.offset(); }
+  // Skipped so far.
+  std::int64_t blank_rows() const { return blank_rows_; }
+
+ private:
+  void add_row(std::int64_t offset);
+  void check_width(std::int64_t offset) const;
+
+  const CsvLayout& layout_;
+  ByteReader file_;
+  CsvScanner scanner_;
+  std::int64_t stop_;
+  std::vector<std::vector<std::string>> null_values_;
+  std::vector<Cell> row_;
+  std::vector<std::vector<Cell>> columns_;
+  std::vector<std::int64_t> row_offsets_;
+  std::int64_t blank_rows_ = 0;
+  bool is_full_ = false;  // The scanner's block may hold more rows.
+};
+
+}  // namespace tablecast::connect

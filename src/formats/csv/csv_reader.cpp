@@ -1,0 +1,305 @@
+#include "formats/csv/csv_reader.h"
+
+#include <algorithm>
+
+#include <arrow/record_batch.h>
+
+#include "base/limits.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "formats/csv/csv_blocks.h"
+#include "formats/csv/csv_footer.h"
+#include "formats/csv/csv_plan.h"
+#include "store/parquet/column_types.h"
+#include "store/parquet/file_writer.h"
+
+namespace tablecast::connect {
+namespace {
+
+constexpr std::int64_t smallest_piece = 2 * limits::mebibyte;
+constexpr std::int64_t largest_piece = 64 * limits::mebibyte;
+
+// The rows of a file that start from `begin` on, and before `stop`.
+struct Piece {
+  std::size_t file = 0;
+  std::int64_t begin = 0;
+  std::int64_t stop = 0;
+
+  // What reading it gave.
+  std::int64_t end = 0;
+  std::int64_t blank_rows = 0;
+  std::vector<ValueProfile> profiles;
+  std::optional<RowError> error;
+  std::optional<DataFile> written;
+};
+
+// A worksheet's rows are not its lines, since cells may hold line ends.
+std::int64_t sheet_row_at(const ByteReader& file, std::int64_t offset) {
+  CsvScanner scanner(file, {}, 0, offset, limits::mebibyte);
+  std::vector<Cell> cells;
+  std::int64_t row = 1;
+  while (scanner.next_block()) {
+    while (scanner.next_row(cells)) ++row;
+  }
+  return row;
+}
+
+std::string place_of(const CsvFile& file, std::int64_t offset) {
+  const ByteReader bytes(file.input.path);
+  return file.sheet_width ? formatted("{}, row {}", file.input.name, sheet_row_at(bytes, offset))
+                          : formatted("{}, line {}", file.input.name, bytes.line_at(offset));
+}
+
+template <typename Work>
+void in_file(const CsvFile& file, const Work& work) {
+  try {
+    work();
+  } catch (const RowError& error) {
+    fail(error.code(), "{}: {}{}{}", place_of(file, error.offset), error.what(), error.advice.empty() ? "" : ". ",
+         error.advice);
+  } catch (const Error& error) {
+    throw error.at(file.input.name);
+  }
+}
+
+void refuse_doubtful_title(const CsvLayout& layout) {
+  if (!layout.may_be_one_column) return;
+  throw RowError(
+      layout.title[0].begin,
+      formatted("'{0}' may be a title above columns separated by '{1}', or the name of the only column. For a "
+                "table, set separator to '{1}', or skip_rows. For one column, set separator to ','",
+                layout.title[0].excerpt(), layout.syntax.separator));
+}
+
+// Of all that was skipped, or kept in doubt, without an option that says so.
+std::vector<std::string> warnings_of(const CsvFile& file, const CsvLayout& layout, const CsvFooter& footer) {
+  const auto& name = file.input.name;
+  std::vector<std::string> warnings;
+  if (!layout.title.empty()) {
+    warnings.push_back(formatted("{}: Skipped {}, starting with '{}'. Set skip_rows to choose", name,
+                                 counted(std::ssize(layout.title), "title row"), layout.title[0].excerpt()));
+  }
+  if (layout.unused_separator) {
+    warnings.push_back(
+        formatted("{}: Read as one column, though each value holds '{}'. If the first line is a title, set "
+                  "skip_rows. Else set separator to ','",
+                  name, separator_text(*layout.unused_separator)));
+  }
+  if (!layout.units.empty()) {
+    warnings.push_back(
+        formatted("{}: '{}' is read as data, so columns of numbers or dates below it stay text. If it holds "
+                  "units, set skip_rows_after_header={}. If it is the real header, set skip_rows",
+                  place_of(file, layout.units[0].begin), layout.units[0].excerpt(), layout.units.size()));
+  }
+  if (!footer.skipped.empty()) {
+    warnings.push_back(
+        formatted("{}: Skipped {} of totals or notes at the end, starting with '{}'. Set skip_footer to choose; "
+                  "0 keeps every row",
+                  name, counted(std::ssize(footer.skipped), "row"), footer.skipped[0].excerpt()));
+  }
+  if (footer.doubted) {
+    warnings.push_back(
+        formatted("{}: The row '{}' is read as data, but may be a total or a note. Set skip_footer to "
+                  "choose",
+                  name, footer.doubted->excerpt()));
+  }
+  return warnings;
+}
+
+class SlotReader {
+ public:
+  SlotReader(const Session& session, std::span<const CsvFile> files, const ReadOptions& options)
+      : session_(session), files_(files), options_(options), surveys_(files.size()), warnings_(files.size()) {}
+
+  std::vector<Scan> read(const Schema& earlier) {
+    in_parallel(files_.size(), [&](std::size_t file) { in_file(files_[file], [&] { survey(file); }); });
+    plan_ = plan_conversions(surveys_, options_, earlier);
+    for (std::size_t file = 0; file < files_.size(); ++file) cut_into_pieces(file);
+    for_each_piece([&](Piece& piece) { read_on_a_guess(piece); });
+    join_pieces();
+
+    const CsvPlan guess = std::exchange(plan_, plan_conversions(surveys_, options_, earlier));
+    check_named_columns();
+    for_each_piece([&](Piece& piece) {
+      if (!piece.written || guess.files[piece.file] != plan_.files[piece.file]) rewrite(piece);
+    });
+    return frames();
+  }
+
+ private:
+  void for_each_piece(const std::function<void(Piece&)>& work) {
+    in_parallel(pieces_.size(), [&](std::size_t index) {  //
+      in_file(files_[pieces_[index].file], [&] { work(pieces_[index]); });
+    });
+  }
+
+  CsvBlocks blocks_of(const Piece& piece) const {
+    return {files_[piece.file].input.path, surveys_[piece.file].layout, options_, piece.begin, piece.stop};
+  }
+
+  void survey(std::size_t file) {
+    throw_if_stopped(session_.stop);
+    auto& [layout, profiles] = surveys_[file];
+    layout = find_layout(files_[file], options_);
+    refuse_doubtful_title(layout);
+    const auto footer = find_footer(session_, files_[file].input.path, layout, options_);
+    layout.end = footer.table_end;
+    warnings_[file] = warnings_of(files_[file], layout, footer);
+    profiles.resize(layout.columns.size());
+    auto blocks = blocks_of({.file = file, .begin = layout.begin, .stop = layout.end});
+    if (blocks.next()) add_to_profiles(file, blocks, profiles);
+  }
+
+  void add_to_profiles(std::size_t file, const CsvBlocks& blocks, std::vector<ValueProfile>& profiles) const {
+    const bool is_sheet = files_[file].sheet_width.has_value();
+    for (std::size_t index = 0; index < profiles.size(); ++index) {
+      // A column with a given type is profiled too, for its decimal mark and the order of its days and months.
+      const bool has_type = options_.schema_overrides.contains(surveys_[file].layout.columns[index].name);
+      const bool parse_dates = options_.try_parse_dates || has_type;
+      ValueProfile& profile = profiles[index];
+      for (const Cell& cell : blocks.column(index)) {
+        if (profile.is_plainly_text()) break;
+        if (is_sheet && cell.quoted && !has_type && !cell.unpadded().empty()) {
+          profile.add_typed_text(cell.unpadded(), parse_dates, options_.decimal_comma.has_value());
+        } else if (is_sheet && !cell.quoted) {
+          profile.add_stored(cell.unpadded());
+        } else {
+          profile.add(cell.unpadded(), parse_dates);
+        }
+      }
+    }
+  }
+
+  void cut_into_pieces(std::size_t file) {
+    const CsvLayout& layout = surveys_[file].layout;
+    const ByteReader bytes(files_[file].input.path);
+    const std::int64_t size = layout.end - layout.begin;
+    const auto threads = static_cast<std::int64_t>(reading_threads());
+    const auto count = std::min(threads * (size / (threads * largest_piece) + 1), size / smallest_piece + 1);
+    std::int64_t begin = layout.begin;
+    for (std::int64_t index = 1; index <= count; ++index) {
+      const auto stop = index == count ? layout.end : bytes.next_line_start(layout.begin + size / count * index);
+      pieces_.push_back({.file = file, .begin = std::exchange(begin, stop), .stop = stop});
+    }
+  }
+
+  Schema schema_of(std::size_t file) const {
+    Schema schema;
+    for (std::size_t index = 0; index < plan_.files[file].size(); ++index) {
+      const auto& conversion = plan_.files[file][index];
+      if (conversion) schema.push_back({surveys_[file].layout.columns[index].name, conversion->type});
+    }
+    return schema;
+  }
+
+  void write_block(std::size_t file, const CsvBlocks& blocks, store::FileWriter& writer) const {
+    std::vector<std::shared_ptr<arrow::Array>> arrays;
+    for (std::size_t index = 0; index < plan_.files[file].size(); ++index) {
+      try {
+        if (const auto& conversion = plan_.files[file][index])
+          arrays.push_back(to_array(blocks.column(index), *conversion));
+      } catch (const CellError& error) {
+        throw RowError(blocks.offset_of(error.index),
+                       formatted("Column '{}': {}", surveys_[file].layout.columns[index].name, error.what()));
+      }
+    }
+    writer.write(*arrow::RecordBatch::Make(store::arrow_schema(schema_of(file)), blocks.rows(), std::move(arrays)));
+  }
+
+  // Reports nothing yet: the fault may lie with a guess, and not with the file.
+  void read_on_a_guess(Piece& piece) const {
+    piece = {.file = piece.file, .begin = piece.begin, .stop = piece.stop};
+    piece.profiles.resize(surveys_[piece.file].profiles.size());
+    auto blocks = blocks_of(piece);
+    std::optional<store::FileWriter> writer(std::in_place, session_.scratch.new_file(".parquet"),
+                                            schema_of(piece.file));
+    try {
+      while (blocks.next()) {
+        throw_if_stopped(session_.stop);
+        add_to_profiles(piece.file, blocks, piece.profiles);
+        try {
+          if (writer) write_block(piece.file, blocks, *writer);
+        } catch (const RowError&) {
+          writer.reset();
+        }
+      }
+    } catch (const RowError& error) {
+      piece.error = error;
+      return;
+    }
+    piece.end = blocks.offset();
+    piece.blank_rows = blocks.blank_rows();
+    if (writer) piece.written = writer->finish();
+  }
+
+  // A file's first piece starts at a row, so by induction each one does that starts where the one before it ended.
+  void join_pieces() {
+    const Piece* previous = nullptr;
+    for (Piece& piece : pieces_) {
+      in_file(files_[piece.file], [&] {
+        if (previous != nullptr && previous->file == piece.file && previous->end != piece.begin) {
+          piece.begin = previous->end;
+          read_on_a_guess(piece);
+        }
+        if (piece.error) throw RowError(*piece.error);
+      });
+      auto& profiles = surveys_[piece.file].profiles;
+      for (std::size_t index = 0; index < profiles.size(); ++index) profiles[index].merge(piece.profiles[index]);
+      previous = &piece;
+    }
+  }
+
+  void check_named_columns() const {
+    std::vector<std::string> names;
+    for (const auto& survey : surveys_) {
+      for (const auto& column : survey.layout.columns) names.push_back(column.name);
+    }
+    at_place(files_.front().input.name, [&] { options_.check_named_columns(names); });
+  }
+
+  void rewrite(Piece& piece) const {
+    if (piece.written) std::filesystem::remove(from_file_uri(piece.written->uri));
+    store::FileWriter writer(session_.scratch.new_file(".parquet"), schema_of(piece.file));
+    for (auto blocks = blocks_of(piece); blocks.next();) {
+      throw_if_stopped(session_.stop);
+      write_block(piece.file, blocks, writer);
+    }
+    piece.written = writer.finish();
+  }
+
+  std::vector<Scan> frames() const {
+    std::vector<Scan> frames;
+    auto piece = pieces_.begin();
+    for (std::size_t file = 0; file < files_.size(); ++file) {
+      std::vector<DataFile> parts;
+      std::int64_t blank_rows = 0;
+      for (; piece != pieces_.end() && piece->file == file; ++piece) {
+        if (piece->written->rows > 0) parts.push_back(*piece->written);
+        blank_rows += piece->blank_rows;
+      }
+      frames.push_back(Scan::of_files(schema_of(file), std::move(parts)));
+      for (const auto& warning : warnings_[file]) session_.warn(warning);
+      if (blank_rows > 0)
+        session_.warn(formatted("{}: Skipped {}", files_[file].input.name, counted(blank_rows, "blank row")));
+    }
+    for (const auto& warning : plan_.warnings) session_.warn(warning);
+    return frames;
+  }
+
+  const Session& session_;
+  std::span<const CsvFile> files_;
+  const ReadOptions& options_;
+  std::vector<CsvSurvey> surveys_;
+  std::vector<std::vector<std::string>> warnings_;  // Beside the files.
+  CsvPlan plan_;
+  std::vector<Piece> pieces_;
+};
+
+}  // namespace
+
+std::vector<Scan> read_csv(const Session& session, std::span<const CsvFile> files, const ReadOptions& options,
+                           const Schema& earlier) {
+  return SlotReader(session, files, options).read(earlier);
+}
+
+}  // namespace tablecast::connect

@@ -1,0 +1,4 @@
+tablecast_layer(
+  FAST parquet_reader.cpp
+  EXPOSES formats
+  LIBRARIES Arrow::arrow_shared)

@@ -1,0 +1,68 @@
+#include "model/run_log.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/format.h"
+#include "base/limits.h"
+
+namespace tablecast::run {
+
+void RunLog::append(std::string_view text) {
+  constexpr std::size_t half = limits::log_bytes_per_attempt / 2;
+  const std::lock_guard lock(mutex_);
+  const auto first = text.substr(0, half - start_.size());
+  start_ += first;
+  end_ += text.substr(first.size());
+  if (end_.size() <= half) return;
+  // Dropping more than is needed keeps a flood of short lines from moving the whole end each time.
+  const auto excess = end_.size() - half / 2;
+  end_.erase(0, excess);
+  dropped_ += excess;
+}
+
+std::string RunLog::text() const {
+  const std::lock_guard lock(mutex_);
+  return joined();
+}
+
+void RunLog::warn(std::string_view warning) {
+  append(formatted("Warning: {}\n", warning));
+  auto size = std::min<std::size_t>(warning.size(), limits::warning_bytes);
+  const auto is_inside_a_character = [&] { return (static_cast<unsigned char>(warning[size]) & 0xC0U) == 0x80U; };
+  while (size > 0 && size < warning.size() && is_inside_a_character()) --size;
+  list(warning.substr(0, size));
+}
+
+void RunLog::list(std::string_view warning) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::contains(warnings_, warning)) return;
+  if (warnings_.size() < limits::warnings_per_run) {
+    warnings_.emplace_back(warning);
+  } else {
+    warnings_.back() = "The log has more warnings";
+  }
+}
+
+std::vector<std::string> RunLog::warnings() const {
+  const std::lock_guard lock(mutex_);
+  return warnings_;
+}
+
+void RunLog::move_to(RunLog& other) {
+  std::unique_lock lock(mutex_);
+  const auto text = joined();
+  const auto warnings = std::exchange(warnings_, {});
+  start_.clear();
+  end_.clear();
+  dropped_ = 0;
+  lock.unlock();
+  other.append(text);
+  for (const auto& warning : warnings) other.list(warning);
+}
+
+std::string RunLog::joined() const {
+  return start_ + (dropped_ == 0 ? "" : formatted("\n[{} bytes of log left out]\n", dropped_)) + end_;
+}
+
+}  // namespace tablecast::run

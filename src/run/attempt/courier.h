@@ -1,0 +1,38 @@
+// The server's half of exactly-once delivery: it records an intent before a destination writes, and settles any whose
+// outcome is unknown. connect/destination.h has the other half.
+#pragma once
+
+#include <optional>
+#include <stop_token>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "connect/destination.h"
+#include "run/job.h"
+#include "run/outside.h"
+#include "workers/time_limit.h"
+
+namespace tablecast::run {
+
+class Courier {
+ public:
+  Courier(catalog::Catalog& catalog, Home home) : catalog_(catalog), home_(std::move(home)) {}
+
+  // Returns once the frames have landed, with `intent.advance` ready to commit. After a throw, an intent is left in the
+  // catalog only if the outcome is still unknown.
+  void deliver(const connect::Destination& destination, const Outside& outside, TimeLimit& time,
+               connect::Delivery delivery, catalog::Intent& intent);
+
+  // Whether the delivery landed. If not, the intent is removed; if so, committing its advance removes it.
+  // `current` is the collection's connection now.
+  bool settle(const catalog::Intent& intent, std::optional<ConnectionKey> current, RunLog& log,
+              const std::stop_token& stop);
+
+ private:
+  Connection connection_to_settle(const catalog::Intent& intent, std::optional<ConnectionKey> current);
+
+  catalog::Catalog& catalog_;
+  Home home_;
+};
+
+}  // namespace tablecast::run

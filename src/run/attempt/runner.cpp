@@ -1,0 +1,303 @@
+#include "run/attempt/runner.h"
+
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "connect/source.h"
+#include "connectors/registry.h"
+#include "run/attempt/sync.h"
+#include "run/inputs.h"
+#include "run/sql_file.h"
+#include "run/sql_function.h"
+#include "run/stream/batch_frames.h"
+#include "run/stream/stream.h"
+#include "workers/local/local_executor.h"
+#include "workers/ray/ray_executor.h"
+
+namespace tablecast::run {
+namespace {
+
+std::unique_ptr<Executor> make_executor(Environments& environments, const store::Store& store, const Home& home,
+                                        const WorkerSettings& settings) {
+  if (settings.ray) return std::make_unique<RayExecutor>(environments, store, home, settings);
+  return std::make_unique<LocalExecutor>(environments, store, home, settings);
+}
+
+}  // namespace
+
+class Runner::Attempt {
+ public:
+  Attempt(Runner& runner, const Job& job, RunLog& log, const std::stop_token& stop)
+      : runner_(runner),
+        catalog_(runner.catalog_),
+        job_(job),
+        definition_(*job.definition),
+        state_(catalog_.states.get(job.function)),
+        connection_(job.connection ? catalog_.connections.get(*job.connection) : Connection{}),
+        lease_(runner.scratch_.take()),
+        outside_{connection_, scratch_, runner.home_, log},
+        time_(definition_.timeout_seconds, stop),
+        versions_(catalog_.versions, runner.store_, stop),
+        workspace_{scratch_, stop} {}
+
+  Outcome carry_out() {
+    if (auto skip = skip_if_unchanged()) return std::move(*skip);
+    const Arguments arguments = definition_.kind == FunctionKind::publisher ? read_source() : read_tables();
+    if (definition_.kind == FunctionKind::subscriber) {
+      const Json options = parse_json(definition_.connector->options);
+      const auto destination = connect::find_connector(job_.connector_type).make_destination(JsonObject(options));
+      deliver(*destination, call_function(arguments, destination->slots()));
+    } else {
+      store_outputs(call_function(arguments, definition_.outputs.size()));
+    }
+    return std::move(effects_);
+  }
+
+  Effects store_batch(const StreamBatch& batch) {
+    auto frames = frames_of_batch(batch, job_, catalog_, versions_, workspace_, outside_.log);
+    effects_.advance.source_position = batch.end.text();
+    effects_.advance.sync_bases = std::move(frames.mirrors);
+    Results results;
+    if (definition_.kind == FunctionKind::dataset) {
+      for (std::size_t i = 0; i < batch.slots.size(); ++i) results.emplace_back(join_parts({i}, frames.arguments));
+    } else {
+      results = call_function(frames.arguments, definition_.outputs.size());
+    }
+    effects_.advance.rows = batch.files->rows();
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      auto& result = results[slot];
+      if (!result || !result->parent || !result->added.empty()) continue;
+      // A mirror returned untouched.
+      if (keys_[slot].empty()) keys_[slot] = catalog_.versions.keys(*result->parent);
+      const auto previous = job_.previous_outputs[slot];
+      if (previous && versions_.is_same_frame(*previous, result->scan)) result.reset();
+    }
+    store_outputs(results);
+    return std::move(effects_);
+  }
+
+ private:
+  using Results = std::vector<std::optional<ResultFrame>>;
+
+  std::optional<Skip> skip_if_unchanged() const {
+    std::vector<std::string> unchanged;
+    for (const auto& [table, current, seen] : job_.must_differ) {
+      if (!seen || versions_.differ(*seen, current, workspace_)) return std::nullopt;
+      unchanged.push_back(
+          formatted("version {} of {} has the same rows as version {}", current.number, table, seen->number));
+    }
+    return unchanged.empty() ? std::nullopt : std::optional(Skip{"no change: " + join(unchanged, "; ")});
+  }
+
+  Arguments read_source() {
+    const Json options = parse_json(definition_.connector->options);
+    const auto source = connect::find_connector(job_.connector_type).make_source(JsonObject(options));
+    connect::SourceData data;
+    time_.spend([&](const std::stop_token& stop) {
+      outside_.call(stop, [&](const connect::Session& session) {
+        data = source->read(session, state_.source_position, state_.attributes);
+      });
+    });
+    if (data.position != state_.source_position) effects_.advance.source_position = std::move(data.position);
+    Arguments arguments;
+    for (auto& slot : data.slots) {
+      Argument& argument = arguments.values.emplace_back(Argument{.is_list = slot.is_list});
+      for (auto& scan : slot.frames) {
+        argument.frames.emplace_back(arguments.frames.size());
+        arguments.frames.push_back({std::move(scan)});
+      }
+    }
+    return arguments;
+  }
+
+  Arguments read_tables() {
+    auto selected = select_inputs(catalog_.versions, job_, state_.cursors);
+    for (const auto& warning : selected.warnings) outside_.log.warn(warning);
+    effects_.advance.cursors = std::move(selected.cursors);
+    Arguments arguments;
+    for (std::size_t i = 0; i < selected.versions.size(); ++i) {
+      const Selector& selector = definition_.inputs[i].selector;
+      const auto& versions = selected.versions[i];
+      Argument& argument = arguments.values.emplace_back(Argument{.is_list = selector.gives_list()});
+      const auto add = [&](std::optional<Frame> frame) {
+        argument.frames.push_back(frame ? std::optional(arguments.frames.size()) : std::nullopt);
+        if (frame) arguments.frames.push_back(std::move(*frame));
+      };
+      const bool wants_changes = selector.form == Selector::Form::changes;
+      for (const auto& version : versions) {
+        if (version) effects_.advance.read.push_back(version->key);
+        if (!wants_changes) add(version.transform([&](const auto& whole) { return open(whole.key); }));
+      }
+      if (!wants_changes) continue;
+      at_place(formatted("Input '{}'", definition_.written_inputs[i]), [&] {
+        add(versions.back().transform(
+            [&](const auto& to) { return Frame{versions_.changes(versions.front(), to, workspace_, outside_.log)}; }));
+      });
+    }
+    return arguments;
+  }
+
+  Frame open(VersionKey version) const {
+    Frame frame{versions_.open(version), version};
+    frame.sent = runner_.small_frames_.find(frame.scan);
+    return frame;
+  }
+
+  ResultFrame join_parts(const std::vector<Part>& parts, const Arguments& arguments) const {
+    return concatenate(parts, arguments.frames,
+                       [this](const SentFrame& sent) { return runner_.small_frames_.take(sent, scratch_); });
+  }
+
+  // A wrong guess only gives one version more files than it needs.
+  bool expects_small_results(const Arguments& arguments) const {
+    const auto is_large = [](const Frame& frame) { return frame.scan.rows > small_frame_rows; };
+    const auto was_large = [this](const auto& last) {
+      return last && catalog_.versions.rows(*last) > small_frame_rows;
+    };
+    return std::ranges::any_of(job_.previous_outputs, &std::optional<VersionKey>::has_value) &&
+           std::ranges::none_of(arguments.frames, is_large) && std::ranges::none_of(job_.previous_outputs, was_large);
+  }
+
+  Results call_function(const Arguments& arguments, std::size_t slots) {
+    const CodeSource code{job_.code, [this] { return catalog_.definitions.archive(job_.code); }};
+    const auto root = runner_.code_.root(code.hash, code.archive);
+    const Call call{*root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
+    Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(code, call);
+    if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
+    Results results(slots);
+    for (std::size_t slot = 0; slot < slots; ++slot) {
+      if (!reply.results[slot]) continue;
+      results[slot] =
+          at_place(result_name(definition_, slot), [&] { return join_parts(*reply.results[slot], arguments); });
+      effects_.advance.rows += results[slot]->scan.rows;
+    }
+    return results;
+  }
+
+  Reply call_python(const CodeSource& code, Call call) {
+    call.expects_small_results = expects_small_results(call.arguments);
+    runner_.executor_->check(job_.placement);  // The settings may have changed since it was registered.
+    return runner_.executor_->run(code, call, job_.placement, outside_.log, time_);
+  }
+
+  Reply call_sql(const Call& call) {
+    auto reply = run_sql_function(runner_.sql_, catalog_.versions, job_, call, outside_.log, time_.stop());
+    if (reply) return std::move(*reply);
+    effects_.advance = {};
+    return {.results = {std::nullopt}, .attributes = state_.attributes};
+  }
+
+  void store_outputs(const Results& results) {
+    effects_.outputs.resize(results.size());
+    std::vector<catalog::NewVersion*> shaped;
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      if (!results[slot]) continue;
+      const Keys& keys = keys_[slot];
+      at_place(result_name(definition_, slot), [&] { versions_.check_keys(*results[slot], keys, workspace_); });
+      shaped.push_back(&effects_.outputs[slot].emplace(
+          versions_.shape(*results[slot], keys, job_.previous_outputs[slot], workspace_)));
+    }
+    effects_.files = versions_.adopt(shaped);
+    for (const auto* version : shaped) versions_.prepare_for_diffs(*version, workspace_);
+  }
+
+  void deliver(const connect::Destination& destination, const Results& results) {
+    if (std::ranges::none_of(results, &std::optional<ResultFrame>::has_value)) return;
+    connect::Delivery delivery{.facts = job_.facts};
+    SyncedSlots synced(catalog_, versions_, job_, state_.history);
+    delivery.slots.resize(results.size());
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      if (!results[slot]) continue;
+      const Keys keys = destination.sync_keys(slot);
+      delivery.slots[slot] = keys.empty() ? results[slot]->scan : at_place(result_name(definition_, slot), [&] {
+        return synced.add(slot, *results[slot], keys, workspace_);
+      });
+    }
+    delivery.changes = [&](std::size_t slot) { return synced.changes(slot, workspace_); };
+    const auto id = DeliveryId::random();
+    effects_.advance.sync_bases = synced.new_bases(id);
+    catalog::Intent intent{.function = job_.function,
+                           .run = job_.run,
+                           .delivery = id,
+                           .history = state_.history,
+                           .number = state_.deliveries + 1,
+                           .connection = job_.connection,
+                           .connector = {job_.connector_type, definition_.connector->options},
+                           .advance = std::move(effects_.advance)};
+    runner_.courier_.deliver(destination, outside_, time_, std::move(delivery), intent);
+    effects_.advance = std::move(intent.advance);
+  }
+
+  Runner& runner_;
+  catalog::Catalog& catalog_;
+  const Job& job_;
+  const Definition& definition_;
+  const catalog::FunctionState state_;
+  const Connection connection_;
+  const ScratchPool::Lease lease_;
+  const ScratchFolder& scratch_ = *lease_;
+  const Outside outside_;
+  TimeLimit time_;
+  const VersionStore versions_;
+  const query::Workspace workspace_;
+  std::vector<Keys> keys_ = definition_.keys;  // Of each output.
+  Effects effects_;
+};
+
+Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, const WorkerSettings& workers,
+               const query::SqlSettings& sql)
+    : catalog_(catalog),
+      store_(store),
+      home_(home),
+      scratch_(home.scratch()),
+      code_(home.scratch()),
+      courier_(catalog, home),
+      environments_(workers, home),
+      executor_(make_executor(environments_, store, home, workers)),
+      sql_(sql, home.scratch()) {}
+
+Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream) {
+  try {
+    if (stream != nullptr) {
+      const auto batch = stream->take(*job.definition, job.full, log, stop);
+      return batch ? Attempt(*this, job, log, stop).store_batch(*batch) : Effects();
+    }
+    connect::throw_if_stopped(stop);
+    if (job.definition->is_stream()) return Effects();  // Only just defined; its stream will ask for a plan.
+    // A run with an intent holds its function, so any intent is this run's.
+    if (const auto intent = catalog_.states.intent(job.function)) {
+      if (courier_.settle(*intent, job.connection, log, stop)) return Effects{.advance = intent->advance};
+    }
+    return Attempt(*this, job, log, stop).carry_out();
+  } catch (const CodeError& error) {
+    log.append(error.traceback());
+    return catalog::Failure{error.code(), error.what(), error.traceback()};
+  } catch (const std::exception&) {
+    if (stop.stop_requested()) return catalog::Failure{Code::canceled};
+    const Error error = current_error();
+    log.append(formatted("{}\n", error.what()));
+    return catalog::Failure{error.code(), error.what()};
+  }
+}
+
+std::vector<Declaration> Runner::inspect(const std::string& hash, const std::string& archive, const std::string& folder,
+                                         const std::vector<std::string>& files, const std::stop_token& stop) {
+  const CodeSource code{hash, [&] { return archive; }};
+  const auto root = code_.root(code.hash, code.archive);
+  const auto request = inspect_request(*root, folder, files);
+  RunLog unread;
+  TimeLimit time(limits::import_seconds, stop);
+  const auto reply =
+      executor_->inspect(code, *root, request, formatted("Importing the files of {}/", folder), unread, time);
+  auto declarations = parse_inspect_reply(reply, folder);
+  for (const auto& declaration : declarations) {
+    at_place(formatted("{}: {}", declaration.place, declaration.name),
+             [&] { executor_->check(parse_placement(JsonObject(parse_json(declaration.definition)))); });
+  }
+  return declarations;
+}
+
+}  // namespace tablecast::run

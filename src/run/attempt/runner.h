@@ -1,0 +1,62 @@
+// Carries one attempt from its inputs to the point of commit. It commits nothing itself: the scheduler does that with
+// the Effects, so an attempt that is stopped or killed anywhere in here leaves no trace but an intent or an orphan
+// file.
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "run/attempt/courier.h"
+#include "run/attempt/scratch_pool.h"
+#include "run/job.h"
+#include "sql/sql_engine.h"
+#include "store/store.h"
+#include "workers/code_cache.h"
+#include "workers/environments.h"
+#include "workers/executor.h"
+#include "workers/protocol.h"
+#include "workers/small_frames.h"
+
+namespace tablecast::run {
+
+class Stream;
+
+// Thread-safe, for jobs of different functions.
+class Runner {
+ public:
+  Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, const WorkerSettings& workers,
+         const query::SqlSettings& sql);
+
+  // A stopped attempt fails with `canceled`. `stream` is the function's, if it has one.
+  Outcome run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream);
+
+  // The decorated functions in `files` of a code version, which need not be in the catalog yet.
+  std::vector<Declaration> inspect(const std::string& hash, const std::string& archive, const std::string& folder,
+                                   const std::vector<std::string>& files, const std::stop_token& stop);
+
+  Courier& courier() { return courier_; }
+  query::SqlEngine& sql() { return sql_; }
+  CodeCache& code() { return code_; }
+  Environments& environments() { return environments_; }
+  int workers() const { return environments_.workers(); }
+  bool lacks_workers() const { return environments_.lacks_workers(); }
+
+ private:
+  class Attempt;
+
+  catalog::Catalog& catalog_;
+  const store::Store& store_;
+  Home home_;
+  ScratchPool scratch_;
+  SmallFrames small_frames_;
+  CodeCache code_;
+  Courier courier_;
+  Environments environments_;
+  std::unique_ptr<Executor> executor_;
+  query::SqlEngine sql_;
+};
+
+}  // namespace tablecast::run

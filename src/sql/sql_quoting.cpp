@@ -1,0 +1,11 @@
+#include "sql/sql_quoting.h"
+
+#include "base/text.h"
+
+namespace tablecast::query {
+
+std::string quote_name(std::string_view name) { return '"' + replace_all(name, "\"", "\"\"") + '"'; }
+
+std::string quote_text(std::string_view text) { return '\'' + replace_all(text, "'", "''") + '\''; }
+
+}  // namespace tablecast::query

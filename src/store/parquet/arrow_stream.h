@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/schema.h"
+#include "store/parquet/batch.h"
+
+namespace tablecast::store {
+
+struct HeldFrame {
+  Schema schema;
+  std::vector<Batch> batches;  // Checked, and conformed to the schema.
+};
+
+// Decodes Arrow's IPC stream format, whole. The bytes need not be trusted.
+HeldFrame read_arrow_stream(std::string bytes);
+
+}  // namespace tablecast::store

@@ -1,0 +1,22 @@
+// One value of a canonical column as exact text.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "store/parquet/batch.h"
+
+namespace tablecast::store {
+
+// Floats take the shortest form that reads back the same, decimals keep every digit, dates and times are ISO 8601
+// (zoned ones in UTC, with a Z; durations as PT1.5S), binary is hexadecimal, and lists and structs are JSON.
+// A null appends nothing.
+void append_text(std::string& out, const arrow::Array& column, std::int64_t row);
+
+// Integers, finite floats, booleans, nulls, lists and structs are themselves; the rest is a string of the text above.
+void append_json(std::string& out, const arrow::Array& column, std::int64_t row);
+
+void append_json_string(std::string& out, std::string_view text);
+
+}  // namespace tablecast::store

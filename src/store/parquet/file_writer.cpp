@@ -1,0 +1,85 @@
+#include "store/parquet/file_writer.h"
+
+#include <arrow/array/array_base.h>
+#include <arrow/io/buffered.h>
+#include <arrow/io/file.h>
+#include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
+#include <parquet/arrow/writer.h>
+
+#include "base/error.h"
+#include "base/limits.h"
+#include "store/parquet/arrow_status.h"
+#include "store/parquet/column_types.h"
+
+namespace tablecast::store {
+namespace {
+
+constexpr std::int64_t rows_per_group = 1 << 18;
+constexpr std::int64_t bytes_per_group = 64 * limits::mebibyte;
+constexpr std::int64_t buffer_bytes = 16 << 10;  // Each page header would otherwise be a write of its own.
+// A column gives up its dictionary at this size. At Parquet's own 1 MiB, hashing values that never repeat takes longer
+// than all the rest of the writing.
+constexpr std::int64_t dictionary_bytes = limits::mebibyte / 16;
+
+// Outside files may hold text that is not UTF-8, or decimals past their precision, which Polars would not survive.
+void check_content(const arrow::RecordBatch& batch, std::int64_t rows_before) {
+  for (int i = 0; i < batch.num_columns(); ++i) {
+    const auto column = batch.column(i);
+    const auto status = column->ValidateFull();
+    if (status.ok()) continue;
+    std::int64_t row = 0;
+    while (row + 1 < column->length() && column->Slice(row, 1)->ValidateFull().ok()) ++row;
+    fail(Code::invalid, "Column '{}', row {}: {}", batch.column_name(i), rows_before + row + 1, status.message());
+  }
+}
+
+}  // namespace
+
+struct FileWriter::State {
+  Path path;
+  Schema schema;
+  std::shared_ptr<arrow::io::OutputStream> file;
+  std::unique_ptr<parquet::arrow::FileWriter> parquet;
+  std::int64_t rows = 0;
+  std::int64_t bytes_in_group = 0;
+};
+
+FileWriter::FileWriter(const Path& path, Schema schema) : state_(std::make_unique<State>(path, std::move(schema))) {
+  check_column_names(state_->schema);
+  const auto properties = parquet::WriterProperties::Builder()
+                              .compression(arrow::Compression::SNAPPY)
+                              ->max_row_group_length(rows_per_group)
+                              ->dictionary_pagesize_limit(dictionary_bytes)
+                              ->enable_store_decimal_as_integer()
+                              ->build();
+  // Parquet alone cannot say a time zone or a duration.
+  const auto arrow_properties = parquet::ArrowWriterProperties::Builder().store_schema()->build();
+  state_->file = unwrap(arrow::io::BufferedOutputStream::Create(
+      buffer_bytes, arrow::default_memory_pool(), unwrap(arrow::io::FileOutputStream::Open(path.string()))));
+  state_->parquet = unwrap(parquet::arrow::FileWriter::Open(*arrow_schema(state_->schema), arrow::default_memory_pool(),
+                                                            state_->file, properties, arrow_properties));
+}
+
+FileWriter::~FileWriter() = default;
+
+void FileWriter::write(const arrow::RecordBatch& batch) {
+  if (batch.num_rows() == 0 || state_->schema.empty()) return;
+  const auto canonical = conform(batch, state_->schema, state_->rows);
+  check_content(*canonical, state_->rows);
+  if (state_->bytes_in_group >= bytes_per_group) {
+    check(state_->parquet->NewBufferedRowGroup());
+    state_->bytes_in_group = 0;
+  }
+  check(state_->parquet->WriteRecordBatch(*canonical));
+  state_->rows += canonical->num_rows();
+  state_->bytes_in_group += unwrap(arrow::util::ReferencedBufferSize(*canonical));
+}
+
+DataFile FileWriter::finish() {
+  check(state_->parquet->Close());
+  check(state_->file->Close());
+  return {.uri = to_file_uri(state_->path), .rows = state_->rows};
+}
+
+}  // namespace tablecast::store

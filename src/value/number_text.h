@@ -1,0 +1,32 @@
+// Numbers as plain decimal digits, the one form in which integers, decimals and floats can be compared exactly.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "value/value.h"
+
+namespace tablecast::connect::sql {
+
+// Pads with zeros to `width` digits.
+void append_integer(std::string& out, Int128 number, std::size_t width = 0);
+// `unscaled` divided by ten to the power of `scale`, with that many decimals.
+void append_scaled(std::string& out, Int128 unscaled, int scale);
+
+// A number without its leading and trailing zeros. Zero has no digits and no sign.
+struct Digits {
+  bool negative = false;
+  std::string_view whole;
+  std::string_view fraction;
+
+  // Of "-12.50". Nothing for any other form, including "007" and "1e3", which may be codes.
+  static std::optional<Digits> parse(std::string_view text);
+  // The number times ten to the power of `scale`. That must be whole, and have at most 38 digits.
+  Int128 unscaled(int scale) const;
+
+  bool operator==(const Digits&) const = default;
+};
+
+}  // namespace tablecast::connect::sql

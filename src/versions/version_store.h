@@ -1,0 +1,63 @@
+// The catalog and the store together: versions as frames, and frames as versions.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "catalog/versions.h"
+#include "diff/diff.h"
+#include "model/run_log.h"
+#include "store/store.h"
+#include "versions/frames.h"
+
+namespace tablecast::run {
+
+using Keys = std::vector<std::string>;
+
+class VersionStore {
+ public:
+  // With an attempt's stop token, reading its frames sits out an outage of a bucket.
+  VersionStore(catalog::Versions& versions, const store::Store& store, std::stop_token attempt = {})
+      : versions_(versions), store_(store), attempt_(std::move(attempt)) {}
+
+  Scan open(VersionKey version) const;
+
+  // Whether their schemas or rows differ, in any order. Each fingerprint is computed once, and only if it must be.
+  bool differ(const catalog::Version& a, const catalog::Version& b, const query::Workspace& workspace) const;
+
+  // Whether a frame is made of the version's very files.
+  bool is_same_frame(VersionKey version, const Scan& frame) const;
+  // From no rows if there is no `from`. By key if both versions were committed with the same keys.
+  query::Diff diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
+                   const query::Workspace& workspace) const;
+  // The frame that @CHANGES gives. It warns of deleted rows whose values it cannot hold.
+  Scan changes(const std::optional<catalog::Version>& from, const catalog::Version& to,
+               const query::Workspace& workspace, RunLog& log) const;
+
+  // Throws unless `keys` are unique and not null in the frame.
+  void check_keys(const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace) const;
+  // A version that adds as little as it can to `previous`. Its new files are still in the scratch folder.
+  catalog::NewVersion shape(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
+                            const query::Workspace& workspace) const;
+  // Moves their new files into the store. Keep the pin until they are in the catalog.
+  Pin adopt(const std::vector<catalog::NewVersion*>& versions) const;
+
+  // After adopt(). A keyed version is likely to be compared twice, with the one before it and the one after.
+  void prepare_for_diffs(const catalog::NewVersion& version, const query::Workspace& workspace) const;
+
+ private:
+  // A damaged version must not stand in the way of the one that replaces it, nor lend it its files.
+  std::optional<Scan> open_if_sound(VersionKey version) const;
+  bool may_repeat(VersionKey version, const ResultFrame& frame) const;
+  std::string known_sum_of_rows(VersionKey version) const;  // Or empty.
+  std::string sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const;
+
+  catalog::Versions& versions_;
+  const store::Store& store_;
+  std::stop_token attempt_;
+};
+
+Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Version& to);
+
+}  // namespace tablecast::run

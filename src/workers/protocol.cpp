@@ -1,0 +1,111 @@
+#include "workers/protocol.h"
+
+#include <nlohmann/json.hpp>
+
+#include "workers/small_frames.h"
+
+namespace tablecast::run {
+namespace {
+
+Json uris(const std::vector<DataFile>& files) {
+  Json list = Json::array();
+  for (const auto& file : files) list.push_back(file.uri);
+  return list;
+}
+
+Json scan_json(const Frame& frame) {
+  const Scan& scan = frame.scan;
+  Json layers = Json::array();
+  for (const auto& layer : scan.layers) {
+    layers.push_back({{"added", uris(layer.added)}, {"deleted", uris(layer.deleted)}, {"keys", layer.keys}});
+  }
+  Json json{{"schema", to_json(scan.schema)}, {"rows", scan.rows}, {"layers", std::move(layers)}};
+  if (frame.sent) json["arrow"] = frame.sent->base64;
+  return json;
+}
+
+Json argument_json(const Argument& argument) {
+  Json frames = Json::array();
+  for (const auto index : argument.frames) frames.push_back(index ? Json(*index) : Json());
+  return argument.is_list ? frames : frames.at(0);
+}
+
+Json parse_reply(std::string_view text) {
+  Json reply = parse_json(text);
+  if (const auto error = JsonObject(reply).optional_object("error")) {
+    throw CodeError(error->text("message"), error->optional_text("traceback").value_or(""));
+  }
+  return reply;
+}
+
+Part parse_part(const JsonObject& part, const Call& call) {
+  if (const auto index = part.optional_integer("scan")) return static_cast<std::size_t>(*index);
+  if (auto rows = part.optional_text("arrow")) return SentFrame{std::move(*rows)};
+  const Path name = part.text("file");
+  if (name != name.filename()) fail(Code::internal, "The worker named a file outside its folder");
+  return call.folder / name;
+}
+
+}  // namespace
+
+std::string result_name(const Definition& definition, std::size_t slot) {
+  if (definition.outputs.empty()) return formatted("Result {}", slot + 1);
+  return formatted("Table '{}'", definition.outputs[slot].text());
+}
+
+std::string inspect_request(const Path& root, const std::string& folder, const std::vector<std::string>& files) {
+  return to_text({{"request", "inspect"}, {"code", {{"root", root.string()}, {"folder", folder}}}, {"files", files}});
+}
+
+std::vector<Declaration> parse_inspect_reply(std::string_view reply, const std::string& folder) {
+  Json json = parse_reply(reply);
+  std::vector<Declaration> declarations;
+  for (Json& entry : json["functions"]) {
+    entry["folder"] = folder;
+    const JsonObject function(entry);
+    const auto file = function.text("file");
+    declarations.push_back({function.text("name"), file,
+                            formatted("{}/{}:{}", folder, file, function.optional_integer("line").value_or(1)),
+                            to_text(entry)});
+  }
+  return declarations;
+}
+
+std::string run_request(const Call& call) {
+  Json scans = Json::array();
+  for (const auto& frame : call.arguments.frames) scans.push_back(scan_json(frame));
+  Json arguments = Json::array();
+  for (const auto& argument : call.arguments.values) arguments.push_back(argument_json(argument));
+  return to_text({{"request", "run"},
+                  {"code", {{"root", call.root.string()}, {"folder", call.definition.folder}}},
+                  {"file", call.definition.file},
+                  {"function", call.definition.entry},
+                  {"folder", to_file_uri(call.folder)},
+                  {"scans", std::move(scans)},
+                  {"arguments", std::move(arguments)},
+                  {"results", call.results},
+                  {"small_bytes", call.expects_small_results ? small_frame_bytes : 0},
+                  {"context",
+                   {{"attributes", to_json(call.attributes)},
+                    {"exec_plan_id", call.facts.plan.text},
+                    {"trx_id", call.facts.run.text},
+                    {"collection_name", call.facts.collection},
+                    {"function_name", call.facts.function},
+                    {"triggered_on", format_timestamp(call.facts.triggered_on)}}}});
+}
+
+Reply parse_run_reply(std::string_view reply, const Call& call) {
+  const Json json = parse_reply(reply);
+  const JsonObject fields(json);
+  Reply parsed{.attributes = attributes_from_json(fields.object("attributes").json())};
+  for (const Json& result : fields.value("results")) {
+    auto& parts = parsed.results.emplace_back();
+    if (result.is_null()) continue;
+    parts.emplace();
+    for (const Json& part : result) parts->push_back(parse_part(JsonObject(part), call));
+  }
+  if (parsed.results.size() != call.results) fail(Code::internal, "The worker gave the wrong number of results");
+  return parsed;
+}
+
+}  // namespace tablecast::run

@@ -1,0 +1,65 @@
+// The messages of docs/worker-protocol.md.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "model/context.h"
+#include "model/definition.h"
+#include "versions/frames.h"
+
+namespace tablecast::run {
+
+// An exception in a user's code.
+class CodeError : public Error {
+ public:
+  CodeError(const std::string& message, std::string traceback)
+      : Error(Code::user_code, message), traceback_(std::move(traceback)) {}
+  const std::string& traceback() const { return traceback_; }
+
+ private:
+  std::string traceback_;
+};
+
+struct Declaration {
+  std::string name;
+  std::string file;
+  std::string place;       // "w/steps.py:12"
+  std::string definition;  // JSON, for parse_definition.
+};
+
+std::string inspect_request(const Path& root, const std::string& folder, const std::vector<std::string>& files);
+// Throws CodeError, as does parse_run_reply.
+std::vector<Declaration> parse_inspect_reply(std::string_view reply, const std::string& folder);
+
+struct Call {
+  Path root;
+  const Definition& definition;
+  Path folder;
+  const Arguments& arguments;
+  std::size_t results = 0;
+  const RunFacts& facts;
+  const Attributes& attributes;
+  bool expects_small_results = false;
+
+  // The same call as a worker sees it, whose files lie elsewhere.
+  Call relocated(const Arguments& moved, const Path& result_folder) const {
+    return {root, definition, result_folder, moved, results, facts, attributes, expects_small_results};
+  }
+};
+
+// How errors name a result.
+std::string result_name(const Definition& definition, std::size_t slot);
+
+struct Reply {
+  std::vector<std::optional<std::vector<Part>>> results;
+  Attributes attributes;
+};
+
+std::string run_request(const Call& call);
+Reply parse_run_reply(std::string_view reply, const Call& call);
+
+}  // namespace tablecast::run

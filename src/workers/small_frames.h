@@ -1,0 +1,43 @@
+// Small frames travel inside the messages to and from a worker, as Arrow.
+//
+// Most of a small hop would otherwise go to Polars setting up to read and write Parquet. The server writes the file in
+// a fraction of that time, and remembers the message for the functions that read it next. The file stays the truth: a
+// message is found only by the checksum of a file that has just been checked.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include "versions/frames.h"
+
+namespace tablecast::run {
+
+constexpr std::int64_t small_frame_rows = 1000;
+constexpr std::size_t small_frame_bytes = 64 << 10;
+
+// Safe from any thread.
+class SmallFrames {
+ public:
+  // Writes the frame's file.
+  Frame take(const SentFrame& sent, const ScratchFolder& folder);
+  // Null unless the scan is one file that take() wrote lately.
+  std::shared_ptr<const SentFrame> find(const Scan& scan) const;
+
+ private:
+  struct Entry {
+    Schema schema;
+    std::shared_ptr<const SentFrame> sent;
+  };
+
+  void remember(const std::string& checksum, const Entry& entry);
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Entry> by_checksum_;
+  std::deque<std::string> oldest_first_;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace tablecast::run

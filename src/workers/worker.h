@@ -1,0 +1,65 @@
+// One Python process, and the framing of docs/worker-protocol.md.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "base/process.h"
+#include "model/run_log.h"
+
+namespace tablecast::run {
+
+struct RaySettings {
+  std::string address;                       // Of the cluster's head, as "host:port".
+  std::optional<std::int64_t> memory_bytes;  // A worker's limit. If absent, half of its node's memory.
+  std::int64_t cache_bytes = 0;              // On each node.
+  std::int64_t outage_seconds = 0;           // How long a node waits for the bucket to come back.
+};
+
+struct WorkerSettings {
+  Path python;
+  Path package_folder;             // Holds the `tablecast` package.
+  std::optional<SystemUser> user;  // If not the server's own.
+  std::int64_t memory_bytes = 0;
+  int warm = 2;  // Kept running even when idle.
+  int most = 16;
+  int warm_environments = 8;       // How many of those with requirements keep a warm worker.
+  Path environment;                // A virtual environment on top of `python`, or empty.
+  std::optional<RaySettings> ray;  // If functions run there. `python` is then only the driver's.
+};
+
+// Python as users' code gets it, to which the caller adds what to run.
+Command python_command(const WorkerSettings& settings, const Path& folder);
+
+class Worker {
+ public:
+  // Starts the process, which lives no longer than the calling thread.
+  Worker(const WorkerSettings& settings, const Path& folder);
+
+  void wait_until_ready(const std::stop_token& stop);
+
+  // Copies what the worker prints meanwhile to `log`. After a throw the process is gone: `unavailable` if it died,
+  // `user_code` if it passed its memory limit, and `canceled` on `stop`. `memory_bytes` replaces the settings' limit.
+  std::string exchange(std::string_view request, RunLog& log, const std::stop_token& stop,
+                       std::optional<std::int64_t> memory_bytes);
+
+  // False once it has died, or kept so much memory that the next run would pay for it.
+  bool is_reusable(std::optional<std::int64_t> memory_bytes = std::nullopt) const;
+
+ private:
+  std::string receive(std::string unsent, RunLog& log, const std::stop_token& stop);
+  void copy_output(RunLog& log) const;
+  void check_health(RunLog& log, bool has_hung_up);
+
+  std::int64_t memory_bytes_;
+  std::optional<std::int64_t> requested_bytes_;  // The limit of the current request, if it has its own.
+  Descriptor channel_;
+  Descriptor output_;
+  Descriptor wake_;
+  std::optional<ChildProcess> process_;
+};
+
+}  // namespace tablecast::run

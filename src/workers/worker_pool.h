@@ -1,0 +1,53 @@
+// Warm workers. A process starts only to replace one, or when every worker has been busy for a while: a quick run frees
+// its worker sooner than Python could start.
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "workers/time_limit.h"
+#include "workers/worker.h"
+
+namespace tablecast::run {
+
+class WorkerPool {
+ public:
+  WorkerPool(WorkerSettings settings, Path folder);
+
+  // Worker::exchange on the next free worker. Thread-safe.
+  std::string exchange(std::string_view request, RunLog& log, TimeLimit& time,
+                       std::optional<std::int64_t> memory_bytes);
+  int size() const;
+
+ private:
+  std::unique_ptr<Worker> acquire(const std::stop_token& stop, std::optional<std::int64_t> memory_bytes);
+  void release(std::unique_ptr<Worker> worker);
+  void forget_one();
+  void keep_stocked(const std::stop_token& stop);
+  void start_workers(int count, const std::stop_token& stop);
+
+  const WorkerSettings settings_;
+  const Path folder_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any freed_;
+  std::condition_variable_any wanted_more_;
+  std::vector<std::unique_ptr<Worker>> idle_;  // The last was used last, and has the warmest caches.
+  int alive_ = 0;                              // Starting, idle or busy.
+  int busy_ = 0;
+  int waiting_ = 0;
+  int wanted_;
+  std::int64_t releases_ = 0;
+  std::int64_t failed_starts_ = 0;
+  std::string start_error_;
+
+  // Starts every process, since the kernel ties a worker's life to the thread that started it.
+  std::jthread starter_;
+};
+
+}  // namespace tablecast::run
