@@ -59,6 +59,8 @@ class WriteDialect {
   std::string listed(std::string_view alias, const Names& columns) const;
   // What a qualified name does not say of where a table is.
   virtual std::string catalog_name() { return {}; }
+  // Where to keep a table of our own. A name with no schema may reach another login's first, which this one cannot use.
+  virtual TableName place_for(const TableName& table) { return table; }
 
   // These take qualified names.
   virtual std::vector<ForeignKey> keys_from(const TableName& /*child*/) { return {}; }

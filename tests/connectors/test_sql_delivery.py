@@ -84,7 +84,7 @@ def test_settling_waits_for_a_commit_that_is_still_on_its_way(shared_tc, server,
 @pytest.mark.parametrize("is_reachable", [True, False])
 def test_settling_asks_the_ledger_that_the_delivery_used(shared_tc, postgres, is_reachable):
     table, ledger, old, new = unique(), unique("ledger"), unique("user"), unique("user")
-    postgres(f"create table {table} (id bigint)")
+    postgres(f"create table {table} (id bigint)", f"create table {ledger} (of_another_login int)")
     for role in (old, new):
         postgres(f"create user {role} password 'weak-password'; create schema authorization {role}")
         postgres(f"grant insert on {table} to {role}")

@@ -20,7 +20,7 @@ class Writer {
   Writer(WriteDialect& dialect, const Session& session, const Delivery& delivery)
       : session_(session), delivery_(delivery), dialect_(dialect), database_(dialect.database()) {
     if (const auto table = Ledger::table_of(session.connection)) {
-      ledger_.emplace(dialect, *table);
+      ledger_.emplace(dialect, dialect.place_for(*table));
       ledger_->create_if_missing();
       ledger_->refuse_if_ahead(delivery.mark);
       notes_ = ledger_->notes();
@@ -220,7 +220,8 @@ Connector as_destination(Connector connector, const Driver& driver, const MakeWr
     const auto database = driver.open(session);
     const auto dialect = make_dialect(*database);
     const auto table = Ledger::table_of(session.connection);
-    const auto ledger = table ? Ledger(*dialect, *table).rehearse() : "Batches are delivered at least once";
+    const auto ledger =
+        table ? Ledger(*dialect, dialect->place_for(*table)).rehearse() : "Batches are delivered at least once";
     return formatted("{}. {}{}", database->summary(), ledger, rehearse_staging(*dialect));
   };
   connector.make_destination = [driver, make_dialect](const JsonObject& options) {

@@ -185,7 +185,7 @@ class SqlSource final : public Source {
 
  private:
   // Of an option that is one value for all queries, or a list.
-  const Json& entry_for(std::size_t query, const Json& json) const {
+  Json entry_for(std::size_t query, const Json& json) const {
     if (json.is_array() && json.size() != queries_.size()) {
       fail(Code::invalid, "A list must have one entry for each query: it has {} for {}", json.size(), queries_.size());
     }

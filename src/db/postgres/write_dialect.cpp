@@ -14,6 +14,13 @@ class PostgresWriteDialect final : public WriteDialect {
   // With no database in the address, it is the one named after the role.
   std::string catalog_name() override { return database().select("SELECT current_database()").at(0).at(0); }
 
+  TableName place_for(const TableName& table) override {
+    if (!table.schema.empty()) return table;
+    const auto own = database().select(
+        formatted("SELECT current_schema() WHERE NOT has_table_privilege({}, 'SELECT, INSERT')", oid_of(table)));
+    return own.empty() ? table : TableName{own[0][0], table.name};
+  }
+
   std::vector<ForeignKey> keys_from(const TableName& child) override {
     auto keys = foreign_keys(formatted("conrelid IN (({}) UNION {})", with_those_below(child), above(child)));
     for (auto& key : keys) key.child = child;
