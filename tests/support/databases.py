@@ -171,6 +171,11 @@ def _running(database, command, log):
         database.crash()
 
 
+def _mysql_folders(folder):
+    """A server that starts deletes all temporary tables in its tmpdir, which crashes a MariaDB that shares it."""
+    return [f"--datadir={folder}/data", f"--tmpdir={folder}"]
+
+
 def _mysql_serving(folder, database):
     (folder / "setup.sql").write_text(
         f"create database if not exists shop;\ncreate user if not exists {USER} identified by '{PASSWORD}';\n"
@@ -184,7 +189,7 @@ def _mysql_serving(folder, database):
 def mysql_server(*settings, parent=None):
     with tempfile.TemporaryDirectory(prefix="mysql-", dir=parent) as name:
         folder, database = Path(name), MySQL(unused_port())
-        mysqld = ["mysqld", "--no-defaults", f"--datadir={folder}/data", *settings]
+        mysqld = ["mysqld", "--no-defaults", *_mysql_folders(folder), *settings]
         mysqld += ["--user=root"] if os.geteuid() == 0 else []
         subprocess.run([*mysqld, "--initialize-insecure"], check=True, capture_output=True)
         mysqld += [*_mysql_serving(folder, database), "--mysqlx=OFF"]
@@ -198,7 +203,7 @@ def mariadb_server(*settings):
         folder, database = Path(name), MariaDB(unused_port())
         program = _system_program("mariadbd", "mariadb-server-core mariadb-client-core")
         base = program.parents[1]
-        common = ["--no-defaults", f"--basedir={base}", f"--datadir={folder}/data", "--innodb-log-file-size=8M"]
+        common = ["--no-defaults", f"--basedir={base}", *_mysql_folders(folder), "--innodb-log-file-size=8M"]
         common += ["--user=root"] if os.geteuid() == 0 else []
         subprocess.run([base / "bin/mariadb-install-db", *common, "--skip-test-db"], check=True, capture_output=True)
         mariadbd = [program, *common, *settings, *_mysql_serving(folder, database)]
