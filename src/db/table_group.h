@@ -50,6 +50,7 @@ class TableGroup {
   bool is_linked(const Table& table);
   // Whether a table at or before it in the order refers to it.
   bool closes_cycle(const Table& table, bool counts_itself = true);
+  bool has_rows(const std::string& from);  // Takes what follows FROM.
   // Nothing if there are none. `key` must be one that the group holds.
   const std::optional<Departures>& departures(const ForeignKey& key);
 
@@ -62,7 +63,6 @@ class TableGroup {
 
  private:
   void sort();
-  bool has_rows(const std::string& from);
   bool needs_rearranging();
   void merge_in_order();
 

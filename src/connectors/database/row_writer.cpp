@@ -76,15 +76,12 @@ class RowWriter {
     // A row that comes again under another primary key would leave its children behind.
     const bool renumbers =
         dialect_.hides_foreign_keys() && !slot.plan.has_primary_key && !slot.plan.unique_keys.empty();
-    way.is_staged =
-        way.has_triggers || renumbers || std::ranges::any_of(slot.plan.map.columns, &SqlColumn::generated) ||
-        // Where keys are checked at the end of a statement, one load satisfies a key to its own table.
-        group_.closes_cycle(table, dialect_.suspends_foreign_keys()) ||
-        (mode_ == WriteMode::sync ? !is_empty(slot) : std::ranges::any_of(group_.keys_to(table), is_left_alone));
-  }
-
-  bool is_empty(const Slot& slot) {
-    return database_.select(formatted("SELECT 1 FROM {} LIMIT 1", database_.quoted(slot.target.table))).empty();
+    way.is_staged = way.has_triggers || renumbers ||
+                    std::ranges::any_of(slot.plan.map.columns, &SqlColumn::generated) ||
+                    // Where keys are checked at the end of a statement, one load satisfies a key to its own table.
+                    group_.closes_cycle(table, dialect_.suspends_foreign_keys()) ||
+                    (mode_ == WriteMode::sync ? group_.has_rows(database_.quoted(slot.target.table))
+                                              : std::ranges::any_of(group_.keys_to(table), is_left_alone));
   }
 
   void stage_linked_tables() {
