@@ -9,7 +9,6 @@
 namespace tablecast::connect::sql {
 namespace {
 
-constexpr int most_digits = 38;
 // Trailing zeros count, so that 10.00 and then 10.25 have one type. Past those of a quotient they only take up room.
 constexpr int most_padded_scale = 20;
 
@@ -70,17 +69,17 @@ void GrowingType::hold(const ColumnType& type) {
 }
 
 bool GrowingType::is_text() const {
-  return !odd_value_.empty() || whole_digits_ + needed_scale_ > most_digits ||
+  return !odd_value_.empty() || whole_digits_ + needed_scale_ > most_decimal_digits ||
          std::ranges::any_of(children_, &GrowingType::is_text);
 }
 
 int GrowingType::scale() const {
-  return std::max(needed_scale_, std::min({written_scale_, most_padded_scale, most_digits - whole_digits_}));
+  return std::max(needed_scale_, std::min({written_scale_, most_padded_scale, most_decimal_digits - whole_digits_}));
 }
 
 ColumnType GrowingType::type(bool as_text) const {
   if (grows_ && as_text) return {TypeKind::string};
-  if (grows_) return {TypeKind::decimal, most_digits, scale()};
+  if (grows_) return {TypeKind::decimal, most_decimal_digits, scale()};
   ColumnType type = declared_;
   for (std::size_t i = 0; i < children_.size(); ++i) type.children[i].type = children_[i].type(as_text);
   return type;
@@ -94,7 +93,7 @@ std::string GrowingType::warning() const {
   return numbers_as_text_warning(
       path_, formatted("its values{} need {} digits before the point and {} after it, and a decimal has {} in all",
                        needed_scale_ > 0 && needed_scale_ == earlier_scale_ ? ", with earlier ones," : "",
-                       whole_digits_, needed_scale_, most_digits));
+                       whole_digits_, needed_scale_, most_decimal_digits));
 }
 
 void GrowingType::keep_scales(Scales& scales) const {

@@ -272,9 +272,9 @@ class DatabaseTable final : public PlannedTable {
   std::optional<TableInfo> describe() override { return database_.describe(table_); }
   TextRows select(const std::string& query) override { return database_.select(query); }
   SqlColumn new_column(const std::string& name, const SqlType& ideal, std::size_t key_columns) const override {
-    constexpr int most_digits = 38;
     auto column = database_.new_column(name, ideal, key_columns);
-    if ((ideal.children.empty() ? ideal : ideal.children[0].type).precision == most_digits) dialect_.open_scale(column);
+    if ((ideal.children.empty() ? ideal : ideal.children[0].type).precision == most_decimal_digits)
+      dialect_.open_scale(column);
     return column;
   }
   std::string retype_statement(const SqlColumn& column) override { return database_.retype_statement(table_, column); }

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "catalog/feeds.h"
 #include "connectors/registry.h"
-#include "run/outside.h"
+#include "run/connector_call.h"
 #include "workers/time_limit.h"
 
 namespace tablecast::engine {
@@ -155,7 +155,7 @@ std::vector<std::string> Streams::leave_earlier_sources(FunctionKey function, st
   for (const auto& earlier : sources) {
     try {
       const Connection connection = catalog_.connections.get(earlier.connection.value());
-      run::Outside{connection, scratch, home_, unread}.call(stop, [&](const connect::Session& session) {
+      run::ConnectorCall{connection, scratch, home_, unread}.call(stop, [&](const connect::Session& session) {
         notes = make_feed(earlier.connector)->leave(session, notes, position);
       });
     } catch (const Error& error) {
@@ -182,7 +182,7 @@ void Streams::release(catalog::Leftover leftover) {
       if (!release_dataset_) fail(Code::unavailable, "Datasets are not open");
       return release_dataset_({connection, scratch, home_.root, stop, log_info}, leftover.notes);
     }
-    run::Outside{connection, scratch, home_, unread}.call(stop, [&](const connect::Session& session) {
+    run::ConnectorCall{connection, scratch, home_, unread}.call(stop, [&](const connect::Session& session) {
       make_feed(leftover.connector)->release(session, leftover.notes);
     });
   });

@@ -9,6 +9,8 @@
 
 namespace tablecast {
 
+inline constexpr int most_decimal_digits = 38;
+
 enum class TypeKind {
   null,  // Every value is null, and nothing says what else it could be.
   boolean,
@@ -22,7 +24,7 @@ enum class TypeKind {
   uint64,
   float32,
   float64,
-  decimal,  // At most 38 digits.
+  decimal,
   string,
   binary,
   date,

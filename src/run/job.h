@@ -22,7 +22,7 @@ struct TableView {
 };
 
 // A trigger table's version as of the run's plan, and the one that the function last saw, if any.
-struct News {
+struct TriggerVersions {
   std::string table;
   catalog::Version current;
   std::optional<catalog::Version> seen;
@@ -40,8 +40,8 @@ struct Job {
   std::optional<ConnectionKey> connection;
   std::vector<TableView> inputs;                            // One per input of the definition.
   std::vector<std::optional<VersionKey>> previous_outputs;  // The newest version of each output.
-  std::vector<News> must_differ;  // If there are any, the run is skipped unless one is a change.
-  bool full = false;              // Synced slots are loaded in full.
+  std::vector<TriggerVersions> must_differ;  // If there are any, the run is skipped unless one is a change.
+  bool full = false;                         // Synced slots are loaded in full.
 };
 
 // All that a successful attempt commits. Its files are already durable.

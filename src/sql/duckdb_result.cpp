@@ -222,11 +222,10 @@ void ResultReader::describe(const ResultOptions& options) {
   declare_intervals_as_durations(schema);
   exported_ = store::unwrap(arrow::ImportSchema(&schema));
   schema_ = store::logical_schema(*exported_);
-  constexpr int most_digits = 38;
   for (std::size_t i = 0; i < std::min(schema_.size(), options.whole_digits.size()); ++i) {
     auto& type = schema_[i].type;
     if (type.kind != TypeKind::decimal) continue;
-    type.precision = std::clamp(options.whole_digits[i] + type.scale, type.precision, most_digits);
+    type.precision = std::clamp(options.whole_digits[i] + type.scale, type.precision, most_decimal_digits);
   }
 }
 

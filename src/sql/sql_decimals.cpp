@@ -14,7 +14,6 @@
 namespace tablecast::query {
 namespace {
 
-constexpr int most_digits = 38;
 // For literals and products, such as price * 1.075. It leaves 20 digits before the point, more than any bigint has.
 constexpr int ample_scale = 18;
 
@@ -39,7 +38,7 @@ void refuse_rounding(const std::vector<SqlInput>& inputs, const SqlInput& input,
     for (const auto& [name, type] : other.schema) {
       if (type.scale <= wide.type.scale || to_lower(name) != to_lower(wide.name)) continue;
       Column common = wide;
-      common.type.precision = most_digits;
+      common.type.precision = most_decimal_digits;
       common.type.scale = type.scale;
       if (holds_every_value(common, input.parts, go_on)) continue;
       fail(Code::invalid,
@@ -71,16 +70,17 @@ std::optional<std::vector<SqlInput>> make_room_for_scales(const SqlQuery& query,
   for (auto& input : inputs) {
     for (auto& column : input.schema) {
       if (!may_be_read(column)) continue;
-      const int ample = column.type.precision == most_digits ? std::max(largest_scale, ample_scale) : largest_scale;
+      const int ample =
+          column.type.precision == most_decimal_digits ? std::max(largest_scale, ample_scale) : largest_scale;
       for (const int room : std::set<int, std::greater<>>{ample, largest_scale}) {
         Column narrow = column;
-        narrow.type.precision = std::max(most_digits - room + column.type.scale, 1);
+        narrow.type.precision = std::max(most_decimal_digits - room + column.type.scale, 1);
         if (narrow.type.precision >= column.type.precision || !holds_every_value(narrow, input.parts, go_on)) continue;
         has_narrowed = true;
         column = std::move(narrow);
         break;
       }
-      if (column.type.precision - column.type.scale + largest_scale > most_digits) {
+      if (column.type.precision - column.type.scale + largest_scale > most_decimal_digits) {
         refuse_rounding(inputs, input, column, go_on);
       }
     }

@@ -63,7 +63,6 @@ Value MessageRows::value_of(const JsonNode& node, const ColumnType& type) {
 }
 
 Value MessageRows::number_of(std::string_view literal, const ColumnType& type) {
-  constexpr int most_digits = 38;
   if (const auto flag = scan_boolean(literal); flag && type.kind == TypeKind::boolean) return *flag;
   if (const auto special = scan_non_finite(literal)) return *special;
   if (const auto number = scan_number(literal)) {
@@ -71,7 +70,7 @@ Value MessageRows::number_of(std::string_view literal, const ColumnType& type) {
       if (const auto single = to_float<float>(*number)) return *single;
     } else if (type.kind == TypeKind::float64) {
       if (const auto real = to_float<double>(*number)) return *real;
-    } else if (const auto scaled = to_scaled(*number, type.scale, most_digits)) {
+    } else if (const auto scaled = to_scaled(*number, type.scale, most_decimal_digits)) {
       auto& digits = arena_.new_text();
       sql::append_scaled(digits, *scaled, type.scale);
       return sql::Decimal{digits};

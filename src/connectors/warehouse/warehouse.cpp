@@ -22,15 +22,15 @@ std::string Warehouse::retype_statement(const TablePath& table, const sql::SqlCo
 }
 
 ColumnType Warehouse::staged_type(const sql::SqlType& type) const {
-  constexpr int most_digits = 38;
   switch (type.family) {
     case sql::Family::boolean: return {TypeKind::boolean};
     case sql::Family::integer:
-      return type.highest > INT64_MAX ? ColumnType{TypeKind::decimal, most_digits} : ColumnType{TypeKind::int64};
+      return type.highest > INT64_MAX ? ColumnType{TypeKind::decimal, most_decimal_digits}
+                                      : ColumnType{TypeKind::int64};
     case sql::Family::float32: return {TypeKind::float32};
     case sql::Family::float64: return {TypeKind::float64};
     case sql::Family::decimal:
-      if (!type.precision || *type.precision > most_digits) return {TypeKind::string};
+      if (!type.precision || *type.precision > most_decimal_digits) return {TypeKind::string};
       return {TypeKind::decimal, *type.precision, type.scale};
     case sql::Family::binary: return {TypeKind::binary};
     case sql::Family::date: return {TypeKind::date};

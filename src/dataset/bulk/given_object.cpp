@@ -44,7 +44,6 @@ void GivenObject::set(std::size_t field, const sql::Value& value) {
 }
 
 void GivenObject::set_number(std::size_t field, std::string_view text) {
-  constexpr int most_digits = 38;
   const auto& property = fields_[field];
   const auto number = connect::scan_number(text);
   if (!number) refuse(field, text, "is not a plain number, such as 1234.5");
@@ -57,7 +56,7 @@ void GivenObject::set_number(std::size_t field, std::string_view text) {
     }
     return set(field, *real);
   }
-  const auto unscaled = connect::to_scaled(*number, property.scale, most_digits);
+  const auto unscaled = connect::to_scaled(*number, property.scale, most_decimal_digits);
   if (!unscaled) refuse(field, text, formatted("does not fit the type {} exactly", type_text(property)));
   if (property.scale == 0 && *unscaled >= INT64_MIN && *unscaled <= INT64_MAX)
     return set(field, sql::Integer{*unscaled});

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "dataset/location/site.h"
+#include "dataset/location/link_pool.h"
 
 namespace tablecast::dataset {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 std::string capture_mark(const EventOutlet& outlet) { return mark_prefix(outlet.dataset.id) + "captured"; }
 
 // Throws if the server is down, but not for a connection that was only closed.
-void ping(Site& site, std::unique_ptr<Link>& link, const std::stop_token& stop) {
+void ping(LinkPool& site, std::unique_ptr<Link>& link, const std::stop_token& stop) {
   try {
     if (link) link->sql().select("SELECT 1");
   } catch (const Error& error) {
@@ -100,7 +100,7 @@ void DatasetFeed::capture(const connect::Session& session, EventTap& tap, bool s
 void DatasetFeed::sleep_until_due(const std::stop_token& stop, EventTap& tap) const {
   const auto interval = parts_.outlet.dataset.definition.capture_interval.value_or(std::chrono::seconds(0));
   const auto due = std::min(last_capture(parts_.outlet).value_or(Timestamp()), now()) + interval;
-  Site& site = parts_.location.site();
+  LinkPool& site = parts_.location.site();
   std::unique_ptr<Link> link;
   do {
     if (site.kind.is_server) site.redacting([&] { ping(site, link, stop); });

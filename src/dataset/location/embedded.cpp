@@ -3,7 +3,7 @@
 
 #include "dataset/location/embedded_columns.h"
 #include "dataset/location/embedded_triggers.h"
-#include "dataset/location/site.h"
+#include "dataset/location/link_pool.h"
 #include "db/sqlite/database.h"
 #include "db/sqlite/sqlite.h"
 
@@ -19,7 +19,7 @@ constexpr std::size_t kept_statements = 512;
 
 class EmbeddedLink final : public Link {
  public:
-  EmbeddedLink(Site& site, Purpose purpose, const std::stop_token& stop) : Link(site, stop) {
+  EmbeddedLink(LinkPool& site, Purpose purpose, const std::stop_token& stop) : Link(site, stop) {
     const Path path = site.settings.connection.get("path");
     create_folders(path.parent_path());
     auto database = std::make_unique<Database>(path, true, session().stop);
@@ -110,7 +110,7 @@ class EmbeddedLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> connect_embedded(Site& site, Purpose purpose, const std::stop_token& stop) {
+std::unique_ptr<Link> connect_embedded(LinkPool& site, Purpose purpose, const std::stop_token& stop) {
   return std::make_unique<EmbeddedLink>(site, purpose, stop);
 }
 

@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "dataset/location/embedded_columns.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/outbox.h"
-#include "dataset/location/site.h"
 
 namespace tablecast::dataset {
 namespace {

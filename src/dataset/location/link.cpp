@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "dataset/location/site.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/state_table.h"
 #include "dataset/schema/object_value.h"
 #include "value/value_text.h"
@@ -11,11 +11,11 @@ namespace tablecast::dataset {
 
 using namespace connect::sql;
 
-Link::Link(Site& site, const std::stop_token& own_stop)
+Link::Link(LinkPool& site, const std::stop_token& own_stop)
     : site_(site),
       on_site_stop_(site.stop, [this] { stop_.request_stop(); }),
       on_own_stop_(own_stop, [this] { stop_.request_stop(); }),
-      session_{site.settings.connection, site.scratch, site.home.root, stop_.get_token(), log_info} {}
+      session_{site.settings.connection, site.scratch, link_pool.home.root, stop_.get_token(), log_info} {}
 
 const ObjectTable& Link::table(std::size_t slot) {
   if (const auto found = tables_.find(slot); found != tables_.end()) return found->second;

@@ -17,19 +17,19 @@
 
 namespace tablecast::dataset {
 
-class Site;
+class LinkPool;
 
 // How far the database agrees with us on the order of a field's values.
 enum class Agreement { none, compares, sorts };
 
 class Link {
  public:
-  Link(Site& site, const std::stop_token& own_stop);
+  Link(LinkPool& site, const std::stop_token& own_stop);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   virtual ~Link() = default;
 
-  Site& site() const { return site_; }
+  LinkPool& site() const { return site_; }
   const connect::Session& session() const { return session_; }
   const ObjectTable& table(std::size_t slot);
   // Of the layout that migration has recorded for the table.
@@ -93,7 +93,7 @@ class Link {
  private:
   using StopRelay = std::stop_callback<std::function<void()>>;
 
-  Site& site_;
+  LinkPool& site_;
   std::stop_source stop_;
   StopRelay on_site_stop_;
   StopRelay on_own_stop_;

@@ -1,9 +1,9 @@
 #include "dataset/location/location.h"
 
 #include "dataset/location/kinds.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/log_feed.h"
 #include "dataset/location/migration.h"
-#include "dataset/location/site.h"
 
 namespace tablecast::dataset {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::chrono::seconds turn_patience(3);  // LIMIT
 std::string connector_of_location(const std::string& type) { return std::string(location_kind(type).connector); }
 
 Location::Location(LocationSettings settings, ObjectSchemas schemas, const Home& home, std::stop_token stop)
-    : site_(std::make_shared<Site>(std::move(settings), std::move(schemas), home, std::move(stop))) {}
+    : site_(std::make_shared<LinkPool>(std::move(settings), std::move(schemas), home, std::move(stop))) {}
 
 Location::~Location() = default;
 

@@ -34,7 +34,7 @@ constexpr std::string_view made_in_bulk = "bulk";
 // what was left from before, named as it was then.
 constexpr std::string_view made_anyhow = "captured";
 
-class Site;
+class LinkPool;
 
 // Thread-safe. Its errors hold no secret.
 class Location {
@@ -70,10 +70,10 @@ class Location {
   // position that is given with it, or with none all that are still in the outbox.
   std::shared_ptr<const connect::ChangeFeed> feed();
 
-  Site& site() { return *site_; }
+  LinkPool& site() { return *site_; }
 
  private:
-  std::shared_ptr<Site> site_;
+  std::shared_ptr<LinkPool> site_;
 };
 
 }  // namespace tablecast::dataset

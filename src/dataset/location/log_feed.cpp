@@ -4,10 +4,10 @@
 
 #include "base/encoding.h"
 #include "base/log.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/log_position.h"
 #include "dataset/location/logged_objects.h"
 #include "dataset/location/outbox_feed.h"
-#include "dataset/location/site.h"
 
 namespace tablecast::dataset {
 
@@ -15,24 +15,24 @@ using namespace connect;
 
 namespace {
 
-bool reads_log(const Site& site) { return site.settings.captures && site.kind.log != nullptr; }
+bool reads_log(const LinkPool& site) { return site.settings.captures && site.kind.log != nullptr; }
 
-std::string feed_name(const Site& site) { return "tablecast_" + content_hash(site.owner).substr(0, 16); }
+std::string feed_name(const LinkPool& site) { return "tablecast_" + content_hash(site.owner).substr(0, 16); }
 
-std::unique_ptr<ChangeFeed> feed_of(const Site& site, const std::string& until = "") {
+std::unique_ptr<ChangeFeed> feed_of(const LinkPool& site, const std::string& until = "") {
   std::vector<sql::TableName> tables;
   for (const auto& schema : site.schemas) tables.push_back({.name = schema.name});
   return site.kind.log->feed(std::move(tables), feed_name(site), until);
 }
 
-Session session_at(const Site& site, const Session& stream) {
+Session session_at(const LinkPool& site, const Session& stream) {
   return {site.settings.connection, stream.scratch, stream.home, stream.stop, stream.log};
 }
 
 // One call of follow(), while the site captures. All that comes before a snapshot shares its commit.
 class Capture final : ChangeSink {
  public:
-  Capture(std::shared_ptr<Site> site, const Session& session, const FeedStart& start, ChangeSink& sink)
+  Capture(std::shared_ptr<LinkPool> site, const Session& session, const FeedStart& start, ChangeSink& sink)
       : site_(std::move(site)),
         session_(session_at(*site_, session)),
         start_(start),
@@ -127,7 +127,7 @@ class Capture final : ChangeSink {
     notes_ = notes;
   }
 
-  const std::shared_ptr<Site> site_;
+  const std::shared_ptr<LinkPool> site_;
   const Session session_;
   const FeedStart& start_;
   std::string notes_;
@@ -141,7 +141,7 @@ class Capture final : ChangeSink {
 
 class LogFeed final : public ChangeFeed {
  public:
-  explicit LogFeed(std::shared_ptr<Site> site) : site_(std::move(site)) {}
+  explicit LogFeed(std::shared_ptr<LinkPool> site) : site_(std::move(site)) {}
 
   std::size_t slots() const override { return site_->schemas.size(); }
   FeedShape shape() const override { return FeedShape::mirror; }
@@ -186,26 +186,26 @@ class LogFeed final : public ChangeFeed {
     }
   }
 
-  std::shared_ptr<Site> site_;
+  std::shared_ptr<LinkPool> site_;
 };
 
 }  // namespace
 
-std::shared_ptr<const ChangeFeed> log_feed(std::shared_ptr<Site> site) {
+std::shared_ptr<const ChangeFeed> log_feed(std::shared_ptr<LinkPool> site) {
   return std::make_shared<LogFeed>(std::move(site));
 }
 
-void check_log(Site& site) {
+void check_log(LinkPool& site) {
   if (!reads_log(site)) return;
   try {
-    site.kind.log->check({site.settings.connection, site.scratch, site.home.root, site.stop, log_info},
+    site.kind.log->check({site.settings.connection, site.scratch, link_pool.home.root, site.stop, log_info},
                          feed_name(site));
   } catch (const Error& error) {
     throw site.redacted(error);
   }
 }
 
-bool hears_writes(const Site& site, std::string_view position) {
+bool hears_writes(const LinkPool& site, std::string_view position) {
   const auto logged = LogPosition::parse(position);
   if (!reads_log(site)) return !position.empty() && !logged;
   return logged && logged->tables == LogPosition::of(site.schemas).tables;

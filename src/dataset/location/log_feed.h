@@ -15,7 +15,7 @@
 
 namespace tablecast::dataset {
 
-class Site;
+class LinkPool;
 
 // How one kind of location reads its log. `name` is for what the feed creates in the database.
 struct LocationLog {
@@ -30,11 +30,11 @@ struct LocationLog {
 extern const LocationLog postgres_log;
 extern const LocationLog mysql_log;
 
-std::shared_ptr<const connect::ChangeFeed> log_feed(std::shared_ptr<Site> site);
+std::shared_ptr<const connect::ChangeFeed> log_feed(std::shared_ptr<LinkPool> site);
 
 // These two hold for a site of any kind.
-void check_log(Site& site);
+void check_log(LinkPool& site);
 // Whether a feed at this position is sure to give each write that is made from now on.
-bool hears_writes(const Site& site, std::string_view position);
+bool hears_writes(const LinkPool& site, std::string_view position);
 
 }  // namespace tablecast::dataset

@@ -5,16 +5,16 @@
 
 #include "base/ids.h"
 #include "base/text.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/migration_plan.h"
 #include "dataset/location/outbox.h"
-#include "dataset/location/site.h"
 #include "dataset/location/state_table.h"
 
 namespace tablecast::dataset {
 namespace {
 
 // The same on every location, so that a dataset's file can move between them.
-void check_definition(const Site& site) {
+void check_definition(const LinkPool& site) {
   for (const auto& schema : site.schemas) {
     if (to_lower(schema.name).starts_with("sqlite_")) {
       fail(Code::invalid, "Schema '{}': names that start with sqlite_ are reserved", schema.name);
@@ -106,27 +106,27 @@ class Migration {
 
   Link& link_;
   connect::sql::SqlSession& database_;
-  Site& site_;
+  LinkPool& site_;
   StateTable state_;
   MigrationPlan plan_;
 };
 
 }  // namespace
 
-void check_migration(Site& site) {
+void check_migration(LinkPool& site) {
   check_definition(site);
   if (site.kind.is_embedded && !exists(Path(site.settings.connection.get("path")))) return;
   plan_migration(*site.connect(Purpose::objects));
 }
 
-void migrate_site(Site& site) {
+void migrate_site(LinkPool& site) {
   check_definition(site);
   const auto turn = site.writers.take(site.stop);
   Migration(*site.connect(Purpose::objects)).run();
   site.commits.ring();
 }
 
-void release_site(Site& site) {
+void release_site(LinkPool& site) {
   if (site.kind.is_embedded) return;
   const auto turn = site.writers.take(site.stop);
   const auto link = site.connect(Purpose::objects);

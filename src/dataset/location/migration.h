@@ -3,10 +3,10 @@
 
 namespace tablecast::dataset {
 
-class Site;
+class LinkPool;
 
-void check_migration(Site& site);
-void migrate_site(Site& site);
-void release_site(Site& site);
+void check_migration(LinkPool& site);
+void migrate_site(LinkPool& site);
+void release_site(LinkPool& site);
 
 }  // namespace tablecast::dataset

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "dataset/location/site.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/state_table.h"
 
 namespace tablecast::dataset {

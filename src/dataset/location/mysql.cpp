@@ -4,8 +4,8 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/server_link.h"
-#include "dataset/location/site.h"
 #include "db/table_plan.h"
 
 namespace tablecast::dataset {
@@ -41,7 +41,7 @@ void check_version(const std::string& version) {
 
 class MysqlLink final : public ServerLink {
  public:
-  MysqlLink(Site& site, const std::stop_token& stop) : ServerLink(site, connect::mysql_driver(), stop) {
+  MysqlLink(LinkPool& site, const std::stop_token& stop) : ServerLink(site, connect::mysql_driver(), stop) {
     check_version(ServerLink::sql().select("SELECT VERSION()").at(0).at(0));
   }
 
@@ -105,7 +105,7 @@ class MysqlLink final : public ServerLink {
 
 }  // namespace
 
-std::unique_ptr<Link> connect_mysql(Site& site, Purpose /*purpose*/, const std::stop_token& stop) {
+std::unique_ptr<Link> connect_mysql(LinkPool& site, Purpose /*purpose*/, const std::stop_token& stop) {
   return std::make_unique<MysqlLink>(site, stop);
 }
 

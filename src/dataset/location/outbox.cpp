@@ -5,8 +5,8 @@
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/packed_row.h"
-#include "dataset/location/site.h"
 #include "dataset/location/state_table.h"
 #include "dataset/schema/object_value.h"
 #include "value/convert.h"
@@ -31,7 +31,7 @@ std::string all_columns(std::size_t cells_per_side) {
 }
 
 // Several datasets may share a server's database.
-std::string name_in(const Site& site) {
+std::string name_in(const LinkPool& site) {
   if (site.kind.is_embedded) return std::string(embedded_outbox_name);
   return "_tablecast_outbox_" + content_hash(site.owner).substr(0, 16);
 }

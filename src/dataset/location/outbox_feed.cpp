@@ -4,8 +4,8 @@
 
 #include "base/ids.h"
 #include "base/text.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/outbox.h"
-#include "dataset/location/site.h"
 #include "dataset/location/state_table.h"
 
 namespace tablecast::dataset {
@@ -22,7 +22,7 @@ constexpr std::int64_t entries_per_trim = 20'000;  // So that writers wait only 
 
 class Follower {
  public:
-  Follower(Site& site, const Session& session, ChangeSink& sink)
+  Follower(LinkPool& site, const Session& session, ChangeSink& sink)
       : site_(site),
         session_(session),
         sink_(sink),
@@ -214,7 +214,7 @@ class Follower {
     }
   }
 
-  Site& site_;
+  LinkPool& site_;
   const Session& session_;
   ChangeSink& sink_;
   std::unique_ptr<Link> link_;
@@ -234,7 +234,7 @@ class Follower {
 
 class OutboxFeed final : public ChangeFeed {
  public:
-  explicit OutboxFeed(std::shared_ptr<Site> site) : site_(std::move(site)) {}
+  explicit OutboxFeed(std::shared_ptr<LinkPool> site) : site_(std::move(site)) {}
 
   std::size_t slots() const override { return site_->schemas.size(); }
   FeedShape shape() const override { return FeedShape::mirror; }
@@ -250,12 +250,12 @@ class OutboxFeed final : public ChangeFeed {
   void release(const Session& /*session*/, const std::string& /*notes*/) const override {}
 
  private:
-  std::shared_ptr<Site> site_;
+  std::shared_ptr<LinkPool> site_;
 };
 
 }  // namespace
 
-std::shared_ptr<const ChangeFeed> outbox_feed(std::shared_ptr<Site> site) {
+std::shared_ptr<const ChangeFeed> outbox_feed(std::shared_ptr<LinkPool> site) {
   return std::make_shared<OutboxFeed>(std::move(site));
 }
 

@@ -7,8 +7,8 @@
 
 namespace tablecast::dataset {
 
-class Site;
+class LinkPool;
 
-std::shared_ptr<const connect::ChangeFeed> outbox_feed(std::shared_ptr<Site> site);
+std::shared_ptr<const connect::ChangeFeed> outbox_feed(std::shared_ptr<LinkPool> site);
 
 }  // namespace tablecast::dataset

@@ -2,8 +2,8 @@
 
 #include "base/encoding.h"
 #include "base/limits.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/server_link.h"
-#include "dataset/location/site.h"
 #include "db/postgres/types.h"
 #include "db/table_plan.h"
 
@@ -30,7 +30,7 @@ std::string check_of(const Property& field, const std::string& column) {
 
 class PostgresLink final : public ServerLink {
  public:
-  PostgresLink(Site& site, const std::stop_token& stop) : ServerLink(site, connect::postgres_driver(), stop) {
+  PostgresLink(LinkPool& site, const std::stop_token& stop) : ServerLink(site, connect::postgres_driver(), stop) {
     // Other encodings lack characters, and order the rest differently.
     const auto encoding = ServerLink::sql().select("SHOW server_encoding").at(0).at(0);
     if (encoding != "UTF8" && encoding != "SQL_ASCII") {
@@ -90,7 +90,7 @@ class PostgresLink final : public ServerLink {
 
 }  // namespace
 
-std::unique_ptr<Link> connect_postgres(Site& site, Purpose /*purpose*/, const std::stop_token& stop) {
+std::unique_ptr<Link> connect_postgres(LinkPool& site, Purpose /*purpose*/, const std::stop_token& stop) {
   return std::make_unique<PostgresLink>(site, stop);
 }
 

@@ -32,7 +32,7 @@ class VisitingSink final : public RowSink {
 
 }  // namespace
 
-ServerLink::ServerLink(Site& site, const Driver& driver, const std::stop_token& stop)
+ServerLink::ServerLink(LinkPool& site, const Driver& driver, const std::stop_token& stop)
     : Link(site, stop), sql_(driver.open(session())) {}
 
 SqlColumn ServerLink::usual_column(const Property& field) {

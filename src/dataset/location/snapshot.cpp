@@ -1,6 +1,6 @@
 #include "dataset/location/snapshot.h"
 
-#include "dataset/location/site.h"
+#include "dataset/location/link_pool.h"
 #include "db/frame_sink.h"
 
 namespace tablecast::dataset {

@@ -1,6 +1,6 @@
 #include "dataset/location/state_table.h"
 
-#include "dataset/location/site.h"
+#include "dataset/location/link_pool.h"
 #include "db/table_plan.h"
 #include "value/convert.h"
 

@@ -5,8 +5,8 @@
 
 #include "base/ids.h"
 #include "base/limits.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/outbox.h"
-#include "dataset/location/site.h"
 #include "dataset/location/state_table.h"
 #include "dataset/schema/object_value.h"
 
@@ -22,7 +22,7 @@ constexpr std::size_t recorded_bulk_bytes = 32 * limits::mebibyte;  // LIMIT
 std::string mark_name(std::string_view name) { return formatted("mark:{}", name); }
 
 // Reading the writer's row waits for a commit that is still on its way, and we hold the turn, so the answer is final.
-bool has_committed(Site& site, const std::string& token, const Error& cause) {
+bool has_committed(LinkPool& site, const std::string& token, const Error& cause) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(limits::database_connect_seconds);
   while (!site.stop.stop_requested() && std::chrono::steady_clock::now() < deadline) {
     try {
@@ -41,7 +41,7 @@ bool has_committed(Site& site, const std::string& token, const Error& cause) {
 struct Writing::State {
   Turn turn;  // First, so that it ends after the transaction does.
   std::unique_ptr<Link> link;
-  Site& site;
+  LinkPool& site;
   std::string_view made_by;
   std::string token;
   Timestamp time;

@@ -18,7 +18,7 @@ constexpr auto quick_failure = std::chrono::seconds(5);
 
 }  // namespace
 
-GroupCommit::GroupCommit(Site& site) : site_(site), writer_([this](const std::stop_token& stop) { run(stop); }) {}
+GroupCommit::GroupCommit(LinkPool& site) : site_(site), writer_([this](const std::stop_token& stop) { run(stop); }) {}
 
 std::vector<ObjectState> GroupCommit::perform(const Call& call) {
   std::promise<std::vector<ObjectState>> outcome;

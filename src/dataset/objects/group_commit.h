@@ -11,7 +11,7 @@
 #include <thread>
 #include <vector>
 
-#include "dataset/location/site.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/objects/call.h"
 
 namespace tablecast::dataset {
@@ -19,7 +19,7 @@ namespace tablecast::dataset {
 // Thread-safe. No call may be in progress when it is destroyed.
 class GroupCommit {
  public:
-  explicit GroupCommit(Site& site);
+  explicit GroupCommit(LinkPool& site);
 
   // Durable on return.
   std::vector<ObjectState> perform(const Call& call);
@@ -39,7 +39,7 @@ class GroupCommit {
   void settle(std::span<Waiter> group, std::optional<Turn> turn);
   void commit(std::span<Waiter> group, Turn turn);
 
-  Site& site_;
+  LinkPool& site_;
   std::unique_ptr<Link> link_;
   std::mutex mutex_;
   std::condition_variable_any arrived_;

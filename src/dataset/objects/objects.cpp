@@ -10,7 +10,7 @@
 namespace tablecast::dataset {
 namespace {
 
-std::vector<ObjectState> read_only(Site& site, const Call& call) {
+std::vector<ObjectState> read_only(LinkPool& site, const Call& call) {
   std::vector<ObjectState> objects;
   site.read([&](Link& link) {
     const bool needs_snapshot = call.steps.size() > 1;
@@ -25,7 +25,7 @@ std::vector<ObjectState> read_only(Site& site, const Call& call) {
 }  // namespace
 
 struct Objects::State {
-  Site& site;
+  LinkPool& site;
   GroupCommit commits{site};
 };
 

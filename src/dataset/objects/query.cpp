@@ -132,7 +132,7 @@ std::size_t count_of(const ObjectQuery& query) {
 
 }  // namespace
 
-ObjectPage run_query(Site& site, const ObjectQuery& query) {
+ObjectPage run_query(LinkPool& site, const ObjectQuery& query) {
   const auto& schema = find_schema(site.schemas, query.schema);
   const std::size_t slot = &schema - site.schemas.data();
   const auto count = count_of(query);

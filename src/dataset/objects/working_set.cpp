@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "dataset/location/site.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/schema/object_value.h"
 #include "value/value_text.h"
 

@@ -30,13 +30,13 @@ ColumnType column_type(const Property& property) {
 }
 
 void parse_digits(std::string_view text, Property& property) {
-  constexpr int most_digits = 38;
   const bool is_enclosed = text.starts_with('(') && text.ends_with(')');
   const auto numbers = split(is_enclosed ? text.substr(1, text.size() - 2) : "", ",");
   const auto precision = parse_integer(trim(numbers.front())).value_or(0);
   const auto scale = numbers.size() == 2 ? parse_integer(trim(numbers.back())).value_or(-1) : -1;
-  if (precision < 1 || precision > most_digits || scale < 0 || scale > precision) {
-    fail(Code::invalid, "A decimal is written decimal(p,s), with p from 1 to {} and s from 0 to p", most_digits);
+  if (precision < 1 || precision > most_decimal_digits || scale < 0 || scale > precision) {
+    fail(Code::invalid, "A decimal is written decimal(p,s), with p from 1 to {} and s from 0 to p",
+         most_decimal_digits);
   }
   property.precision = static_cast<int>(precision);
   property.scale = static_cast<int>(scale);

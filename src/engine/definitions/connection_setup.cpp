@@ -6,7 +6,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "connectors/registry.h"
-#include "run/outside.h"
+#include "run/connector_call.h"
 #include "workers/time_limit.h"
 
 namespace tablecast::engine {
@@ -60,7 +60,7 @@ std::string check_connection(const Connection& connection, const Home& home) {
   run::RunLog log;
   std::string found;
   run::TimeLimit(limits::connection_check_seconds, {}).spend([&](const std::stop_token& stop) {
-    run::Outside{connection, scratch, home, log}.call(
+    run::ConnectorCall{connection, scratch, home, log}.call(
         stop, [&](const connect::Session& session) { found = connector.check(session); });
   });
   return log.text() + connection.redact(found);

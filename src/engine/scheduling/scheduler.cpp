@@ -120,8 +120,8 @@ std::int64_t Scheduler::version_seen(FunctionKey key, TableKey table, std::int64
                   catalog_.states.watched_since(key, table));
 }
 
-std::vector<run::News> Scheduler::news_for(FunctionKey key, std::int64_t position) const {
-  std::vector<run::News> news;
+std::vector<run::TriggerVersions> Scheduler::news_for(FunctionKey key, std::int64_t position) const {
+  std::vector<run::TriggerVersions> news;
   for (const auto table : topology_->graph().node(key).triggers) {
     const auto head = catalog_.versions.head(table, position);
     const auto seen = version_seen(key, table, position);

@@ -84,7 +84,7 @@ class Scheduler {
 
   std::vector<PlannedRun> write_runs(PlanKey plan, FunctionKey root, std::size_t first_step);
   PlanKey open_plan(FunctionKey root, Cause cause, bool full = false);
-  std::vector<run::News> news_for(FunctionKey function, std::int64_t position) const;
+  std::vector<run::TriggerVersions> news_for(FunctionKey function, std::int64_t position) const;
   bool needs_news(const OpenPlan& plan, const PlannedRun& run);
   bool is_triggered(const OpenPlan& plan, const PlannedRun& run);
   void start(RunKey run);

@@ -13,12 +13,11 @@ bool is_integer(TypeKind kind) { return is_signed(kind) || is_unsigned(kind); }
 bool is_float(TypeKind kind) { return kind == float32 || kind == float64; }
 
 std::optional<ColumnType> common_number(const ColumnType& a, const ColumnType& b) {
-  constexpr int most_digits = 38;
   const auto both = [&](const auto& is) { return is(a.kind) && is(b.kind); };
   if (both(is_signed) || both(is_unsigned)) return ColumnType{std::max(a.kind, b.kind)};
   if (both(is_integer) && a.kind != uint64 && b.kind != uint64) return ColumnType{int64};
   if (both([](TypeKind kind) { return is_integer(kind) || kind == decimal; })) {
-    return ColumnType{.kind = decimal, .precision = most_digits, .scale = std::max(a.scale, b.scale)};
+    return ColumnType{.kind = decimal, .precision = most_decimal_digits, .scale = std::max(a.scale, b.scale)};
   }
   if (both([](TypeKind kind) { return is_integer(kind) || is_float(kind); })) return ColumnType{float64};
   return std::nullopt;

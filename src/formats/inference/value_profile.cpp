@@ -7,8 +7,6 @@
 namespace tablecast::connect {
 namespace {
 
-constexpr int decimal_digits = 38;
-
 bool fits_int64(const NumberText& number) {
   const std::string_view extreme = number.sign == '-' ? "9223372036854775808" : "9223372036854775807";
   return number.whole.size() < extreme.size() || (number.whole.size() == extreme.size() && number.whole <= extreme);
@@ -226,8 +224,9 @@ ColumnType ValueProfile::type_following(std::string_view column, const Schema& e
 ColumnType ValueProfile::number_type() const {
   if (saw_only(integer) && !saw(foreign_mark)) return {TypeKind::int64};
   if (fits_double()) return {TypeKind::float64};
-  if (saw(non_finite | foreign_mark) || whole_digits_ + fraction_digits_ > decimal_digits) return {TypeKind::string};
-  return {.kind = TypeKind::decimal, .precision = decimal_digits, .scale = static_cast<int>(fraction_digits_)};
+  if (saw(non_finite | foreign_mark) || whole_digits_ + fraction_digits_ > most_decimal_digits)
+    return {TypeKind::string};
+  return {.kind = TypeKind::decimal, .precision = most_decimal_digits, .scale = static_cast<int>(fraction_digits_)};
 }
 
 ColumnType ValueProfile::time_type() const {

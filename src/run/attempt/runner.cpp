@@ -239,7 +239,7 @@ class Runner::Attempt {
   const Connection connection_;
   const ScratchPool::Lease lease_;
   const ScratchFolder& scratch_ = *lease_;
-  const Outside outside_;
+  const ConnectorCall outside_;
   TimeLimit time_;
   const VersionStore versions_;
   const query::Workspace workspace_;

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
-#include "run/attempt/courier.h"
+#include "run/attempt/delivery_coordinator.h"
 #include "run/attempt/scratch_pool.h"
 #include "run/job.h"
 #include "sql/sql_engine.h"
@@ -37,7 +37,7 @@ class Runner {
   std::vector<Declaration> inspect(const std::string& hash, const std::string& archive, const std::string& folder,
                                    const std::vector<std::string>& files, const std::stop_token& stop);
 
-  Courier& courier() { return courier_; }
+  DeliveryCoordinator& courier() { return courier_; }
   query::SqlEngine& sql() { return sql_; }
   CodeCache& code() { return code_; }
   Environments& environments() { return environments_; }
@@ -53,7 +53,7 @@ class Runner {
   ScratchPool scratch_;
   SmallFrames small_frames_;
   CodeCache code_;
-  Courier courier_;
+  DeliveryCoordinator courier_;
   Environments environments_;
   std::unique_ptr<Executor> executor_;
   query::SqlEngine sql_;

@@ -5,7 +5,7 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "catalog/feeds.h"
-#include "run/outside.h"
+#include "run/connector_call.h"
 #include "run/stream/batch_frames.h"
 
 namespace tablecast::run {
@@ -58,7 +58,7 @@ void Follower::follow_once() {
     if (!source_.is_dataset) has_history_ = !shared_.queue.resume_position().empty();
   }
   const ScratchFolder scratch(home_.scratch());
-  Outside{source_.connection, scratch, home_, shared_.log}.call(stop_.get_token(), [&](connect::Session session) {
+  ConnectorCall{source_.connection, scratch, home_, shared_.log}.call(stop_.get_token(), [&](connect::Session session) {
     session.warn = [this](std::string_view warning) { warn(warning); };
     source_.feed->follow(session, start, *this);
   });

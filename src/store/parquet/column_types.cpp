@@ -12,8 +12,6 @@
 namespace tablecast::store {
 namespace {
 
-constexpr int most_digits = 38;
-
 TimeUnit logical_unit(arrow::TimeUnit::type unit) {
   if (unit == arrow::TimeUnit::NANO) return TimeUnit::nano;
   return unit == arrow::TimeUnit::MICRO ? TimeUnit::micro : TimeUnit::milli;
@@ -37,7 +35,8 @@ std::string logical_zone(const std::string& zone) {
 }
 
 ColumnType logical_decimal(const arrow::DecimalType& type) {
-  if (type.precision() > most_digits || type.scale() < 0 || type.scale() > type.precision()) return {TypeKind::string};
+  if (type.precision() > most_decimal_digits || type.scale() < 0 || type.scale() > type.precision())
+    return {TypeKind::string};
   return {.kind = TypeKind::decimal, .precision = type.precision(), .scale = type.scale()};
 }
 
@@ -141,7 +140,7 @@ std::shared_ptr<arrow::DataType> arrow_type(const ColumnType& type) {
     case TypeKind::float32: return arrow::float32();
     case TypeKind::float64: return arrow::float64();
     case TypeKind::decimal:
-      if (type.precision < 1 || type.precision > most_digits) break;
+      if (type.precision < 1 || type.precision > most_decimal_digits) break;
       return arrow::decimal128(type.precision, type.scale);
     case TypeKind::string: return arrow::large_utf8();
     case TypeKind::binary: return arrow::large_binary();

@@ -1,10 +1,10 @@
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/outbox_feed.h"
 #include "dataset/location/packed_row.h"
 #include "dataset/location/server_link.h"
-#include "dataset/location/site.h"
 #include "dataset/location/snowflake/bulk_session.h"
 #include "dataset/location/snowflake/packed_sql.h"
 #include "dataset/location/snowflake/pending_edits.h"
@@ -22,7 +22,7 @@ using namespace connect::sql;
 
 constexpr std::string_view for_update = " FOR UPDATE";
 
-Driver driver_for(const Site& site, Purpose purpose) {
+Driver driver_for(const LinkPool& site, Purpose purpose) {
   for (const auto* field : {"stage", "ledger"}) {
     if (site.settings.connection.find(field)) fail(Code::invalid, "'{}' has no use in a location", field);
   }
@@ -34,7 +34,7 @@ Driver driver_for(const Site& site, Purpose purpose) {
 
 class SnowflakeLink final : public ServerLink {
  public:
-  SnowflakeLink(Site& site, Purpose purpose, const std::stop_token& stop)
+  SnowflakeLink(LinkPool& site, Purpose purpose, const std::stop_token& stop)
       : ServerLink(site, driver_for(site, purpose), stop),
         purpose_(purpose),
         database_(dynamic_cast<DeferringSession&>(ServerLink::sql())) {}
@@ -163,7 +163,7 @@ class SnowflakeLink final : public ServerLink {
 // Each follow() is one capture, since a dataset on Snowflake always has a captureInterval.
 class StreamFeed final : public connect::ChangeFeed {
  public:
-  explicit StreamFeed(std::shared_ptr<Site> site) : site_(std::move(site)), outbox_(outbox_feed(site_)) {}
+  explicit StreamFeed(std::shared_ptr<LinkPool> site) : site_(std::move(site)), outbox_(outbox_feed(site_)) {}
 
   std::size_t slots() const override { return outbox_->slots(); }
   connect::FeedShape shape() const override { return outbox_->shape(); }
@@ -187,18 +187,18 @@ class StreamFeed final : public connect::ChangeFeed {
   void release(const connect::Session& /*session*/, const std::string& /*notes*/) const override {}
 
  private:
-  std::shared_ptr<Site> site_;
+  std::shared_ptr<LinkPool> site_;
   std::shared_ptr<const connect::ChangeFeed> outbox_;
 };
 
 }  // namespace
 }  // namespace snowflake
 
-std::unique_ptr<Link> connect_snowflake(Site& site, Purpose purpose, const std::stop_token& stop) {
+std::unique_ptr<Link> connect_snowflake(LinkPool& site, Purpose purpose, const std::stop_token& stop) {
   return std::make_unique<snowflake::SnowflakeLink>(site, purpose, stop);
 }
 
-std::shared_ptr<const connect::ChangeFeed> snowflake_feed(std::shared_ptr<Site> site) {
+std::shared_ptr<const connect::ChangeFeed> snowflake_feed(std::shared_ptr<LinkPool> site) {
   if (!site->settings.captures) return outbox_feed(std::move(site));
   return std::make_shared<snowflake::StreamFeed>(std::move(site));
 }

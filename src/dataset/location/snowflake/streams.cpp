@@ -6,8 +6,8 @@
 #include "base/ids.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "dataset/location/link_pool.h"
 #include "dataset/location/outbox.h"
-#include "dataset/location/site.h"
 #include "dataset/location/snowflake/packed_sql.h"
 #include "dataset/location/state_table.h"
 #include "db/snowflake/syntax.h"
@@ -22,11 +22,11 @@ constexpr std::string_view created_streams = "streams";
 
 }  // namespace
 
-std::string name_prefix(const Site& site, std::string_view kind) {
+std::string name_prefix(const LinkPool& site, std::string_view kind) {
   return folded(formatted("_tablecast_{}_{}_", kind, content_hash(site.owner).substr(0, 16)));
 }
 
-std::string stream_name(const Site& site, std::size_t slot) {
+std::string stream_name(const LinkPool& site, std::size_t slot) {
   return name_prefix(site, "stream") + folded(site.schemas[slot].name);
 }
 

@@ -10,7 +10,7 @@
 
 namespace tablecast::run {
 
-struct Outside {
+struct ConnectorCall {
   const Connection& connection;
   const ScratchFolder& scratch;
   const Home& home;

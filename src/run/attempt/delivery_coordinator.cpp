@@ -1,4 +1,4 @@
-#include "run/attempt/courier.h"
+#include "run/attempt/delivery_coordinator.h"
 
 #include <nlohmann/json.hpp>
 
@@ -19,8 +19,8 @@ bool is_same_place(Connection a, Connection b) {
 
 }  // namespace
 
-void Courier::deliver(const connect::Destination& destination, const Outside& outside, TimeLimit& time,
-                      connect::Delivery delivery, catalog::Intent& intent) {
+void DeliveryCoordinator::deliver(const connect::Destination& destination, const ConnectorCall& outside,
+                                  TimeLimit& time, connect::Delivery delivery, catalog::Intent& intent) {
   delivery.mark = {intent.delivery, catalog_.folder, intent.history, intent.number};
   delivery.record_intent = [&](const std::string& notes) {
     intent.notes = notes;
@@ -41,15 +41,16 @@ void Courier::deliver(const connect::Destination& destination, const Outside& ou
 }
 
 // The delivery went to the recorded connection, but its password may have been replaced since.
-Connection Courier::connection_to_settle(const catalog::Intent& intent, std::optional<ConnectionKey> current) {
+Connection DeliveryCoordinator::connection_to_settle(const catalog::Intent& intent,
+                                                     std::optional<ConnectionKey> current) {
   if (!intent.connection) return {};
   const Connection recorded = catalog_.connections.get(*intent.connection);
   const Connection newest = current ? catalog_.connections.get(*current) : recorded;
   return is_same_place(recorded, newest) ? newest : recorded;
 }
 
-bool Courier::settle(const catalog::Intent& intent, std::optional<ConnectionKey> current, RunLog& log,
-                     const std::stop_token& stop) {
+bool DeliveryCoordinator::settle(const catalog::Intent& intent, std::optional<ConnectionKey> current, RunLog& log,
+                                 const std::stop_token& stop) {
   const Json options = parse_json(intent.connector.options);
   const auto destination = connect::find_connector(intent.connector.type).make_destination(JsonObject(options));
   const connect::DeliveryMark mark{intent.delivery, catalog_.folder, intent.history, intent.number};
@@ -57,7 +58,7 @@ bool Courier::settle(const catalog::Intent& intent, std::optional<ConnectionKey>
   bool landed = false;
   at_place("Cannot tell yet whether the last delivery landed", [&] {
     const Connection connection = connection_to_settle(intent, current);
-    Outside{connection, scratch, home_, log}.call(
+    ConnectorCall{connection, scratch, home_, log}.call(
         stop, [&](const connect::Session& session) { landed = destination->settle(session, mark, intent.notes); });
   });
   log.append(formatted("Delivery {} {}\n", intent.delivery.text, landed ? "had landed" : "did not land"));

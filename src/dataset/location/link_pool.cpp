@@ -1,4 +1,4 @@
-#include "dataset/location/site.h"
+#include "dataset/location/link_pool.h"
 
 namespace tablecast::dataset {
 namespace {
@@ -7,8 +7,8 @@ constexpr std::size_t reading_connections = 16;  // LIMIT
 
 }  // namespace
 
-Site::Site(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,
-           std::stop_token given_stop)
+LinkPool::LinkPool(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,
+                   std::stop_token given_stop)
     : settings(std::move(given_settings)),
       kind(location_kind(settings.type)),
       schemas(std::move(given_schemas)),
@@ -17,7 +17,7 @@ Site::Site(LocationSettings given_settings, ObjectSchemas given_schemas, const H
       scratch(home.scratch()),
       stop(std::move(given_stop)) {}
 
-std::unique_ptr<Link> Site::connect(Purpose purpose, const std::stop_token& own_stop) {
+std::unique_ptr<Link> LinkPool::connect(Purpose purpose, const std::stop_token& own_stop) {
   try {
     return kind.connect(*this, purpose, own_stop);
   } catch (const Error& error) {
@@ -25,7 +25,7 @@ std::unique_ptr<Link> Site::connect(Purpose purpose, const std::stop_token& own_
   }
 }
 
-void Site::read(const std::function<void(Link&)>& work) {
+void LinkPool::read(const std::function<void(Link&)>& work) {
   auto link = borrow();
   try {
     if (link) {
@@ -47,7 +47,7 @@ void Site::read(const std::function<void(Link&)>& work) {
   give_back(std::move(link));
 }
 
-std::unique_ptr<Link> Site::borrow() {
+std::unique_ptr<Link> LinkPool::borrow() {
   std::unique_lock lock(mutex_);
   returned_.wait(lock, stop, [&] { return lent_ < reading_connections; });
   connect::throw_if_stopped(stop);
@@ -58,16 +58,16 @@ std::unique_ptr<Link> Site::borrow() {
   return link;
 }
 
-void Site::give_back(std::unique_ptr<Link> link) {
+void LinkPool::give_back(std::unique_ptr<Link> link) {
   const std::scoped_lock lock(mutex_);
   --lent_;
   if (link) idle_.push_back(std::move(link));
   returned_.notify_one();
 }
 
-Error Site::redacted(const Error& error) const { return {error.code(), settings.connection.redact(error.what())}; }
+Error LinkPool::redacted(const Error& error) const { return {error.code(), settings.connection.redact(error.what())}; }
 
-void Site::redacting(const std::function<void()>& work) const {
+void LinkPool::redacting(const std::function<void()>& work) const {
   try {
     work();
   } catch (const connect::sql::SqlError& error) {

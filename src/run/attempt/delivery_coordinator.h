@@ -8,19 +8,19 @@
 
 #include "catalog/catalog.h"
 #include "connect/destination.h"
+#include "run/connector_call.h"
 #include "run/job.h"
-#include "run/outside.h"
 #include "workers/time_limit.h"
 
 namespace tablecast::run {
 
-class Courier {
+class DeliveryCoordinator {
  public:
-  Courier(catalog::Catalog& catalog, Home home) : catalog_(catalog), home_(std::move(home)) {}
+  DeliveryCoordinator(catalog::Catalog& catalog, Home home) : catalog_(catalog), home_(std::move(home)) {}
 
   // Returns once the frames have landed, with `intent.advance` ready to commit. After a throw, an intent is left in the
   // catalog only if the outcome is still unknown.
-  void deliver(const connect::Destination& destination, const Outside& outside, TimeLimit& time,
+  void deliver(const connect::Destination& destination, const ConnectorCall& outside, TimeLimit& time,
                connect::Delivery delivery, catalog::Intent& intent);
 
   // Whether the delivery landed. If not, the intent is removed; if so, committing its advance removes it.

@@ -15,10 +15,10 @@
 
 namespace tablecast::dataset {
 
-class Site {
+class LinkPool {
  public:
-  Site(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,
-       std::stop_token given_stop);
+  LinkPool(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,
+           std::stop_token given_stop);
 
   // A new connection, which either `stop` interrupts.
   std::unique_ptr<Link> connect(Purpose purpose, const std::stop_token& own_stop = {});

@@ -1,11 +1,11 @@
-#include "run/outside.h"
+#include "run/connector_call.h"
 
 #include "base/error.h"
 #include "connectors/registry.h"
 
 namespace tablecast::run {
 
-void Outside::call(const std::stop_token& stop, const std::function<void(const connect::Session&)>& work) const {
+void ConnectorCall::call(const std::stop_token& stop, const std::function<void(const connect::Session&)>& work) const {
   try {
     if (!connection.fields.empty()) check_containment(connection, home);
     work({connection, scratch, home.root, stop,
