@@ -1,4 +1,3 @@
 tablecast_layer(
-  SOURCES frames.cpp version_store.cpp
-  FAST compaction.cpp
+  SOURCES frames.cpp version_store.cpp version_writer.cpp
   EXPOSES catalog diff store)

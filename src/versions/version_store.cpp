@@ -6,7 +6,6 @@
 #include "diff/hash_files.h"
 #include "diff/keys.h"
 #include "store/parquet/remote_file.h"
-#include "versions/compaction.h"
 
 namespace tablecast::run {
 namespace {
@@ -42,6 +41,10 @@ Scan VersionStore::open(VersionKey version) const {
     for (DataFile* file : files_in(scan)) file->remote = file->remote->patient(attempt_);
   }
   return scan;
+}
+
+BaseVersion VersionStore::open_as_base(VersionKey version) const {
+  return {open(version), versions_.layer_owners(version), versions_.keys(version)};
 }
 
 std::optional<Scan> VersionStore::open_if_sound(VersionKey version) const {
@@ -132,10 +135,14 @@ catalog::NewVersion VersionStore::shape(const ResultFrame& frame, const Keys& ke
       return version;
     }
   }
-  if (auto fewer = store::compact(frame.scan, workspace.scratch, workspace.stop)) {
-    version.parent.reset();
-    version.layer.added = std::move(*fewer);
+  BaseVersion base;
+  if (frame.parent) {
+    base = {frame.scan, versions_.layer_owners(*frame.parent)};
+    base.scan.layers.resize(base.owners.size());
+    base.scan.rows = versions_.rows(*frame.parent);
   }
+  version = append_rows(base, Scan::of_files(frame.scan.schema, frame.added), keys, workspace);
+  version.sum_of_rows = frame.sum_of_rows;
   return version;
 }
 

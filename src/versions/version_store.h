@@ -1,4 +1,5 @@
-// The catalog and the store together: versions as frames, and frames as versions.
+// Reads and writes table versions. The catalog says which files a version has and the store holds them; this joins the
+// two, so that a run deals in frames alone.
 #pragma once
 
 #include <optional>
@@ -10,10 +11,9 @@
 #include "model/run_log.h"
 #include "store/store.h"
 #include "versions/frames.h"
+#include "versions/version_writer.h"
 
 namespace tablecast::run {
-
-using Keys = std::vector<std::string>;
 
 class VersionStore {
  public:
@@ -22,6 +22,7 @@ class VersionStore {
       : versions_(versions), store_(store), attempt_(std::move(attempt)) {}
 
   Scan open(VersionKey version) const;
+  BaseVersion open_as_base(VersionKey version) const;
 
   // Whether their schemas or rows differ, in any order. Each fingerprint is computed once, and only if it must be.
   bool differ(const catalog::Version& a, const catalog::Version& b, const query::Workspace& workspace) const;

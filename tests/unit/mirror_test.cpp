@@ -1,12 +1,11 @@
 // Random batches of changes must leave a mirror equal to a map, in few layers, and with true diffs between versions.
-#include "run/stream/mirror.h"
-
 #include <algorithm>
 #include <map>
 #include <random>
 
 #include "diff/diff.h"
 #include "frames_bed.h"
+#include "run/stream/change_spool.h"
 
 namespace tablecast {
 namespace {
@@ -47,7 +46,8 @@ class Mirror : public Frames {
   }
 
   void commit() {
-    const auto next = advance_mirror(base, spool->finish().front(), guard, workspace);
+    const auto changes = spool->finish().front();
+    const auto next = apply_changes(base, changes.mirror, changes.table.keys, guard, workspace);
     if (!next) return;
     const auto kept = next->parent ? std::ranges::find(base.owners, *next->parent) - base.owners.begin() + 1 : 0;
     base.owners.resize(kept);
@@ -79,7 +79,7 @@ class Mirror : public Frames {
   std::vector<std::unique_ptr<run::ChangeSpool>> spools;
   run::ChangeSpool* spool = nullptr;
   Table source;
-  run::MirrorBase base;
+  run::BaseVersion base;
   std::unique_ptr<query::RowGuard> guard;
   std::int64_t versions = 0;
 };

@@ -1,3 +1,4 @@
+// A batch of a stream: whole transactions of a source, which one run takes and commits together with their position.
 #pragma once
 
 #include <memory>

@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "diff/projection.h"
 #include "formats/inference/common_schema.h"
-#include "run/stream/mirror.h"
 
 namespace tablecast::run {
 namespace {
@@ -26,9 +25,9 @@ void link_into(const ScratchFolder& scratch, Scan& scan) {
 
 SlotChanges linked(SlotChanges changes, const ScratchFolder& scratch) {
   for (auto& frame : changes.frames) link_into(scratch, frame);
-  if (changes.loaded) link_into(scratch, *changes.loaded);
-  link_into(scratch, changes.exchange.removed);
-  link_into(scratch, changes.exchange.added);
+  if (changes.mirror.loaded) link_into(scratch, *changes.mirror.loaded);
+  link_into(scratch, changes.mirror.exchange.removed);
+  link_into(scratch, changes.mirror.exchange.added);
   return changes;
 }
 
@@ -108,10 +107,8 @@ BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::C
       continue;
     }
     auto mirror = mirrors[slot];
-    const auto base =
-        mirror ? MirrorBase{store.open(*mirror), catalog.versions.layer_owners(*mirror), catalog.versions.keys(*mirror)}
-               : MirrorBase();
-    if (auto next = advance_mirror(base, changes, guards.slots[slot], workspace)) {
+    const auto base = mirror ? store.open_as_base(*mirror) : BaseVersion();
+    if (auto next = apply_changes(base, changes.mirror, changes.table.keys, guards.slots[slot], workspace)) {
       mirror = store_snapshot(std::move(*next), job.run, catalog, store);
       frames.arguments.frames.push_back({store.open(*mirror), mirror});
     } else if (mirror) {

@@ -73,8 +73,8 @@ struct ChangeSpool::Slot {
   LazyFrame added;  // Also holds messages, and changes.
 
   void start_over(Scan rows) {
-    done.loaded = std::move(rows);
-    done.is_added.clear();
+    done.mirror.loaded = std::move(rows);
+    done.mirror.is_added.clear();
     removed = {};
     added = {};
   }
@@ -118,7 +118,7 @@ void ChangeSpool::add_to_mirror(Slot& slot, const Change& change) {
     if (row.empty()) continue;
     LazyFrame& side = is_added ? slot.added : slot.removed;
     bytes_ += side.add(session_, shape_, schema, [row](std::size_t column) { return row[column]; });
-    slot.done.is_added.push_back(is_added);
+    slot.done.mirror.is_added.push_back(is_added);
   }
 }
 
@@ -161,7 +161,7 @@ std::vector<SlotChanges> ChangeSpool::finish() {
   for (auto& [done, removed, added] : slots_) {
     const Scan none{.schema = done.table.schema};
     if (shape_ == FeedShape::mirror) {
-      done.exchange = {removed.finish().value_or(none), added.finish().value_or(none)};
+      done.mirror.exchange = {removed.finish().value_or(none), added.finish().value_or(none)};
     } else if (auto frame = added.finish()) {
       done.frames.push_back(std::move(*frame));
     }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "connect/change_feed.h"
-#include "diff/net_change.h"
+#include "versions/version_writer.h"
 
 namespace tablecast::run {
 
@@ -19,10 +19,7 @@ struct SlotChanges {
   // Messages and changes: the rows in order, in one frame for each set of columns that the table has had.
   std::vector<Scan> frames;
   std::size_t superseded = 0;  // How many of the first frames have older columns than a snapshot that follows them.
-  // A mirror: what replaced all its rows, if anything did, and then the old and new rows of each change.
-  std::optional<Scan> loaded;
-  query::RowExchange exchange;
-  std::vector<bool> is_added;  // As for query::settle_by_key.
+  KeyedChanges mirror;
 };
 
 // The columns that a stream publisher gets for a table.

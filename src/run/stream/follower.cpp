@@ -11,7 +11,6 @@
 namespace tablecast::run {
 
 using Phase = SharedStream::Phase;
-using Lock = std::unique_lock<std::mutex>;
 
 Follower::Follower(SharedStream& shared, catalog::Catalog& catalog, Home home, FunctionKey function,
                    StreamSource source, std::string recipe, bool snapshot)
@@ -75,7 +74,7 @@ void Follower::wait_after(const Error& cause) {
   using namespace std::chrono_literals;
   const bool is_lost = cause.code() == Code::diverged;
   const Error error = is_lost ? Error(cause.code(), formatted("{}. {}", cause.what(), recipe_)) : cause;
-  const auto pause = error.is_passing() ? std::min(100ms * (1 << std::min(failures_++, 10)), 5'000ms) : 60'000ms;
+  const auto pause = error.is_passing() ? *reconnect_.next_pause() : 60'000ms;
 
   Lock lock(shared_.mutex);
   if (!shared_.error || shared_.error->what() != std::string_view(error.what())) {
@@ -85,7 +84,7 @@ void Follower::wait_after(const Error& cause) {
   shared_.error = error;
   shared_.phase = error.is_passing() ? Phase::retrying : Phase::stopped;
   shared_.changed.notify_all();
-  const auto is_asked = [this] { return std::exchange(shared_.retry_now, false); };
+  const auto is_asked = [this]() REQUIRES(shared_.mutex) { return std::exchange(shared_.retry_now, false); };
   if (is_lost) {
     shared_.changed.wait(lock, stop_.get_token(), is_asked);
   } else {
@@ -184,7 +183,7 @@ void Follower::commit(std::string_view position) {
   Lock lock(shared_.mutex);
   if (shared_.queue.end_transaction(position, std::exchange(has_loaded_, false))) shared_.changed.notify_all();
   if (shared_.phase != Phase::starting) shared_.phase = Phase::following;
-  const auto has_room = [this] {
+  const auto has_room = [this]() REQUIRES(shared_.mutex) {
     return source_.is_dataset || shared_.queue.closed_batches() < limits::waiting_batches;
   };
   if (has_room()) return;
@@ -195,7 +194,7 @@ void Follower::commit(std::string_view position) {
 }
 
 void Follower::caught_up() {
-  failures_ = 0;
+  reconnect_.reset();
   if (!has_settled_ && source_.on_settled) {
     const auto position = durable_position();
     has_settled_ = !position.empty();

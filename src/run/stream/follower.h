@@ -2,27 +2,28 @@
 #pragma once
 
 #include <condition_variable>
-#include <mutex>
 #include <optional>
 #include <thread>
 
+#include "base/mutex.h"
+#include "base/retry.h"
 #include "run/stream/batch_queue.h"
 #include "run/stream/stream.h"
 
 namespace tablecast::run {
 
-// What a stream's threads share, all under the mutex.
+// What a stream's threads share.
 struct SharedStream {
   enum class Phase { disabled, starting, following, waiting, retrying, stopped };
 
-  std::mutex mutex;
+  Mutex mutex;
   std::condition_variable_any changed;
-  BatchQueue queue;
-  Phase phase = Phase::disabled;
-  std::optional<Error> error;  // Until the feed has caught up again.
-  bool is_error_new = false;   // It waits for a person, and no run has failed with it yet.
-  bool retry_now = false;
-  bool has_warning = false;  // In the log, which no run has taken yet.
+  BatchQueue queue GUARDED_BY(mutex);
+  Phase phase GUARDED_BY(mutex) = Phase::disabled;
+  std::optional<Error> error GUARDED_BY(mutex);  // Until the feed has caught up again.
+  bool is_error_new GUARDED_BY(mutex) = false;   // It waits for a person, and no run has failed with it yet.
+  bool retry_now GUARDED_BY(mutex) = false;
+  bool has_warning GUARDED_BY(mutex) = false;  // In the log, which no run has taken yet.
   RunLog log;
 };
 
@@ -68,7 +69,7 @@ class Follower final : connect::ChangeSink {
   bool are_tables_new_ = false;  // To the open batch.
   bool are_mirrors_checked_ = false;
   bool has_settled_ = false;
-  int failures_ = 0;
+  Retry reconnect_{{.first = std::chrono::milliseconds(100), .longest = std::chrono::seconds(5)}};
   std::int64_t first_commit_ = 0;  // Of the last snapshot that was asked for.
   FeedTables tables_;
   FeedTables mirrored_;           // As the mirrors will have them after the last closed batch.

@@ -11,7 +11,6 @@ namespace tablecast::run {
 namespace {
 
 using Phase = SharedStream::Phase;
-using Lock = std::unique_lock<std::mutex>;
 
 SteadyTime steady_now() { return std::chrono::steady_clock::now(); }
 
@@ -31,12 +30,12 @@ class Stream::State {
       : catalog_(catalog), home_(std::move(home)), function_(function), request_plan_(std::move(request_plan)) {}
 
   void define(const Definition& definition) {
-    const std::lock_guard control(control_);
+    const Lock control(control_);
     defined_layout_ = layout_of(definition);
   }
 
   void follow(std::optional<StreamSource> source, const std::string& recipe) {
-    const std::lock_guard control(control_);
+    const Lock control(control_);
     source_layout_ = defined_layout_;
     source_ = std::move(source);
     recipe_ = recipe;
@@ -44,7 +43,7 @@ class Stream::State {
   }
 
   void look_at_position() {
-    const std::lock_guard control(control_);
+    const Lock control(control_);
     Lock lock(shared_.mutex);
     const bool is_expected = shared_.queue.note_stored(feeds_.position(function_));
     shared_.changed.notify_all();
@@ -56,8 +55,9 @@ class Stream::State {
     look_at_position();
     const Lock lock(shared_.mutex);
     const bool has_failed = shared_.queue.starts_with(taken_.front());
-    failures_ = has_failed ? failures_ + 1 : 0;
-    if (has_failed) not_before_ = after(steady_now(), std::min(1 << std::min(failures_, 6), 60));
+    is_failing_ = has_failed;
+    if (has_failed) not_before_ = steady_now() + *retry_.next_pause();
+    if (!has_failed) retry_.reset();
     taken_.pop_front();
     shared_.changed.notify_all();
   }
@@ -73,14 +73,16 @@ class Stream::State {
 
     Lock lock(shared_.mutex);
     not_before_ = after(steady_now(), seconds_between_);
-    const auto has_failed = [this] { return shared_.phase == Phase::stopped || shared_.phase == Phase::retrying; };
+    const auto has_failed = [this]() REQUIRES(shared_.mutex) {
+      return shared_.phase == Phase::stopped || shared_.phase == Phase::retrying;
+    };
     if (has_failed() && shared_.queue.is_empty() && !shared_.is_error_new) {
       shared_.phase = Phase::starting;
       shared_.retry_now = true;
       shared_.changed.notify_all();
     }
     std::shared_ptr<PendingBatch> batch;
-    shared_.changed.wait(lock, stop, [&] {
+    shared_.changed.wait(lock, stop, [&]() REQUIRES(shared_.mutex) {
       batch = shared_.queue.take();
       return batch || (shared_.queue.is_empty() && shared_.phase != Phase::starting);
     });
@@ -106,8 +108,11 @@ class Stream::State {
     const auto restarts = restarts_;
     not_before_ = next_save_ = {};
     shared_.changed.notify_all();
-    const auto is_stored = [&] { return restarts == restarts_ && shared_.queue.stored_commits() >= commits; };
-    shared_.changed.wait_for(lock, patience, [&] { return is_stored() || restarts != restarts_ || failures_ > 0; });
+    const auto is_stored = [&]() REQUIRES(shared_.mutex) {
+      return restarts == restarts_ && shared_.queue.stored_commits() >= commits;
+    };
+    shared_.changed.wait_for(
+        lock, patience, [&]() REQUIRES(shared_.mutex) { return is_stored() || restarts != restarts_ || is_failing_; });
     return is_stored();
   }
 
@@ -134,11 +139,11 @@ class Stream::State {
   }
 
   void start_over(bool snapshot) {
-    const std::lock_guard control(control_);
+    const Lock control(control_);
     restart(snapshot);
   }
 
-  void restart(bool snapshot) {
+  void restart(bool snapshot) REQUIRES(control_) {
     follower_.reset();
     const Lock lock(shared_.mutex);
     shared_.queue = BatchQueue(feeds_.position(function_), source_ ? source_->limits : BatchLimits());
@@ -146,7 +151,8 @@ class Stream::State {
     shared_.error.reset();
     shared_.is_error_new = shared_.retry_now = false;
     not_before_ = next_save_ = {};
-    failures_ = 0;
+    is_failing_ = false;
+    retry_.reset();
     ++restarts_;
     shared_.changed.notify_all();
     if (!source_) return;
@@ -158,7 +164,7 @@ class Stream::State {
   }
 
   // Else an idle table's position would fall ever further behind a busy log, and hold that log back or be lost with it.
-  void save(const std::string& position) {
+  void save(const std::string& position) REQUIRES(shared_.mutex) {
     next_save_ = after(steady_now(), 1);
     try {
       catalog::Transaction transaction(catalog_.database);
@@ -171,14 +177,14 @@ class Stream::State {
     }
   }
 
-  std::optional<SteadyTime> plan_due() const {
+  std::optional<SteadyTime> plan_due() const REQUIRES(shared_.mutex) {
     if (is_requested_ || !taken_.empty()) return std::nullopt;
     // A backlog is cheaper in few batches, as a mirror merges its layers again and again.
     const double least_seconds = shared_.phase == Phase::starting ? 1 : 0;
     // Only a run can show a warning.
     const bool must_warn = shared_.has_warning && shared_.phase == Phase::following && shared_.queue.is_empty();
     const auto due = shared_.is_error_new || must_warn ? SteadyTime() : shared_.queue.due(least_seconds);
-    return due.transform([this](SteadyTime time) { return std::max(time, not_before_); });
+    return due ? std::optional(std::max(*due, not_before_)) : std::nullopt;
   }
 
   void keep_pace(const std::stop_token& stop) {
@@ -211,25 +217,26 @@ class Stream::State {
   const FunctionKey function_;
   const std::function<void()> request_plan_;
 
-  SharedStream shared_;  // Its mutex also guards these.
-  connect::FeedShape shape_ = connect::FeedShape::changes;
-  double seconds_between_ = 0;
-  std::shared_ptr<RowGuards> guards_;
-  bool is_requested_ = false;
-  std::string layout_;
+  SharedStream shared_;
+  connect::FeedShape shape_ GUARDED_BY(shared_.mutex) = connect::FeedShape::changes;
+  double seconds_between_ GUARDED_BY(shared_.mutex) = 0;
+  std::shared_ptr<RowGuards> guards_ GUARDED_BY(shared_.mutex);
+  bool is_requested_ GUARDED_BY(shared_.mutex) = false;
+  std::string layout_ GUARDED_BY(shared_.mutex);
   // The id of each attempt's batch. The next attempt may start before the end of the last is noted.
-  std::deque<std::string> taken_;
-  int failures_ = 0;
-  int restarts_ = 0;
-  SteadyTime not_before_;
-  SteadyTime next_save_;
+  std::deque<std::string> taken_ GUARDED_BY(shared_.mutex);
+  bool is_failing_ GUARDED_BY(shared_.mutex) = false;
+  Retry retry_ GUARDED_BY(shared_.mutex){{.first = std::chrono::seconds(2), .longest = std::chrono::minutes(1)}};
+  int restarts_ GUARDED_BY(shared_.mutex) = 0;
+  SteadyTime not_before_ GUARDED_BY(shared_.mutex);
+  SteadyTime next_save_ GUARDED_BY(shared_.mutex);
 
-  std::mutex control_;  // Taken first. It guards the rest.
-  std::string defined_layout_;
-  std::string source_layout_;
-  std::optional<StreamSource> source_;
-  std::string recipe_;
-  std::unique_ptr<Follower> follower_;
+  Mutex control_;  // Taken before the other.
+  std::string defined_layout_ GUARDED_BY(control_);
+  std::string source_layout_ GUARDED_BY(control_);
+  std::optional<StreamSource> source_ GUARDED_BY(control_);
+  std::string recipe_ GUARDED_BY(control_);
+  std::unique_ptr<Follower> follower_ GUARDED_BY(control_);
   std::jthread pacer_{[this](const std::stop_token& stop) { keep_pace(stop); }};
 };
 
