@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <future>
-#include <mutex>
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
@@ -10,8 +9,9 @@
 #include <arrow/datum.h>
 #include <arrow/record_batch.h>
 
+#include "base/mutex.h"
 #include "base/text.h"
-#include "diff/alignment.h"
+#include "diff/hash_files.h"
 #include "diff/key_index.h"
 #include "diff/keys.h"
 #include "diff/pick_rows.h"
@@ -160,12 +160,12 @@ void Diff::hash(Side side, const std::vector<std::string>& keys, Partitions& par
 // Of rows that are alike, the first of one side match the first of the other.
 void Diff::match(const Partitions& old, const Partitions& current) {
   using Rows = std::span<const HashedRow>;
-  std::mutex marking;
+  Mutex marking;
   const auto match_every_other = [&](std::size_t first) {
     KeyIndex index;
     std::vector<std::int64_t> inserted, updated, deleted;
     const auto mark = [&] {
-      const std::lock_guard lock(marking);
+      const Lock lock(marking);
       for (const auto row : inserted) inserted_[row] = true;
       for (const auto row : updated) updated_[row] = true;
       for (const auto row : deleted) deleted_[row] = true;

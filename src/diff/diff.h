@@ -13,8 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "diff/key_index.h"
 #include "diff/net_change.h"
-#include "diff/partitions.h"
 #include "diff/projection.h"
 #include "model/scan.h"
 

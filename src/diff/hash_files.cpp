@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <ranges>
+#include <unordered_map>
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -78,18 +79,30 @@ Descriptor open_hashes(const Schema& schema, const DataFile& data, const Workspa
   return file;
 }
 
-}  // namespace
+// Streams the hash of each row of a frame with no deletions. `workspace` must outlive it.
+class StoredHashes {
+ public:
+  StoredHashes(const Scan& scan, const Workspace& workspace);
 
-Path hash_file_of(const Path& data_file) {
-  return data_file.parent_path() / "hashes" /
-         formatted("{}.{}", data_file.stem().string(), replace_all(row_hash_algorithm, "/", "-"));
-}
-
-void prepare_hash_files(const Scan& scan, const Workspace& workspace) {
-  for (const auto& file : scan.files()) {
-    if (is_worth_keeping(file) && exists(place_of(file))) open_hashes(scan.schema, file, workspace);
+  bool has_ended() const { return at_ == buffer_.size(); }
+  std::uint64_t hash() const { return buffer_[at_]; }
+  std::int64_t row() const { return row_; }
+  void advance() {
+    ++row_;
+    if (++at_ == buffer_.size()) refill();
   }
-}
+
+ private:
+  void refill();
+
+  Workspace workspace_;
+  Schema schema_;
+  std::vector<DataFile> files_;  // Those not yet opened, last first.
+  Descriptor file_;
+  std::vector<std::uint64_t> buffer_;
+  std::size_t at_ = 0;
+  std::int64_t row_ = 0;
+};
 
 StoredHashes::StoredHashes(const Scan& scan, const Workspace& workspace)
     : workspace_(workspace), schema_(scan.schema), files_(scan.files()) {
@@ -114,6 +127,62 @@ void StoredHashes::refill() {
     filled += count;
   }
   buffer_.resize(filled / hash_bytes);
+}
+
+using Waiting = std::unordered_multimap<std::uint64_t, std::int64_t>;
+
+bool pair_off(StoredHashes& side, Waiting& others) {
+  const auto found = side.has_ended() ? others.end() : others.find(side.hash());
+  if (found == others.end()) return false;
+  others.erase(found);
+  side.advance();
+  return true;
+}
+
+void set_aside(StoredHashes& side, Waiting& waiting) {
+  if (side.has_ended()) return;
+  waiting.emplace(side.hash(), side.row());
+  side.advance();
+}
+
+std::vector<std::int64_t> rows_of(const Waiting& waiting) {
+  auto rows = waiting | std::views::values | std::ranges::to<std::vector>();
+  std::ranges::sort(rows);
+  return rows;
+}
+
+}  // namespace
+
+Path hash_file_of(const Path& data_file) {
+  return data_file.parent_path() / "hashes" /
+         formatted("{}.{}", data_file.stem().string(), replace_all(row_hash_algorithm, "/", "-"));
+}
+
+void prepare_hash_files(const Scan& scan, const Workspace& workspace) {
+  for (const auto& file : scan.files()) {
+    if (is_worth_keeping(file) && exists(place_of(file))) open_hashes(scan.schema, file, workspace);
+  }
+}
+
+std::optional<UnmatchedRows> align(const Scan& old, const Scan& current, const Workspace& workspace) {
+  constexpr std::size_t bytes_per_waiting_row = 64;
+  const auto most_waiting = workspace.memory_bytes / bytes_per_waiting_row;
+  if (std::cmp_greater(std::abs(old.rows - current.rows), most_waiting)) return std::nullopt;
+
+  StoredHashes left(old, workspace);
+  StoredHashes right(current, workspace);
+  Waiting left_waiting, right_waiting;
+  while (!left.has_ended() || !right.has_ended()) {
+    if (!left.has_ended() && !right.has_ended() && left.hash() == right.hash()) {
+      left.advance();
+      right.advance();
+    } else if (!pair_off(left, right_waiting) && !pair_off(right, left_waiting)) {
+      set_aside(left, left_waiting);
+      set_aside(right, right_waiting);
+      if (left_waiting.size() + right_waiting.size() > most_waiting) return std::nullopt;
+    }
+  }
+  return UnmatchedRows{rows_of(left_waiting), rows_of(right_waiting)};
 }
 
 }  // namespace tablecast::query

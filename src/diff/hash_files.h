@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "diff/workspace.h"
@@ -17,29 +18,14 @@ Path hash_file_of(const Path& data_file);
 // Makes those that a diff of this frame would make, but downloads nothing for that.
 void prepare_hash_files(const Scan& scan, const Workspace& workspace);
 
-// Streams the hash of each row of a frame with no deletions. `workspace` must outlive it.
-class StoredHashes {
- public:
-  StoredHashes(const Scan& scan, const Workspace& workspace);
-
-  bool has_ended() const { return at_ == buffer_.size(); }
-  std::uint64_t hash() const { return buffer_[at_]; }
-  std::int64_t row() const { return row_; }
-  void advance() {
-    ++row_;
-    if (++at_ == buffer_.size()) refill();
-  }
-
- private:
-  void refill();
-
-  Workspace workspace_;
-  Schema schema_;
-  std::vector<DataFile> files_;  // Those not yet opened, last first.
-  Descriptor file_;
-  std::vector<std::uint64_t> buffer_;
-  std::size_t at_ = 0;
-  std::int64_t row_ = 0;
+// The rows of each frame that have no equal in the other, in order.
+struct UnmatchedRows {
+  std::vector<std::int64_t> old;
+  std::vector<std::int64_t> current;
 };
+
+// Most changes leave most rows as they were, and in the same order. Walking both frames' hashes side by side then finds
+// the few others. For frames of one schema, with no deletions. Nothing if too many rows are out of step.
+std::optional<UnmatchedRows> align(const Scan& old, const Scan& current, const Workspace& workspace);
 
 }  // namespace tablecast::query

@@ -1,14 +1,57 @@
-// The distinct keys among some rows. However often a key repeats, it takes one entry.
+// Finds the rows that share a key, by their hashes, in bounded memory.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <vector>
 
-#include "diff/partitions.h"
+#include "diff/row_hash.h"
+#include "diff/workspace.h"
 
 namespace tablecast::query {
 
+struct HashedRow {
+  Hash key;
+  std::uint64_t content = 0;  // Tells apart two rows that have one key.
+  std::int64_t row = 0;
+};
+
+// One frame's row hashes, split by hash into parts small enough for the processor's cache, and spilled to disk past a
+// budget. Equal keys land in the same part, so a question about the whole frame can be answered a part at a time.
+class Partitions {
+ public:
+  // Frames to be compared must give the same `expected_rows`.
+  Partitions(std::int64_t expected_rows, const Workspace& workspace);
+
+  void add(const HashedRow& row) {
+    Part& part = parts_[row.key.high & (parts_.size() - 1)];
+    part.buffer.push_back(row);
+    if (part.buffer.size() == rows_per_chunk_) spill(part);
+  }
+
+  std::size_t count() const { return parts_.size(); }
+  // Gives a part's rows in the order added, a few at a time: one key that repeats makes a part of any size. Threads may
+  // read at the same time.
+  void read(std::size_t part, const std::function<void(std::span<const HashedRow>)>& take) const;
+
+ private:
+  struct Part {
+    std::vector<HashedRow> buffer;
+    std::vector<std::int64_t> chunks;  // Offsets in the file.
+  };
+
+  void spill(Part& part);
+
+  std::vector<Part> parts_;
+  std::size_t rows_per_chunk_;
+  Path path_;
+  Descriptor file_;
+  std::int64_t file_bytes_ = 0;
+};
+
+// The distinct keys among some rows. However often a key repeats, it takes one entry.
 class KeyIndex {
  public:
   struct Entry {

@@ -1,3 +1,4 @@
+// A table's key columns: finding them, hashing them, and checking that they are unique and not null.
 #pragma once
 
 #include <functional>

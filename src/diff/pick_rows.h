@@ -1,3 +1,4 @@
+// Copies some or all of a frame's rows into a new file.
 #pragma once
 
 #include <vector>

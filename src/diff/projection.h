@@ -5,12 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "diff/conversion.h"
 #include "diff/workspace.h"
 #include "model/scan.h"
 #include "store/parquet/batch.h"
 
 namespace tablecast::query {
+
+enum class Likeness {
+  value,     // The text "1.50" is the number 1.5. "007" is not 7, as it may be a code.
+  spelling,  // It must also convert back to itself, so two values never become one. Keys need this.
+};
 
 // Columns match by name, and a new one is null. Where a type changed, each value is converted, or else is lost: null
 // too.

@@ -1,3 +1,4 @@
+// The scratch folder, stop token and memory that work on whole frames is given.
 #pragma once
 
 #include <cstddef>

@@ -71,13 +71,13 @@ Pool::Pool(const SqlSettings& settings, Path scratch) : settings_(settings), scr
 
 Pool::~Pool() = default;
 
-std::size_t Pool::sessions() const {
-  const std::lock_guard lock(mutex_);
+std::size_t Pool::leases() const {
+  const Lock lock(mutex_);
   return lent_;
 }
 
 std::unique_ptr<Pool::Instance> Pool::take() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   std::unique_ptr<Instance> instance;
   if (idle_.empty()) {
     lock.unlock();
@@ -92,12 +92,12 @@ std::unique_ptr<Pool::Instance> Pool::take() {
 }
 
 void Pool::give_back(std::unique_ptr<Instance> instance) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   --lent_;
   if (instance && idle_.size() < limits::warm_sql_databases) idle_.push_back(std::move(instance));
 }
 
-Session::Session(Pool& pool) : pool_(pool), connection_(api().disconnect), instance_(pool.take()) {
+Lease::Lease(Pool& pool) : pool_(pool), connection_(api().disconnect), instance_(pool.take()) {
   try {
     connection_ = instance_->connect();
     execute("BEGIN");
@@ -107,7 +107,7 @@ Session::Session(Pool& pool) : pool_(pool), connection_(api().disconnect), insta
   }
 }
 
-Session::~Session() {
+Lease::~Lease() {
   // After a fault of its own, a database refuses every statement.
   Owned rollback(api().destroy_result);
   const bool is_sound = api().query(connection(), "ROLLBACK", rollback.address()) == State::success;
@@ -116,11 +116,11 @@ Session::~Session() {
   pool_.give_back(is_sound ? std::move(instance_) : nullptr);
 }
 
-Feed& Session::feed() { return instance_->feed; }
+Feed& Lease::feed() { return instance_->feed; }
 
-void Session::execute(const std::string& sql) const { run(connection(), sql); }
+void Lease::execute(const std::string& sql) const { run(connection(), sql); }
 
-std::string Session::text_of(const std::string& select) const {
+std::string Lease::text_of(const std::string& select) const {
   auto result = run(connection(), select);
   const Text text(api().value_varchar(result.address(), 0, 0), api().free);
   return text ? text.get() : "";

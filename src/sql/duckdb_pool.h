@@ -11,11 +11,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <vector>
 
 #include "base/files.h"
+#include "base/mutex.h"
 #include "sql/duckdb_api.h"
 #include "sql/duckdb_feed.h"
 #include "sql/sql_settings.h"
@@ -28,17 +28,17 @@ class Refusal : public Error {
   explicit Refusal(const char* message) : Error(Code::invalid, message != nullptr ? message : "DuckDB failed") {}
 };
 
-// Thread-safe. It opens nothing until a Session needs it.
+// Thread-safe. It opens nothing until a Lease needs it.
 class Pool {
  public:
   // Each database spills to a folder of its own in `scratch`.
   Pool(const SqlSettings& settings, Path scratch);
   ~Pool();
 
-  std::size_t sessions() const;
+  std::size_t leases() const;
 
  private:
-  friend class Session;
+  friend class Lease;
   struct Instance;
 
   std::unique_ptr<Instance> take();
@@ -46,18 +46,18 @@ class Pool {
 
   const SqlSettings settings_;
   const Path scratch_;
-  mutable std::mutex mutex_;
-  std::vector<std::unique_ptr<Instance>> idle_;
-  std::size_t lent_ = 0;
+  mutable Mutex mutex_;
+  std::vector<std::unique_ptr<Instance>> idle_ GUARDED_BY(mutex_);
+  std::size_t lent_ GUARDED_BY(mutex_) = 0;
 };
 
 // A new connection to a database that no one else uses. All that it creates is rolled back at its end.
-class Session {
+class Lease {
  public:
-  explicit Session(Pool& pool);
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session();
+  explicit Lease(Pool& pool);
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease();
 
   Connection connection() const { return connection_.get(); }
   Feed& feed();

@@ -39,15 +39,15 @@ SqlEngine::SqlEngine(const SqlSettings& settings, const Path& scratch)
 
 SqlEngine::~SqlEngine() = default;
 
-std::size_t SqlEngine::open_queries() const { return pool_->sessions(); }
+std::size_t SqlEngine::open_queries() const { return pool_->leases(); }
 
 SqlQuery SqlEngine::parse(std::string text, std::string origin) {
   SqlQuery query{std::move(text), std::move(origin)};
   check_text(query);
-  const duckdb::Session session(*pool_);
-  read_syntax_tree(session.text_of(formatted("SELECT json_serialize_sql({}, skip_null := true, skip_empty := true, "
-                                             "skip_default := true)::VARCHAR",
-                                             quote_text(query.text))),
+  const duckdb::Lease lease(*pool_);
+  read_syntax_tree(lease.text_of(formatted("SELECT json_serialize_sql({}, skip_null := true, skip_empty := true, "
+                                           "skip_default := true)::VARCHAR",
+                                           quote_text(query.text))),
                    query);
   return query;
 }
@@ -56,8 +56,8 @@ struct SqlRows::State {
   State(SqlEngine& engine, SqlQuery started, SqlControl control)
       : settings(engine.settings_),
         query(std::move(started)),
-        session(*engine.pool_),
-        watchdog(std::move(control), [this] { duckdb::api().interrupt(session.connection()); }) {}
+        lease(*engine.pool_),
+        watchdog(std::move(control), [this] { duckdb::api().interrupt(lease.connection()); }) {}
 
   template <typename Step>
   auto take(const Step& step) {
@@ -75,7 +75,7 @@ struct SqlRows::State {
   Error find_cause() {
     try {
       watchdog.check();
-      session.feed().rethrow();
+      lease.feed().rethrow();
       throw;
     } catch (const duckdb::Refusal& refusal) {
       const std::string_view message = refusal.what();
@@ -93,26 +93,26 @@ struct SqlRows::State {
 
   const SqlSettings settings;
   const SqlQuery query;
-  duckdb::Session session;
+  duckdb::Lease lease;
   Watchdog watchdog;
   std::optional<duckdb::ResultReader> result;
 };
 
 SqlRows::SqlRows(SqlEngine& engine, const SqlQuery& query, std::vector<SqlInput> inputs, SqlControl control)
     : state_(std::make_unique<State>(engine, query, std::move(control))) {
-  auto& session = state_->session;
+  auto& lease = state_->lease;
   const auto go_on = [this] { state_->watchdog.check(); };
   duckdb::ResultOptions options{.renames_repeats = query.origin.empty()};
   auto narrowed = state_->take([&] { return make_room_for_scales(query, inputs, go_on); });
-  session.feed().offer(session.connection(), std::move(inputs));
+  lease.feed().offer(lease.connection(), std::move(inputs));
   state_->take([&] {
-    session.execute(view_definitions(query.tables));
+    lease.execute(view_definitions(query.tables));
     if (narrowed) {
       // Or the result's types would depend on the values.
-      options.whole_digits = duckdb::whole_digits_of(session.connection(), query.text);
-      session.feed().offer(session.connection(), std::move(*narrowed));
+      options.whole_digits = duckdb::whole_digits_of(lease.connection(), query.text);
+      lease.feed().offer(lease.connection(), std::move(*narrowed));
     }
-    state_->result.emplace(session.connection(), query.text, options);
+    state_->result.emplace(lease.connection(), query.text, options);
   });
 }
 

@@ -1,9 +1,9 @@
 #include "sql/sql_watchdog.h"
 
 #include <condition_variable>
-#include <mutex>
 
 #include "base/error.h"
+#include "base/mutex.h"
 
 namespace tablecast::query {
 
@@ -29,13 +29,13 @@ Watchdog::Verdict Watchdog::judge() const {
 
 void Watchdog::watch(const std::stop_token& done) {
   constexpr std::chrono::milliseconds tick{50};
-  std::mutex mutex;
+  Mutex mutex;
   std::condition_variable_any changed;
   const std::stop_callback wake(control_.stop, [&] {
-    const std::lock_guard lock(mutex);
+    const Lock lock(mutex);
     changed.notify_all();
   });
-  std::unique_lock lock(mutex);
+  Lock lock(mutex);
   while (!done.stop_requested()) {
     if (verdict_ == Verdict::none) verdict_ = judge();
     const bool is_ending = verdict_ != Verdict::none;
