@@ -1,3 +1,4 @@
+// Finds the certificate authorities that this machine trusts, for every outgoing TLS connection.
 #pragma once
 
 namespace tablecast::net {

@@ -12,16 +12,19 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "net/aws/aws_protocol.h"
-#include "net/backoff.h"
 
 namespace tablecast::net {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr auto label_header = "x-amz-meta-tablecast-upload";
 constexpr std::size_t most_parts = 10'000;
 constexpr std::chrono::seconds abort_time_limit(10);  // LIMIT
+constexpr RetryPolicy when_busy{.first = 100ms, .longest = 1s, .growth = 1.5, .tries = limits::s3_request_tries};
 
 std::string header_of(const HttpReply& reply, std::string_view name) {
   const auto found = reply.headers.find(name);
@@ -126,13 +129,11 @@ HttpRequest S3Client::addressed(HttpRequest request, const std::string& key, con
 // S3 sheds load with an odd 500 or 503, which should not cost a whole upload.
 HttpReply S3Client::send(HttpRequest request, const std::string& key, const std::string& query) const {
   request = addressed(std::move(request), key, query);
-  HttpReply reply = http_->send(request, stop_);
-  Backoff backoff(std::chrono::milliseconds(100), std::chrono::seconds(1));
-  for (int tries = 1; tries < limits::s3_request_tries && is_busy(reply) && !request.is_sent_once; ++tries) {
-    backoff.wait(stop_);
-    reply = http_->send(request, stop_);
+  Retry retry(when_busy, stop_);
+  for (;;) {
+    HttpReply reply = http_->send(request, stop_);
+    if (!is_busy(reply) || request.is_sent_once || !retry.wait()) return reply;
   }
-  return reply;
 }
 
 void S3Client::refuse(const HttpReply& reply, std::string_view action, const std::string& key) const {

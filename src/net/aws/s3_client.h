@@ -1,4 +1,4 @@
-// One bucket on S3, or on a server that speaks its protocol.
+// Reads, writes and lists the objects of one bucket, on S3 or on a server that speaks its protocol.
 //
 // A lost connection, a 5xx and throttling throw `unavailable`. A refusal throws `invalid`, with the server's reason.
 #pragma once

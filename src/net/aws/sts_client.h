@@ -1,4 +1,4 @@
-// The temporary credentials of an AWS role, from STS.
+// Gets the temporary credentials of an AWS role from STS, the Security Token Service.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,4 @@
-// Who calls AWS.
+// The keys and roles with which a request to AWS is signed.
 #pragma once
 
 #include <string>

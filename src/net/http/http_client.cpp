@@ -120,7 +120,7 @@ void check_url(std::string_view field, const std::string& url) {
 
 HttpClient::Handle HttpClient::take_handle() const {
   [[maybe_unused]] static const CURLcode once = curl_global_init(CURL_GLOBAL_DEFAULT);
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   if (idle_.empty()) return {curl_easy_init(), curl_easy_cleanup};
   Handle handle = std::move(idle_.back());
   idle_.pop_back();
@@ -163,7 +163,7 @@ HttpReply HttpClient::send(const HttpRequest& request, const std::stop_token& st
     transfer.reply.headers[to_lower(header->name)] = header->value;
   }
   curl_easy_reset(handle);
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   idle_.push_back(std::move(owner));
   return std::move(transfer.reply);
 }

@@ -5,13 +5,13 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/mutex.h"
 #include "net/http/aws.h"
 
 namespace tablecast::net {
@@ -64,8 +64,8 @@ class HttpClient {
   using Handle = std::unique_ptr<void, void (*)(void*)>;
   Handle take_handle() const;
 
-  mutable std::mutex mutex_;
-  mutable std::vector<Handle> idle_;
+  mutable Mutex mutex_;
+  mutable std::vector<Handle> idle_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::net

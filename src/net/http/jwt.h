@@ -1,4 +1,4 @@
-// JSON Web Tokens, signed with RS256.
+// Signs JSON Web Tokens with an RSA key (RS256), which is how a service account logs in to Snowflake or BigQuery.
 #pragma once
 
 #include <memory>

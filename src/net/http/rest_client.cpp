@@ -4,8 +4,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "base/text.h"
-#include "net/backoff.h"
 
 namespace tablecast::net {
 namespace {
@@ -26,7 +26,8 @@ std::string summary_of(const HttpReply& reply) {
 }  // namespace
 
 HttpReply RestClient::send(const HttpRequest& request, const std::stop_token& stop, const Resend& resend) {
-  Backoff backoff(100ms, 10s);
+  // Faults and throttling each have their own number of tries, and share one series of pauses.
+  Retry retry({.first = 100ms, .longest = 10s, .growth = 1.5}, stop);
   int faults = 0;
   int throttles = 0;
   for (bool has_renewed = false;;) {
@@ -37,7 +38,7 @@ HttpReply RestClient::send(const HttpRequest& request, const std::stop_token& st
     } catch (const Error& error) {
       if (!error.is_passing() || !resend.is_safe || ++faults == tries_after_faults) throw;
       if (resend.on_fault) resend.on_fault();
-      backoff.wait(stop);
+      retry.wait();
       continue;
     }
     if (reply.status == 401 && service_.new_token && !std::exchange(has_renewed, true)) {
@@ -52,7 +53,7 @@ HttpReply RestClient::send(const HttpRequest& request, const std::stop_token& st
       fail(Code::unavailable, "{} is {}: {}", service_.name, is_throttled ? "too busy" : "failing", summary_of(reply));
     }
     if (!is_throttled && resend.on_fault) resend.on_fault();
-    backoff.wait(stop, reply.retry_after);
+    retry.wait(reply.retry_after);
   }
 }
 
@@ -90,6 +91,25 @@ void RestClient::renew_token_if_due(const std::stop_token& stop) {
   const auto token = service_.new_token(stop);
   token_ = trim(token.text);
   renew_at_ = asked_at + token.lifetime * 9 / 10;
+}
+
+BearerToken request_oauth_token(const std::string& service, const std::string& url, const std::string& form,
+                                Headers headers, const std::stop_token& stop) {
+  headers["content-type"] = "application/x-www-form-urlencoded";
+  RestClient client({.name = service + "'s token endpoint", .headers = std::move(headers)});
+  const auto reply = client.send({.method = "POST", .url = url, .body = form}, stop);
+  const Json json = client.json_of(reply);
+  const JsonObject body(json);
+  if (!reply.is_success() || !body.has("access_token")) {
+    const auto part = [&](const char* name) {
+      return body.has(name) && body.value(name).is_string() ? ": " + body.text(name) : "";
+    };
+    fail(Code::invalid, "{} refused the credentials (HTTP status {}){}{}", service, reply.status, part("error"),
+         part("error_description"));
+  }
+  BearerToken token{body.text("access_token")};
+  if (const auto seconds = body.optional_integer("expires_in")) token.lifetime = std::chrono::seconds(*seconds);
+  return token;
 }
 
 }  // namespace tablecast::net

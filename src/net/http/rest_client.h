@@ -1,4 +1,5 @@
-// A JSON API behind a bearer token. It renews the token, waits out throttling, and sends again only what is safe to.
+// A client for a JSON API that takes a bearer token, such as a cloud warehouse's. It renews the token, waits while the
+// service is too busy, and after a fault repeats only the requests that are safe to repeat.
 #pragma once
 
 #include <chrono>
@@ -55,5 +56,9 @@ class RestClient {
   std::string token_;
   std::chrono::system_clock::time_point renew_at_;
 };
+
+// Posts `form`, already encoded, to an OAuth 2 token endpoint. Throws `invalid` if the login is refused.
+BearerToken request_oauth_token(const std::string& service, const std::string& url, const std::string& form,
+                                Headers headers, const std::stop_token& stop);
 
 }  // namespace tablecast::net

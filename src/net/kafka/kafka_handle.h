@@ -1,4 +1,4 @@
-// A librdkafka client. Only the producer and the consumer include this.
+// Creates the librdkafka client behind a producer or a consumer. Only those two include this.
 #pragma once
 
 #include <map>

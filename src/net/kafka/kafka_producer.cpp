@@ -23,13 +23,13 @@ KafkaOutcome outcome_of(rd_kafka_resp_err_t error) {
 }  // namespace
 
 // One client, which is thrown away at its first failure, together with all that it has yet to send.
-class KafkaProducer::Session {
+class KafkaProducer::Connection {
  public:
-  explicit Session(const std::map<std::string, std::string>& properties)
+  explicit Connection(const std::map<std::string, std::string>& properties)
       : client_(new_kafka_client(RD_KAFKA_PRODUCER, properties, trouble_, on_report)) {}
-  Session(const Session&) = delete;
-  Session& operator=(const Session&) = delete;
-  ~Session() {
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  ~Connection() {
     rd_kafka_purge(client_, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
     rd_kafka_destroy(client_);
   }
@@ -74,7 +74,7 @@ class KafkaProducer::Session {
     return false;
   }
 
-  static void on_report(rd_kafka_t* /*client*/, const rd_kafka_message_t* message, void* /*session*/) {
+  static void on_report(rd_kafka_t* /*client*/, const rd_kafka_message_t* message, void* /*trouble*/) {
     *static_cast<Slot*>(message->_private) = outcome_of(message->err);
   }
 
@@ -89,8 +89,8 @@ KafkaProducer::KafkaProducer(KafkaCluster cluster, std::string topic, std::size_
 KafkaProducer::~KafkaProducer() = default;
 
 std::vector<KafkaOutcome> KafkaProducer::produce(std::span<const KafkaMessage> messages, const std::stop_token& stop) {
-  auto session = std::move(session_);
-  if (!session) {
+  auto connection = std::move(connection_);
+  if (!connection) {
     auto properties = kafka_properties(cluster_);
     properties.insert({{"enable.idempotence", "true"},
                        {"enable.gapless.guarantee", "true"},
@@ -99,10 +99,10 @@ std::vector<KafkaOutcome> KafkaProducer::produce(std::span<const KafkaMessage> m
                        {"message.max.bytes", std::to_string(message_bytes_)},
                        {"message.timeout.ms", std::to_string(std::chrono::milliseconds(delivery_time_limit).count())},
                        {"topic.metadata.propagation.max.ms", "5000"}});
-    session = std::make_unique<Session>(properties);
+    connection = std::make_unique<Connection>(properties);
   }
-  auto outcomes = session->produce(topic_, messages, stop);
-  if (outcomes.empty() || outcomes.back().kind == Kind::written) session_ = std::move(session);
+  auto outcomes = connection->produce(topic_, messages, stop);
+  if (outcomes.empty() || outcomes.back().kind == Kind::written) connection_ = std::move(connection);
   return outcomes;
 }
 

@@ -37,12 +37,12 @@ class KafkaProducer {
   std::vector<KafkaOutcome> produce(std::span<const KafkaMessage> messages, const std::stop_token& stop);
 
  private:
-  class Session;
+  class Connection;
 
   KafkaCluster cluster_;
   std::string topic_;
   std::size_t message_bytes_;
-  std::unique_ptr<Session> session_;
+  std::unique_ptr<Connection> connection_;
 };
 
 }  // namespace tablecast::net
