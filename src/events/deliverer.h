@@ -1,18 +1,19 @@
-// Sends one outside topic's backlog to its receiver, in order, on a thread of its own.
+// Sends one topic's undelivered events to its receiver, in order, on a thread of its own.
 //
-// An event that fails is tried again, ever less often, and those after it wait. One that is refused is parked, and the
-// rest go on. Its trouble is not stored: a restart tries at once, and so finds it again.
+// An event that fails is tried again, ever less often, and those after it wait. One that is refused is parked (set
+// aside), and the rest go on. Failures are not stored: a restart tries at once, and so finds them again.
 #pragma once
 
 #include <atomic>
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <thread>
 
-#include "events/backlog.h"
+#include "base/mutex.h"
+#include "base/retry.h"
 #include "events/receiver.h"
-#include "events/topic_report.h"
+#include "events/topic_log.h"
+#include "events/topics.h"
 
 namespace tablecast::events {
 
@@ -36,6 +37,7 @@ class Deliverer {
   std::optional<Verdict> drain(const std::stop_token& stop);
   std::optional<Verdict> settle(std::span<const StoredEvent>& events, std::span<const Verdict> verdicts,
                                 bool is_resend);
+  void forget_faults();
   void note_error(const std::string& message);
   void await_work(const std::stop_token& stop);
   void back_off(const Verdict& verdict, const std::stop_token& stop);
@@ -45,16 +47,16 @@ class Deliverer {
   Backlog& backlog_;
   const std::function<void()> on_progress_;
 
-  // Its thread's own. Both counts are of the events since one was accepted.
+  // Its thread's own. The pauses and the count start again when an event is accepted.
   std::unique_ptr<Receiver> receiver_;
-  int pauses_ = 0;
+  Retry retry_;
   int refusals_ = 0;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable_any signal_;
-  bool has_work_ = true;
+  bool has_work_ GUARDED_BY(mutex_) = true;
   std::atomic<bool> starts_over_ = false;
-  DeliveryHealth health_;
+  DeliveryHealth health_ GUARDED_BY(mutex_);
   std::jthread thread_;
 };
 

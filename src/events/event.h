@@ -1,3 +1,4 @@
+// An event: a message that says that an object has changed, a bulk transaction has moved on, or a run has failed.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,8 @@ struct StoredEvent : Event {
   Timestamp time;
 };
 
-// One that the topic's receiver would not take.
+// One that the topic's receiver would not take. It is set aside, so that later ones can go on, until a person resends
+// or discards it.
 struct ParkedEvent : StoredEvent {
   std::string reason;
 };

@@ -1,4 +1,4 @@
-// An outside system that takes a topic's events.
+// Sends events to a receiver, which is a webhook, an SNS topic or a Kafka topic, and says what became of each.
 #pragma once
 
 #include <chrono>
@@ -37,11 +37,6 @@ class Receiver {
   virtual std::vector<Verdict> send(std::span<const StoredEvent> events, const std::stop_token& stop) = 0;
 };
 
-// The same for all the events of one object, or of one bulk transaction.
-inline std::string object_key(const Event& event) { return event.dataset + "/" + event.schema + "/" + event.subject; }
-
-std::unique_ptr<Receiver> open_receiver(const Webhook& webhook);
-std::unique_ptr<Receiver> open_receiver(const SnsTopic& topic);
-std::unique_ptr<Receiver> open_receiver(const KafkaTopic& topic);
+std::unique_ptr<Receiver> open_receiver(const Address& address);
 
 }  // namespace tablecast::events

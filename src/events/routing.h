@@ -1,4 +1,5 @@
-// Who hears of a change to an object. docs/datasets.md shows the same table.
+// Decides whether a change to an object goes to its dataset's subscriptions, to its notifications, to both or to
+// neither. docs/datasets.md shows the same table.
 #pragma once
 
 namespace tablecast::events {
@@ -20,6 +21,10 @@ struct Audience {
   bool operator==(const Audience&) const = default;
 };
 
-Audience audience_of(WritePath path, Routing routing);
+inline Audience audience_of(WritePath path, Routing routing) {
+  // With enableEvents the notification already tells of a unitary write, so a subscription would say it twice.
+  return {.subscriptions = routing.subscribes_to_all || (path == WritePath::unitary && !routing.enable_events),
+          .notifications = routing.enable_events};
+}
 
 }  // namespace tablecast::events

@@ -1,4 +1,4 @@
-// A topic, as a dataset file names it.
+// Reads what a dataset file says of a topic: its name, how long it keeps events, and where it sends them.
 #pragma once
 
 #include <map>

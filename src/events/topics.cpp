@@ -1,28 +1,81 @@
 #include "events/topics.h"
 
+#include <condition_variable>
 #include <ranges>
+#include <thread>
+#include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/mutex.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "events/deliverer.h"
-#include "events/sweeper.h"
 
 namespace tablecast::events {
 namespace {
 
+using namespace std::chrono_literals;
 using catalog::Query;
 using catalog::Transaction;
 
 constexpr std::string_view default_retention = "7d";
 
-struct Topic {
-  Topic(EventFile& file, TopicKey key) : log(file, key), backlog(file, key, log) {}
+// The thread that drops old events. It sleeps until some are due, or may have become so.
+class Sweeper {
+ public:
+  // Does a little work, and returns when there will be more.
+  using Step = std::function<std::optional<Timestamp>()>;
+
+  explicit Sweeper(Step step) : step_(std::move(step)), thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+  // Has the step run within about a second. Cheap, and safe from any thread.
+  void wake() {
+    const Lock lock(mutex_);
+    if (!std::exchange(is_woken_, true)) woken_.notify_one();
+  }
+
+ private:
+  void run(const std::stop_token& stop) {
+    const auto is_woken = [&]() REQUIRES(mutex_) { return is_woken_; };
+    std::optional<Timestamp> due;
+    while (true) {
+      Lock lock(mutex_);
+      const bool is_behind = due && *due <= now();
+      due ? woken_.wait_until(lock, stop, *due, is_woken) : woken_.wait(lock, stop, is_woken);
+      lock.unlock();
+      // The short pause lets appends in between steps. The long one gathers work.
+      if (!sleep_unless_stopped(is_behind ? 1ms : 1000ms, stop)) return;
+      lock.lock();
+      is_woken_ = false;
+      lock.unlock();
+      try {
+        due = step_();
+      } catch (const std::exception& error) {
+        log_error(formatted("Cannot drop old events: {}", error.what()));
+        due = now() + 1min;
+      }
+    }
+  }
+
+  Step step_;
+  Mutex mutex_;
+  std::condition_variable_any woken_;
+  bool is_woken_ GUARDED_BY(mutex_) = false;
+  std::jthread thread_;
+};
+
+// The part of a topic that is thread-safe, and so may be used after the lock that found it is released.
+struct StoredTopic {
+  StoredTopic(EventFile& file, TopicKey key) : log(file, key), backlog(file, key, log) {}
 
   TopicLog log;
   Backlog backlog;
+};
 
-  // Guarded by State::mutex.
+struct Topic : StoredTopic {
+  using StoredTopic::StoredTopic;
+
   std::string kind;
   std::string retention;
   std::optional<TopicDefinition> definition;  // Nothing while no dataset names it.
@@ -35,21 +88,37 @@ struct Topic {
 struct Topics::State {
   explicit State(const Home& home) : file(home.events()), sweeper([this] { return sweep(); }) {}
 
-  Topic& find(const TopicName& name) {
-    const std::scoped_lock lock(mutex);
-    if (const auto found = topics.find(name); found != topics.end()) return found->second;
+  StoredTopic* find_or_null(const TopicName& name) {
+    const Lock lock(mutex);
+    const auto found = topics.find(name);
+    return found == topics.end() ? nullptr : &found->second;
+  }
+
+  StoredTopic& find(const TopicName& name) {
+    if (StoredTopic* found = find_or_null(name)) return *found;
+    fail(Code::not_found, "Topic '{}' does not exist{}", name.name, suggestion(name.name, names_in(name.project)));
+  }
+
+  std::vector<std::string> names_in(ProjectKey project) {
+    const Lock lock(mutex);
     std::vector<std::string> names;
-    for (const auto& [other, topic] : topics) {
-      if (other.project == name.project) names.push_back(other.name);
+    for (const auto& [name, topic] : topics) {
+      if (name.project == project) names.push_back(name.name);
     }
-    fail(Code::not_found, "Topic '{}' does not exist{}", name.name, suggestion(name.name, names));
+    return names;
+  }
+
+  std::optional<TopicDefinition> definition_of(const TopicName& name) {
+    const Lock lock(mutex);
+    const auto found = topics.find(name);
+    return found == topics.end() ? std::nullopt : found->second.definition;
   }
 
   void load() {
     for (Query row(file.writer, "SELECT key, project, name, kind, retention FROM topics"); row.next();) {
       const auto key = row.read<TopicKey>();
       const TopicName name{row.read<ProjectKey>(), row.read<std::string>()};
-      const std::scoped_lock lock(mutex);
+      const Lock lock(mutex);
       Topic& topic = topics.try_emplace(name, file, key).first->second;
       topic.kind = row.read<std::string>();
       topic.retention = row.read<std::string>();
@@ -57,13 +126,13 @@ struct Topics::State {
   }
 
   // A topic that gains a receiver sends it only what comes later.
-  void store(const std::map<TopicName, TopicDefinition>& definitions) {
+  void store(const std::map<TopicName, TopicDefinition>& definitions) REQUIRES(defining) {
     Transaction transaction(file.writer);
     for (const auto& [name, definition] : definitions) {
       std::int64_t last = 0;
-      if (const auto known = topics.find(name); known != topics.end()) {
-        last = known->second.log.last();
-        if (const auto lag = last - known->second.backlog.cursor().value_or(last); lag > 0 && !definition.address) {
+      if (const StoredTopic* known = find_or_null(name)) {
+        last = known->log.last();
+        if (const auto lag = last - known->backlog.cursor().value_or(last); lag > 0 && !definition.address) {
           log_error(
               formatted("Topic '{}' has become a built-in one, with {} undelivered", name.name, counted(lag, "event")));
         }
@@ -79,16 +148,15 @@ struct Topics::State {
   }
 
   // Waits for them, so that two threads never deliver one topic.
-  void stop_deliverers(const std::function<bool(const TopicName&, const Topic&)>& is_chosen) {
+  void stop_deliverers(const std::function<bool(const TopicName&, const Topic&)>& is_chosen) REQUIRES(defining) {
     std::vector<std::unique_ptr<Deliverer>> stopping;
-    const std::scoped_lock lock(mutex);
+    const Lock lock(mutex);
     for (auto& [name, topic] : topics) {
       if (topic.deliverer && is_chosen(name, topic)) stopping.emplace_back(std::move(topic.deliverer))->request_stop();
     }
   }
 
-  // The caller holds `defining` and `mutex`.
-  void start_deliverers() {
+  void start_deliverers() REQUIRES(defining, mutex) {
     if (is_paused || stop.stop_requested()) return;
     for (auto& [name, topic] : topics) {
       if (topic.deliverer || !topic.definition || !topic.definition->address) continue;
@@ -100,7 +168,7 @@ struct Topics::State {
   std::optional<Timestamp> sweep() {
     std::vector<std::pair<TopicLog*, Retention>> logs;
     {
-      const std::scoped_lock lock(mutex);
+      const Lock lock(mutex);
       for (auto& [name, topic] : topics) logs.emplace_back(&topic.log, parse_retention(topic.retention));
     }
     std::optional<Timestamp> due;
@@ -110,24 +178,25 @@ struct Topics::State {
 
   std::int64_t edit_backlog(const TopicName& name, bool needs_receiver,
                             const std::function<std::int64_t(Backlog&)>& edit) {
-    Topic& topic = find(name);
-    const std::scoped_lock one_at_a_time(defining);
-    if (needs_receiver && !topic.definition) {
+    StoredTopic& topic = find(name);
+    const Lock one_at_a_time(defining);
+    if (needs_receiver && !definition_of(name)) {
       fail(Code::conflict, "No dataset names topic '{}' now, so it has no receiver", name.name);
     }
     const auto count = at_place(formatted("Topic '{}'", name.name), [&] { return edit(topic.backlog); });
-    if (topic.deliverer) topic.deliverer->start_over();
+    const Lock lock(mutex);
+    if (const auto& deliverer = topics.at(name).deliverer) deliverer->start_over();
     sweeper.wake();
     return count;
   }
 
   EventFile file;
   std::stop_source stop;
-  std::mutex defining;  // Its holder alone changes `topics`, and so may read it without `mutex`.
-  std::map<Definer, std::map<ProjectKey, std::vector<TopicDefinition>>> named;  // Guarded by `defining`.
-  std::mutex mutex;
-  bool is_paused = false;
-  std::map<TopicName, Topic> topics;  // None is ever removed.
+  Mutex defining ACQUIRED_BEFORE(mutex);  // Held throughout any change to topics' definitions or deliverers.
+  std::map<Definer, std::map<ProjectKey, std::vector<TopicDefinition>>> named GUARDED_BY(defining);
+  Mutex mutex;
+  bool is_paused GUARDED_BY(mutex) = false;
+  std::map<TopicName, Topic> topics GUARDED_BY(mutex);  // None is ever removed.
   Sweeper sweeper;
 };
 
@@ -136,26 +205,26 @@ Topics::Topics(const Home& home) : state_(std::make_unique<State>(home)) { state
 Topics::~Topics() { shut_down(); }
 
 void Topics::pause() {
-  const std::scoped_lock lock(state_->mutex);
+  const Lock lock(state_->mutex);
   state_->is_paused = true;
 }
 
 void Topics::resume() {
-  const std::scoped_lock one_at_a_time(state_->defining);
-  const std::scoped_lock lock(state_->mutex);
+  const Lock one_at_a_time(state_->defining);
+  const Lock lock(state_->mutex);
   state_->is_paused = false;
   state_->start_deliverers();
 }
 
 void Topics::shut_down() {
   state_->stop.request_stop();
-  const std::scoped_lock one_at_a_time(state_->defining);
+  const Lock one_at_a_time(state_->defining);
   state_->stop_deliverers([](const TopicName&, const Topic&) { return true; });
 }
 
 void Topics::define(const std::map<ProjectKey, std::vector<TopicDefinition>>& topics, Definer definer) {
   State& state = *state_;
-  const std::scoped_lock one_at_a_time(state.defining);
+  const Lock one_at_a_time(state.defining);
   std::map<TopicName, TopicDefinition> wanted;
   auto named = state.named;
   named[definer] = topics;
@@ -164,16 +233,13 @@ void Topics::define(const std::map<ProjectKey, std::vector<TopicDefinition>>& to
   }
   state.named = std::move(named);
   auto changed = wanted;
-  std::erase_if(changed, [&](const auto& entry) {
-    const auto known = state.topics.find(entry.first);
-    return known != state.topics.end() && known->second.definition == entry.second;
-  });
+  std::erase_if(changed, [&](const auto& entry) { return state.definition_of(entry.first) == entry.second; });
   if (!changed.empty()) state.store(changed);
   state.stop_deliverers([&](const TopicName& name, const Topic& topic) {
     return !wanted.contains(name) || wanted[name].address != topic.definition->address;
   });
 
-  const std::scoped_lock lock(state.mutex);
+  const Lock lock(state.mutex);
   for (auto& [name, topic] : state.topics) {
     topic.definition = wanted.contains(name) ? std::optional(wanted[name]) : std::nullopt;
   }
@@ -189,7 +255,7 @@ void Topics::without_appends(const std::function<void()>& work) {
 void Topics::append(const Append& append) {
   if (append.events.empty() && append.marks.empty()) return;
   struct End {
-    Topic* topic = nullptr;
+    StoredTopic* topic = nullptr;
     std::int64_t last = 0;
   };
   std::map<std::string_view, End> ends;
@@ -210,10 +276,10 @@ void Topics::append(const Append& append) {
   }
   transaction.commit();
 
-  const std::scoped_lock lock(state_->mutex);
+  const Lock lock(state_->mutex);
   for (const auto& [name, end] : ends) {
     end.topic->log.announce(end.last);
-    if (end.topic->deliverer) end.topic->deliverer->wake();
+    if (const auto& deliverer = state_->topics.at({append.project, std::string(name)}).deliverer) deliverer->wake();
   }
   if (!ends.empty()) state_->sweeper.wake();
 }
@@ -234,26 +300,20 @@ std::map<std::string, std::string> Topics::marks(const std::string& prefix) {
 }
 
 std::vector<TopicReport> Topics::list(ProjectKey project) {
-  std::vector<TopicName> names;
-  {
-    const std::scoped_lock lock(state_->mutex);
-    for (const auto& [name, topic] : state_->topics) {
-      if (name.project == project) names.push_back(name);
-    }
-  }
   std::vector<TopicReport> reports;
-  for (const auto& name : names) reports.push_back(report(name));
+  for (const auto& name : state_->names_in(project)) reports.push_back(report({project, name}));
   return reports;
 }
 
 TopicReport Topics::report(const TopicName& topic) {
-  const Topic& found = state_->find(topic);
+  const auto& [log, backlog] = state_->find(topic);
   // Each only grows, and is at most the next, so they are read in this order.
-  TopicReport report{.name = topic.name, .dropped = found.log.dropped(), .delivered = found.backlog.cursor()};
-  report.last = found.log.last();
-  if (report.delivered) report.waiting_since = found.log.time_of(*report.delivered + 1);
-  report.parked = found.backlog.parked_count();
-  const std::scoped_lock lock(state_->mutex);
+  TopicReport report{.name = topic.name, .dropped = log.dropped(), .delivered = backlog.cursor()};
+  report.last = log.last();
+  if (report.delivered) report.waiting_since = log.time_of(*report.delivered + 1);
+  report.parked = backlog.parked_count();
+  const Lock lock(state_->mutex);
+  const Topic& found = state_->topics.at(topic);
   report.kind = found.kind;
   report.retention = found.retention;
   if (found.deliverer) report.health = found.deliverer->health();
