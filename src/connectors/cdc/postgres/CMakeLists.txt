@@ -1,5 +1,5 @@
 tablecast_layer(
-  FAST belongings.cpp connection.cpp decoder.cpp deferred_keys.cpp feed.cpp layout.cpp log_stream.cpp position.cpp
-       relation.cpp requirements.cpp server_casts.cpp slot.cpp snapshot.cpp start.cpp tables.cpp timeline.cpp
+  FAST connection.cpp decoder.cpp deferred_keys.cpp feed.cpp layout.cpp owned_resources.cpp position.cpp relation.cpp
+       requirements.cpp start.cpp tables.cpp
   EXPOSES connectors/cdc db/postgres
   LIBRARIES PkgConfig::libpq)

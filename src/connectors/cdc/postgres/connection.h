@@ -1,6 +1,9 @@
-// A feed's connections, which stay open for as long as it runs.
+// A feed's connections to PostgreSQL, which stay open for as long as it runs, and the commands for replication slots.
+// Such a slot makes the server keep its log until the feed has read it.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -27,5 +30,35 @@ class FeedClient : public Client {
 
 inline std::string quoted_name(std::string_view name) { return sql::enclosed(name, '"'); }
 inline std::string literal(std::string_view text) { return sql::enclosed(text, '\''); }
+
+// A place in the log. All that committed before it has been seen, and nothing else.
+using Lsn = std::int64_t;
+
+std::string lsn_text(Lsn lsn);
+Lsn parse_lsn(std::string_view text);
+
+struct Slot {
+  bool is_lost = false;  // The server has removed log that it needs.
+  Lsn confirmed = 0;
+};
+
+// Throws `invalid` for one that is not for pgoutput in this database.
+std::optional<Slot> find_slot(FeedClient& client, const std::string& name);
+// Keeps other feeds from the slot, even before it exists, until the connection closes. Waits a little for a reader
+// that is on its way out, and then throws `unavailable`.
+void claim_slot(FeedClient& client, const std::string& name);
+void unclaim_slot(FeedClient& client, const std::string& name);
+// If it exists.
+void drop_slot(FeedClient& client, const std::string& name);
+
+struct SlotStart {
+  Lsn lsn = 0;
+  std::string snapshot;  // The database as of `lsn`. It can be imported until that connection's next command.
+};
+
+// Waits for the transactions that are open. Where the server can, a lasting slot is one that standbys copy.
+SlotStart create_slot(FeedClient& replication, const std::string& name, bool is_temporary);
+// Has standbys copy a slot of the feed's own, if it exists and they do not. Logs what else a promotion would need.
+void prepare_for_failover(const Session& session, FeedClient& replication, const std::string& name, bool is_own);
 
 }  // namespace tablecast::connect::postgres

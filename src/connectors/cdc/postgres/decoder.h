@@ -1,4 +1,4 @@
-// Turns pgoutput's messages into a sink's changes and commits.
+// Turns the messages of pgoutput, PostgreSQL's logical replication plugin, into changed rows and commits for a sink.
 #pragma once
 
 #include <string>
@@ -7,12 +7,13 @@
 #include <vector>
 
 #include "connectors/cdc/postgres/deferred_keys.h"
-#include "connectors/cdc/postgres/server_casts.h"
+#include "connectors/cdc/postgres/relation.h"
 #include "connectors/cdc/postgres/start.h"
 
 namespace tablecast::connect::postgres {
 
-// Up to a reload it commits nothing, and leaves the catalog alone, as that was checked with the snapshot.
+// While a snapshot waits to be loaded (see Reload), it commits nothing, and does not look for DDL in the server's
+// catalog, as that was checked with the snapshot.
 class Decoder {
  public:
   Decoder(FeedClient& client, const FeedOptions& options, const Started& started, ChangeSink& sink);

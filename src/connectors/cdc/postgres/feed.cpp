@@ -1,16 +1,157 @@
 #include "connectors/cdc/postgres/feed.h"
 
 #include <algorithm>
+#include <array>
+#include <chrono>
+
+#include <poll.h>
 
 #include "base/enum_names.h"
+#include "base/text.h"
 #include "connectors/cdc/growing_feed.h"
-#include "connectors/cdc/postgres/belongings.h"
-#include "connectors/cdc/postgres/log_stream.h"
+#include "connectors/cdc/postgres/decoder.h"
+#include "connectors/cdc/postgres/owned_resources.h"
 #include "connectors/cdc/postgres/requirements.h"
+#include "db/postgres/binary.h"
 #include "db/postgres/postgres.h"
 
 namespace tablecast::connect::postgres {
 namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// Only flushed log is sent. If there is other, a transaction of our own sees to it that it soon will be.
+Lsn end_of_log(FeedClient& client) {
+  return parse_integer(client.value(R"(SELECT lsn - '0/0',
+      CASE WHEN lsn > pg_current_wal_flush_lsn() THEN pg_current_xact_id() END FROM pg_current_wal_insert_lsn() AS lsn)"))
+      .value();
+}
+
+// The replication protocol: reads a slot, and tells the server how far it may forget.
+class LogStream {
+ public:
+  LogStream(FeedClient& client, const FeedOptions& options, const Started& started, ChangeSink& sink)
+      : client_(client),
+        log_(*started.replication),
+        options_(options),
+        started_(started),
+        sink_(sink),
+        decoder_(client, options, started, sink) {}
+
+  // Returns only with `until_caught_up`, which must be set to read up to a reload.
+  void run(bool until_caught_up) {
+    try {
+      follow(until_caught_up);
+    } catch (const Error& error) {
+      // A value that makes no sense may be of a type that has just been altered.
+      const bool may_be_ddl = error.code() != Code::unavailable && error.code() != Code::canceled;
+      if (may_be_ddl && options_.after_ddl != AfterDdl::ignore) decoder_.expect_same_tables();
+      throw;
+    }
+  }
+
+ private:
+  void follow(bool until_caught_up) {
+    const Lsn end = end_of_log(client_);
+    log_.execute(formatted(
+        "START_REPLICATION SLOT {} LOGICAL {} (proto_version '1', binary 'true', publication_names {})",
+        quoted_name(options_.slot), lsn_text(started_.position.lsn), literal(quoted_name(options_.publication))));
+    // The server would skip ahead without a word, and only now can nobody else move the slot.
+    check_slot_holds(client_, options_.slot, started_.position.lsn);
+    for (;;) {
+      const bool has_read = read_messages();
+      if (Clock::now() >= next_tick_) tick();
+      if (has_read && !until_caught_up) continue;
+      decoder_.flush();
+      if (started_.reload) {
+        if (decoder_.has_ended()) return;
+      } else if (!decoder_.is_in_transaction() && (decoder_.committed() >= end || decoder_.has_ended())) {
+        if (until_caught_up) decoder_.expect_same_tables();
+        sink_.caught_up();
+        if (until_caught_up) return send_status();
+      }
+      if (!has_read) wait();
+    }
+  }
+
+  // Those that have arrived. False if there were none.
+  bool read_messages() {
+    if (PQconsumeInput(log_.handle()) != 1) log_.throw_connection_error();
+    for (bool has_read = false;; has_read = true) {
+      char* bytes = nullptr;
+      const int size = PQgetCopyData(log_.handle(), &bytes, 1);
+      if (size == 0) return has_read;
+      if (size < 0) {
+        log_.next_result();
+        fail(Code::unavailable, "PostgreSQL has ended the replication");
+      }
+      const std::unique_ptr<char, void (*)(void*)> owned(bytes, PQfreemem);
+      read_message(std::string_view(bytes, size));
+    }
+  }
+
+  void read_message(std::string_view in) {
+    const auto kind = take<char>(in);
+    const auto lsn = take<Lsn>(in);
+    take_bytes(in, sizeof(std::int64_t));  // A keepalive's time, or the log's end.
+    if (kind == 'w') {
+      take_bytes(in, sizeof(std::int64_t));  // The time.
+      return decoder_.take_message(in);
+    }
+    decoder_.move_to(lsn);
+    if (take<char>(in) != 0) send_status();
+  }
+
+  void tick() {
+    const auto start = Clock::now();
+    next_tick_ = start + 1s;
+    if (const auto durable = Position::parse(sink_.durable_position())) {
+      // An earlier one may be of a slot that has since been made anew.
+      if (durable->lsn >= started_.position.lsn && durable->lsn <= decoder_.committed()) confirmed_ = durable->lsn;
+    }
+    send_status();
+    // DDL moves the log too. It is looked for a tick later, when the catalog shows it.
+    if (checked_ != at_last_tick_ && start >= next_check_) {
+      decoder_.expect_same_tables();
+      checked_ = at_last_tick_;
+      constexpr int times_as_long = 200;
+      next_check_ = start + std::min<Clock::duration>((Clock::now() - start) * times_as_long, 10s);
+    }
+    at_last_tick_ = decoder_.committed();
+  }
+
+  void send_status() {
+    std::string status = "r";
+    for (const Lsn lsn : {decoder_.committed(), confirmed_, confirmed_}) put(status, lsn);
+    put(status, (now().time_since_epoch() - std::chrono::seconds(epoch_seconds)).count());
+    put<char>(status, 0);  // No reply is wanted.
+    if (PQputCopyData(log_.handle(), status.data(), static_cast<int>(status.size())) != 1 ||
+        PQflush(log_.handle()) != 0) {
+      log_.throw_connection_error();
+    }
+  }
+
+  // A server that shuts down ends the idle connection at once, but would wait on the other until all is confirmed.
+  void wait() {
+    std::array<pollfd, 2> sockets{{{PQsocket(log_.handle()), POLLIN}, {PQsocket(client_.handle()), POLLIN}}};
+    const auto patience = std::chrono::ceil<std::chrono::milliseconds>(next_tick_ - Clock::now());
+    poll(sockets.data(), sockets.size(), static_cast<int>(std::max(patience, 0ms).count()));
+    if (sockets[1].revents != 0 && PQconsumeInput(client_.handle()) != 1) client_.throw_connection_error();
+  }
+
+  FeedClient& client_;
+  FeedClient& log_;
+  const FeedOptions& options_;
+  const Started& started_;
+  ChangeSink& sink_;
+  Decoder decoder_;
+  Lsn confirmed_ = 0;
+  Lsn at_last_tick_ = 0;
+  Lsn checked_ = 0;
+  Clock::time_point next_tick_;
+  Clock::time_point next_check_;
+};
 
 constexpr std::size_t name_bytes = 63;
 
@@ -51,15 +192,15 @@ class PostgresFeed final : public ChangeFeed {
     check_server_kind(client);
     auto started = start_feed(session, client, options_, start, sink);
     if (started.reload) {
-      stream_log(client, options_, started, true, sink);
+      LogStream(client, options_, started, sink).run(true);
       finish_reload(session, client, started, sink);
     }
-    stream_log(client, options_, started, start.until_caught_up, sink);
+    LogStream(client, options_, started, sink).run(start.until_caught_up);
   }
 
   void release(const Session& session, const std::string& notes) const override {
     FeedClient client(session, FeedClient::Use::queries);
-    Belongings(client, notes).drop_all();
+    OwnedResources(client, notes).drop_all();
   }
 
   std::string leave(const Session& session, const std::string& notes, std::string_view position) const override {
@@ -69,7 +210,7 @@ class PostgresFeed final : public ChangeFeed {
     try {
       FeedClient client(session, FeedClient::Use::queries);
       if (client.identity() == current) fail(Code::invalid, "its address now leads to the new database");
-      return Belongings(client, notes).drop_here();
+      return OwnedResources(client, notes).drop_here();
     } catch (const Error& error) {
       fail(error.code(),
            "A replication slot holds back the log of the database that the stream followed before, and could not be "

@@ -1,7 +1,9 @@
 // PostgreSQL's change feed: logical replication through the built-in pgoutput plugin, with values in binary.
 //
-// It holds two connections. One carries the log. The other takes the snapshot and watches the catalog, as the log says
-// nothing of DDL: when a table's definition changes the feed starts again, and only its start decides what that means.
+// It holds two connections. One carries the log. The other takes the snapshot and watches the server's catalog, as the
+// log says nothing of DDL. When a table's definition changes, the feed starts again, and start.h decides what to do.
+//
+// In this folder, a `slot` that is a number is a table's index in FeedOptions::tables, and not a replication slot.
 #pragma once
 
 #include <memory>

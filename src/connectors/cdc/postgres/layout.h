@@ -1,8 +1,9 @@
-// What in the catalog decides the values of a table's existing rows. DDL changes them with no trace in the log.
+// Finds DDL that may have changed a table's existing rows, which leaves no trace in the log. A table's layout is all in
+// the server's catalog that decides those rows' values: its columns, their types, its partitions and their files.
 //
-// A position holds a fingerprint of it, so that DDL is also found after the stream was down. One hash would not do: a
-// new nullable column, enum label or empty partition must not cost a snapshot. So each list is compared as far as it
-// went then.
+// The feed's stored position holds a fingerprint of it, so that DDL is also found after the stream was down. One hash
+// would not do: a new nullable column, enum label or empty partition must not cost a snapshot. So each list is compared
+// only up to the length that it had then.
 #pragma once
 
 #include <string>

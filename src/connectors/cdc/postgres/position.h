@@ -1,16 +1,30 @@
-// A place in the log, with all that must stay the same for it to mean anything.
+// How far a feed has read PostgreSQL's log, as the text that is stored with each commit. It also names the database,
+// the replication slot and the tables, so that a restart can check that going on from there skips no change.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "connectors/cdc/postgres/slot.h"
+#include "connectors/cdc/postgres/connection.h"
 #include "connectors/cdc/postgres/tables.h"
-#include "connectors/cdc/postgres/timeline.h"
 
 namespace tablecast::connect::postgres {
+
+// A promoted standby keeps its primary's identity, but from some point on it writes another log, with the same LSNs.
+// PostgreSQL calls each such branch a timeline.
+struct Timeline {
+  std::int64_t id = 0;  // Zero if it is not known.
+  Lsn start = 0;        // Two standbys that are promoted apart may both take the same id.
+  bool operator==(const Timeline&) const = default;
+};
+
+// Those that led to the server's log, oldest first. The last is the present one.
+using Timelines = std::vector<Timeline>;
+
+Timelines read_timelines(FeedClient& replication);
 
 struct Position {
   struct Followed {

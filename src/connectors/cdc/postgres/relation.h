@@ -1,4 +1,5 @@
-// How to read the rows that the log has for one part of a table.
+// How to read the rows in the log. Before the rows of a table or a partition, the server sends a "relation" message
+// with its columns, and a Relation says how to decode each.
 #pragma once
 
 #include <cstddef>
@@ -44,5 +45,26 @@ struct Cell {
 // These take from the front of `in`.
 void take_row_start(std::string_view& in, const Relation& relation);
 Cell take_cell(std::string_view& in);
+
+// Has the server cast values whose binary form only it can read, as a snapshot's query does. Many go in one round trip.
+class ServerCasts {
+ public:
+  explicit ServerCasts(FeedClient& client) : client_(client) {}
+
+  void add(const Relation::Field& field, std::string_view bytes, bool is_binary);
+  // Casts all that was added since the last call.
+  void run();
+  // Its results in order, in binary. They are valid until the next run().
+  std::string_view next();
+
+ private:
+  FeedClient& client_;
+  std::vector<std::string> values_;
+  std::vector<std::string> casts_;
+  std::vector<Oid> types_;
+  std::vector<int> formats_;
+  std::vector<Result> results_;
+  std::size_t taken_ = 0;
+};
 
 }  // namespace tablecast::connect::postgres

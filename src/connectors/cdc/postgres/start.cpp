@@ -3,16 +3,67 @@
 #include <ranges>
 
 #include "base/text.h"
-#include "connectors/cdc/postgres/belongings.h"
 #include "connectors/cdc/postgres/layout.h"
+#include "connectors/cdc/postgres/owned_resources.h"
 #include "connectors/cdc/postgres/relation.h"
 #include "connectors/cdc/postgres/requirements.h"
-#include "connectors/cdc/postgres/snapshot.h"
 #include "db/growing_type.h"
+#include "db/postgres/reader.h"
 #include "db/postgres/types.h"
 
 namespace tablecast::connect::postgres {
 namespace {
+
+// Without the tables that inherit from it, which have changes of their own.
+std::string rows_of(const Table& table) { return table.is_partitioned ? table.name : "ONLY " + table.name; }
+
+// A table that was truncated or rewritten after the snapshot looks empty to it, and a query takes the partitions of
+// now. Here pg_class is as of the snapshot, and the functions are not.
+void lock_unchanged(FeedClient& client, const Table& table) {
+  client.execute(formatted("LOCK TABLE {} IN ACCESS SHARE MODE", rows_of(table)));
+  std::vector<std::string> parts;
+  for (const auto& part : table.parts) parts.push_back(std::to_string(part.id));
+  if (!client.is_true(formatted(R"({0}::regclass = {1}::oid
+      AND NOT EXISTS (SELECT FROM pg_class WHERE oid = ANY ({2}) AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid))
+      AND (NOT {3} OR ARRAY(SELECT relid::oid FROM pg_partition_tree({1}::oid) WHERE isleaf ORDER BY 1) = {2}))",
+                                literal(table.name), table.id, formatted("'{{{}}}'::oid[]", join(parts, ",")),
+                                table.is_partitioned))) {
+    fail(Code::unavailable, "It was truncated or altered as its snapshot began");
+  }
+}
+
+Scan read_rows(const Session& session, FeedClient& client, const Table& table) {
+  std::vector<std::string> names;
+  for (const auto& column : table.columns) {
+    if (!table.choices.excludes(column.name)) names.push_back(quoted_name(column.name));
+  }
+  sql::SnapshotRows rows(session, table.choices);
+  read_query(client, {{formatted("SELECT {} FROM {}", join(names, ", "), rows_of(table))}}, rows);
+  auto scan = rows.finish();
+  if (rows.declared() != Relation::of(client, table, table.columns).described.schema) {
+    fail(Code::unavailable, "It was altered as its snapshot began");
+  }
+  return scan;
+}
+
+// The tables of `slots`, as an exported snapshot has them. Throws `unavailable` if DDL got in between `position` and
+// that.
+std::map<std::size_t, Scan> read_snapshot(const Session& session, FeedClient& client, const std::string& snapshot,
+                                          const FeedOptions& options, const Tables& tables, Position& position,
+                                          const std::vector<std::size_t>& slots) {
+  const auto place = [](const Table& table) { return formatted("Table '{}'", table.shown); };
+  client.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT " + literal(snapshot));
+  expect_same_rows(client, options, tables, position);
+  for (const auto slot : slots) at_place(place(tables[slot]), [&] { lock_unchanged(client, tables[slot]); });
+  std::map<std::size_t, Scan> scans;
+  for (const auto slot : slots) {
+    const Table& table = tables[slot];
+    scans[slot] = at_place(place(table), [&] { return read_rows(session, client, table); });
+    session.log(formatted("The snapshot of '{}' has {}", table.shown, counted(scans[slot].rows, "row")));
+  }
+  client.execute("COMMIT");
+  return scans;
+}
 
 // While it waits for the table's lock, so does everybody else.
 constexpr int identity_lock_seconds = 2;  // LIMIT
@@ -21,10 +72,15 @@ class Starter {
  public:
   Starter(const Session& session, FeedClient& client, const FeedOptions& options, const FeedStart& start,
           ChangeSink& sink)
-      : session_(session), client_(client), options_(options), start_(start), sink_(sink), made_(client, start.notes) {}
+      : session_(session),
+        client_(client),
+        options_(options),
+        start_(start),
+        sink_(sink),
+        owned_(client, start.notes) {}
 
   Started start() {
-    made_.check_not_anothers(options_);
+    owned_.check_not_anothers(options_);
     claim_slot(client_, options_.slot);
     slot_ = find_slot(client_, options_.slot);
     tables_ = read_tables(client_, options_);
@@ -49,7 +105,7 @@ class Starter {
     for (std::size_t slot = 0; slot < layouts_.size(); ++slot) position_.tables[slot].layout = layouts_[slot];
     const bool reloads = lsn && !reload_.stale.empty();
     position_.lsn = lsn ? *lsn : begin();
-    prepare_for_failover(session_, *replication_, options_.slot, made_.has_slot(options_.slot));
+    prepare_for_failover(session_, *replication_, options_.slot, owned_.has_slot(options_.slot));
     reloads ? take_stale() : sink_.commit(std::to_string(position_.lsn) + position_.text_after_lsn());
     return {std::move(replication_), std::move(tables_),
             std::move(position_),    reloads ? std::optional(std::move(reload_)) : std::nullopt,
@@ -86,7 +142,7 @@ class Starter {
 
   // The changes that the slot holds go with it, which only a mirror can do without.
   void check_may_replace_slot() {
-    if (options_.mirror && made_.has_slot(options_.slot)) return;
+    if (options_.mirror && owned_.has_slot(options_.slot)) return;
     fail(Code::invalid,
          "A new snapshot of '{}' needs a second replication slot for a while. Nothing is lost meanwhile. {}",
          tables_[reload_.stale.begin()->first].shown, slot_shortage(client_));
@@ -144,14 +200,14 @@ class Starter {
   void check_needs() {
     const bool is_first = start_.position.empty();
     needs_.snapshot = start_.snapshot || options_.start_from == StartFrom::full;
-    needs_.new_slot = is_first && (!slot_ || (!made_.has_slot(options_.slot) && !takes_backlog()));
+    needs_.new_slot = is_first && (!slot_ || (!owned_.has_slot(options_.slot) && !takes_backlog()));
     needs_.new_publication = !client_.is_true(
         formatted("EXISTS (SELECT FROM pg_publication WHERE pubname = {})", literal(options_.publication)));
-    needs_.own_publication = needs_.new_publication || made_.has_publication(options_.publication);
+    needs_.own_publication = needs_.new_publication || owned_.has_publication(options_.publication);
 
     auto problems = server_problems(client_, needs_);
     problems.append_range(table_problems(client_, options_, tables_, needs_));
-    if (is_first && slot_ && slot_->is_lost && !made_.has_slot(options_.slot)) {
+    if (is_first && slot_ && slot_->is_lost && !owned_.has_slot(options_.slot)) {
       problems.push_back(
           formatted("The replication slot '{}' is invalidated. Run: SELECT pg_drop_replication_slot({});",
                     options_.slot, literal(options_.slot)));
@@ -179,8 +235,8 @@ class Starter {
         session_.log(formatted("So that the log has whole old rows, ran: {}", statement));
       }
     }
-    made_.keep_only(options_, sink_);
-    if (needs_.own_publication) made_.publish(options_, tables_, sink_);
+    owned_.keep_only(options_, sink_);
+    if (needs_.own_publication) owned_.publish(options_, tables_, sink_);
 
     // All that was judged must still be so, but for what was just done.
     auto prepared = read_tables(client_, options_);
@@ -207,11 +263,11 @@ class Starter {
       }
     }
     if (slot_ && !slot_->is_lost && takes_backlog()) return slot_->confirmed;
-    if (slot_ && made_.has_slot(options_.slot) && (slot_->is_lost || !has_free_slot(client_))) {
+    if (slot_ && owned_.has_slot(options_.slot) && (slot_->is_lost || !has_free_slot(client_))) {
       drop_slot(client_, options_.slot);
       slot_.reset();
     }
-    if (!slot_) made_.add_slot(options_.slot, sink_);
+    if (!slot_) owned_.add_slot(options_.slot, sink_);
     const auto name = slot_ ? temporary_slot() : options_.slot;
     const auto [lsn, snapshot] = create_slot(*replication_, name, slot_.has_value());
     if (!slot_) session_.log(formatted("Created the replication slot '{}'", name));
@@ -230,7 +286,7 @@ class Starter {
   const FeedOptions& options_;
   const FeedStart& start_;
   ChangeSink& sink_;
-  Belongings made_;
+  OwnedResources owned_;
   std::optional<Slot> slot_;
   Tables tables_;
   std::vector<std::string> layouts_;  // Their fingerprints.

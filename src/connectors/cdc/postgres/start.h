@@ -1,3 +1,5 @@
+// What a feed does before it reads the log: checks the server, sets up the publication and the replication slot, and
+// copies the tables that need a snapshot.
 #pragma once
 
 #include <functional>
@@ -10,7 +12,7 @@
 
 namespace tablecast::connect::postgres {
 
-// Snapshots of stale tables, which wait until the log has been read up to their place.
+// New snapshots of some tables, as after DDL. They wait until the log has been read up to the moment that they show.
 struct Reload {
   Lsn lsn = 0;
   StaleSlots stale;

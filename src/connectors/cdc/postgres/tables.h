@@ -1,4 +1,5 @@
-// What the catalog says of a feed's tables. Reading it takes no lock on them.
+// What PostgreSQL's catalog says of a feed's tables: their columns, keys, partitions and publications. Reading it takes
+// no lock on them.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-#include "connectors/cdc/postgres/belongings.h"
+#include "connectors/cdc/postgres/owned_resources.h"
 
 #include <algorithm>
 #include <ranges>
@@ -6,7 +6,7 @@
 #include "base/ids.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "connectors/cdc/postgres/slot.h"
+#include "connectors/cdc/postgres/connection.h"
 
 namespace tablecast::connect::postgres {
 namespace {
@@ -15,7 +15,8 @@ constexpr std::string_view comment_form = "Made by Tablecast for the slot {} of 
 
 }  // namespace
 
-Belongings::Belongings(FeedClient& client, const std::string& notes) : client_(client), database_(client.identity()) {
+OwnedResources::OwnedResources(FeedClient& client, const std::string& notes)
+    : client_(client), database_(client.identity()) {
   const auto words = split(notes, " ");
   id_ = notes.empty() ? random_id() : words.front();
   for (const auto word : words | std::views::drop(1)) {
@@ -29,13 +30,13 @@ Belongings::Belongings(FeedClient& client, const std::string& notes) : client_(c
   }
 }
 
-bool Belongings::has_slot(const std::string& name) const { return std::ranges::contains(slots_, name); }
+bool OwnedResources::has_slot(const std::string& name) const { return std::ranges::contains(slots_, name); }
 
-bool Belongings::has_publication(const std::string& name) const {
+bool OwnedResources::has_publication(const std::string& name) const {
   return std::ranges::any_of(publications_, [&](const auto& made) { return made.name == name && made.feed == id_; });
 }
 
-void Belongings::check_not_anothers(const FeedOptions& options) const {
+void OwnedResources::check_not_anothers(const FeedOptions& options) const {
   for (const auto& [name, slot, feed] : publications_) {
     if (feed == id_ || (name != options.publication && slot != options.slot)) continue;
     fail(Code::invalid,
@@ -45,12 +46,12 @@ void Belongings::check_not_anothers(const FeedOptions& options) const {
   }
 }
 
-void Belongings::add_slot(const std::string& name, ChangeSink& sink) {
+void OwnedResources::add_slot(const std::string& name, ChangeSink& sink) {
   if (!has_slot(name)) slots_.push_back(name);
   sink.remember(notes());
 }
 
-void Belongings::publish(const FeedOptions& options, const Tables& tables, ChangeSink& sink) {
+void OwnedResources::publish(const FeedOptions& options, const Tables& tables, ChangeSink& sink) {
   const auto name = quoted_name(options.publication);
   std::vector<std::string> listed;
   bool is_whole = true;
@@ -86,18 +87,18 @@ void Belongings::publish(const FeedOptions& options, const Tables& tables, Chang
   }
 }
 
-void Belongings::keep_only(const FeedOptions& options, ChangeSink& sink) {
+void OwnedResources::keep_only(const FeedOptions& options, ChangeSink& sink) {
   const auto before = notes();
   drop_others(options);
   if (notes() != before) sink.remember(notes());
 }
 
-std::string Belongings::drop_here() {
+std::string OwnedResources::drop_here() {
   drop_others({});
   return notes();
 }
 
-void Belongings::drop_all() {
+void OwnedResources::drop_all() {
   const auto remedy = statements_elsewhere(drop_here(), database_);
   if (remedy.empty()) return;
   log_error(
@@ -106,14 +107,14 @@ void Belongings::drop_all() {
                 remedy));
 }
 
-std::string Belongings::notes() const {
+std::string OwnedResources::notes() const {
   auto text = id_;
   for (const auto& slot : slots_) text += formatted(" {}/{}", database_, slot);
   for (const auto& slot : slots_elsewhere_) text += " " + slot;
   return text;
 }
 
-void Belongings::drop_others(const FeedOptions& options) {
+void OwnedResources::drop_others(const FeedOptions& options) {
   for (const auto& slot : slots_) {
     if (slot == options.slot) continue;
     claim_slot(client_, slot);

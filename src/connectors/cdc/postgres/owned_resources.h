@@ -1,7 +1,8 @@
-// What a feed has made in the database, and so may change and drop.
+// The replication slots and publications that a feed has made, and so may change and drop. It leaves all others alone.
 //
-// Its publication says so in a comment, which also warns other feeds off it and its slot. A slot can have no comment,
-// so the feed's notes list those, after the id that the comment holds.
+// A publication names its owner in a comment, which also warns other feeds off it and its slot. A slot can have no
+// comment, so slots are listed in the feed's notes (the text that Tablecast stores for it), after the id that the
+// comment holds.
 #pragma once
 
 #include <string>
@@ -11,9 +12,9 @@
 
 namespace tablecast::connect::postgres {
 
-class Belongings {
+class OwnedResources {
  public:
-  Belongings(FeedClient& client, const std::string& notes);
+  OwnedResources(FeedClient& client, const std::string& notes);
 
   bool has_slot(const std::string& name) const;
   bool has_publication(const std::string& name) const;
@@ -26,9 +27,9 @@ class Belongings {
   void publish(const FeedOptions& options, const Tables& tables, ChangeSink& sink);
   // Drops what the options no longer name.
   void keep_only(const FeedOptions& options, ChangeSink& sink);
-  // Gives the notes that remain.
+  // Drops all that is in this database, and gives the notes that remain.
   std::string drop_here();
-  // Also warns of what is elsewhere.
+  // The same, and warns of slots that are left in other databases.
   void drop_all();
 
  private:
@@ -49,7 +50,7 @@ class Belongings {
   std::vector<Publication> publications_;     // Of all feeds.
 };
 
-// Those that drop the slots which `notes` have in other databases than this. Empty if there are none.
+// The statements that drop the slots which `notes` have in other databases than this. Empty if there are none.
 std::string statements_elsewhere(std::string_view notes, std::string_view database);
 
 }  // namespace tablecast::connect::postgres
