@@ -110,8 +110,7 @@ std::vector<std::string> ColumnChoices::problems(const std::vector<std::string>&
 void ColumnChoices::refuse_renamed(std::string_view column) const {
   fail(Code::invalid,
        "An excluded column of '{0}' has been renamed to '{1}'. Add '{1}' to 'exclude_columns'. Only if its values may "
-       "be "
-       "stored, run instead: tablecast fn trigger --full",
+       "be stored, run instead: tablecast fn trigger --full",
        table, column);
 }
 

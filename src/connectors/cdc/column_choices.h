@@ -1,4 +1,5 @@
-// What a captured table's `schema_overrides` and `exclude_columns` say, for its snapshot and its log alike.
+// The user's choices for a captured table's columns: which get another type (`schema_overrides`), and which are left
+// out (`exclude_columns`). They hold for its snapshot and its log alike.
 #pragma once
 
 #include <optional>

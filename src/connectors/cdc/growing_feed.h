@@ -1,3 +1,5 @@
+// Wraps a change feed whose source has decimals of no fixed size, such as PostgreSQL's plain `numeric`. Such a
+// "growing" decimal gets a type that fits the values seen so far, and a wider one when a later value needs it.
 #pragma once
 
 #include <memory>

@@ -9,7 +9,7 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
-#include "connectors/cdc/mysql/packed_values.h"
+#include "connectors/cdc/mysql/log_bytes.h"
 #include "value/number_text.h"
 
 namespace tablecast::connect::mysql {

@@ -1,3 +1,4 @@
+// Decodes MySQL's binary form of JSON, in which the log holds the values of JSON columns.
 #pragma once
 
 #include <string>

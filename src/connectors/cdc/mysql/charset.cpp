@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/encoding.h"
-#include "connectors/cdc/mysql/byte_reader.h"
+#include "connectors/cdc/mysql/log_bytes.h"
 
 namespace tablecast::connect::mysql {
 

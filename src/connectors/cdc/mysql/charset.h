@@ -1,5 +1,5 @@
-// The log holds text in each column's own character set. The server is asked to convert it, as it does for a snapshot:
-// no other converter knows all its sets, or agrees with it on the rest.
+// Converts text in the binary log to UTF-8. The log holds it in each column's own character set. The server is asked to
+// convert it, as it does for a snapshot: no other converter knows all its sets, or agrees with it on the rest.
 #pragma once
 
 #include <array>

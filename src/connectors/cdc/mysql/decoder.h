@@ -1,4 +1,5 @@
-// Turns the log's events into changes of the watched tables. It does no I/O of its own, and trusts no byte.
+// Turns the events of MySQL's binary log into changed rows of the watched tables, which are those that the feed
+// follows. It does no I/O of its own, and trusts no byte.
 //
 // Whatever may have changed a watched table in a way that the log does not show throws `diverged`, naming it.
 #pragma once

@@ -1,4 +1,5 @@
-// The envelopes of the log's events: headers, checksums and compression, and the two events that are read whole.
+// The binary log is a series of events. This reads what they all share (headers, checksums and compression), and the
+// two that hold no rows: the start of a transaction, and an SQL statement.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "connectors/cdc/mysql/byte_reader.h"
 #include "connectors/cdc/mysql/charset.h"
-#include "connectors/cdc/mysql/gtid_set.h"
+#include "connectors/cdc/mysql/log_bytes.h"
+#include "connectors/cdc/mysql/position.h"
 #include "connectors/cdc/mysql/statement.h"
 
 namespace tablecast::connect::mysql {

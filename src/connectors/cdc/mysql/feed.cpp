@@ -4,9 +4,8 @@
 #include <ranges>
 
 #include "base/enum_names.h"
-#include "connectors/cdc/mysql/log_stream.h"
 #include "connectors/cdc/mysql/requirements.h"
-#include "connectors/cdc/mysql/retention.h"
+#include "connectors/cdc/mysql/server.h"
 #include "connectors/cdc/mysql/snapshot.h"
 #include "db/mysql/mysql.h"
 
@@ -17,6 +16,44 @@ namespace {
 using Start = MysqlFeedOptions::Start;
 
 constexpr auto time_between_warnings = std::chrono::minutes(1);
+
+constexpr std::string_view rds_setting = "binlog retention hours";
+
+// Empty if it is NULL. An account may have the right to call the procedure, or to read the table behind it.
+std::optional<std::string> rds_hours(Client& client) {
+  for (const auto* query : {"CALL mysql.rds_show_configuration", "SELECT name, value FROM mysql.rds_configuration"}) {
+    try {
+      for (const auto& row : client.select(query)) {
+        if (row.at(0) == rds_setting) return row.at(1);
+      }
+    } catch (const sql::SqlError& error) {
+      if (error.is_passing()) throw;
+    }
+  }
+  return std::nullopt;
+}
+
+// How long the source keeps its log, which bounds how long a stream may be down.
+struct Retention {
+  std::string text;          // A clause that names the setting which decides, and its value.
+  bool is_in_doubt = false;  // Even a short pause may lose the position. The text then has the cure.
+};
+
+Retention log_retention(Server& server) {
+  // RDS and Aurora purge the log from outside, whatever the server's own settings say.
+  const auto hours = rds_hours(server.client());
+  if (hours && !hours->empty() && *hours != "0") return {formatted("'{}' is {}", rds_setting, *hours)};
+  if (hours || server.ask("SELECT @@basedir").starts_with("/rdsdbbin/")) {
+    return {formatted("'{0}' {1} RDS and Aurora may purge the log within minutes. A stream that is down for longer "
+                      "then needs a new snapshot. Run: CALL mysql.rds_set_configuration('{0}', 168)",
+                      rds_setting, hours ? "is not set, so" : "cannot be read by this account. Unless it is set,"),
+            true};
+  }
+  if (server.setting("binlog_expire_logs_auto_purge") == "OFF") return {"binlog_expire_logs_auto_purge is OFF"};
+  const auto seconds = server.setting("binlog_expire_logs_seconds");
+  if (!seconds.empty()) return {"binlog_expire_logs_seconds is " + seconds};
+  return {"expire_logs_days is " + server.ask("SELECT @@global.expire_logs_days")};
+}
 
 bool captures(const WatchedTable& table, const std::string& column) {
   return std::ranges::contains(table.current.schema, column, &Column::name);
@@ -68,7 +105,7 @@ class Following {
   }
 
  private:
-  // Snapshots of stale tables, which wait until the log has been read up to their place.
+  // New snapshots of some tables, as after DDL. They wait until the log has been read up to the moment that they show.
   struct Reload {
     std::vector<std::size_t> slots;
     Snapshot snapshot;

@@ -1,4 +1,6 @@
 // The change feed of MySQL and MariaDB, from the row binary log. It creates nothing on the source.
+//
+// In this folder, a table's `slot` is its index in MysqlFeedOptions::tables.
 #pragma once
 
 #include <memory>

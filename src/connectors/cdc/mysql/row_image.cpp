@@ -8,8 +8,8 @@
 #include <mysql.h>
 
 #include "connectors/cdc/mysql/binary_json.h"
-#include "connectors/cdc/mysql/gtid_set.h"
-#include "connectors/cdc/mysql/packed_values.h"
+#include "connectors/cdc/mysql/log_bytes.h"
+#include "connectors/cdc/mysql/position.h"
 
 namespace tablecast::connect::mysql {
 

@@ -1,3 +1,4 @@
+// Decodes the values of one row in the binary log. MySQL calls a row as it was before or after a change its image.
 #pragma once
 
 #include <cstdint>

@@ -3,15 +3,17 @@
 #include <algorithm>
 
 #include "base/limits.h"
+#include "base/retry.h"
 #include "base/text.h"
-#include "connectors/cdc/mysql/log_stream.h"
 #include "connectors/cdc/mysql/requirements.h"
+#include "connectors/cdc/mysql/server.h"
 #include "db/mysql/reader.h"
 #include "value/value_text.h"
 
 namespace tablecast::connect::mysql {
 
 using namespace sql;
+using namespace std::chrono_literals;
 
 namespace {
 
@@ -121,6 +123,7 @@ std::int64_t read_recent(Server& server, Snapshot& snapshot, const GtidSet& end,
   return decoder.take_impossible_dates();
 }
 
+// The transactions that a snapshot certainly sees, and on MySQL all those that it may see.
 struct Bracket {
   GtidSet seen;
   GtidSet perhaps_seen;
@@ -154,10 +157,10 @@ Snapshot read_snapshot(Server& server, const MysqlFeedOptions& options, const Gt
   const auto& session = server.session();
   auto [seen, perhaps_seen] = start_transaction(server);
   // The log is sent a moment before its transactions can be seen.
-  for (int tries = 1; !seen.contains(after) && !perhaps_seen.contains(after); ++tries) {
-    if (tries == tries_for_a_quiet_moment) fail(Code::unavailable, "The source has yet to commit what it has logged");
+  Retry retry({.first = 10ms, .longest = 10ms, .tries = tries_for_a_quiet_moment}, session.stop);
+  while (!seen.contains(after) && !perhaps_seen.contains(after)) {
+    if (!retry.wait()) fail(Code::unavailable, "The source has yet to commit what it has logged");
     server.client().execute("ROLLBACK");
-    server.client().execute("DO SLEEP(0.01)");
     auto again = start_transaction(server);
     seen = std::move(again.seen);
     perhaps_seen = std::move(again.perhaps_seen);

@@ -1,4 +1,5 @@
-// What a statement in the log does to tables. The server has accepted it, so its outline is enough.
+// Works out what an SQL statement in the binary log, such as an ALTER TABLE, does to which tables. The server has
+// accepted it, so it needs no full parser.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// A table's columns as the log describes them before its rows: as they were then, whatever they are now.
+// Reads the TABLE_MAP event that comes before a table's rows in the binary log. It describes the columns as they were
+// then, whatever they are now.
 #pragma once
 
 #include <cstdint>
@@ -9,8 +10,8 @@
 
 #include "connect/change_feed.h"
 #include "connectors/cdc/column_choices.h"
-#include "connectors/cdc/mysql/byte_reader.h"
 #include "connectors/cdc/mysql/charset.h"
+#include "connectors/cdc/mysql/log_bytes.h"
 #include "db/table_name.h"
 
 namespace tablecast::connect::mysql {

@@ -1,4 +1,4 @@
-#include "connectors/cdc/mysql/packed_values.h"
+#include "connectors/cdc/mysql/log_bytes.h"
 
 #include <algorithm>
 #include <array>

@@ -1,17 +1,20 @@
-// The only way in which the decoders touch a log's bytes, so that none can read past an event's end.
+// The basic encodings of MySQL's binary log: integers, and the packed decimals and times that rows and JSON both use.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "base/error.h"
+#include "value/calendar.h"
 
 namespace tablecast::connect::mysql {
 
 // `diverged`, as only a new snapshot gets past it.
 [[noreturn]] inline void damaged(std::string_view what) { fail(Code::diverged, "The binary log is damaged: {}", what); }
 
+// The only way in which the decoders touch a log's bytes, so that none can read past an event's end.
 class ByteReader {
  public:
   explicit ByteReader(std::string_view bytes) : rest_(bytes) {}
@@ -52,6 +55,24 @@ class ByteReader {
 
  private:
   std::string_view rest_;
+};
+
+inline void append_little_endian(std::string& out, std::uint64_t number, std::size_t width) {
+  for (; width > 0; --width, number >>= 8) out += static_cast<char>(number);
+}
+
+// As the server prints it: "-0.50".
+void append_decimal(std::string& out, ByteReader& in, unsigned precision, unsigned scale);
+
+// A date and a time, or a time alone. The date need not exist.
+struct PackedTime {
+  bool negative;
+  sql::CivilDate date;
+  unsigned hour, minute, second, micros;
+
+  // From the server's signed integer, whose low 24 bits are microseconds.
+  static PackedTime of(std::int64_t packed, bool has_date);
+  sql::Ticks clock() const;
 };
 
 }  // namespace tablecast::connect::mysql
