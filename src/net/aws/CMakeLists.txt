@@ -1,5 +1,4 @@
 tablecast_layer(
   SOURCES aws_protocol.cpp s3_client.cpp sns_client.cpp sts_client.cpp
   EXPOSES net/http
-  USES net
   LIBRARIES OpenSSL::Crypto PkgConfig::curl)
