@@ -1,5 +1,5 @@
-// How topics are stored: their events, and how far each topic has been delivered. All are in one SQLite file, apart
-// from the catalog, which docs/storage.md describes.
+// How topics are stored: their events, and how far each topic has been delivered. All are in one SQLite file,
+// events.db, which docs/storage.md describes.
 #pragma once
 
 #include <chrono>
