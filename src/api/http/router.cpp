@@ -198,7 +198,7 @@ std::optional<Response> Router::screen(Request request) const {
 
 Response Router::handle(Request request) const {
   Access access = Access::member;  // So a request that reaches no handler is recorded only if it is forbidden.
-  auto visit = std::make_shared<Traffic::Visit>(traffic_);
+  auto in_flight = std::make_shared<Traffic::InFlight>(traffic_);
   const Route* matched = nullptr;
   Response response = [&] {
     try {
@@ -213,7 +213,7 @@ Response Router::handle(Request request) const {
   }();
   if (is_paused_()) response.headers.emplace_back("Tablecast-Paused", "true");
   gate_.record(request, access, response);
-  traffic_.record(std::move(visit), matched, request, response);
+  traffic_.record(std::move(in_flight), matched, request, response);
   return response;
 }
 

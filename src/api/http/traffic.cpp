@@ -10,12 +10,12 @@ void Traffic::admit(const Router::Route& route) const {
   fail(Code::unavailable, "The server is stopping. Nothing was done; try again when it is back");
 }
 
-void Traffic::record(std::shared_ptr<Visit> visit, const Router::Route* route, const Request& request,
+void Traffic::record(std::shared_ptr<InFlight> in_flight, const Router::Route* route, const Request& request,
                      Response& response) {
   std::unique_lock lock(mutex_);
   Tally& tally = tallies_[route];
   ++tally.statuses[response.status];
-  const double seconds = tally.durations.add_since(visit->began);
+  const double seconds = tally.durations.add_since(in_flight->began);
   lock.unlock();
   if (is_logged(LogLevel::debug)) {
     log_record(LogLevel::debug, "A request was answered",
@@ -24,7 +24,8 @@ void Traffic::record(std::shared_ptr<Visit> visit, const Router::Route* route, c
                 {"status", std::to_string(response.status)},
                 {"seconds", formatted("{:.6f}", seconds)}});
   }
-  if (response.more) response.more = [visit = std::move(visit), more = std::move(response.more)] { return more(); };
+  if (response.more)
+    response.more = [in_flight = std::move(in_flight), more = std::move(response.more)] { return more(); };
 }
 
 void Traffic::add_metrics(operations::Exposition& out) const {

@@ -16,11 +16,11 @@ namespace tablecast::api {
 class Traffic {
  public:
   // A request is in progress for as long as this lives.
-  struct Visit {
-    explicit Visit(Traffic& traffic) : traffic(traffic) { ++traffic.open_; }
-    Visit(const Visit&) = delete;
-    Visit& operator=(const Visit&) = delete;
-    ~Visit() { --traffic.open_; }
+  struct InFlight {
+    explicit InFlight(Traffic& traffic) : traffic(traffic) { ++traffic.open_; }
+    InFlight(const InFlight&) = delete;
+    InFlight& operator=(const InFlight&) = delete;
+    ~InFlight() { --traffic.open_; }
 
     Traffic& traffic;
     const std::chrono::steady_clock::time_point began = std::chrono::steady_clock::now();
@@ -28,8 +28,9 @@ class Traffic {
 
   // Throws `unavailable` while the server drains, unless the route only reports on it.
   void admit(const Router::Route& route) const;
-  // `route` is null if none matched. A reply that streams takes the visit with it.
-  void record(std::shared_ptr<Visit> visit, const Router::Route* route, const Request& request, Response& response);
+  // `route` is null if none matched. A reply that streams keeps `in_flight` until it ends.
+  void record(std::shared_ptr<InFlight> in_flight, const Router::Route* route, const Request& request,
+              Response& response);
 
   void start_draining() { is_draining_ = true; }
   bool is_draining() const { return is_draining_; }

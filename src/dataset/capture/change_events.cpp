@@ -24,32 +24,32 @@ events::WritePath path_of(const Change& change) {
 
 std::string_view id_of(Row object) { return std::get<connect::sql::Text>(object.front()).text; }
 
-struct Hearers {
+struct Recipients {
   const std::string* notification_topic = nullptr;
   std::vector<const Rule*> rules;
 };
 
 // A truncation deletes objects that it does not show, so no filter can judge it.
-Hearers hearers_of(const Change& change, const DatasetDefinition& definition) {
+Recipients recipients_of(const Change& change, const DatasetDefinition& definition) {
   const auto audience = events::audience_of(path_of(change), definition.routing);
-  Hearers hearers;
+  Recipients recipients;
   if (audience.notifications && definition.notification_topic)
-    hearers.notification_topic = &*definition.notification_topic;
-  if (!audience.subscriptions) return hearers;
+    recipients.notification_topic = &*definition.notification_topic;
+  if (!audience.subscriptions) return recipients;
   const bool truncates = change.op == ChangeOp::truncate;
   for (const Rule& rule : definition.rules) {
     const auto schema = rule.schemas.find(change.slot);
     if (schema == rule.schemas.end() || !rule.operations.contains(truncates ? ChangeOp::remove : change.op)) continue;
     const auto& filter = schema->second;
-    if (truncates || !filter || filter->matches(change.before, change.after)) hearers.rules.push_back(&rule);
+    if (truncates || !filter || filter->matches(change.before, change.after)) recipients.rules.push_back(&rule);
   }
-  return hearers;
+  return recipients;
 }
 
-void add_truncation(const Hearers& hearers, events::Event event, std::vector<events::AddressedEvent>& events) {
+void add_truncation(const Recipients& recipients, events::Event event, std::vector<events::AddressedEvent>& events) {
   std::set<std::string> topics;
-  if (hearers.notification_topic != nullptr) topics.insert(*hearers.notification_topic);
-  for (const Rule* rule : hearers.rules) topics.insert(rule->topic);
+  if (recipients.notification_topic != nullptr) topics.insert(*recipients.notification_topic);
+  for (const Rule* rule : recipients.rules) topics.insert(rule->topic);
   event.body = formatted(R"({{"schema":"{}"}})", event.schema);
   for (const auto& topic : topics) events.push_back({topic, event});
 }
@@ -63,11 +63,11 @@ void add_events(const Change& change, const std::string& dataset, const DatasetD
     add_events({change.slot, ChangeOp::insert, {}, change.after, change.transaction}, dataset, definition, events);
     return;
   }
-  const auto hearers = hearers_of(change, definition);
-  if (hearers.notification_topic == nullptr && hearers.rules.empty()) return;
+  const auto recipients = recipients_of(change, definition);
+  if (recipients.notification_topic == nullptr && recipients.rules.empty()) return;
   const ObjectSchema& schema = definition.schemas.at(change.slot);
   events::Event event{notification_names.at(std::to_underlying(change.op)), dataset, schema.name};
-  if (change.op == ChangeOp::truncate) return add_truncation(hearers, std::move(event), events);
+  if (change.op == ChangeOp::truncate) return add_truncation(recipients, std::move(event), events);
 
   event.subject = id_of(change.after.empty() ? change.before : change.after);
   const Json before = change.before.empty() ? Json() : object_json(schema, change.before);
@@ -75,13 +75,13 @@ void add_events(const Change& change, const std::string& dataset, const DatasetD
   // Bodies are put together as text, so that the objects are written once however many hear of them.
   const auto objects =
       formatted(R"("id":{},"before":{},"after":{})", to_text(event.subject), to_text(before), to_text(after));
-  if (hearers.notification_topic != nullptr) {
+  if (recipients.notification_topic != nullptr) {
     const auto version = to_text(before.is_null() ? Json() : before.at("version"));
     event.body = formatted(R"({{"schema":"{}",{},"version":{}}})", schema.name, objects, version);
-    events.push_back({*hearers.notification_topic, event});
+    events.push_back({*recipients.notification_topic, event});
   }
   event.name = "subscription";
-  for (const Rule* rule : hearers.rules) {
+  for (const Rule* rule : recipients.rules) {
     event.body = formatted(R"({{"schema":"{}","operation":"{}",{},"context":{}}})", schema.name,
                            operation_name(change.op), objects, rule->context);
     events.push_back({rule->topic, event});

@@ -10,14 +10,14 @@ namespace {
 std::string capture_mark(const EventOutlet& outlet) { return mark_prefix(outlet.dataset.id) + "captured"; }
 
 // Throws if the server is down, but not for a connection that was only closed.
-void ping(LinkPool& site, std::unique_ptr<Link>& link, const std::stop_token& stop) {
+void ping(LinkPool& pool, std::unique_ptr<Link>& link, const std::stop_token& stop) {
   try {
     if (link) link->sql().select("SELECT 1");
   } catch (const Error& error) {
     if (!error.is_passing()) throw;
     link.reset();
   }
-  if (!link) link = site.connect(Purpose::feed, stop);
+  if (!link) link = pool.connect(Workload::feed, stop);
 }
 
 }  // namespace
@@ -63,48 +63,48 @@ void DatasetFeed::follow_location(const connect::Session& session, const connect
   // Events of a later epoch follow a snapshot that was never stored.
   const bool snapshot = start.snapshot || position.of_location.empty() || mark.commit.epoch > position.epoch;
   // The last capture's events were durable, but not its tables.
-  const bool is_behind = mark.commit.epoch == position.epoch && mark.told > position.count;
+  const bool is_behind = mark.commit.epoch == position.epoch && mark.emitted > position.count;
   if (snapshot && !position.has_reached(mark.commit)) position = mark.commit;
 
-  EventTap tap(parts_.outlet, position, notes, sink);
+  EventEmitter emitter(parts_.outlet, position, notes, sink);
   std::unique_lock lock(mutex_);
   const bool is_owed = owes_capture_;
   lock.unlock();
   const bool has_interval = parts_.outlet.dataset.definition.capture_interval.has_value();
-  if (snapshot || is_owed || (has_interval && is_behind)) capture(session, tap, snapshot);
-  if (!has_interval) return parts_.location.feed()->follow(session, tap.start(), tap);
+  if (snapshot || is_owed || (has_interval && is_behind)) capture(session, emitter, snapshot);
+  if (!has_interval) return parts_.location.feed()->follow(session, emitter.start(), emitter);
   while (true) {
-    sleep_until_due(session.stop, tap);
-    capture(session, tap, false);
+    sleep_until_due(session.stop, emitter);
+    capture(session, emitter, false);
   }
 }
 
-void DatasetFeed::capture(const connect::Session& session, EventTap& tap, bool snapshot) const {
+void DatasetFeed::capture(const connect::Session& session, EventEmitter& emitter, bool snapshot) const {
   const auto began = now();
-  auto start = tap.start();
+  auto start = emitter.start();
   start.snapshot = snapshot;
   start.until_caught_up = true;
-  parts_.location.feed()->follow(session, start, tap);
-  tap.settle();
+  parts_.location.feed()->follow(session, start, emitter);
+  emitter.flush();
   const EventOutlet& outlet = parts_.outlet;
   if (outlet.dataset.definition.capture_interval) {
     outlet.topics.append({outlet.project, {}, {{capture_mark(outlet), format_timestamp(began)}}});
   }
   const std::lock_guard lock(mutex_);
   owes_capture_ = false;
-  captured_ = tap.position();
+  captured_ = emitter.position();
   changed_.notify_all();
 }
 
 // Never longer than one interval, in case the clock was put back.
-void DatasetFeed::sleep_until_due(const std::stop_token& stop, EventTap& tap) const {
+void DatasetFeed::sleep_until_due(const std::stop_token& stop, EventEmitter& emitter) const {
   const auto interval = parts_.outlet.dataset.definition.capture_interval.value_or(std::chrono::seconds(0));
   const auto due = std::min(last_capture(parts_.outlet).value_or(Timestamp()), now()) + interval;
-  LinkPool& site = parts_.location.site();
+  LinkPool& pool = parts_.location.site();
   std::unique_ptr<Link> link;
   do {
-    if (site.kind.is_server) site.redacting([&] { ping(site, link, stop); });
-    tap.caught_up();
+    if (pool.kind.is_server) pool.redacting([&] { ping(pool, link, stop); });
+    emitter.caught_up();
     std::unique_lock lock(mutex_);
     changed_.wait_until(lock, stop, std::min<Timestamp>(due, now() + heartbeat_interval), [] { return false; });
     connect::throw_if_stopped(stop);

@@ -1,4 +1,4 @@
-// The feed that a dataset's stream follows: its location's, with an EventTap on it, and only when a capture is due.
+// The feed that a dataset's stream follows: its location's, with an EventEmitter on it, and only when a capture is due.
 #pragma once
 
 #include <condition_variable>
@@ -40,8 +40,8 @@ class DatasetFeed : public connect::ChangeFeed {
  private:
   void follow_location(const connect::Session& session, const connect::FeedStart& start,
                        connect::ChangeSink& sink) const;
-  void capture(const connect::Session& session, EventTap& tap, bool snapshot) const;
-  void sleep_until_due(const std::stop_token& stop, EventTap& tap) const;
+  void capture(const connect::Session& session, EventEmitter& emitter, bool snapshot) const;
+  void sleep_until_due(const std::stop_token& stop, EventEmitter& emitter) const;
 
   const Parts parts_;
   mutable std::mutex mutex_;

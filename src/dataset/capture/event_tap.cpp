@@ -12,9 +12,9 @@ namespace tablecast::dataset {
 namespace {
 
 // Events share a sync until the feed has no more, or one of these is reached.
-constexpr std::size_t most_gathered_events = 4'096;
-constexpr std::size_t most_gathered_bytes = 8 * limits::mebibyte;
-constexpr std::chrono::milliseconds longest_gathering{2};
+constexpr std::size_t most_buffered_events = 4'096;
+constexpr std::size_t most_buffered_bytes = 8 * limits::mebibyte;
+constexpr std::chrono::milliseconds longest_buffering{2};
 
 std::string_view take_word(std::string_view& text) {
   const auto word = text.substr(0, text.find(' '));
@@ -46,11 +46,11 @@ std::string notes_of(const std::string& id, std::string_view text) {
 EventMark EventOutlet::mark() const {
   const auto stored = topics.mark(mark_name(dataset)).value_or("");
   std::string_view text = stored;
-  const auto told = take_number(text);
-  return {CountedPosition::parse(text, dataset.id), told};
+  const auto emitted = take_number(text);
+  return {CountedPosition::parse(text, dataset.id), emitted};
 }
 
-EventTap::EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, ChangeSink& stream)
+EventEmitter::EventEmitter(const EventOutlet& outlet, CountedPosition position, std::string notes, ChangeSink& stream)
     : outlet_(outlet),
       stream_(stream),
       position_(std::move(position)),
@@ -58,21 +58,21 @@ EventTap::EventTap(const EventOutlet& outlet, CountedPosition position, std::str
       count_(position_.count),
       notes_(std::move(notes)) {}
 
-void EventTap::describe(std::size_t slot, const connect::FeedTable& table) { stream_.describe(slot, table); }
+void EventEmitter::describe(std::size_t slot, const connect::FeedTable& table) { stream_.describe(slot, table); }
 
-void EventTap::add(const connect::Change& change) {
-  if (++count_ > mark_.told || position_.epoch != mark_.commit.epoch) {
+void EventEmitter::add(const connect::Change& change) {
+  if (++count_ > mark_.emitted || position_.epoch != mark_.commit.epoch) {
     const auto earlier = events_.size();
     add_events(change, outlet_.name, outlet_.dataset.definition, events_);
-    if (earlier == 0 && !events_.empty()) gathering_since_ = std::chrono::steady_clock::now();
+    if (earlier == 0 && !events_.empty()) buffering_since_ = std::chrono::steady_clock::now();
     for (const auto& added : events_ | std::views::drop(earlier)) event_bytes_ += added.event.body.size();
-    if (events_.size() >= most_gathered_events || event_bytes_ >= most_gathered_bytes) append_events();
+    if (events_.size() >= most_buffered_events || event_bytes_ >= most_buffered_bytes) append_events();
   }
   stream_.add(change);
   owes_commit_ = false;  // The next one ends both transactions.
 }
 
-void EventTap::load(std::size_t slot, Scan rows) {
+void EventEmitter::load(std::size_t slot, Scan rows) {
   if (!std::exchange(is_loading_, true)) {
     if (!events_.empty()) append_events();
     position_ = {std::max(position_.epoch, mark_.commit.epoch) + 1};
@@ -82,30 +82,30 @@ void EventTap::load(std::size_t slot, Scan rows) {
   owes_commit_ = false;
 }
 
-void EventTap::commit(std::string_view position) {
+void EventEmitter::commit(std::string_view position) {
   position_.count = count_;
   position_.of_location = position;
   owes_commit_ = true;
   is_loading_ = false;
-  if (events_.empty() || std::chrono::steady_clock::now() - gathering_since_ >= longest_gathering) pass_commit();
+  if (events_.empty() || std::chrono::steady_clock::now() - buffering_since_ >= longest_buffering) pass_commit();
 }
 
-void EventTap::caught_up() {
+void EventEmitter::caught_up() {
   pass_commit();
   stream_.caught_up();
 }
 
-void EventTap::settle() {
-  if (count_ > mark_.told || position_.epoch != mark_.commit.epoch) append_events();
+void EventEmitter::flush() {
+  if (count_ > mark_.emitted || position_.epoch != mark_.commit.epoch) append_events();
   caught_up();
 }
 
-void EventTap::pass_commit() {
+void EventEmitter::pass_commit() {
   if (!events_.empty()) append_events();
   if (std::exchange(owes_commit_, false)) stream_.commit(position_.text(outlet_.dataset.id));
 }
 
-void EventTap::append_events() {
+void EventEmitter::append_events() {
   mark_ = {position_, count_};
   const auto mark = formatted("{} {}", count_, position_.text(outlet_.dataset.id));
   outlet_.topics.append({outlet_.project, std::exchange(events_, {}), {{mark_name(outlet_.dataset), mark}}});
@@ -113,12 +113,12 @@ void EventTap::append_events() {
 }
 
 // A position from before a snapshot may mean something else to the feed now.
-std::string EventTap::durable_position() {
+std::string EventEmitter::durable_position() {
   auto durable = CountedPosition::parse(stream_.durable_position(), outlet_.dataset.id);
   return durable.epoch == position_.epoch ? std::move(durable.of_location) : "";
 }
 
-void EventTap::remember(const std::string& notes) {
+void EventEmitter::remember(const std::string& notes) {
   stream_.remember(notes_under(outlet_.dataset.id, notes));
   notes_ = notes;
 }

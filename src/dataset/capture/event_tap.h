@@ -32,7 +32,7 @@ struct CountedPosition {
 // How far events have got.
 struct EventMark {
   CountedPosition commit;  // The last at or before that change.
-  std::int64_t told = 0;
+  std::int64_t emitted = 0;
 };
 
 // A feed's notes carry the id as well. These add it, and take it off again.
@@ -49,15 +49,15 @@ struct EventOutlet {
   EventMark mark() const;
 };
 
-class EventTap : public connect::ChangeSink {
+class EventEmitter : public connect::ChangeSink {
  public:
-  EventTap(const EventOutlet& outlet, CountedPosition position, std::string notes, connect::ChangeSink& stream);
+  EventEmitter(const EventOutlet& outlet, CountedPosition position, std::string notes, connect::ChangeSink& stream);
 
   const CountedPosition& position() const { return position_; }
   // Where the location's feed goes on from.
   connect::FeedStart start() const { return {position_.of_location, notes_}; }
   // Records how far it has got even where that made no events, so that a replay under other rules makes none either.
-  void settle();
+  void flush();
 
   void describe(std::size_t slot, const connect::FeedTable& table) override;
   void add(const connect::Change& change) override;
@@ -81,7 +81,7 @@ class EventTap : public connect::ChangeSink {
   std::string notes_;
   std::vector<events::AddressedEvent> events_;  // Not appended yet.
   std::size_t event_bytes_ = 0;
-  std::chrono::steady_clock::time_point gathering_since_;
+  std::chrono::steady_clock::time_point buffering_since_;
 };
 
 }  // namespace tablecast::dataset

@@ -33,12 +33,12 @@ bool drain(const Descriptor& events) {
 
 }  // namespace
 
-void CommitBell::ring() {
+void CommitNotifier::notify() {
   const std::scoped_lock lock(mutex_);
   for (const auto* watch : watches_) watch->wake();
 }
 
-CommitWatch::CommitWatch(CommitBell& bell, const std::optional<Path>& log, const std::stop_token& stop)
+CommitListener::CommitListener(CommitNotifier& bell, const std::optional<Path>& log, const std::stop_token& stop)
     : bell_(bell), woken_(new_event_counter()), on_stop_(stop, [this] { wake(); }) {
   if (log) {
     log_events_ = Descriptor(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
@@ -49,14 +49,14 @@ CommitWatch::CommitWatch(CommitBell& bell, const std::optional<Path>& log, const
   bell_.watches_.push_back(this);
 }
 
-CommitWatch::~CommitWatch() {
+CommitListener::~CommitListener() {
   const std::scoped_lock lock(bell_.mutex_);
   std::erase(bell_.watches_, this);
 }
 
-void CommitWatch::wake() const { eventfd_write(woken_.get(), 1); }
+void CommitListener::wake() const { eventfd_write(woken_.get(), 1); }
 
-std::optional<std::chrono::milliseconds> CommitWatch::next_look() const {
+std::optional<std::chrono::milliseconds> CommitListener::next_look() const {
   if (must_poll_) return polling_interval;
   if (!log_written_) return std::nullopt;
   const auto quiet = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - *log_written_);
@@ -64,7 +64,7 @@ std::optional<std::chrono::milliseconds> CommitWatch::next_look() const {
   return std::max(first_look, quiet / 2);
 }
 
-void CommitWatch::wait(std::optional<std::chrono::milliseconds> longest) {
+void CommitListener::wait(std::optional<std::chrono::milliseconds> longest) {
   if (const auto look = next_look()) longest = std::min(*look, longest.value_or(*look));
   // A large transaction writes the log thousands of times a second. While it does, the clock alone wakes us.
   std::array<pollfd, 2> events{{{woken_.get(), POLLIN, 0}, {is_log_busy_ ? -1 : log_events_.get(), POLLIN, 0}}};

@@ -12,29 +12,29 @@
 
 namespace tablecast::dataset {
 
-class CommitWatch;
+class CommitListener;
 
 // Rung after each of this server's own commits. Thread-safe.
-class CommitBell {
+class CommitNotifier {
  public:
-  void ring();
+  void notify();
 
  private:
-  friend class CommitWatch;
+  friend class CommitListener;
 
   std::mutex mutex_;
-  std::vector<const CommitWatch*> watches_;
+  std::vector<const CommitListener*> watches_;
 };
 
 // Other processes' commits are noticed by their writes to SQLite's log. Such a write comes before the commit can be
 // seen, and the step that makes it visible raises no event, so each is followed by looks at growing intervals.
-class CommitWatch {
+class CommitListener {
  public:
   // `log` is the write-ahead log, if other processes' commits matter. It must exist.
-  CommitWatch(CommitBell& bell, const std::optional<Path>& log, const std::stop_token& stop);
-  CommitWatch(const CommitWatch&) = delete;
-  CommitWatch& operator=(const CommitWatch&) = delete;
-  ~CommitWatch();
+  CommitListener(CommitNotifier& bell, const std::optional<Path>& log, const std::stop_token& stop);
+  CommitListener(const CommitListener&) = delete;
+  CommitListener& operator=(const CommitListener&) = delete;
+  ~CommitListener();
 
   // Returns once something may have been committed since the last call, on a stop request, or after `longest`.
   void wait(std::optional<std::chrono::milliseconds> longest);
@@ -45,7 +45,7 @@ class CommitWatch {
 
   std::optional<std::chrono::milliseconds> next_look() const;
 
-  CommitBell& bell_;
+  CommitNotifier& bell_;
   Descriptor woken_;
   Descriptor log_events_;
   bool must_poll_ = false;  // The system has no inotify watch to spare.

@@ -19,8 +19,8 @@ constexpr std::size_t kept_statements = 512;
 
 class EmbeddedLink final : public Link {
  public:
-  EmbeddedLink(LinkPool& site, Purpose purpose, const std::stop_token& stop) : Link(site, stop) {
-    const Path path = site.settings.connection.get("path");
+  EmbeddedLink(LinkPool& pool, Workload workload, const std::stop_token& stop) : Link(pool, stop) {
+    const Path path = pool.settings.connection.get("path");
     create_folders(path.parent_path());
     auto database = std::make_unique<Database>(path, true, session().stop);
     database_ = database.get();
@@ -28,8 +28,8 @@ class EmbeddedLink final : public Link {
     sql_->select("PRAGMA journal_mode = WAL");
     sql_->select("PRAGMA journal_size_limit = 67108864");
     if (!has_users_triggers(*sql_)) skip_text_guards(database_->handle());
-    if (purpose == Purpose::bulk) tune_for_bulk();
-    if (purpose == Purpose::feed) {
+    if (workload == Workload::bulk) tune_for_bulk();
+    if (workload == Workload::feed) {
       // It only trims, which can wait, and which a power cut may undo.
       sql_->select("PRAGMA busy_timeout = 20");
       sql_->select("PRAGMA synchronous = NORMAL");
@@ -64,10 +64,10 @@ class EmbeddedLink final : public Link {
   }
 
   // Decimals and times are text, which direct SQL may write in several ways.
-  Agreement agreement(const Property& field) const override {
+  Pushdown pushdown(const Property& field) const override {
     const bool is_native = field.kind == PropertyKind::string || field.kind == PropertyKind::integer ||
                            field.kind == PropertyKind::number || field.kind == PropertyKind::boolean;
-    return is_native ? Agreement::sorts : Agreement::none;
+    return is_native ? Pushdown::sort : Pushdown::none;
   }
 
   std::string column_clause(const ObjectTable& table, std::size_t field) override {
@@ -100,7 +100,7 @@ class EmbeddedLink final : public Link {
     sql_->select("PRAGMA cache_size = -131072");
     if (has_users_triggers(*sql_)) return;
     sql_->select("PRAGMA ignore_check_constraints = ON");
-    if (!site().settings.captures) sqlite3_db_config(database_->handle(), SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
+    if (!pool().settings.captures) sqlite3_db_config(database_->handle(), SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, nullptr);
   }
 
   std::unique_ptr<SqlSession> sql_;
@@ -110,8 +110,8 @@ class EmbeddedLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> connect_embedded(LinkPool& site, Purpose purpose, const std::stop_token& stop) {
-  return std::make_unique<EmbeddedLink>(site, purpose, stop);
+std::unique_ptr<Link> connect_embedded(LinkPool& pool, Workload workload, const std::stop_token& stop) {
+  return std::make_unique<EmbeddedLink>(pool, workload, stop);
 }
 
 }  // namespace tablecast::dataset

@@ -37,7 +37,7 @@ class TableTriggers {
   TableTriggers(Link& link, std::size_t slot)
       : database_(link.sql()),
         table_(link.table(slot)),
-        captures_(link.site().settings.captures),
+        captures_(link.pool().settings.captures),
         schema_(database_.literal(table_.name.name)),
         before_(outbox_columns('b', link.places(slot))),
         after_(outbox_columns('a', link.places(slot))),
@@ -115,7 +115,7 @@ class TableTriggers {
   std::string record(const std::string& columns, const std::string& selection) const {
     if (!captures_) return "";
     return formatted("INSERT INTO {} (schema_name, made_by, made_at, {}) SELECT {}, '{}', {}, {};",
-                     embedded_outbox_name, columns, schema_, made_anyhow, embedded_now, selection);
+                     embedded_outbox_name, columns, schema_, made_by_unknown, embedded_now, selection);
   }
 
   std::string amend_last_entry(const std::string& selection) const {
@@ -146,7 +146,7 @@ void remove_embedded_triggers(Link& link) {
 }
 
 void add_embedded_triggers(Link& link) {
-  const auto slots = link.site().schemas.size();
+  const auto slots = link.pool().schemas.size();
   std::size_t last_place = 0;
   for (std::size_t slot = 0; slot < slots; ++slot)
     last_place = std::max(last_place, std::ranges::max(link.places(slot)));

@@ -17,7 +17,7 @@ std::string_view* borrowed(Value& value) {
 
 }  // namespace
 
-KeptRow::KeptRow(Row row) : values_(row.begin(), row.end()) {
+OwnedRow::OwnedRow(Row row) : values_(row.begin(), row.end()) {
   std::size_t size = 0;
   for (auto& value : values_) {
     if (const auto* view = borrowed(value)) size += view->size();

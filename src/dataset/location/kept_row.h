@@ -7,12 +7,12 @@
 namespace tablecast::dataset {
 
 // A row that owns what its values point to. None may be Nested.
-class KeptRow {
+class OwnedRow {
  public:
-  KeptRow() = default;
-  explicit KeptRow(connect::sql::Row row);
-  KeptRow(KeptRow&&) = default;
-  KeptRow& operator=(KeptRow&&) = default;
+  OwnedRow() = default;
+  explicit OwnedRow(connect::sql::Row row);
+  OwnedRow(OwnedRow&&) = default;
+  OwnedRow& operator=(OwnedRow&&) = default;
 
   connect::sql::Row row() const { return values_; }
 

@@ -7,8 +7,8 @@
 
 namespace tablecast::dataset {
 
-Layout Layout::parse(std::string_view text) {
-  Layout layout;
+OutboxLayout OutboxLayout::parse(std::string_view text) {
+  OutboxLayout layout;
   auto entries = split(text, ";");
   entries.pop_back();
   for (const auto entry : entries) {
@@ -18,7 +18,7 @@ Layout Layout::parse(std::string_view text) {
   return layout;
 }
 
-std::string Layout::text() const {
+std::string OutboxLayout::text() const {
   std::string text;
   for (const auto& property : properties) {
     text += property.name.empty() ? ";" : formatted("{} {};", property.name, type_text(property));
@@ -26,7 +26,7 @@ std::string Layout::text() const {
   return text;
 }
 
-Places Layout::places(const ObjectSchema& schema) const {
+Places OutboxLayout::places(const ObjectSchema& schema) const {
   Places places{0};
   for (const auto& property : schema.properties) {
     const auto found = std::ranges::find(properties, as_optional(property));

@@ -11,15 +11,15 @@ namespace tablecast::dataset {
 
 using namespace connect::sql;
 
-Link::Link(LinkPool& site, const std::stop_token& own_stop)
-    : site_(site),
-      on_site_stop_(site.stop, [this] { stop_.request_stop(); }),
+Link::Link(LinkPool& pool, const std::stop_token& own_stop)
+    : pool_(pool),
+      on_pool_stop_(pool.stop, [this] { stop_.request_stop(); }),
       on_own_stop_(own_stop, [this] { stop_.request_stop(); }),
-      session_{site.settings.connection, site.scratch, link_pool.home.root, stop_.get_token(), log_info} {}
+      session_{pool.settings.connection, pool.scratch, pool.home.root, stop_.get_token(), log_info} {}
 
 const ObjectTable& Link::table(std::size_t slot) {
   if (const auto found = tables_.find(slot); found != tables_.end()) return found->second;
-  const auto& schema = site_.schemas.at(slot);
+  const auto& schema = pool_.schemas.at(slot);
   ObjectTable table{.slot = slot, .name = {.name = schema.name}, .fields = schema.fields()};
   table.quoted_name = name_in_statements(table.name);
   for (const auto& field : table.fields) {
@@ -32,8 +32,9 @@ const ObjectTable& Link::table(std::size_t slot) {
 
 const Places& Link::places(std::size_t slot) {
   if (const auto found = places_.find(slot); found != places_.end()) return found->second;
-  const auto& schema = site_.schemas.at(slot);
-  return places_[slot] = Layout::parse(StateTable(*this).get(claim_name(schema.name)).value_or("")).places(schema);
+  const auto& schema = pool_.schemas.at(slot);
+  return places_[slot] =
+             OutboxLayout::parse(StateTable(*this).get(claim_name(schema.name)).value_or("")).places(schema);
 }
 
 void Link::read_objects(std::size_t slot, const std::string& rest, Row values, const RowVisitor& visit) {

@@ -19,17 +19,18 @@ namespace tablecast::dataset {
 
 class LinkPool;
 
-// How far the database agrees with us on the order of a field's values.
-enum class Agreement { none, compares, sorts };
+// How much of a query on a field can be left to the database, which must order the values exactly as we do. One that
+// can sort can also filter.
+enum class Pushdown { none, filter, sort };
 
 class Link {
  public:
-  Link(LinkPool& site, const std::stop_token& own_stop);
+  Link(LinkPool& pool, const std::stop_token& own_stop);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
   virtual ~Link() = default;
 
-  LinkPool& site() const { return site_; }
+  LinkPool& pool() const { return pool_; }
   const connect::Session& session() const { return session_; }
   const ObjectTable& table(std::size_t slot);
   // Of the layout that migration has recorded for the table.
@@ -60,7 +61,7 @@ class Link {
   // `target` is "table (columns)", and `cells` are rows of `width` values.
   virtual void insert(const std::string& target, std::size_t width, connect::sql::Row cells) = 0;
 
-  virtual Agreement agreement(const Property& field) const = 0;
+  virtual Pushdown pushdown(const Property& field) const = 0;
   // What follows ASC or DESC so that null is the least value.
   virtual std::string_view null_order(bool /*descending*/) const { return ""; }
 
@@ -93,9 +94,9 @@ class Link {
  private:
   using StopRelay = std::stop_callback<std::function<void()>>;
 
-  LinkPool& site_;
+  LinkPool& pool_;
   std::stop_source stop_;
-  StopRelay on_site_stop_;
+  StopRelay on_pool_stop_;
   StopRelay on_own_stop_;
   connect::Session session_;
   std::map<std::size_t, ObjectTable> tables_;

@@ -17,9 +17,9 @@ LinkPool::LinkPool(LocationSettings given_settings, ObjectSchemas given_schemas,
       scratch(home.scratch()),
       stop(std::move(given_stop)) {}
 
-std::unique_ptr<Link> LinkPool::connect(Purpose purpose, const std::stop_token& own_stop) {
+std::unique_ptr<Link> LinkPool::connect(Workload workload, const std::stop_token& own_stop) {
   try {
-    return kind.connect(*this, purpose, own_stop);
+    return kind.connect(*this, workload, own_stop);
   } catch (const Error& error) {
     throw redacted(error);
   }
@@ -37,7 +37,7 @@ void LinkPool::read(const std::function<void(Link&)>& work) {
       }
     }
     if (!link) {
-      link = connect(Purpose::objects);
+      link = connect(Workload::objects);
       work(*link);
     }
   } catch (...) {

@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "dataset/location/commit_watch.h"
+#include "dataset/location/fair_lock.h"
 #include "dataset/location/kinds.h"
 #include "dataset/location/link.h"
 #include "dataset/location/location.h"
-#include "dataset/location/turns.h"
 
 namespace tablecast::dataset {
 
@@ -21,7 +21,7 @@ class LinkPool {
            std::stop_token given_stop);
 
   // A new connection, which either `stop` interrupts.
-  std::unique_ptr<Link> connect(Purpose purpose, const std::stop_token& own_stop = {});
+  std::unique_ptr<Link> connect(Workload workload, const std::stop_token& own_stop = {});
   // Lends a connection from a pool. `work` is run again if that turns out to have been lost while it was idle.
   void read(const std::function<void(Link&)>& work);
 
@@ -37,8 +37,8 @@ class LinkPool {
   const ScratchFolder scratch;
   const std::stop_token stop;
 
-  Turns writers;
-  CommitBell commits;
+  FairLock write_lock;
+  CommitNotifier commits;
 
  private:
   std::unique_ptr<Link> borrow();

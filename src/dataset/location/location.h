@@ -32,7 +32,7 @@ constexpr std::string_view made_by_api = "api";
 constexpr std::string_view made_in_bulk = "bulk";
 // Of a change that was captured, which does not say how it was made. After `captures` is switched, the feed first gives
 // what was left from before, named as it was then.
-constexpr std::string_view made_anyhow = "captured";
+constexpr std::string_view made_by_unknown = "captured";
 
 class LinkPool;
 
@@ -58,7 +58,7 @@ class Location {
 
   // Waits to become the one writer, and begins a bulk transaction on a connection of its own. Unitary writes wait until
   // it is destroyed. Both of these must end before the location does, and `stop` interrupts them. `prepare` gets the
-  // connection first, for what needs no turn, such as filling temporary tables. It may be called again, after a
+  // connection first, for what needs no write lock, such as filling temporary tables. It may be called again, after a
   // rollback.
   std::unique_ptr<Writing> write(const std::stop_token& stop, const std::function<void(Link&)>& prepare);
   std::unique_ptr<Snapshot> snapshot(const std::stop_token& stop);
@@ -70,10 +70,10 @@ class Location {
   // position that is given with it, or with none all that are still in the outbox.
   std::shared_ptr<const connect::ChangeFeed> feed();
 
-  LinkPool& site() { return *site_; }
+  LinkPool& site() { return *pool_; }
 
  private:
-  std::shared_ptr<LinkPool> site_;
+  std::shared_ptr<LinkPool> pool_;
 };
 
 }  // namespace tablecast::dataset

@@ -15,42 +15,42 @@ using namespace connect;
 
 namespace {
 
-bool reads_log(const LinkPool& site) { return site.settings.captures && site.kind.log != nullptr; }
+bool reads_log(const LinkPool& pool) { return pool.settings.captures && pool.kind.log != nullptr; }
 
-std::string feed_name(const LinkPool& site) { return "tablecast_" + content_hash(site.owner).substr(0, 16); }
+std::string feed_name(const LinkPool& pool) { return "tablecast_" + content_hash(pool.owner).substr(0, 16); }
 
-std::unique_ptr<ChangeFeed> feed_of(const LinkPool& site, const std::string& until = "") {
+std::unique_ptr<ChangeFeed> feed_of(const LinkPool& pool, const std::string& until = "") {
   std::vector<sql::TableName> tables;
-  for (const auto& schema : site.schemas) tables.push_back({.name = schema.name});
-  return site.kind.log->feed(std::move(tables), feed_name(site), until);
+  for (const auto& schema : pool.schemas) tables.push_back({.name = schema.name});
+  return pool.kind.log->feed(std::move(tables), feed_name(pool), until);
 }
 
-Session session_at(const LinkPool& site, const Session& stream) {
-  return {site.settings.connection, stream.scratch, stream.home, stream.stop, stream.log};
+Session session_at(const LinkPool& pool, const Session& stream) {
+  return {pool.settings.connection, stream.scratch, stream.home, stream.stop, stream.log};
 }
 
-// One call of follow(), while the site captures. All that comes before a snapshot shares its commit.
-class Capture final : ChangeSink {
+// One call of follow(), while the pool captures. All that comes before a snapshot shares its commit.
+class LogReader final : ChangeSink {
  public:
-  Capture(std::shared_ptr<LinkPool> site, const Session& session, const FeedStart& start, ChangeSink& sink)
-      : site_(std::move(site)),
-        session_(session_at(*site_, session)),
+  LogReader(std::shared_ptr<LinkPool> pool, const Session& session, const FeedStart& start, ChangeSink& sink)
+      : pool_(std::move(pool)),
+        session_(session_at(*pool_, session)),
         start_(start),
         notes_(start.notes),
         sink_(sink) {}
 
   void follow() {
-    for (std::size_t slot = 0; slot < site_->schemas.size(); ++slot) {
-      sink_.describe(slot, {site_->schemas[slot].columns(), {"id"}});
+    for (std::size_t slot = 0; slot < pool_->schemas.size(); ++slot) {
+      sink_.describe(slot, {pool_->schemas[slot].columns(), {"id"}});
     }
     const auto old = LogPosition::parse(start_.position);
     position_.outbox = old ? old->outbox : start_.position;
     if (old) position_.log = old->log;
     if (!old && !start_.position.empty()) {
-      run(Step::outbox, *outbox_feed(site_), {.position = start_.position, .until_caught_up = true});
+      run(Step::outbox, *outbox_feed(pool_), {.position = start_.position, .until_caught_up = true});
     }
     if (start_.snapshot || !old || old->columns != position_.columns) reload();
-    run(Step::following, *feed_of(*site_), {position_.log, notes_, false, start_.until_caught_up});
+    run(Step::following, *feed_of(*pool_), {position_.log, notes_, false, start_.until_caught_up});
   }
 
  private:
@@ -64,10 +64,10 @@ class Capture final : ChangeSink {
   // Most of the backlog is read first, as a server with no slot to spare can only replace ours.
   void reload() {
     read_backlog("");
-    run(Step::snapshot, *feed_of(*site_), {"", notes_, true, true});
+    run(Step::snapshot, *feed_of(*pool_), {"", notes_, true, true});
     read_backlog(snapshot_position_);
     for (const auto& [slot, rows] : snapshot_) {
-      sink_.load(slot, LoggedObjects(site_->schemas[slot], rows.schema).scan(rows, session_));
+      sink_.load(slot, LoggedObjects(pool_->schemas[slot], rows.schema).scan(rows, session_));
     }
     position_.log = snapshot_position_;
     sink_.commit(position_.text());
@@ -77,18 +77,18 @@ class Capture final : ChangeSink {
   void read_backlog(const std::string& until) {
     if (position_.log.empty()) return;
     try {
-      run(Step::backlog, *feed_of(*site_, until), {position_.log, notes_, false, true});
+      run(Step::backlog, *feed_of(*pool_, until), {position_.log, notes_, false, true});
     } catch (const Error& error) {
       if (!start_.snapshot || error.is_passing() || error.code() == Code::canceled) throw;
       log_error(formatted("A dataset takes a snapshot, and sends no events for the changes that it could not read: {}",
-                          site_->redacted(error).what()));
+                          pool_->redacted(error).what()));
       position_.log.clear();
     }
   }
 
   void describe(std::size_t slot, const FeedTable& table) override {
     objects_.erase(slot);
-    objects_.try_emplace(slot, site_->schemas.at(slot), table.schema);
+    objects_.try_emplace(slot, pool_->schemas.at(slot), table.schema);
   }
 
   void add(const Change& change) override {
@@ -127,13 +127,13 @@ class Capture final : ChangeSink {
     notes_ = notes;
   }
 
-  const std::shared_ptr<LinkPool> site_;
+  const std::shared_ptr<LinkPool> pool_;
   const Session session_;
   const FeedStart& start_;
   std::string notes_;
   ChangeSink& sink_;
   Step step_ = Step::outbox;
-  LogPosition position_ = LogPosition::of(site_->schemas);
+  LogPosition position_ = LogPosition::of(pool_->schemas);
   std::map<std::size_t, LoggedObjects> objects_;
   std::map<std::size_t, Scan> snapshot_;
   std::string snapshot_position_;
@@ -141,24 +141,24 @@ class Capture final : ChangeSink {
 
 class LogFeed final : public ChangeFeed {
  public:
-  explicit LogFeed(std::shared_ptr<LinkPool> site) : site_(std::move(site)) {}
+  explicit LogFeed(std::shared_ptr<LinkPool> pool) : pool_(std::move(pool)) {}
 
-  std::size_t slots() const override { return site_->schemas.size(); }
+  std::size_t slots() const override { return pool_->schemas.size(); }
   FeedShape shape() const override { return FeedShape::mirror; }
 
   void follow(const Session& session, const FeedStart& start, ChangeSink& sink) const override {
     try {
-      site_->settings.captures ? Capture(site_, session, start, sink).follow() : follow_outbox(session, start, sink);
+      pool_->settings.captures ? LogReader(pool_, session, start, sink).follow() : follow_outbox(session, start, sink);
     } catch (const Error& error) {
-      throw site_->redacted(error);
+      throw pool_->redacted(error);
     }
   }
 
   void release(const Session& session, const std::string& notes) const override {
     try {
-      if (!notes.empty()) feed_of(*site_)->release(session_at(*site_, session), notes);
+      if (!notes.empty()) feed_of(*pool_)->release(session_at(*pool_, session), notes);
     } catch (const Error& error) {
-      throw site_->redacted(error);
+      throw pool_->redacted(error);
     }
   }
 
@@ -169,7 +169,7 @@ class LogFeed final : public ChangeFeed {
       start.position = logged->outbox;
       start.snapshot = true;
     }
-    outbox_feed(site_)->follow(session, start, sink);
+    outbox_feed(pool_)->follow(session, start, sink);
   }
 
   // A refusal is no reason to hold the dataset up. The notes stay, so it is tried again at each start.
@@ -182,33 +182,33 @@ class LogFeed final : public ChangeFeed {
       log_error(
           formatted("A dataset no longer captures, but its replication slot still holds back the log: {}. Run: "
                     "SELECT pg_drop_replication_slot('{}');",
-                    error.what(), feed_name(*site_)));
+                    error.what(), feed_name(*pool_)));
     }
   }
 
-  std::shared_ptr<LinkPool> site_;
+  std::shared_ptr<LinkPool> pool_;
 };
 
 }  // namespace
 
-std::shared_ptr<const ChangeFeed> log_feed(std::shared_ptr<LinkPool> site) {
-  return std::make_shared<LogFeed>(std::move(site));
+std::shared_ptr<const ChangeFeed> log_feed(std::shared_ptr<LinkPool> pool) {
+  return std::make_shared<LogFeed>(std::move(pool));
 }
 
-void check_log(LinkPool& site) {
-  if (!reads_log(site)) return;
+void check_log(LinkPool& pool) {
+  if (!reads_log(pool)) return;
   try {
-    site.kind.log->check({site.settings.connection, site.scratch, link_pool.home.root, site.stop, log_info},
-                         feed_name(site));
+    pool.kind.log->check({pool.settings.connection, pool.scratch, pool.home.root, pool.stop, log_info},
+                         feed_name(pool));
   } catch (const Error& error) {
-    throw site.redacted(error);
+    throw pool.redacted(error);
   }
 }
 
-bool hears_writes(const LinkPool& site, std::string_view position) {
+bool hears_writes(const LinkPool& pool, std::string_view position) {
   const auto logged = LogPosition::parse(position);
-  if (!reads_log(site)) return !position.empty() && !logged;
-  return logged && logged->tables == LogPosition::of(site.schemas).tables;
+  if (!reads_log(pool)) return !position.empty() && !logged;
+  return logged && logged->tables == LogPosition::of(pool.schemas).tables;
 }
 
 }  // namespace tablecast::dataset

@@ -1,4 +1,4 @@
-// The feed of a location on a database server. While the site captures it reads the database's log, through the feed
+// The feed of a location on a database server. While the pool captures it reads the database's log, through the feed
 // that stream publishers use, and otherwise the outbox.
 //
 // It never lets that feed take a snapshot in its stride, which would pass over changes that still need their events. It
@@ -30,11 +30,11 @@ struct LocationLog {
 extern const LocationLog postgres_log;
 extern const LocationLog mysql_log;
 
-std::shared_ptr<const connect::ChangeFeed> log_feed(std::shared_ptr<LinkPool> site);
+std::shared_ptr<const connect::ChangeFeed> log_feed(std::shared_ptr<LinkPool> pool);
 
-// These two hold for a site of any kind.
-void check_log(LinkPool& site);
+// These two hold for a pool of any kind.
+void check_log(LinkPool& pool);
 // Whether a feed at this position is sure to give each write that is made from now on.
-bool hears_writes(const LinkPool& site, std::string_view position);
+bool hears_writes(const LinkPool& pool, std::string_view position);
 
 }  // namespace tablecast::dataset

@@ -41,7 +41,7 @@ connect::Change LoggedObjects::change(connect::Change logged) {
   arena_.clear();
   logged.before = object(logged.before, before_);
   logged.after = object(logged.after, after_);
-  logged.transaction = made_anyhow;
+  logged.transaction = made_by_unknown;
   return logged;
 }
 

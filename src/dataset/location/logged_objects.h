@@ -9,8 +9,8 @@
 
 namespace tablecast::dataset {
 
-// Turns a table's rows, as a log or its snapshot has them, into objects as object_value.h has them. Columns go by name:
-// others are left out, and a property that the table did not have at the time is null.
+// FairLock a table's rows, as a log or its snapshot has them, into objects as object_value.h has them. Columns go by
+// name: others are left out, and a property that the table did not have at the time is null.
 class LoggedObjects {
  public:
   LoggedObjects(const ObjectSchema& schema, const Schema& logged);

@@ -14,8 +14,8 @@ namespace tablecast::dataset {
 namespace {
 
 // The same on every location, so that a dataset's file can move between them.
-void check_definition(const LinkPool& site) {
-  for (const auto& schema : site.schemas) {
+void check_definition(const LinkPool& pool) {
+  for (const auto& schema : pool.schemas) {
     if (to_lower(schema.name).starts_with("sqlite_")) {
       fail(Code::invalid, "Schema '{}': names that start with sqlite_ are reserved", schema.name);
     }
@@ -26,7 +26,7 @@ void check_definition(const LinkPool& site) {
 // The steps go in an order that leaves a state that can be planned from after each: see migration_plan.h.
 class Migration {
  public:
-  explicit Migration(Link& link) : link_(link), database_(link.sql()), site_(link.site()), state_(link) {}
+  explicit Migration(Link& link) : link_(link), database_(link.sql()), pool_(link.pool()), state_(link) {}
 
   void run() {
     begin();
@@ -38,7 +38,7 @@ class Migration {
     if (!database_.dialect().transactional_ddl) begin();
     record();
     for (const auto& table : plan_.tables) {
-      at_place(formatted("Schema '{}'", site_.schemas[table.slot].name),
+      at_place(formatted("Schema '{}'", pool_.schemas[table.slot].name),
                [&] { table.exists ? alter(table) : create(link_.table(table.slot)); });
     }
     link_.add_triggers();
@@ -59,7 +59,7 @@ class Migration {
     if (!state_.exists()) state_.create();
     std::size_t properties = 0;
     for (const auto& table : plan_.tables) properties = std::max(properties, table.layout.properties.size());
-    Outbox(link_).prepare(Layout::first_property_place + properties);
+    Outbox(link_).prepare(OutboxLayout::first_property_place + properties);
   }
 
   void record() {
@@ -67,13 +67,13 @@ class Migration {
     if (!link_.become_writer(random_id())) state_.set(state::writer, random_id());
     if (!state_.get(state::epoch)) state_.set(state::epoch, random_id());
     // Capture starts from the tables as they are, with whatever direct SQL has done so far.
-    const bool starts_capture = site_.settings.captures && !state_.get(state::captures);
-    site_.settings.captures ? state_.set(state::captures, "on") : state_.remove(state::captures);
+    const bool starts_capture = pool_.settings.captures && !state_.get(state::captures);
+    pool_.settings.captures ? state_.set(state::captures, "on") : state_.remove(state::captures);
 
     for (const auto& name : plan_.dropped) state_.remove(claim_name(name));
     std::vector<RowChange> reloads;
     for (const auto& table : plan_.tables) {
-      if (!table.is_recorded) state_.take_claim(site_.schemas[table.slot].name, table.layout);
+      if (!table.is_recorded) state_.take_claim(pool_.schemas[table.slot].name, table.layout);
       if (!table.is_recorded || !table.added.empty() || starts_capture) reloads.push_back({table.slot});
     }
     Outbox(link_).append(reloads, made_in_bulk, now());
@@ -93,11 +93,11 @@ class Migration {
   void alter(const TablePlan& plan) {
     const auto& table = link_.table(plan.slot);
     const auto is_required = [&](std::size_t field) { return table.fields[field].required; };
-    if (std::ranges::any_of(plan.added, is_required) || std::ranges::any_of(plan.renulled, is_required)) {
+    if (std::ranges::any_of(plan.added, is_required) || std::ranges::any_of(plan.nullability_changed, is_required)) {
       link_.before_requiring(plan.slot, plan.added);
     }
     for (const auto field : plan.added) alter_table(plan, "ADD COLUMN " + definition(table, field));
-    for (const auto field : plan.renulled) alter_table(plan, link_.nullability_clause(table, field));
+    for (const auto field : plan.nullability_changed) alter_table(plan, link_.nullability_clause(table, field));
   }
 
   void alter_table(const TablePlan& plan, const std::string& change) {
@@ -106,30 +106,30 @@ class Migration {
 
   Link& link_;
   connect::sql::SqlSession& database_;
-  LinkPool& site_;
+  LinkPool& pool_;
   StateTable state_;
   MigrationPlan plan_;
 };
 
 }  // namespace
 
-void check_migration(LinkPool& site) {
-  check_definition(site);
-  if (site.kind.is_embedded && !exists(Path(site.settings.connection.get("path")))) return;
-  plan_migration(*site.connect(Purpose::objects));
+void check_migration(LinkPool& pool) {
+  check_definition(pool);
+  if (pool.kind.is_embedded && !exists(Path(pool.settings.connection.get("path")))) return;
+  plan_migration(*pool.connect(Workload::objects));
 }
 
-void migrate_site(LinkPool& site) {
-  check_definition(site);
-  const auto turn = site.writers.take(site.stop);
-  Migration(*site.connect(Purpose::objects)).run();
-  site.commits.ring();
+void migrate_pool(LinkPool& pool) {
+  check_definition(pool);
+  const auto guard = pool.write_lock.acquire(pool.stop);
+  Migration(*pool.connect(Workload::objects)).run();
+  pool.commits.notify();
 }
 
-void release_site(LinkPool& site) {
-  if (site.kind.is_embedded) return;
-  const auto turn = site.writers.take(site.stop);
-  const auto link = site.connect(Purpose::objects);
+void release_pool(LinkPool& pool) {
+  if (pool.kind.is_embedded) return;
+  const auto guard = pool.write_lock.acquire(pool.stop);
+  const auto link = pool.connect(Workload::objects);
   StateTable state(*link);
   if (state.exists()) state.remove_all();
   Outbox(*link).drop();

@@ -5,8 +5,8 @@ namespace tablecast::dataset {
 
 class LinkPool;
 
-void check_migration(LinkPool& site);
-void migrate_site(LinkPool& site);
-void release_site(LinkPool& site);
+void check_migration(LinkPool& pool);
+void migrate_pool(LinkPool& pool);
+void release_pool(LinkPool& pool);
 
 }  // namespace tablecast::dataset

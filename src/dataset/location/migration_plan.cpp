@@ -18,10 +18,10 @@ bool has_rows(SqlSession& database, const std::string& table, const std::string&
 
 class TablePlanner {
  public:
-  TablePlanner(Link& link, std::size_t slot, TableInfo actual, Layout recorded)
+  TablePlanner(Link& link, std::size_t slot, TableInfo actual, OutboxLayout recorded)
       : database_(link.sql()),
         table_(link.table(slot)),
-        properties_(link.site().schemas[slot].properties),
+        properties_(link.pool().schemas[slot].properties),
         columns_(std::move(actual.columns)),
         plan_{.slot = slot, .exists = true, .layout = std::move(recorded)} {}
 
@@ -76,7 +76,7 @@ class TablePlanner {
       if (property.required && has_any(property.name, "IS NULL")) {
         fail(Code::invalid, "Property '{}' cannot become required while some objects lack it", property.name);
       }
-      plan_.renulled.push_back(field);
+      plan_.nullability_changed.push_back(field);
     }
   }
 
@@ -88,12 +88,12 @@ class TablePlanner {
 };
 
 TablePlan plan_table(Link& link, std::size_t slot, const Claim* claim) {
-  const bool is_ours = claim != nullptr && claim->owner == link.site().owner;
+  const bool is_ours = claim != nullptr && claim->owner == link.pool().owner;
   auto actual = link.sql().describe(link.table(slot).name);
   if (!actual) {
     // Changes of a table that was dropped by hand may still be in the outbox, so its layout goes on.
-    auto layout = is_ours ? claim->layout : Layout();
-    for (const auto& property : link.site().schemas[slot].properties) {
+    auto layout = is_ours ? claim->layout : OutboxLayout();
+    for (const auto& property : link.pool().schemas[slot].properties) {
       if (std::ranges::contains(layout.properties, as_optional(property))) continue;
       std::ranges::replace_if(
           layout.properties, [&](const auto& old) { return old.name == property.name; }, Property());
@@ -117,20 +117,20 @@ TablePlan plan_table(Link& link, std::size_t slot, const Claim* claim) {
 }  // namespace
 
 MigrationPlan plan_migration(Link& link) {
-  const auto& site = link.site();
+  const auto& pool = link.pool();
   StateTable state(link);
   const auto claims = state.exists() ? state.claims() : std::vector<Claim>();
   MigrationPlan plan;
   for (const auto& claim : claims) {
-    if (claim.owner != site.owner || claim.is_released) continue;
-    if (std::ranges::contains(site.schemas, claim.table, &ObjectSchema::name)) continue;
+    if (claim.owner != pool.owner || claim.is_released) continue;
+    if (std::ranges::contains(pool.schemas, claim.table, &ObjectSchema::name)) continue;
     if (link.sql().describe({.name = claim.table}) && has_rows(link.sql(), claim.table)) {
       fail(Code::invalid, "Removing schema '{}' would lose data. Keep it, or first delete its objects", claim.table);
     }
     plan.dropped.push_back(claim.table);
   }
-  for (std::size_t slot = 0; slot < site.schemas.size(); ++slot) {
-    const auto& name = site.schemas[slot].name;
+  for (std::size_t slot = 0; slot < pool.schemas.size(); ++slot) {
+    const auto& name = pool.schemas[slot].name;
     const auto claim = std::ranges::find(claims, name, &Claim::table);
     plan.tables.push_back(at_place(formatted("Schema '{}'", name),
                                    [&] { return plan_table(link, slot, claim == claims.end() ? nullptr : &*claim); }));

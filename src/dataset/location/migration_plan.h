@@ -17,8 +17,8 @@ struct TablePlan {
   bool exists = false;
   std::vector<std::string> dropped;  // Columns that hold only nulls.
   std::vector<std::size_t> added;    // Fields.
-  std::vector<std::size_t> renulled;
-  Layout layout;
+  std::vector<std::size_t> nullability_changed;
+  OutboxLayout layout;
   bool is_recorded = false;  // The state table already gives the dataset this table, with this layout.
 };
 

@@ -41,14 +41,14 @@ void check_version(const std::string& version) {
 
 class MysqlLink final : public ServerLink {
  public:
-  MysqlLink(LinkPool& site, const std::stop_token& stop) : ServerLink(site, connect::mysql_driver(), stop) {
+  MysqlLink(LinkPool& pool, const std::stop_token& stop) : ServerLink(pool, connect::mysql_driver(), stop) {
     check_version(ServerLink::sql().select("SELECT VERSION()").at(0).at(0));
   }
 
   // ORDER BY looks only at the start of a long text.
-  Agreement agreement(const Property& field) const override {
-    if (field.kind == PropertyKind::binary || field.kind == PropertyKind::json) return Agreement::none;
-    return field.kind == PropertyKind::string && field.name != "id" ? Agreement::compares : Agreement::sorts;
+  Pushdown pushdown(const Property& field) const override {
+    if (field.kind == PropertyKind::binary || field.kind == PropertyKind::json) return Pushdown::none;
+    return field.kind == PropertyKind::string && field.name != "id" ? Pushdown::filter : Pushdown::sort;
   }
 
   std::string column_clause(const ObjectTable& table, std::size_t field) override {
@@ -67,7 +67,7 @@ class MysqlLink final : public ServerLink {
   }
 
   void add_triggers() override {
-    for (std::size_t slot = 0; slot < site().schemas.size(); ++slot) add_trigger(table(slot));
+    for (std::size_t slot = 0; slot < pool().schemas.size(); ++slot) add_trigger(table(slot));
   }
 
  private:
@@ -83,7 +83,7 @@ class MysqlLink final : public ServerLink {
       if (error.is_passing()) throw;
       log_error(
           formatted("A direct UPDATE of {} must raise 'version' itself, as MySQL refused the trigger for that: {}",
-                    table.name.name, site().redacted(error).what()));
+                    table.name.name, pool().redacted(error).what()));
     }
   }
 
@@ -105,8 +105,8 @@ class MysqlLink final : public ServerLink {
 
 }  // namespace
 
-std::unique_ptr<Link> connect_mysql(LinkPool& site, Purpose /*purpose*/, const std::stop_token& stop) {
-  return std::make_unique<MysqlLink>(site, stop);
+std::unique_ptr<Link> connect_mysql(LinkPool& pool, Workload /*workload*/, const std::stop_token& stop) {
+  return std::make_unique<MysqlLink>(pool, stop);
 }
 
 }  // namespace tablecast::dataset

@@ -31,9 +31,9 @@ std::string all_columns(std::size_t cells_per_side) {
 }
 
 // Several datasets may share a server's database.
-std::string name_in(const LinkPool& site) {
-  if (site.kind.is_embedded) return std::string(embedded_outbox_name);
-  return "_tablecast_outbox_" + content_hash(site.owner).substr(0, 16);
+std::string name_in(const LinkPool& pool) {
+  if (pool.kind.is_embedded) return std::string(embedded_outbox_name);
+  return "_tablecast_outbox_" + content_hash(pool.owner).substr(0, 16);
 }
 
 std::int64_t integer_of(const Value& value) {
@@ -43,7 +43,7 @@ std::int64_t integer_of(const Value& value) {
 
 }  // namespace
 
-Outbox::Outbox(Link& link) : link_(link), packs_(!link.site().kind.is_embedded), name_(name_in(link.site())) {}
+Outbox::Outbox(Link& link) : link_(link), packs_(!link.pool().kind.is_embedded), name_(name_in(link.pool())) {}
 
 void Outbox::prepare(std::size_t places) {
   const auto existing = link_.sql().describe({.name = name_});
@@ -81,7 +81,7 @@ void Outbox::append(std::span<const RowChange> changes, std::string_view made_by
   auto* entry = cells.data();
   for (const auto& change : changes) {
     entry[0] = Integer{++seq};
-    entry[1] = Text{link_.site().schemas[change.slot].name};
+    entry[1] = Text{link_.pool().schemas[change.slot].name};
     entry[2] = Text{made_by};
     entry[3] = Text{made_at};
     auto* side = entry + head_size;
@@ -129,7 +129,7 @@ std::string Outbox::stamp(std::int64_t seq) {
 
 std::optional<std::size_t> Outbox::slot_of(const Value& schema_name) const {
   if (schema_name.is_null()) return std::nullopt;
-  const auto& schemas = link_.site().schemas;
+  const auto& schemas = link_.pool().schemas;
   const auto found = std::ranges::find(schemas, to_bytes(schema_name), &ObjectSchema::name);
   return found == schemas.end() ? std::nullopt : std::optional<std::size_t>(found - schemas.begin());
 }
@@ -143,7 +143,7 @@ std::set<std::size_t> Outbox::reloads(std::int64_t after, std::int64_t through) 
   return slots;
 }
 
-KeptRow Outbox::side_of(Row cells, std::size_t slot, std::size_t side) {
+OwnedRow Outbox::side_of(Row cells, std::size_t slot, std::size_t side) {
   if (cells[side].is_null()) return {};
   Arena arena;
   std::vector<Value> placed;
@@ -158,14 +158,14 @@ KeptRow Outbox::side_of(Row cells, std::size_t slot, std::size_t side) {
   for (std::size_t i = 0; i < row.size(); ++i) {
     if (places[i] < placed.size()) row[i] = loaded_value(fields[i], placed[places[i]], arena);
   }
-  return KeptRow(row);
+  return OwnedRow(row);
 }
 
 OutboxChunk Outbox::read(std::int64_t after, std::int64_t through) {
   if (select_.empty()) {
     std::size_t side_size = 1;
     // This also reads each layout, which cannot be done in the middle of a query.
-    for (std::size_t slot = 0; slot < link_.site().schemas.size(); ++slot) {
+    for (std::size_t slot = 0; slot < link_.pool().schemas.size(); ++slot) {
       side_size = std::max(side_size, width_of(link_.places(slot)));
     }
     select_ = formatted("SELECT {} FROM {} WHERE seq > ? AND seq <= ? ORDER BY seq",

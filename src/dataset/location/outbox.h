@@ -26,8 +26,8 @@ namespace tablecast::dataset {
 // With neither row, it is a reload.
 struct RowChange {
   std::size_t slot = 0;
-  KeptRow before;
-  KeptRow after;
+  OwnedRow before;
+  OwnedRow after;
 };
 
 struct OutboxEntry {
@@ -69,7 +69,7 @@ class Outbox {
   std::size_t cells_per_side(std::size_t slot);
   std::int64_t number(const std::string& query);
   std::optional<std::size_t> slot_of(const connect::sql::Value& schema_name) const;
-  KeptRow side_of(connect::sql::Row cells, std::size_t slot, std::size_t side);
+  OwnedRow side_of(connect::sql::Row cells, std::size_t slot, std::size_t side);
 
   Link& link_;
   bool packs_;

@@ -20,13 +20,13 @@ constexpr auto count_interval = 1000ms;  // LIMIT
 constexpr auto trim_patience = 50ms;
 constexpr std::int64_t entries_per_trim = 20'000;  // So that writers wait only briefly.
 
-class Follower {
+class OutboxReader {
  public:
-  Follower(LinkPool& site, const Session& session, ChangeSink& sink)
-      : site_(site),
+  OutboxReader(LinkPool& pool, const Session& session, ChangeSink& sink)
+      : pool_(pool),
         session_(session),
         sink_(sink),
-        link_(site.connect(Purpose::feed, session.stop)),
+        link_(pool.connect(Workload::feed, session.stop)),
         outbox_(*link_) {}
 
   // Gives the position from which another must go on, if the connection or the outbox is no longer the same.
@@ -34,11 +34,11 @@ class Follower {
     resume(start.position);
     is_snapshot_ = start.snapshot;
     needs_every_table_ |= start.snapshot;
-    for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) {
-      sink_.describe(slot, {site_.schemas[slot].columns(), {"id"}});
+    for (std::size_t slot = 0; slot < pool_.schemas.size(); ++slot) {
+      sink_.describe(slot, {pool_.schemas[slot].columns(), {"id"}});
     }
     const auto& stop = link_->session().stop;
-    CommitWatch watch(site_.commits, others_log(), stop);
+    CommitListener watch(pool_.commits, others_log(), stop);
     while (true) {
       throw_if_stopped(stop);
       advance();
@@ -46,7 +46,7 @@ class Follower {
       if (start.until_caught_up) break;
       const bool is_trimming = Clock::now() >= next_trim_ && trim();
       if (!is_trimming) watch.wait(longest_wait());
-      if (site_.kind.is_server && !is_as_it_was()) return position();
+      if (pool_.kind.is_server && !is_intact()) return position();
     }
     while (trim()) {
     }
@@ -56,21 +56,21 @@ class Follower {
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool follows_triggers() const { return site_.settings.captures && site_.kind.is_embedded; }
+  bool follows_triggers() const { return pool_.settings.captures && pool_.kind.is_embedded; }
 
   std::optional<Path> others_log() const {
     if (!follows_triggers()) return std::nullopt;
-    return site_.settings.connection.get("path") + "-wal";
+    return pool_.settings.connection.get("path") + "-wal";
   }
 
   std::optional<std::chrono::milliseconds> longest_wait() const {
-    if (trimmed_ < handed_) return trim_interval;
+    if (trimmed_ < delivered_) return trim_interval;
     if (owes_count_) return count_interval;
-    return site_.kind.is_server ? std::optional(heartbeat_interval) : std::nullopt;
+    return pool_.kind.is_server ? std::optional(heartbeat_interval) : std::nullopt;
   }
 
   std::string position() const {
-    return formatted("{}:{}:{}:{}", epoch_, stamp_, objects_ ? std::to_string(*objects_) : "", handed_);
+    return formatted("{}:{}:{}:{}", epoch_, stamp_, objects_ ? std::to_string(*objects_) : "", delivered_);
   }
 
   // After a failover or a restore, new writes may have used the lost numbers again before we look.
@@ -80,9 +80,9 @@ class Follower {
   }
 
   // A server may close an idle connection. A pooler may keep one open across a failover.
-  bool is_as_it_was() {
+  bool is_intact() {
     try {
-      return !has_lost(handed_, stamp_);
+      return !has_lost(delivered_, stamp_);
     } catch (const Error& error) {
       if (!error.is_passing()) throw;
       return false;
@@ -115,33 +115,33 @@ class Follower {
       session_.log(formatted("Warning: the {} seems to have been restored from a backup. Loading every table again",
                              is_ahead ? "location" : "data folder"));
     }
-    handed_ = needs_every_table_ ? trimmed_ : *seq;
+    delivered_ = needs_every_table_ ? trimmed_ : *seq;
   }
 
   void advance() {
     auto last = outbox_.last();
-    const bool has_moved = last != handed_ || needs_every_table_;
+    const bool has_moved = last != delivered_ || needs_every_table_;
     owes_count_ = follows_triggers() && (owes_count_ || has_moved) && (!objects_ || link_->can_hide_removals());
     const bool counts = owes_count_ && Clock::now() >= next_count_;
     if (!has_moved && !counts) return;
     std::map<std::size_t, Scan> loads;
     std::optional<std::int64_t> counted;
-    if (counts || needs_every_table_ || !outbox_.reloads(handed_, last).empty()) {
+    if (counts || needs_every_table_ || !outbox_.reloads(delivered_, last).empty()) {
       link_->begin_snapshot();
       last = outbox_.last();
-      const auto reloads = outbox_.reloads(handed_, last);
-      for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) {
+      const auto reloads = outbox_.reloads(delivered_, last);
+      for (std::size_t slot = 0; slot < pool_.schemas.size(); ++slot) {
         if (needs_every_table_ || reloads.contains(slot)) loads[slot] = scan_table(*link_, slot, session_.scratch);
       }
       if (follows_triggers()) counted = count_objects();
       link_->run("COMMIT");
     }
     // No query is open while the sink is called, as it may block for long.
-    while (handed_ < last) {
-      const auto chunk = outbox_.read(handed_, last);
-      for (const auto& error : chunk.unreadable) pass_over(error);
-      for (const auto& entry : chunk.entries) hand_over(entry);
-      handed_ = chunk.end;
+    while (delivered_ < last) {
+      const auto chunk = outbox_.read(delivered_, last);
+      for (const auto& error : chunk.unreadable) skip_unreadable(error);
+      for (const auto& entry : chunk.entries) deliver(entry);
+      delivered_ = chunk.end;
     }
     if (counted && objects_ && *counted != *objects_ && loads.empty()) {
       session_.warn(
@@ -152,14 +152,14 @@ class Follower {
     }
     if (counted) objects_ = counted;
     for (auto& [slot, rows] : loads) sink_.load(slot, std::move(rows));
-    if (site_.kind.is_server) stamp_ = outbox_.stamp(handed_);
+    if (pool_.kind.is_server) stamp_ = outbox_.stamp(delivered_);
     sink_.commit(position());
     needs_every_table_ = is_snapshot_ = false;
   }
 
   std::int64_t count_objects() {
     std::int64_t count = 0;
-    for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) {
+    for (std::size_t slot = 0; slot < pool_.schemas.size(); ++slot) {
       count +=
           parse_integer(link_->sql().select("SELECT count(*) FROM " + link_->table(slot).quoted_name)[0][0]).value();
     }
@@ -169,12 +169,12 @@ class Follower {
   }
 
   // It stays in the outbox, whatever is done to the row. Only a snapshot that was asked for may leave it untold.
-  void pass_over(const Error& error) const {
+  void skip_unreadable(const Error& error) const {
     if (!is_snapshot_) fail(Code::diverged, "{}. Mend the row by SQL", error.what());
     session_.warn(formatted("{}. It makes no event", error.what()));
   }
 
-  void hand_over(const OutboxEntry& entry) {
+  void deliver(const OutboxEntry& entry) {
     const auto add = [&](ChangeOp op, sql::Row before, sql::Row after) {
       sink_.add({entry.change.slot, op, before, after, entry.made_by, entry.made_at});
     };
@@ -191,10 +191,10 @@ class Follower {
   // True if there is more to trim at once. It gives way to a long transaction, and is tried again later.
   bool trim() {
     next_trim_ = Clock::now() + trim_interval / 2;
-    const auto durable = std::min(seq_of(sink_.durable_position()).value_or(0), handed_);
+    const auto durable = std::min(seq_of(sink_.durable_position()).value_or(0), delivered_);
     if (durable <= trimmed_) return false;
-    const auto turn = site_.writers.take_by(Clock::now() + trim_patience, link_->session().stop);
-    if (!turn || !begin_trimming()) return false;
+    const auto guard = pool_.write_lock.acquire_by(Clock::now() + trim_patience, link_->session().stop);
+    if (!guard || !begin_trimming()) return false;
     const auto through = std::min(durable, trimmed_ + entries_per_trim);
     outbox_.trim(trimmed_, through);
     link_->run("COMMIT");
@@ -209,24 +209,25 @@ class Follower {
       return true;
     } catch (const Error& error) {
       // Another process is writing to the file.
-      if (site_.kind.is_embedded && error.is_passing()) return false;
+      if (pool_.kind.is_embedded && error.is_passing()) return false;
       throw;
     }
   }
 
-  LinkPool& site_;
+  LinkPool& pool_;
   const Session& session_;
   ChangeSink& sink_;
   std::unique_ptr<Link> link_;
   Outbox outbox_;
   std::string epoch_;
   std::int64_t trimmed_ = 0;
-  std::int64_t handed_ = 0;
-  std::string stamp_;  // Of the entry `handed_`.
+  std::int64_t delivered_ = 0;
+  std::string stamp_;  // Of the entry `delivered_`.
   bool needs_every_table_ = false;
   bool is_snapshot_ = false;
   Clock::time_point next_trim_;
-  // Where triggers capture: how many objects there should be as of `handed_`, which shows a removal that they missed.
+  // Where triggers capture: how many objects there should be as of `delivered_`, which shows a removal that they
+  // missed.
   std::optional<std::int64_t> objects_;
   bool owes_count_ = false;
   Clock::time_point next_count_;
@@ -234,15 +235,15 @@ class Follower {
 
 class OutboxFeed final : public ChangeFeed {
  public:
-  explicit OutboxFeed(std::shared_ptr<LinkPool> site) : site_(std::move(site)) {}
+  explicit OutboxFeed(std::shared_ptr<LinkPool> pool) : pool_(std::move(pool)) {}
 
-  std::size_t slots() const override { return site_->schemas.size(); }
+  std::size_t slots() const override { return pool_->schemas.size(); }
   FeedShape shape() const override { return FeedShape::mirror; }
 
   void follow(const Session& session, const FeedStart& start, ChangeSink& sink) const override {
-    site_->redacting([&] {
-      auto position = Follower(*site_, session, sink).follow(start);
-      while (position) position = Follower(*site_, session, sink).follow({.position = *position});
+    pool_->redacting([&] {
+      auto position = OutboxReader(*pool_, session, sink).follow(start);
+      while (position) position = OutboxReader(*pool_, session, sink).follow({.position = *position});
     });
   }
 
@@ -250,13 +251,13 @@ class OutboxFeed final : public ChangeFeed {
   void release(const Session& /*session*/, const std::string& /*notes*/) const override {}
 
  private:
-  std::shared_ptr<LinkPool> site_;
+  std::shared_ptr<LinkPool> pool_;
 };
 
 }  // namespace
 
-std::shared_ptr<const ChangeFeed> outbox_feed(std::shared_ptr<LinkPool> site) {
-  return std::make_shared<OutboxFeed>(std::move(site));
+std::shared_ptr<const ChangeFeed> outbox_feed(std::shared_ptr<LinkPool> pool) {
+  return std::make_shared<OutboxFeed>(std::move(pool));
 }
 
 }  // namespace tablecast::dataset

@@ -9,6 +9,6 @@ namespace tablecast::dataset {
 
 class LinkPool;
 
-std::shared_ptr<const connect::ChangeFeed> outbox_feed(std::shared_ptr<LinkPool> site);
+std::shared_ptr<const connect::ChangeFeed> outbox_feed(std::shared_ptr<LinkPool> pool);
 
 }  // namespace tablecast::dataset

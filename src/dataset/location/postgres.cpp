@@ -30,7 +30,7 @@ std::string check_of(const Property& field, const std::string& column) {
 
 class PostgresLink final : public ServerLink {
  public:
-  PostgresLink(LinkPool& site, const std::stop_token& stop) : ServerLink(site, connect::postgres_driver(), stop) {
+  PostgresLink(LinkPool& pool, const std::stop_token& stop) : ServerLink(pool, connect::postgres_driver(), stop) {
     // Other encodings lack characters, and order the rest differently.
     const auto encoding = ServerLink::sql().select("SHOW server_encoding").at(0).at(0);
     if (encoding != "UTF8" && encoding != "SQL_ASCII") {
@@ -38,8 +38,8 @@ class PostgresLink final : public ServerLink {
     }
   }
 
-  Agreement agreement(const Property& field) const override {
-    return field.kind == PropertyKind::binary || field.kind == PropertyKind::json ? Agreement::none : Agreement::sorts;
+  Pushdown pushdown(const Property& field) const override {
+    return field.kind == PropertyKind::binary || field.kind == PropertyKind::json ? Pushdown::none : Pushdown::sort;
   }
   std::string_view null_order(bool descending) const override { return descending ? " NULLS LAST" : " NULLS FIRST"; }
 
@@ -63,7 +63,7 @@ class PostgresLink final : public ServerLink {
 
   void add_triggers() override {
     if (sql().select("SELECT to_regprocedure('_tablecast_revise()')")[0][0].empty()) run(std::string(revise_function));
-    for (std::size_t slot = 0; slot < site().schemas.size(); ++slot) {
+    for (std::size_t slot = 0; slot < pool().schemas.size(); ++slot) {
       const auto& name = table(slot).quoted_name;
       const auto found = sql().select(formatted(
           "SELECT 1 FROM pg_catalog.pg_trigger WHERE tgrelid = to_regclass({}) AND tgname = '_tablecast_revise'",
@@ -90,8 +90,8 @@ class PostgresLink final : public ServerLink {
 
 }  // namespace
 
-std::unique_ptr<Link> connect_postgres(LinkPool& site, Purpose /*purpose*/, const std::stop_token& stop) {
-  return std::make_unique<PostgresLink>(site, stop);
+std::unique_ptr<Link> connect_postgres(LinkPool& pool, Workload /*workload*/, const std::stop_token& stop) {
+  return std::make_unique<PostgresLink>(pool, stop);
 }
 
 }  // namespace tablecast::dataset

@@ -32,8 +32,8 @@ class VisitingSink final : public RowSink {
 
 }  // namespace
 
-ServerLink::ServerLink(LinkPool& site, const Driver& driver, const std::stop_token& stop)
-    : Link(site, stop), sql_(driver.open(session())) {}
+ServerLink::ServerLink(LinkPool& pool, const Driver& driver, const std::stop_token& stop)
+    : Link(pool, stop), sql_(driver.open(session())) {}
 
 SqlColumn ServerLink::usual_column(const Property& field) {
   const auto type = ObjectSchema{.properties = {field}}.columns()[1].type;

@@ -10,7 +10,7 @@ namespace tablecast::dataset {
 // rows take one round trip.
 class ServerLink : public Link {
  public:
-  ServerLink(LinkPool& site, const connect::sql::Driver& driver, const std::stop_token& stop);
+  ServerLink(LinkPool& pool, const connect::sql::Driver& driver, const std::stop_token& stop);
 
   connect::sql::SqlSession& sql() override { return *sql_; }
   using Link::run;

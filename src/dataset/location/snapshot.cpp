@@ -18,7 +18,7 @@ Scan scan_table(Link& link, std::size_t slot, const ScratchFolder& folder) {
   const connect::Session session{own.connection, folder, own.home, own.stop, own.log};
   const Overrides no_overrides;
   FrameSink sink(session, no_overrides);
-  sink.start(link.site().schemas.at(slot).columns());
+  sink.start(link.pool().schemas.at(slot).columns());
   link.read_objects(slot, "", {},
                     [&](Row row) { sink.add([&](std::size_t column, Arena& /*arena*/) { return row[column]; }); });
   return sink.finish();

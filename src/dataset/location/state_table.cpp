@@ -31,7 +31,7 @@ void StateTable::create() {
 std::optional<std::string> StateTable::select(std::string_view name, std::string_view locking) {
   std::optional<std::string> found;
   link_.each(formatted("SELECT value FROM _tablecast_state WHERE owner = ? AND name = ?{}", locking),
-             {{Text{link_.site().owner}, Text{name}}}, [&](Row row) { found = to_bytes(row[0]); });
+             {{Text{link_.pool().owner}, Text{name}}}, [&](Row row) { found = to_bytes(row[0]); });
   return found;
 }
 
@@ -41,21 +41,21 @@ std::optional<std::string> StateTable::get_settled(std::string_view name) { retu
 
 void StateTable::set(std::string_view name, std::string_view text) {
   remove(name);
-  link_.insert("_tablecast_state (owner, name, value)", 3, {{Text{link_.site().owner}, Text{name}, Text{text}}});
+  link_.insert("_tablecast_state (owner, name, value)", 3, {{Text{link_.pool().owner}, Text{name}, Text{text}}});
 }
 
 bool StateTable::update(std::string_view name, std::string_view text) {
   return link_.run("UPDATE _tablecast_state SET value = ? WHERE owner = ? AND name = ?",
-                   {{Text{text}, Text{link_.site().owner}, Text{name}}}) == 1;
+                   {{Text{text}, Text{link_.pool().owner}, Text{name}}}) == 1;
 }
 
 void StateTable::remove(std::string_view name) {
-  link_.run("DELETE FROM _tablecast_state WHERE owner = ? AND name = ?", {{Text{link_.site().owner}, Text{name}}});
+  link_.run("DELETE FROM _tablecast_state WHERE owner = ? AND name = ?", {{Text{link_.pool().owner}, Text{name}}});
 }
 
 void StateTable::remove_all() {
   link_.run("DELETE FROM _tablecast_state WHERE owner = ? AND name NOT LIKE ?",
-            {{Text{link_.site().owner}, Text{claim_name("%")}}});
+            {{Text{link_.pool().owner}, Text{claim_name("%")}}});
 }
 
 std::vector<Claim> StateTable::claims() {
@@ -66,12 +66,12 @@ std::vector<Claim> StateTable::claims() {
                claims.push_back({.table = std::string(to_bytes(row[0]).substr(claim_prefix.size())),
                                  .owner = std::string(to_bytes(row[1])),
                                  .is_released = row[2].is_null(),
-                                 .layout = Layout::parse(to_bytes(row[3]))});
+                                 .layout = OutboxLayout::parse(to_bytes(row[3]))});
              });
   return claims;
 }
 
-void StateTable::take_claim(std::string_view table, const Layout& layout) {
+void StateTable::take_claim(std::string_view table, const OutboxLayout& layout) {
   link_.run("DELETE FROM _tablecast_state WHERE name = ?", {{Text{claim_name(table)}}});
   set(claim_name(table), layout.text());
 }

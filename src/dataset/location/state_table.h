@@ -18,14 +18,14 @@ constexpr std::string_view writer = "writer";
 constexpr std::string_view captures = "captures";
 }  // namespace state
 
-// Of the row that says whose a table is. Its text is the table's Layout.
+// Of the row that says whose a table is. Its text is the table's OutboxLayout.
 std::string claim_name(std::string_view table);
 
 struct Claim {
   std::string table;
   std::string owner;
   bool is_released = false;  // The owner has gone, and another may take the table.
-  Layout layout;
+  OutboxLayout layout;
 };
 
 // The rows of the link's own dataset.
@@ -48,7 +48,7 @@ class StateTable {
 
   // Of every dataset.
   std::vector<Claim> claims();
-  void take_claim(std::string_view table, const Layout& layout);
+  void take_claim(std::string_view table, const OutboxLayout& layout);
   // What a person can run to free another owner's tables.
   std::string release_statement(std::string_view owner);
 

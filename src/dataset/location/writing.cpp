@@ -21,27 +21,28 @@ constexpr std::size_t recorded_bulk_bytes = 32 * limits::mebibyte;  // LIMIT
 
 std::string mark_name(std::string_view name) { return formatted("mark:{}", name); }
 
-// Reading the writer's row waits for a commit that is still on its way, and we hold the turn, so the answer is final.
-bool has_committed(LinkPool& site, const std::string& token, const Error& cause) {
+// Reading the writer's row waits for a commit that is still on its way, and we hold the write lock, so the answer is
+// final.
+bool has_committed(LinkPool& pool, const std::string& token, const Error& cause) {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(limits::database_connect_seconds);
-  while (!site.stop.stop_requested() && std::chrono::steady_clock::now() < deadline) {
+  while (!pool.stop.stop_requested() && std::chrono::steady_clock::now() < deadline) {
     try {
-      return site.connect(Purpose::objects)->last_writer() == token;
+      return pool.connect(Workload::objects)->last_writer() == token;
     } catch (const Error& error) {
       if (!error.is_passing()) break;
       std::this_thread::sleep_for(100ms);
     }
   }
   throw UnknownOutcome(formatted("The write may or may not have been committed: the location gave no answer ({})",
-                                 site.redacted(cause).what()));
+                                 pool.redacted(cause).what()));
 }
 
 }  // namespace
 
 struct Writing::State {
-  Turn turn;  // First, so that it ends after the transaction does.
+  FairLock::Guard guard;  // First, so that it ends after the transaction does.
   std::unique_ptr<Link> link;
-  LinkPool& site;
+  LinkPool& pool;
   std::string_view made_by;
   std::string token;
   Timestamp time;
@@ -50,11 +51,11 @@ struct Writing::State {
   std::set<std::size_t> reloads;
 };
 
-Writing::Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun) {
-  auto& site = link->site();
-  state_ = std::make_unique<State>(std::move(turn), std::move(link), site, made_by);
+Writing::Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun) {
+  auto& pool = link->pool();
+  state_ = std::make_unique<State>(std::move(guard), std::move(link), pool, made_by);
   if (!has_begun) state_->link->run(std::string(sql().dialect().begin_writing));
-  if (!site.kind.is_embedded) {
+  if (!pool.kind.is_embedded) {
     state_->token = random_id();
     if (!state_->link->become_writer(state_->token)) {
       fail(Code::conflict, "This dataset's tables have been released for another to take. Nothing was written");
@@ -74,13 +75,13 @@ void Writing::read(std::size_t slot, const std::string& rest, const RowVisitor& 
   link().read_objects(slot, rest, {}, visit);
 }
 
-bool Writing::needs_records() const { return !state_->site.settings.captures; }
+bool Writing::needs_records() const { return !state_->pool.settings.captures; }
 
 void Writing::record(std::size_t slot, Row before, Row after) {
   if (!needs_records() || state_->reloads.contains(slot)) return;
   state_->bytes += row_bytes(before) + row_bytes(after);
   if (state_->made_by == made_in_bulk && state_->bytes > recorded_bulk_bytes) return record_reload(slot);
-  state_->changes.push_back({slot, KeptRow(before), KeptRow(after)});
+  state_->changes.push_back({slot, OwnedRow(before), OwnedRow(after)});
 }
 
 void Writing::record_reload(std::size_t slot) {
@@ -96,16 +97,16 @@ void Writing::set_mark(std::string_view name, const std::string& text) {
 }
 
 void Writing::commit() {
-  auto& site = state_->site;
+  auto& pool = state_->pool;
   Outbox(link()).append(state_->changes, state_->made_by, time());
   try {
     link().run("COMMIT");
   } catch (const Error& error) {
-    if (site.kind.is_embedded || error.code() == Code::invalid) throw;
+    if (pool.kind.is_embedded || error.code() == Code::invalid) throw;
     state_->link.reset();
-    if (!has_committed(site, state_->token, error)) throw;
+    if (!has_committed(pool, state_->token, error)) throw;
   }
-  site.commits.ring();
+  pool.commits.notify();
 }
 
 std::unique_ptr<Link> Writing::take_link() { return std::move(state_->link); }

@@ -9,13 +9,13 @@
 #include <string_view>
 
 #include "base/clock.h"
+#include "dataset/location/fair_lock.h"
 #include "dataset/location/object_table.h"
 #include "db/session.h"
 
 namespace tablecast::dataset {
 
 class Link;
-class Turn;
 
 // The connection was lost during a commit, and the location could not be asked whether it took effect.
 class UnknownOutcome : public Error {
@@ -30,7 +30,7 @@ class Writing {
   static constexpr std::int64_t most_single_changes = 10'000;  // LIMIT
 
   // Begins the transaction, unless the link has. `made_by` is one of the made_ constants.
-  Writing(Turn turn, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun = false);
+  Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun = false);
   ~Writing();
 
   // Statements must give only checked values, and set `version` (one more) and `updated` in each row that they change.

@@ -21,7 +21,7 @@ struct Step {
 };
 
 // One state of one object. Null if it does not exist.
-using ObjectState = std::shared_ptr<const KeptRow>;
+using ObjectState = std::shared_ptr<const OwnedRow>;
 
 struct Call {
   // Throws for a bad action, naming its label and the field. The actions must outlive the call.

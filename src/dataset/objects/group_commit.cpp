@@ -18,7 +18,7 @@ constexpr auto quick_failure = std::chrono::seconds(5);
 
 }  // namespace
 
-GroupCommit::GroupCommit(LinkPool& site) : site_(site), writer_([this](const std::stop_token& stop) { run(stop); }) {}
+GroupCommit::GroupCommit(LinkPool& pool) : pool_(pool), writer_([this](const std::stop_token& stop) { run(stop); }) {}
 
 std::vector<ObjectState> GroupCommit::perform(const Call& call) {
   std::promise<std::vector<ObjectState>> outcome;
@@ -37,28 +37,28 @@ void GroupCommit::run(const std::stop_token& stop) {
     if (!arrived_.wait(lock, stop, [&] { return !waiting_.empty(); })) return;
     const auto deadline = waiting_.front().deadline;
     lock.unlock();
-    if (auto turn = await_turn(deadline)) {
+    if (auto guard = await_lock(deadline)) {
       auto group = next_group();
-      settle(group, std::move(turn));
+      complete(group, std::move(guard));
     }
   }
 }
 
-Turn GroupCommit::turn_by(Clock::time_point deadline) {
-  if (auto turn = site_.writers.take_by(deadline, site_.stop)) return std::move(*turn);
+FairLock::Guard GroupCommit::lock_by(Clock::time_point deadline) {
+  if (auto guard = pool_.write_lock.acquire_by(deadline, pool_.stop)) return guard;
   fail(Code::unavailable, "A bulk transaction has been writing to the dataset for over {} seconds. Nothing was written",
        limits::database_lock_seconds);
 }
 
-// Without a turn, it has failed the call that has waited longest.
-std::optional<Turn> GroupCommit::await_turn(Clock::time_point deadline) {
+// Null if the write lock did not come in time. The call that has waited longest has then been failed.
+FairLock::Guard GroupCommit::await_lock(Clock::time_point deadline) {
   try {
-    return turn_by(deadline);
+    return lock_by(deadline);
   } catch (const Error&) {
     const std::scoped_lock lock(mutex_);
     waiting_.front().outcome.set_exception(std::current_exception());
     waiting_.pop_front();
-    return std::nullopt;
+    return nullptr;
   }
 }
 
@@ -73,16 +73,16 @@ std::vector<GroupCommit::Waiter> GroupCommit::next_group() {
 }
 
 // Gives each waiter its outcome.
-void GroupCommit::settle(std::span<Waiter> group, std::optional<Turn> turn) {
+void GroupCommit::complete(std::span<Waiter> group, FairLock::Guard guard) {
   const auto fail_all = [&](const Error& error) {
-    for (auto& waiter : group) waiter.outcome.set_exception(std::make_exception_ptr(site_.redacted(error)));
+    for (auto& waiter : group) waiter.outcome.set_exception(std::make_exception_ptr(pool_.redacted(error)));
   };
   const auto started = Clock::now();
   for (int attempt = 1;; ++attempt) {
     bool is_duplicate = false;
     try {
       try {
-        return commit(group, turn ? *std::exchange(turn, std::nullopt) : turn_by(group.front().deadline));
+        return commit(group, guard ? std::exchange(guard, nullptr) : lock_by(group.front().deadline));
       } catch (const SqlError& error) {
         // Direct SQL has just inserted the id, which the next attempt will see. Or it is a unique index of the user's.
         is_duplicate = error.cause() == SqlError::Cause::duplicate_key;
@@ -99,34 +99,34 @@ void GroupCommit::settle(std::span<Waiter> group, std::optional<Turn> turn) {
     }
   }
   // The database refused something, and only going one by one can tell whose it was.
-  for (auto& waiter : group) settle({&waiter, 1}, std::nullopt);
+  for (auto& waiter : group) complete({&waiter, 1}, nullptr);
 }
 
-void GroupCommit::commit(std::span<Waiter> group, Turn turn) {
+void GroupCommit::commit(std::span<Waiter> group, FairLock::Guard guard) {
   std::vector<std::expected<std::vector<ObjectState>, std::exception_ptr>> outcomes;
   {
-    Writing writing(std::move(turn), link_ ? std::move(link_) : site_.connect(Purpose::objects), made_by_api);
+    Writing transaction(std::move(guard), link_ ? std::move(link_) : pool_.connect(Workload::objects), made_by_api);
     std::vector<const Call*> calls;
     for (const auto& waiter : group) calls.push_back(waiter.call);
-    WorkingSet objects(writing.link(), calls, true);
+    WorkingSet objects(transaction.link(), calls, true);
     for (const auto* call : calls) {
       try {
-        outcomes.emplace_back(objects.apply(*call, writing.time()));
+        outcomes.emplace_back(objects.apply(*call, transaction.time()));
       } catch (const Error&) {
         outcomes.emplace_back(std::unexpect, std::current_exception());
       }
     }
     try {
-      objects.flush(writing);
+      objects.flush(transaction);
     } catch (const SqlError& error) {
       // This leads to many more attempts, which need not each connect anew.
       if (error.cause() != SqlError::Cause::duplicate_key) throw;
-      writing.link().run("ROLLBACK");
-      link_ = writing.take_link();
+      transaction.link().run("ROLLBACK");
+      link_ = transaction.take_link();
       throw;
     }
-    writing.commit();
-    link_ = writing.take_link();
+    transaction.commit();
+    link_ = transaction.take_link();
   }
   for (std::size_t i = 0; i < group.size(); ++i) {
     auto& outcome = outcomes[i];

@@ -19,7 +19,7 @@ namespace tablecast::dataset {
 // Thread-safe. No call may be in progress when it is destroyed.
 class GroupCommit {
  public:
-  explicit GroupCommit(LinkPool& site);
+  explicit GroupCommit(LinkPool& pool);
 
   // Durable on return.
   std::vector<ObjectState> perform(const Call& call);
@@ -33,13 +33,13 @@ class GroupCommit {
   };
 
   void run(const std::stop_token& stop);
-  Turn turn_by(Clock::time_point deadline);
-  std::optional<Turn> await_turn(Clock::time_point deadline);
+  FairLock::Guard lock_by(Clock::time_point deadline);
+  FairLock::Guard await_lock(Clock::time_point deadline);
   std::vector<Waiter> next_group();
-  void settle(std::span<Waiter> group, std::optional<Turn> turn);
-  void commit(std::span<Waiter> group, Turn turn);
+  void complete(std::span<Waiter> group, FairLock::Guard guard);
+  void commit(std::span<Waiter> group, FairLock::Guard guard);
 
-  LinkPool& site_;
+  LinkPool& pool_;
   std::unique_ptr<Link> link_;
   std::mutex mutex_;
   std::condition_variable_any arrived_;

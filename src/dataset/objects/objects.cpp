@@ -10,9 +10,9 @@
 namespace tablecast::dataset {
 namespace {
 
-std::vector<ObjectState> read_only(LinkPool& site, const Call& call) {
+std::vector<ObjectState> read_only(LinkPool& pool, const Call& call) {
   std::vector<ObjectState> objects;
-  site.read([&](Link& link) {
+  pool.read([&](Link& link) {
     const bool needs_snapshot = call.steps.size() > 1;
     if (needs_snapshot) link.begin_snapshot();
     WorkingSet read(link, {{&call}}, false);
@@ -25,8 +25,8 @@ std::vector<ObjectState> read_only(LinkPool& site, const Call& call) {
 }  // namespace
 
 struct Objects::State {
-  LinkPool& site;
-  GroupCommit commits{site};
+  LinkPool& pool;
+  GroupCommit commits{pool};
 };
 
 Objects::Objects(Location& location) : state_(std::make_unique<State>(location.site())) {}
@@ -34,9 +34,9 @@ Objects::Objects(Location& location) : state_(std::make_unique<State>(location.s
 Objects::~Objects() = default;
 
 std::vector<Json> Objects::perform(const std::vector<Action>& actions) {
-  const auto& schemas = state_->site.schemas;
+  const auto& schemas = state_->pool.schemas;
   const Call call(schemas, actions);
-  const auto objects = call.writes() ? state_->commits.perform(call) : read_only(state_->site, call);
+  const auto objects = call.writes() ? state_->commits.perform(call) : read_only(state_->pool, call);
   std::vector<Json> results(objects.size());
   for (std::size_t i = 0; i < objects.size(); ++i) {
     if (objects[i]) results[i] = object_json(schemas[call.steps[i].slot], objects[i]->row());
@@ -44,6 +44,6 @@ std::vector<Json> Objects::perform(const std::vector<Action>& actions) {
   return results;
 }
 
-ObjectPage Objects::query(const ObjectQuery& query) { return run_query(state_->site, query); }
+ObjectPage Objects::query(const ObjectQuery& query) { return run_query(state_->pool, query); }
 
 }  // namespace tablecast::dataset

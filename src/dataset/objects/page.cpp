@@ -15,7 +15,7 @@ bool Page::has_room_for(Row object) const {
 
 void Page::add(Row object) {
   const auto place =
-      std::ranges::partition_point(objects_, [&](const KeptRow& kept) { return order_.precedes(kept.row(), object); });
+      std::ranges::partition_point(objects_, [&](const OwnedRow& kept) { return order_.precedes(kept.row(), object); });
   objects_.emplace(place, object);
   bytes_ += row_bytes(object);
   while (objects_.size() > count_ || (bytes_ > limits::page_bytes && objects_.size() > 1)) {

@@ -21,14 +21,14 @@ class Page {
   void add(connect::sql::Row object);
 
   bool has_more() const { return first_left_out_.has_value(); }
-  const std::vector<KeptRow>& objects() const { return objects_; }
+  const std::vector<OwnedRow>& objects() const { return objects_; }
 
  private:
   const SortOrder& order_;
   std::size_t count_;
-  std::vector<KeptRow> objects_;  // In order.
+  std::vector<OwnedRow> objects_;  // In order.
   std::size_t bytes_ = 0;
-  std::optional<KeptRow> first_left_out_;
+  std::optional<OwnedRow> first_left_out_;
 };
 
 }  // namespace tablecast::dataset

@@ -49,7 +49,7 @@ std::string PagingTokens::after(Row object) const {
   return query_digest_ + holds_reference + to_url_base64(packed({{object[0], Text{digest(keys)}}}));
 }
 
-KeptRow PagingTokens::read(std::string_view token, Link& link) const {
+OwnedRow PagingTokens::read(std::string_view token, Link& link) const {
   const bool is_reference = token.starts_with(query_digest_ + holds_reference);
   if (!is_reference && !token.starts_with(query_digest_ + holds_keys)) refuse_token();
   const auto& fields = link.table(slot_).fields;
@@ -66,13 +66,13 @@ KeptRow PagingTokens::read(std::string_view token, Link& link) const {
   } catch (const Error&) {
     refuse_token();
   }
-  return is_reference ? read_again(values, link) : KeptRow(object);
+  return is_reference ? read_again(values, link) : OwnedRow(object);
 }
 
-KeptRow PagingTokens::read_again(Row reference, Link& link) const {
+OwnedRow PagingTokens::read_again(Row reference, Link& link) const {
   if (!reference[0].as<Text>()) refuse_token();
-  KeptRow object;
-  link.read_objects(slot_, "WHERE id = ?", reference.first(1), [&](Row row) { object = KeptRow(row); });
+  OwnedRow object;
+  link.read_objects(slot_, "WHERE id = ?", reference.first(1), [&](Row row) { object = OwnedRow(row); });
   if (object.row().empty() || digest(keys_of(object.row())) != to_bytes(reference[1])) {
     fail(Code::conflict,
          "The last object of the page before has changed, and its sort values were too long to "

@@ -20,11 +20,11 @@ class PagingTokens {
   std::string after(connect::sql::Row object) const;
   // An object that has only its keys. Throws `invalid` for a token of another query. Keys too long for a token are read
   // from the object again, which is a `conflict` if they have changed.
-  KeptRow read(std::string_view token, Link& link) const;
+  OwnedRow read(std::string_view token, Link& link) const;
 
  private:
   std::string keys_of(connect::sql::Row object) const;
-  KeptRow read_again(connect::sql::Row reference, Link& link) const;
+  OwnedRow read_again(connect::sql::Row reference, Link& link) const;
 
   std::size_t slot_;
   const SortOrder& order_;

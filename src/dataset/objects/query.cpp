@@ -35,9 +35,9 @@ class Search {
       : link_(link), table_(link.table(slot)), filter_(filter), order_(order), count_(count), page_(order, count) {}
 
   // `start` is empty for the first page.
-  Page run(KeptRow start) {
+  Page run(OwnedRow start) {
     const bool is_sorted = std::ranges::all_of(
-        order_.keys, [&](const SortKey& key) { return link_.agreement(table_.fields[key.field]) == Agreement::sorts; });
+        order_.keys, [&](const SortKey& key) { return link_.pushdown(table_.fields[key.field]) == Pushdown::sort; });
     if (is_sorted) {
       read_windows(std::move(start));
     } else {
@@ -48,17 +48,17 @@ class Search {
 
  private:
   // The filter may turn down any number of rows, so each window is wider than the last.
-  void read_windows(KeptRow start) {
+  void read_windows(OwnedRow start) {
     if (filter_) link_.begin_snapshot();
     for (auto window = static_cast<std::int64_t>(count_) + 1;;
          window = std::min(window * window_growth, widest_window)) {
       auto conditions = restrictions();
       if (!start.row().empty()) conditions.texts.push_back(follows(start.row(), 0, conditions.values));
       std::int64_t rows = 0;
-      KeptRow last;
+      OwnedRow last;
       read(conditions, formatted(" ORDER BY {} LIMIT {}", sort_clause(), window), [&](Row object) {
         offer(object, start.row());
-        if (++rows == window) last = KeptRow(object);
+        if (++rows == window) last = OwnedRow(object);
       });
       if (rows < window || page_.has_more()) break;
       start = std::move(last);
@@ -80,7 +80,7 @@ class Search {
     Conditions conditions;
     if (!filter_) return conditions;
     for (const auto& [field, kind, values] : filter_->restrictions()) {
-      if (link_.agreement(table_.fields[field]) == Agreement::none) continue;
+      if (link_.pushdown(table_.fields[field]) == Pushdown::none) continue;
       if (conditions.texts.size() > most_conditions || conditions.values.size() + values.size() > most_bound_values)
         continue;
       conditions.texts.push_back(formatted("{} {} ({})", table_.quoted_columns[field],
@@ -132,9 +132,9 @@ std::size_t count_of(const ObjectQuery& query) {
 
 }  // namespace
 
-ObjectPage run_query(LinkPool& site, const ObjectQuery& query) {
-  const auto& schema = find_schema(site.schemas, query.schema);
-  const std::size_t slot = &schema - site.schemas.data();
+ObjectPage run_query(LinkPool& pool, const ObjectQuery& query) {
+  const auto& schema = find_schema(pool.schemas, query.schema);
+  const std::size_t slot = &schema - pool.schemas.data();
   const auto count = count_of(query);
   std::optional<Filter> filter;
   if (!trim(query.filter).empty()) filter.emplace(query.filter, schema, Filter::Use::query);
@@ -142,8 +142,8 @@ ObjectPage run_query(LinkPool& site, const ObjectQuery& query) {
   const PagingTokens tokens(query, slot, order);
 
   std::optional<Page> page;
-  site.read([&](Link& link) {
-    auto start = query.paging && !query.paging->empty() ? tokens.read(*query.paging, link) : KeptRow();
+  pool.read([&](Link& link) {
+    auto start = query.paging && !query.paging->empty() ? tokens.read(*query.paging, link) : OwnedRow();
     page.emplace(Search(link, slot, filter ? &*filter : nullptr, order, count).run(std::move(start)));
   });
   ObjectPage result;

@@ -8,6 +8,6 @@
 
 namespace tablecast::dataset {
 
-ObjectPage run_query(LinkPool& site, const ObjectQuery& query);
+ObjectPage run_query(LinkPool& pool, const ObjectQuery& query);
 
 }  // namespace tablecast::dataset

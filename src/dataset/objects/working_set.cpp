@@ -53,7 +53,7 @@ ObjectState changed(const Step& step, Row current, Timestamp time) {
   row.push_back(current.empty() ? moment_of(time) : current[current.size() - created_from_end]);
   row.emplace_back(moment_of(time));
   check_object_size(row);
-  return std::make_shared<const KeptRow>(row);
+  return std::make_shared<const OwnedRow>(row);
 }
 
 // Adds its values to `cells`, all but the id.
@@ -77,7 +77,7 @@ WorkingSet::WorkingSet(Link& link, std::span<const Call* const> calls, bool lock
     }
   }
   // SQLite's writer has the whole file to itself, and one prepared statement serves it better than many.
-  const bool is_embedded = link.site().kind.is_embedded;
+  const bool is_embedded = link.pool().kind.is_embedded;
   const auto most = is_embedded ? 1 : ids_per_query;
   for (const auto& [slot, all] : ids) {
     for (std::size_t at = 0; at < all.size(); at += most) {
@@ -89,7 +89,7 @@ WorkingSet::WorkingSet(Link& link, std::span<const Call* const> calls, bool lock
 void WorkingSet::load(std::size_t slot, Row ids, bool locks) {
   link_.read_objects(slot, "WHERE id IN (" + markers(ids.size()) + (locks ? ") FOR UPDATE" : ")"), ids, [&](Row row) {
     check_batch_size(loaded_bytes_ += row_bytes(row));
-    objects_.at({slot, row[0].as<Text>()->text}) = std::make_shared<const KeptRow>(row);
+    objects_.at({slot, row[0].as<Text>()->text}) = std::make_shared<const OwnedRow>(row);
   });
 }
 
@@ -120,12 +120,12 @@ ObjectState WorkingSet::apply(const Step& step, Timestamp time) {
   return object ? object : before;
 }
 
-void WorkingSet::flush(Writing& writing) const {
+void WorkingSet::flush(Writing& transaction) const {
   std::vector<Value> cells;
   for (auto edit = edits_.begin(); edit != edits_.end(); ++edit) {
     const auto& [slot, id] = edit->key;
     const auto& table = link_.table(slot);
-    writing.record(slot, row_of(edit->before), row_of(edit->after));
+    transaction.record(slot, row_of(edit->before), row_of(edit->after));
     if (link_.defers_edit(slot, id, row_of(edit->after))) continue;
     if (edit->before) {
       const auto statement = edit->after ? update_statement(table, edit->after->row(), cells)

@@ -23,7 +23,7 @@ class WorkingSet {
   // Gives an object for each step. If it throws, it has changed nothing.
   std::vector<ObjectState> apply(const Call& call, Timestamp time);
   // Writes and records every change, in order.
-  void flush(Writing& writing) const;
+  void flush(Writing& transaction) const;
 
  private:
   using Key = std::pair<std::size_t, std::string_view>;

@@ -15,7 +15,7 @@ bool PendingEdits::see(std::string_view id, std::string_view packed) {
   return seen_.emplace(id, content_hash(packed)).second;
 }
 
-void PendingEdits::set(std::string_view id, connect::sql::Row object) { objects_[std::string(id)] = KeptRow(object); }
+void PendingEdits::set(std::string_view id, connect::sql::Row object) { objects_[std::string(id)] = OwnedRow(object); }
 
 std::optional<Step> PendingEdits::step(const ObjectTable& table) const {
   std::vector<std::string> rows;

@@ -26,7 +26,7 @@ class PendingEdits {
 
  private:
   std::map<std::string, std::string, std::less<>> seen_;  // Hashes, by id.
-  std::map<std::string, KeptRow, std::less<>> objects_;
+  std::map<std::string, OwnedRow, std::less<>> objects_;
 };
 
 }  // namespace tablecast::dataset::snowflake

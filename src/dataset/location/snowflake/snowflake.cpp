@@ -22,21 +22,21 @@ using namespace connect::sql;
 
 constexpr std::string_view for_update = " FOR UPDATE";
 
-Driver driver_for(const LinkPool& site, Purpose purpose) {
+Driver driver_for(const LinkPool& pool, Workload workload) {
   for (const auto* field : {"stage", "ledger"}) {
-    if (site.settings.connection.find(field)) fail(Code::invalid, "'{}' has no use in a location", field);
+    if (pool.settings.connection.find(field)) fail(Code::invalid, "'{}' has no use in a location", field);
   }
-  return {.open = [&site, purpose](const connect::Session& session) -> std::unique_ptr<SqlSession> {
-    if (purpose == Purpose::bulk) return std::make_unique<BulkSession>(session, name_prefix(site, "work"));
+  return {.open = [&pool, workload](const connect::Session& session) -> std::unique_ptr<SqlSession> {
+    if (workload == Workload::bulk) return std::make_unique<BulkSession>(session, name_prefix(pool, "work"));
     return std::make_unique<DeferringSession>(session);
   }};
 }
 
 class SnowflakeLink final : public ServerLink {
  public:
-  SnowflakeLink(LinkPool& site, Purpose purpose, const std::stop_token& stop)
-      : ServerLink(site, driver_for(site, purpose), stop),
-        purpose_(purpose),
+  SnowflakeLink(LinkPool& pool, Workload workload, const std::stop_token& stop)
+      : ServerLink(pool, driver_for(pool, workload), stop),
+        workload_(workload),
         database_(dynamic_cast<DeferringSession&>(ServerLink::sql())) {}
 
   using ServerLink::run;
@@ -73,7 +73,7 @@ class SnowflakeLink final : public ServerLink {
   // A capturing feed must see each table as its stream left it. A row that came later, and went before the next
   // capture, would never be reported gone.
   void begin_snapshot() override {
-    reads_at_streams_ = purpose_ == Purpose::feed && site().settings.captures;
+    reads_at_streams_ = workload_ == Workload::feed && pool().settings.captures;
     if (reads_at_streams_) return;
     const auto moment = database_.select("SELECT TO_VARCHAR(CURRENT_TIMESTAMP(), 'YYYY-MM-DD HH24:MI:SS.FF9 TZHTZM')");
     as_of_ = formatted(" AT(TIMESTAMP => {}::TIMESTAMP_TZ)", database_.literal(moment.at(0).at(0)));
@@ -98,8 +98,8 @@ class SnowflakeLink final : public ServerLink {
     return StateTable(*this).get(state::writer);
   }
 
-  Agreement agreement(const Property& field) const override {
-    return field.kind == PropertyKind::binary || field.kind == PropertyKind::json ? Agreement::none : Agreement::sorts;
+  Pushdown pushdown(const Property& field) const override {
+    return field.kind == PropertyKind::binary || field.kind == PropertyKind::json ? Pushdown::none : Pushdown::sort;
   }
   std::string_view null_order(bool descending) const override { return descending ? " NULLS LAST" : " NULLS FIRST"; }
 
@@ -126,13 +126,13 @@ class SnowflakeLink final : public ServerLink {
 
   void release() override {
     Streams(*this).drop_all();
-    drop_work_tables(database_.client(), name_prefix(site(), "work"));
+    drop_work_tables(database_.client(), name_prefix(pool(), "work"));
   }
 
  private:
   std::string set_writer(const std::string& value, const std::string& like) {
     return formatted("UPDATE _tablecast_state SET value = '{}' WHERE owner = {} AND name = '{}' AND value LIKE '{}'",
-                     value, database_.literal(site().owner), state::writer, like);
+                     value, database_.literal(pool().owner), state::writer, like);
   }
 
   std::string name_in_statements(const TableName& table) override {
@@ -153,7 +153,7 @@ class SnowflakeLink final : public ServerLink {
     return connect::snowflake::from_text(formatted("'{}'", to_hex(bytes)), {Family::binary});
   }
 
-  Purpose purpose_;
+  Workload workload_;
   DeferringSession& database_;
   std::map<std::size_t, PendingEdits> edits_;
   std::string as_of_;
@@ -163,7 +163,7 @@ class SnowflakeLink final : public ServerLink {
 // Each follow() is one capture, since a dataset on Snowflake always has a captureInterval.
 class StreamFeed final : public connect::ChangeFeed {
  public:
-  explicit StreamFeed(std::shared_ptr<LinkPool> site) : site_(std::move(site)), outbox_(outbox_feed(site_)) {}
+  explicit StreamFeed(std::shared_ptr<LinkPool> pool) : pool_(std::move(pool)), outbox_(outbox_feed(pool_)) {}
 
   std::size_t slots() const override { return outbox_->slots(); }
   connect::FeedShape shape() const override { return outbox_->shape(); }
@@ -171,14 +171,14 @@ class StreamFeed final : public connect::ChangeFeed {
   void follow(const connect::Session& session, const connect::FeedStart& start,
               connect::ChangeSink& sink) const override {
     try {
-      auto link = site_->connect(Purpose::objects, session.stop);
-      auto turn = site_->writers.take(link->session().stop);
+      auto link = pool_->connect(Workload::objects, session.stop);
+      auto guard = pool_->write_lock.acquire(link->session().stop);
       Streams(*link).check(start.snapshot);
-      Writing writing(std::move(turn), std::move(link), made_anyhow);
-      Streams(writing.link()).drain();
-      writing.commit();
+      Writing transaction(std::move(guard), std::move(link), made_by_unknown);
+      Streams(transaction.link()).drain();
+      transaction.commit();
     } catch (const Error& error) {
-      throw site_->redacted(error);
+      throw pool_->redacted(error);
     }
     outbox_->follow(session, start, sink);
   }
@@ -187,20 +187,20 @@ class StreamFeed final : public connect::ChangeFeed {
   void release(const connect::Session& /*session*/, const std::string& /*notes*/) const override {}
 
  private:
-  std::shared_ptr<LinkPool> site_;
+  std::shared_ptr<LinkPool> pool_;
   std::shared_ptr<const connect::ChangeFeed> outbox_;
 };
 
 }  // namespace
 }  // namespace snowflake
 
-std::unique_ptr<Link> connect_snowflake(LinkPool& site, Purpose purpose, const std::stop_token& stop) {
-  return std::make_unique<snowflake::SnowflakeLink>(site, purpose, stop);
+std::unique_ptr<Link> connect_snowflake(LinkPool& pool, Workload workload, const std::stop_token& stop) {
+  return std::make_unique<snowflake::SnowflakeLink>(pool, workload, stop);
 }
 
-std::shared_ptr<const connect::ChangeFeed> snowflake_feed(std::shared_ptr<LinkPool> site) {
-  if (!site->settings.captures) return outbox_feed(std::move(site));
-  return std::make_shared<snowflake::StreamFeed>(std::move(site));
+std::shared_ptr<const connect::ChangeFeed> snowflake_feed(std::shared_ptr<LinkPool> pool) {
+  if (!pool->settings.captures) return outbox_feed(std::move(pool));
+  return std::make_shared<snowflake::StreamFeed>(std::move(pool));
 }
 
 }  // namespace tablecast::dataset

@@ -22,25 +22,25 @@ constexpr std::string_view created_streams = "streams";
 
 }  // namespace
 
-std::string name_prefix(const LinkPool& site, std::string_view kind) {
-  return folded(formatted("_tablecast_{}_{}_", kind, content_hash(site.owner).substr(0, 16)));
+std::string name_prefix(const LinkPool& pool, std::string_view kind) {
+  return folded(formatted("_tablecast_{}_{}_", kind, content_hash(pool.owner).substr(0, 16)));
 }
 
-std::string stream_name(const LinkPool& site, std::size_t slot) {
-  return name_prefix(site, "stream") + folded(site.schemas[slot].name);
+std::string stream_name(const LinkPool& pool, std::size_t slot) {
+  return name_prefix(pool, "stream") + folded(pool.schemas[slot].name);
 }
 
-Streams::Streams(Link& link) : link_(link), site_(link.site()), session_(dynamic_cast<DeferringSession&>(link.sql())) {}
+Streams::Streams(Link& link) : link_(link), pool_(link.pool()), session_(dynamic_cast<DeferringSession&>(link.sql())) {}
 
 void Streams::align() {
   StateTable state(link_);
   const auto recorded = state.get(created_streams).value_or("");
   std::vector<std::string> wanted;
   std::vector<RowChange> reloads;
-  for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) {
+  for (std::size_t slot = 0; slot < pool_.schemas.size(); ++slot) {
     reloads.push_back({slot});
-    if (!site_.settings.captures) continue;
-    wanted.push_back(stream_name(site_, slot));
+    if (!pool_.settings.captures) continue;
+    wanted.push_back(stream_name(pool_, slot));
     if (!std::ranges::contains(split(recorded, " "), wanted.back())) create(slot);
   }
   if (const auto names = join(wanted, " "); names != recorded) {
@@ -61,12 +61,12 @@ void Streams::drop_all() {
 
 void Streams::check(bool renews) {
   const auto streams = staleness();
-  for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) {
-    const auto name = stream_name(site_, slot);
+  for (std::size_t slot = 0; slot < pool_.schemas.size(); ++slot) {
+    const auto name = stream_name(pool_, slot);
     const auto found = streams.find(name);
     if (found != streams.end() && !found->second) continue;
     const auto loss = formatted("The stream {} of '{}' is {}, so changes since the last capture are lost", name,
-                                site_.schemas[slot].name, found == streams.end() ? "gone" : "stale");
+                                pool_.schemas[slot].name, found == streams.end() ? "gone" : "stale");
     if (!renews) throw Error(Code::diverged, loss);
     log_error(loss + ". They make no events, and the table is loaded again");
     // First, so that the table is loaded even if the server dies once the stream looks sound.
@@ -80,13 +80,13 @@ void Streams::check(bool renews) {
 }
 
 void Streams::drain() {
-  for (std::size_t slot = 0; slot < site_.schemas.size(); ++slot) drain(link_.table(slot), link_.places(slot));
+  for (std::size_t slot = 0; slot < pool_.schemas.size(); ++slot) drain(link_.table(slot), link_.places(slot));
 }
 
 void Streams::drain_early(std::size_t slot, std::span<const std::size_t> absent) {
-  if (!site_.settings.captures) return;
+  if (!pool_.settings.captures) return;
   const auto streams = staleness();
-  if (const auto found = streams.find(stream_name(site_, slot)); found == streams.end() || found->second) return;
+  if (const auto found = streams.find(stream_name(pool_, slot)); found == streams.end() || found->second) return;
   auto table = link_.table(slot);
   for (const auto field : absent) table.quoted_columns[field].clear();
   link_.run("BEGIN");
@@ -104,8 +104,8 @@ void Streams::drain(const ObjectTable& table, const Places& places) {
       "MAX(IFF(action = 'DELETE', packed, NULL)) AS b0, MAX(IFF(action = 'INSERT', packed, NULL)) AS a0 "
       "FROM (SELECT s.id, s.updated, s.METADATA$ACTION AS action, {4} AS packed FROM {5} AS s) AS sides GROUP BY id) "
       "AS pairs WHERE b0 IS DISTINCT FROM a0",
-      Outbox(link_).name(), session_.literal(site_.schemas[table.slot].name), made_anyhow, format_timestamp(now()),
-      packed_sql(table, "s.", places), stream_name(site_, table.slot)));
+      Outbox(link_).name(), session_.literal(pool_.schemas[table.slot].name), made_by_unknown, format_timestamp(now()),
+      packed_sql(table, "s.", places), stream_name(pool_, table.slot)));
 }
 
 // AT(STREAM => ...) cannot be used in a plain query, so what the stream holds is undone. One query sees both as of one
@@ -115,12 +115,12 @@ std::string Streams::table_at_offset(std::size_t slot) {
   return formatted(
       "(SELECT {0} FROM {1} WHERE id NOT IN (SELECT s.id FROM {2} AS s WHERE s.METADATA$ACTION = 'INSERT') "
       "UNION ALL SELECT {0} FROM {2} AS s WHERE s.METADATA$ACTION = 'DELETE') AS earlier",
-      join(table.quoted_columns, ", "), table.quoted_name, stream_name(site_, slot));
+      join(table.quoted_columns, ", "), table.quoted_name, stream_name(pool_, slot));
 }
 
 std::map<std::string, bool> Streams::staleness() {
   std::map<std::string, bool> streams;
-  for (auto& row : session_.client().show(formatted("SHOW STREAMS LIKE '{}%'", name_prefix(site_, "stream")))) {
+  for (auto& row : session_.client().show(formatted("SHOW STREAMS LIKE '{}%'", name_prefix(pool_, "stream")))) {
     streams[row["name"]] = to_lower(row["stale"]) == "true";
   }
   return streams;
@@ -128,7 +128,7 @@ std::map<std::string, bool> Streams::staleness() {
 
 void Streams::create(std::size_t slot) {
   link_.run(
-      formatted("CREATE OR REPLACE STREAM {} ON TABLE {}", stream_name(site_, slot), link_.table(slot).quoted_name));
+      formatted("CREATE OR REPLACE STREAM {} ON TABLE {}", stream_name(pool_, slot), link_.table(slot).quoted_name));
 }
 
 }  // namespace tablecast::dataset::snowflake

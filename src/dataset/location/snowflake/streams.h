@@ -15,8 +15,8 @@
 namespace tablecast::dataset::snowflake {
 
 // What the names of a dataset's own objects of one kind start with.
-std::string name_prefix(const LinkPool& site, std::string_view kind);
-std::string stream_name(const LinkPool& site, std::size_t slot);
+std::string name_prefix(const LinkPool& pool, std::string_view kind);
+std::string stream_name(const LinkPool& pool, std::size_t slot);
 
 class Streams {
  public:
@@ -45,7 +45,7 @@ class Streams {
   void drain(const ObjectTable& table, const Places& places);
 
   Link& link_;
-  LinkPool& site_;
+  LinkPool& pool_;
   DeferringSession& session_;
 };
 
