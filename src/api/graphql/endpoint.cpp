@@ -131,7 +131,7 @@ Response Endpoint::answer(const dataset::OpenDataset& dataset, const Request& re
 
 std::shared_ptr<const TypeSystem> Endpoint::types_of(const dataset::ObjectSchemas& schemas) {
   constexpr std::size_t kept = 64;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const auto& [known, system] : recent_) {
     if (known == schemas) return system;
   }

@@ -4,11 +4,11 @@
 
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "api/graphql/types.h"
 #include "api/http/router.h"
+#include "base/mutex.h"
 #include "dataset/service/datasets.h"
 
 namespace tablecast::api::graphql {
@@ -22,8 +22,8 @@ class Endpoint {
  private:
   std::shared_ptr<const TypeSystem> types_of(const dataset::ObjectSchemas& schemas);
 
-  std::mutex mutex_;
-  std::deque<std::pair<dataset::ObjectSchemas, std::shared_ptr<const TypeSystem>>> recent_;
+  Mutex mutex_;
+  std::deque<std::pair<dataset::ObjectSchemas, std::shared_ptr<const TypeSystem>>> recent_ GUARDED_BY(mutex_);
 };
 
 Response refuse(const Request& request, const Error& error);

@@ -6,7 +6,7 @@
 namespace tablecast::api {
 
 bool ConnectionThreads::serve(std::function<void()> connection) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (is_finishing_) return false;
   try {
     if (unfinished_ >= threads_.size() && threads_.size() < most_) threads_.emplace_back([this] { work(); });
@@ -20,22 +20,22 @@ bool ConnectionThreads::serve(std::function<void()> connection) {
 }
 
 bool ConnectionThreads::is_crowded() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return unfinished_ > threads_.size();
 }
 
 void ConnectionThreads::finish() {
   std::vector<std::jthread> ending;  // Joined once the lock is free.
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   is_finishing_ = true;
   ending.swap(threads_);
   changed_.notify_all();
 }
 
 void ConnectionThreads::work() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   while (true) {
-    changed_.wait(lock, [this] { return is_finishing_ || !waiting_.empty(); });
+    changed_.wait(lock, [this]() REQUIRES(mutex_) { return is_finishing_ || !waiting_.empty(); });
     if (waiting_.empty()) return;
     const auto connection = std::move(waiting_.front());
     waiting_.pop_front();

@@ -6,9 +6,10 @@
 #include <cstddef>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace tablecast::api {
 
@@ -29,12 +30,12 @@ class ConnectionThreads {
   void work();
 
   const std::size_t most_;
-  mutable std::mutex mutex_;
-  std::condition_variable changed_;
+  mutable Mutex mutex_;
+  std::condition_variable_any changed_;
   std::deque<std::function<void()>> waiting_;
-  std::size_t unfinished_ = 0;  // Connections that are open or waiting.
-  bool is_finishing_ = false;
-  std::vector<std::jthread> threads_;
+  std::size_t unfinished_ GUARDED_BY(mutex_) = 0;  // Connections that are open or waiting.
+  bool is_finishing_ GUARDED_BY(mutex_) = false;
+  std::vector<std::jthread> threads_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::api

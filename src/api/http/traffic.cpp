@@ -12,7 +12,7 @@ void Traffic::admit(const Router::Route& route) const {
 
 void Traffic::record(std::shared_ptr<InFlight> in_flight, const Router::Route* route, const Request& request,
                      Response& response) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   Tally& tally = tallies_[route];
   ++tally.statuses[response.status];
   const double seconds = tally.durations.add_since(in_flight->began);
@@ -29,7 +29,7 @@ void Traffic::record(std::shared_ptr<InFlight> in_flight, const Router::Route* r
 }
 
 void Traffic::add_metrics(operations::Exposition& out) const {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto tallies = tallies_;
   lock.unlock();
   for (const auto& [route, tally] : tallies) {

@@ -5,9 +5,9 @@
 #include <chrono>
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "api/http/router.h"
+#include "base/mutex.h"
 #include "operations/exposition.h"
 
 namespace tablecast::api {
@@ -46,8 +46,8 @@ class Traffic {
 
   std::atomic<int> open_ = 0;
   std::atomic<bool> is_draining_ = false;
-  mutable std::mutex mutex_;
-  std::map<const Router::Route*, Tally> tallies_;
+  mutable Mutex mutex_;
+  std::map<const Router::Route*, Tally> tallies_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::api

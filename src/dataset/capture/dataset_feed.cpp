@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/retry.h"
 #include "dataset/location/link_pool.h"
 
 namespace tablecast::dataset {
@@ -27,8 +28,8 @@ std::optional<Timestamp> last_capture(const EventOutlet& outlet) {
 }
 
 CountedPosition DatasetFeed::wait_for_capture(const std::stop_token& stop) const {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, stop, [this] { return !owes_capture_ || failure_; });
+  Lock lock(mutex_);
+  changed_.wait(lock, stop, [this]() REQUIRES(mutex_) { return !owes_capture_ || failure_; });
   if (!owes_capture_) return captured_;
   if (failure_) throw Error(*failure_);
   fail(Code::unavailable, "The dataset '{}' is being closed", parts_.outlet.name);
@@ -39,11 +40,9 @@ void DatasetFeed::follow(const connect::Session& session, const connect::FeedSta
   try {
     follow_location(session, start, sink);
   } catch (const std::exception&) {
-    std::unique_lock lock(mutex_);
     // A server that stops ends the location a moment before the stream, which would take that for a fault.
-    if (current_error().code() == Code::canceled) {
-      changed_.wait_for(lock, session.stop, std::chrono::seconds(5), [] { return false; });
-    }
+    if (current_error().code() == Code::canceled) sleep_unless_stopped(std::chrono::seconds(5), session.stop);
+    const Lock lock(mutex_);
     if (!failure_ && !session.stop.stop_requested()) failure_ = current_error();
     changed_.notify_all();
     throw;
@@ -67,7 +66,7 @@ void DatasetFeed::follow_location(const connect::Session& session, const connect
   if (snapshot && !position.has_reached(mark.commit)) position = mark.commit;
 
   EventEmitter emitter(parts_.outlet, position, notes, sink);
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const bool is_owed = owes_capture_;
   lock.unlock();
   const bool has_interval = parts_.outlet.dataset.definition.capture_interval.has_value();
@@ -90,7 +89,7 @@ void DatasetFeed::capture(const connect::Session& session, EventEmitter& emitter
   if (outlet.dataset.definition.capture_interval) {
     outlet.topics.append({outlet.project, {}, {{capture_mark(outlet), format_timestamp(began)}}});
   }
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   owes_capture_ = false;
   captured_ = emitter.position();
   changed_.notify_all();
@@ -105,8 +104,7 @@ void DatasetFeed::sleep_until_due(const std::stop_token& stop, EventEmitter& emi
   do {
     if (pool.kind.is_server) pool.redacting([&] { ping(pool, link, stop); });
     emitter.caught_up();
-    std::unique_lock lock(mutex_);
-    changed_.wait_until(lock, stop, std::min<Timestamp>(due, now() + heartbeat_interval), [] { return false; });
+    sleep_unless_stopped(std::clamp<Timestamp::duration>(due - now(), {}, heartbeat_interval), stop);
     connect::throw_if_stopped(stop);
   } while (now() < due);
 }

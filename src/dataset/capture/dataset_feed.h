@@ -3,10 +3,10 @@
 
 #include <condition_variable>
 #include <functional>
-#include <mutex>
 #include <optional>
 
 #include "base/error.h"
+#include "base/mutex.h"
 #include "dataset/capture/event_tap.h"
 
 namespace tablecast::dataset {
@@ -44,11 +44,11 @@ class DatasetFeed : public connect::ChangeFeed {
   void sleep_until_due(const std::stop_token& stop, EventEmitter& emitter) const;
 
   const Parts parts_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   mutable std::condition_variable_any changed_;
-  mutable bool owes_capture_;
-  mutable CountedPosition captured_;
-  mutable std::optional<Error> failure_;
+  mutable bool owes_capture_ GUARDED_BY(mutex_);
+  mutable CountedPosition captured_ GUARDED_BY(mutex_);
+  mutable std::optional<Error> failure_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::dataset

@@ -34,27 +34,31 @@ bool drain(const Descriptor& events) {
 }  // namespace
 
 void CommitNotifier::notify() {
-  const std::scoped_lock lock(mutex_);
-  for (const auto* watch : watches_) watch->wake();
+  const Lock lock(mutex_);
+  for (const int counter : counters_) eventfd_write(counter, 1);
 }
 
-CommitListener::CommitListener(CommitNotifier& bell, const std::optional<Path>& log, const std::stop_token& stop)
-    : bell_(bell), woken_(new_event_counter()), on_stop_(stop, [this] { wake(); }) {
+void CommitNotifier::add(int counter) {
+  const Lock lock(mutex_);
+  counters_.push_back(counter);
+}
+
+void CommitNotifier::remove(int counter) {
+  const Lock lock(mutex_);
+  std::erase(counters_, counter);
+}
+
+CommitListener::CommitListener(CommitNotifier& notifier, const std::optional<Path>& log, const std::stop_token& stop)
+    : notifier_(notifier), woken_(new_event_counter()), on_stop_(stop, [this] { eventfd_write(woken_.get(), 1); }) {
   if (log) {
     log_events_ = Descriptor(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
     must_poll_ = !log_events_ || inotify_add_watch(log_events_.get(), log->c_str(), IN_MODIFY) < 0;
     log_written_ = Clock::now();  // A commit may be under way.
   }
-  const std::scoped_lock lock(bell_.mutex_);
-  bell_.watches_.push_back(this);
+  notifier_.add(woken_.get());
 }
 
-CommitListener::~CommitListener() {
-  const std::scoped_lock lock(bell_.mutex_);
-  std::erase(bell_.watches_, this);
-}
-
-void CommitListener::wake() const { eventfd_write(woken_.get(), 1); }
+CommitListener::~CommitListener() { notifier_.remove(woken_.get()); }
 
 std::optional<std::chrono::milliseconds> CommitListener::next_look() const {
   if (must_poll_) return polling_interval;

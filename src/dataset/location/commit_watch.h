@@ -3,27 +3,26 @@
 
 #include <chrono>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <vector>
 
 #include "base/files.h"
+#include "base/mutex.h"
 
 namespace tablecast::dataset {
 
-class CommitListener;
-
-// Rung after each of this server's own commits. Thread-safe.
+// Wakes the feeds after each of this server's own commits. Thread-safe.
 class CommitNotifier {
  public:
   void notify();
+  // `counter` is an eventfd. Each commit raises it until it is removed.
+  void add(int counter);
+  void remove(int counter);
 
  private:
-  friend class CommitListener;
-
-  std::mutex mutex_;
-  std::vector<const CommitListener*> watches_;
+  friend Mutex mutex_;
+  std::vector<int> counters_ GUARDED_BY(mutex_);
 };
 
 // Other processes' commits are noticed by their writes to SQLite's log. Such a write comes before the commit can be
@@ -31,21 +30,20 @@ class CommitNotifier {
 class CommitListener {
  public:
   // `log` is the write-ahead log, if other processes' commits matter. It must exist.
-  CommitListener(CommitNotifier& bell, const std::optional<Path>& log, const std::stop_token& stop);
+  CommitListener(CommitNotifier& notifier, const std::optional<Path>& log, const std::stop_token& stop);
   CommitListener(const CommitListener&) = delete;
   CommitListener& operator=(const CommitListener&) = delete;
   ~CommitListener();
 
   // Returns once something may have been committed since the last call, on a stop request, or after `longest`.
   void wait(std::optional<std::chrono::milliseconds> longest);
-  void wake() const;
 
  private:
   using Clock = std::chrono::steady_clock;
 
   std::optional<std::chrono::milliseconds> next_look() const;
 
-  CommitNotifier& bell_;
+  CommitNotifier& notifier_;
   Descriptor woken_;
   Descriptor log_events_;
   bool must_poll_ = false;  // The system has no inotify watch to spare.

@@ -48,8 +48,8 @@ void LinkPool::read(const std::function<void(Link&)>& work) {
 }
 
 std::unique_ptr<Link> LinkPool::borrow() {
-  std::unique_lock lock(mutex_);
-  returned_.wait(lock, stop, [&] { return lent_ < reading_connections; });
+  Lock lock(mutex_);
+  returned_.wait(lock, stop, [&]() REQUIRES(mutex_) { return lent_ < reading_connections; });
   connect::throw_if_stopped(stop);
   ++lent_;
   if (idle_.empty()) return nullptr;
@@ -59,7 +59,7 @@ std::unique_ptr<Link> LinkPool::borrow() {
 }
 
 void LinkPool::give_back(std::unique_ptr<Link> link) {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   --lent_;
   if (link) idle_.push_back(std::move(link));
   returned_.notify_one();

@@ -4,9 +4,9 @@
 #include <condition_variable>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
+#include "base/mutex.h"
 #include "dataset/location/commit_watch.h"
 #include "dataset/location/fair_lock.h"
 #include "dataset/location/kinds.h"
@@ -44,10 +44,10 @@ class LinkPool {
   std::unique_ptr<Link> borrow();
   void give_back(std::unique_ptr<Link> link);
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any returned_;
-  std::size_t lent_ = 0;
-  std::vector<std::unique_ptr<Link>> idle_;
+  std::size_t lent_ GUARDED_BY(mutex_) = 0;
+  std::vector<std::unique_ptr<Link>> idle_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::dataset

@@ -38,14 +38,14 @@ class OutboxReader {
       sink_.describe(slot, {pool_.schemas[slot].columns(), {"id"}});
     }
     const auto& stop = link_->session().stop;
-    CommitListener watch(pool_.commits, others_log(), stop);
+    CommitListener listener(pool_.commits, others_log(), stop);
     while (true) {
       throw_if_stopped(stop);
       advance();
       sink_.caught_up();
       if (start.until_caught_up) break;
       const bool is_trimming = Clock::now() >= next_trim_ && trim();
-      if (!is_trimming) watch.wait(longest_wait());
+      if (!is_trimming) listener.wait(longest_wait());
       if (pool_.kind.is_server && !is_intact()) return position();
     }
     while (trim()) {

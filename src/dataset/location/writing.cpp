@@ -1,10 +1,10 @@
 #include "dataset/location/writing.h"
 
 #include <set>
-#include <thread>
 
 #include "base/ids.h"
 #include "base/limits.h"
+#include "base/retry.h"
 #include "dataset/location/link_pool.h"
 #include "dataset/location/outbox.h"
 #include "dataset/location/state_table.h"
@@ -24,17 +24,16 @@ std::string mark_name(std::string_view name) { return formatted("mark:{}", name)
 // Reading the writer's row waits for a commit that is still on its way, and we hold the write lock, so the answer is
 // final.
 bool has_committed(LinkPool& pool, const std::string& token, const Error& cause) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(limits::database_connect_seconds);
-  while (!pool.stop.stop_requested() && std::chrono::steady_clock::now() < deadline) {
-    try {
-      return pool.connect(Workload::objects)->last_writer() == token;
-    } catch (const Error& error) {
-      if (!error.is_passing()) break;
-      std::this_thread::sleep_for(100ms);
-    }
+  Retry retry({.first = 100ms, .longest = 100ms, .patience = std::chrono::seconds(limits::database_connect_seconds)},
+              pool.stop);
+  retry.next_pause();  // The lost commit is the first fault, from which the patience counts.
+  try {
+    connect::throw_if_stopped(pool.stop);
+    return retry.run([&] { return pool.connect(Workload::objects)->last_writer() == token; });
+  } catch (const Error&) {
+    throw UnknownOutcome(formatted("The write may or may not have been committed: the location gave no answer ({})",
+                                   pool.redacted(cause).what()));
   }
-  throw UnknownOutcome(formatted("The write may or may not have been committed: the location gave no answer ({})",
-                                 pool.redacted(cause).what()));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <expected>
 
 #include "base/limits.h"
+#include "base/retry.h"
 #include "dataset/objects/working_set.h"
 
 namespace tablecast::dataset {
@@ -24,7 +25,7 @@ std::vector<ObjectState> GroupCommit::perform(const Call& call) {
   std::promise<std::vector<ObjectState>> outcome;
   auto result = outcome.get_future();
   {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     waiting_.push_back({&call, Clock::now() + std::chrono::seconds(limits::database_lock_seconds), std::move(outcome)});
   }
   arrived_.notify_one();
@@ -33,8 +34,8 @@ std::vector<ObjectState> GroupCommit::perform(const Call& call) {
 
 void GroupCommit::run(const std::stop_token& stop) {
   while (true) {
-    std::unique_lock lock(mutex_);
-    if (!arrived_.wait(lock, stop, [&] { return !waiting_.empty(); })) return;
+    Lock lock(mutex_);
+    if (!arrived_.wait(lock, stop, [&]() REQUIRES(mutex_) { return !waiting_.empty(); })) return;
     const auto deadline = waiting_.front().deadline;
     lock.unlock();
     if (auto guard = await_lock(deadline)) {
@@ -55,7 +56,7 @@ FairLock::Guard GroupCommit::await_lock(Clock::time_point deadline) {
   try {
     return lock_by(deadline);
   } catch (const Error&) {
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     waiting_.front().outcome.set_exception(std::current_exception());
     waiting_.pop_front();
     return nullptr;
@@ -63,7 +64,7 @@ FairLock::Guard GroupCommit::await_lock(Clock::time_point deadline) {
 }
 
 std::vector<GroupCommit::Waiter> GroupCommit::next_group() {
-  const std::scoped_lock lock(mutex_);
+  const Lock lock(mutex_);
   std::vector<Waiter> group;
   for (std::size_t steps = 0; steps < group_steps && !waiting_.empty(); waiting_.pop_front()) {
     steps += waiting_.front().call->steps.size();
@@ -78,7 +79,8 @@ void GroupCommit::complete(std::span<Waiter> group, FairLock::Guard guard) {
     for (auto& waiter : group) waiter.outcome.set_exception(std::make_exception_ptr(pool_.redacted(error)));
   };
   const auto started = Clock::now();
-  for (int attempt = 1;; ++attempt) {
+  Retry retry({.tries = attempts});  // With no pause.
+  while (true) {
     bool is_duplicate = false;
     try {
       try {
@@ -93,7 +95,7 @@ void GroupCommit::complete(std::span<Waiter> group, FairLock::Guard guard) {
     } catch (...) {
       const auto error = current_error();
       if (!error.is_passing() && group.size() > 1) break;
-      const bool may_repeat = attempt < attempts && Clock::now() - started < quick_failure;
+      const bool may_repeat = Clock::now() - started < quick_failure && retry.next_pause();
       if (may_repeat && (error.is_passing() || is_duplicate)) continue;
       return fail_all(is_duplicate ? Error(Code::conflict, error.what()) : error);
     }

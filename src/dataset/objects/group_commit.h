@@ -6,11 +6,11 @@
 #include <deque>
 #include <future>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "dataset/location/link_pool.h"
 #include "dataset/objects/call.h"
 
@@ -41,9 +41,9 @@ class GroupCommit {
 
   LinkPool& pool_;
   std::unique_ptr<Link> link_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any arrived_;
-  std::deque<Waiter> waiting_;
+  std::deque<Waiter> waiting_ GUARDED_BY(mutex_);
   std::jthread writer_;  // Last, so that it ends before what it uses.
 };
 
