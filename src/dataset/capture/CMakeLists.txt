@@ -1,3 +1,3 @@
 tablecast_layer(
-  SOURCES change_events.cpp dataset_feed.cpp event_tap.cpp
+  SOURCES dataset_feed.cpp event_tap.cpp
   EXPOSES dataset/definition)

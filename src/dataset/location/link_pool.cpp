@@ -1,11 +1,28 @@
 #include "dataset/location/link_pool.h"
 
+#include <sys/eventfd.h>
+
 namespace tablecast::dataset {
 namespace {
 
 constexpr std::size_t reading_connections = 16;  // LIMIT
 
 }  // namespace
+
+void CommitNotifier::notify() {
+  const Lock lock(mutex_);
+  for (const int counter : counters_) eventfd_write(counter, 1);
+}
+
+void CommitNotifier::add(int counter) {
+  const Lock lock(mutex_);
+  counters_.push_back(counter);
+}
+
+void CommitNotifier::remove(int counter) {
+  const Lock lock(mutex_);
+  std::erase(counters_, counter);
+}
 
 LinkPool::LinkPool(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,
                    std::stop_token given_stop)

@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "base/files.h"
 #include "base/mutex.h"
-#include "dataset/location/commit_watch.h"
 #include "dataset/location/fair_lock.h"
 #include "dataset/location/kinds.h"
 #include "dataset/location/link.h"
@@ -15,6 +15,20 @@
 
 namespace tablecast::dataset {
 
+// Wakes the feeds after each of this server's own commits. Thread-safe.
+class CommitNotifier {
+ public:
+  void notify();
+  // `counter` is an eventfd. Each commit raises it until it is removed.
+  void add(int counter);
+  void remove(int counter);
+
+ private:
+  friend Mutex mutex_;
+  std::vector<int> counters_ GUARDED_BY(mutex_);
+};
+
+// Thread-safe.
 class LinkPool {
  public:
   LinkPool(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,

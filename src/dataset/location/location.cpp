@@ -2,10 +2,12 @@
 
 #include "dataset/location/kinds.h"
 #include "dataset/location/link_pool.h"
-#include "dataset/location/log_feed.h"
-#include "dataset/location/migration.h"
+#include "db/frame_sink.h"
 
 namespace tablecast::dataset {
+
+using namespace connect::sql;
+
 namespace {
 
 constexpr std::chrono::seconds lock_patience(3);  // LIMIT
@@ -17,18 +19,7 @@ std::string connector_of_location(const std::string& type) { return std::string(
 Location::Location(LocationSettings settings, ObjectSchemas schemas, const Home& home, std::stop_token stop)
     : pool_(std::make_shared<LinkPool>(std::move(settings), std::move(schemas), home, std::move(stop))) {}
 
-Location::~Location() = default;
-
 const ObjectSchemas& Location::schemas() const { return pool_->schemas; }
-
-void Location::check() {
-  pool_->redacting([&] { check_migration(*pool_); });
-  check_log(*pool_);
-}
-
-void Location::migrate() {
-  pool_->redacting([&] { migrate_pool(*pool_); });
-}
 
 bool Location::lacks_triggers() {
   return pool_->kind.is_embedded && pool_->connect(Workload::objects)->lacks_triggers();
@@ -49,10 +40,6 @@ std::string Location::probe(const std::stop_token& stop) {
     summary = pool_->kind.is_embedded ? "The embedded location is open" : redact(link->sql().summary());
   });
   return summary;
-}
-
-void Location::release() {
-  pool_->redacting([&] { release_pool(*pool_); });
 }
 
 std::unique_ptr<Writing> Location::write(const std::stop_token& stop, const std::function<void(Link&)>& prepare) {
@@ -79,5 +66,20 @@ std::unique_ptr<Snapshot> Location::snapshot(const std::stop_token& stop) {
 std::string Location::redact(std::string_view text) const { return pool_->settings.connection.redact(text); }
 
 std::shared_ptr<const connect::ChangeFeed> Location::feed() { return pool_->kind.feed(pool_); }
+
+Snapshot::Snapshot(std::unique_ptr<Link> link) : link_(std::move(link)) { link_->begin_snapshot(); }
+
+Scan Snapshot::scan(std::size_t slot, const ScratchFolder& folder) { return scan_table(*link_, slot, folder); }
+
+Scan scan_table(Link& link, std::size_t slot, const ScratchFolder& folder) {
+  const auto& own = link.session();
+  const connect::Session session{own.connection, folder, own.home, own.stop, own.log};
+  const Overrides no_overrides;
+  FrameSink sink(session, no_overrides);
+  sink.start(link.pool().schemas.at(slot).columns());
+  link.read_objects(slot, "", {},
+                    [&](Row row) { sink.add([&](std::size_t column, Arena& /*arena*/) { return row[column]; }); });
+  return sink.finish();
+}
 
 }  // namespace tablecast::dataset

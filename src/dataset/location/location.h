@@ -1,17 +1,19 @@
 // The database that holds a dataset's objects, as ordinary rows and columns.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <stop_token>
 #include <string>
 
+#include "base/files.h"
 #include "connect/change_feed.h"
-#include "dataset/location/snapshot.h"
 #include "dataset/location/writing.h"
 #include "dataset/schema/object_schema.h"
 #include "model/connection.h"
 #include "model/home.h"
+#include "model/scan.h"
 
 namespace tablecast::dataset {
 
@@ -34,14 +36,26 @@ constexpr std::string_view made_in_bulk = "bulk";
 // what was left from before, named as it was then.
 constexpr std::string_view made_by_unknown = "captured";
 
-class LinkPool;
+// All of a location's tables as of one moment. It neither waits for a writer nor delays one. Used from one thread.
+class Snapshot {
+ public:
+  explicit Snapshot(std::unique_ptr<Link> link);
+
+  // Every object, in no particular order, as a file in `folder`, with the columns of ObjectSchema::columns().
+  Scan scan(std::size_t slot, const ScratchFolder& folder);
+
+ private:
+  std::unique_ptr<Link> link_;
+};
+
+// Snapshot::scan, in whatever transaction `link` has open.
+Scan scan_table(Link& link, std::size_t slot, const ScratchFolder& folder);
 
 // Thread-safe. Its errors hold no secret.
 class Location {
  public:
   // Connects only when it is first used, and again after losing a connection. `stop` ends whatever it is doing.
   Location(LocationSettings settings, ObjectSchemas schemas, const Home& home, std::stop_token stop);
-  ~Location();
 
   const ObjectSchemas& schemas() const;
 

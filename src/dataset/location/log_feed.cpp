@@ -1,19 +1,136 @@
 #include "dataset/location/log_feed.h"
 
+#include <algorithm>
+#include <cstddef>
 #include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
 #include "base/encoding.h"
+#include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
+#include "connect/change_feed.h"
 #include "dataset/location/link_pool.h"
-#include "dataset/location/log_position.h"
-#include "dataset/location/logged_objects.h"
+#include "dataset/location/location.h"
 #include "dataset/location/outbox_feed.h"
+#include "dataset/schema/object_schema.h"
+#include "dataset/schema/object_value.h"
+#include "db/frame_rows.h"
+#include "db/frame_sink.h"
+#include "value/value_text.h"
 
 namespace tablecast::dataset {
 
 using namespace connect;
+using namespace connect::sql;
 
 namespace {
+
+constexpr std::string_view opening = "log ";
+
+std::string short_hash(std::string_view text) { return content_hash(text).substr(0, 12); }
+
+// Where a location's log has been read to.
+struct LogPosition {
+  std::string tables;   // A hash of the schemas' names, as of the last snapshot.
+  std::string columns;  // Likewise, of their columns.
+  // Where the outbox was left. It goes on from there when capture ends, so that none of its entries comes twice.
+  std::string outbox;
+  std::string log;
+
+  static LogPosition of(const ObjectSchemas& schemas) {
+    std::string tables, columns;
+    for (const auto& schema : schemas) {
+      tables += schema.name + ';';
+      columns += schema.name + ';';
+      for (const auto& [name, type] : schema.columns()) columns += formatted("{} {},", name, to_string(type));
+    }
+    return {short_hash(tables), short_hash(columns)};
+  }
+
+  // Nothing for a position of the outbox.
+  static std::optional<LogPosition> parse(std::string_view text) {
+    if (!text.starts_with(opening)) return std::nullopt;
+    text.remove_prefix(opening.size());
+    LogPosition position;
+    for (auto* word : {&position.tables, &position.columns, &position.outbox}) {
+      const auto end = text.find(' ');
+      if (end == std::string_view::npos) return std::nullopt;
+      *word = text.substr(0, end);
+      text.remove_prefix(end + 1);
+    }
+    position.log = text;
+    return position;
+  }
+
+  std::string text() const { return formatted("{}{} {} {} {}", opening, tables, columns, outbox, log); }
+};
+
+void remove_files(const Scan& scan) {
+  for (const auto& file : scan.files()) std::filesystem::remove(from_file_uri(file.uri));
+}
+
+// FairLock a table's rows, as a log or its snapshot has them, into objects as object_value.h has them. Columns go by
+// name: others are left out, and a property that the table did not have at the time is null.
+class LoggedObjects {
+ public:
+  LoggedObjects(const ObjectSchema& schema, const Schema& logged) : schema_(schema), fields_(schema.fields()) {
+    for (const auto& field : fields_) {
+      const auto column = std::ranges::find(logged, field.name, &Column::name);
+      columns_.push_back(column == logged.end() ? std::nullopt : std::optional<std::size_t>(column - logged.begin()));
+    }
+  }
+
+  // Its rows are valid until the next call.
+  connect::Change change(connect::Change logged) {
+    arena_.clear();
+    logged.before = object(logged.before, before_);
+    logged.after = object(logged.after, after_);
+    logged.transaction = made_by_unknown;
+    return logged;
+  }
+
+  // Removes the files of `logged`.
+  Scan scan(const Scan& logged, const connect::Session& session) {
+    FrameSink objects(session);
+    objects.start(schema_.columns());
+    FrameRows reader(logged, session.stop);
+    for (Row row; !(row = reader.next()).empty();) {
+      arena_.clear();
+      row = object(row, after_);
+      objects.add([row](std::size_t column, Arena& /*arena*/) { return row[column]; });
+    }
+    remove_files(logged);
+    return objects.finish();
+  }
+
+ private:
+  Row object(Row logged, std::vector<Value>& values) {
+    if (logged.empty()) return {};
+    values.assign(fields_.size(), {});
+    try {
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        if (const auto column = columns_[i]) values[i] = loaded_value(fields_[i], logged[*column], arena_);
+      }
+      if (values.front().is_null()) fail(Code::invalid, "it has no id");
+    } catch (const Error& error) {
+      // It stays in the log, whatever is done to the row.
+      fail(Code::diverged, "Row {} of table {} must be mended by SQL: {}", shown(values.front()), schema_.name,
+           error.what());
+    }
+    return values;
+  }
+
+  const ObjectSchema& schema_;
+  std::vector<Property> fields_;
+  std::vector<std::optional<std::size_t>> columns_;  // Beside the fields.
+  connect::sql::Arena arena_;
+  std::vector<connect::sql::Value> before_;
+  std::vector<connect::sql::Value> after_;
+};
 
 bool reads_log(const LinkPool& pool) { return pool.settings.captures && pool.kind.log != nullptr; }
 

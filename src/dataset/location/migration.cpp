@@ -1,17 +1,167 @@
-#include "dataset/location/migration.h"
+// Location::check, migrate and release: making a location's tables match the dataset's schemas.
+//
+// A table or column counts as the dataset's if the state table says so and it really exists. So a migration that was
+// cut short, where DDL is not transactional, is simply planned again.
 
 #include <algorithm>
-#include <set>
+#include <cstddef>
+#include <string>
+#include <vector>
 
 #include "base/ids.h"
 #include "base/text.h"
+#include "dataset/location/link.h"
 #include "dataset/location/link_pool.h"
-#include "dataset/location/migration_plan.h"
+#include "dataset/location/log_feed.h"
 #include "dataset/location/outbox.h"
 #include "dataset/location/state_table.h"
 
 namespace tablecast::dataset {
+
+using namespace connect::sql;
+
 namespace {
+
+struct TablePlan {
+  std::size_t slot = 0;
+  bool exists = false;
+  std::vector<std::string> dropped;  // Columns that hold only nulls.
+  std::vector<std::size_t> added;    // Fields.
+  std::vector<std::size_t> nullability_changed;
+  OutboxLayout layout;
+  bool is_recorded = false;  // The state table already gives the dataset this table, with this layout.
+};
+
+// What must change in a location for it to hold the dataset's schemas.
+struct MigrationPlan {
+  std::vector<TablePlan> tables;
+  std::vector<std::string> dropped;  // Tables that are empty, or gone already.
+};
+
+bool has_rows(SqlSession& database, const std::string& table, const std::string& condition = "1 = 1") {
+  return !database.select(formatted("SELECT 1 FROM {} WHERE {} LIMIT 1", database.quoted(table), condition)).empty();
+}
+
+class TablePlanner {
+ public:
+  TablePlanner(Link& link, std::size_t slot, TableInfo actual, OutboxLayout recorded)
+      : database_(link.sql()),
+        table_(link.table(slot)),
+        properties_(link.pool().schemas[slot].properties),
+        columns_(std::move(actual.columns)),
+        plan_{.slot = slot, .exists = true, .layout = std::move(recorded)} {}
+
+  TablePlan plan() {
+    for (auto& old : plan_.layout.properties) {
+      const auto wanted = std::ranges::find(properties_, old.name, &Property::name);
+      if (old.name.empty() || (wanted != properties_.end() && as_optional(*wanted) == old)) continue;
+      drop(old, wanted == properties_.end() ? nullptr : &*wanted);
+      old = {};
+    }
+    for (std::size_t i = 0; i < properties_.size(); ++i) place(properties_[i], i + 1);
+    return std::move(plan_);
+  }
+
+ private:
+  bool has_any(const std::string& column, std::string_view test) {
+    return has_rows(database_, table_.name.name, formatted("{} {}", database_.quoted(column), test));
+  }
+
+  void drop(const Property& old, const Property* wanted) {
+    if (std::erase_if(columns_, [&](const SqlColumn& column) { return to_lower(column.name) == to_lower(old.name); }) ==
+        0)
+      return;
+    if (has_any(old.name, "IS NOT NULL")) {
+      if (!wanted) {
+        fail(Code::invalid, "Removing property '{}' would lose data. Keep it, or first set it to null in every object",
+             old.name);
+      }
+      fail(Code::invalid, "Changing property '{}' from {} to {} could lose data. Add a property of another name",
+           old.name, type_text(old), type_text(as_optional(*wanted)));
+    }
+    plan_.dropped.push_back(old.name);
+  }
+
+  void place(const Property& property, std::size_t field) {
+    const bool is_recorded = std::ranges::contains(plan_.layout.properties, as_optional(property));
+    if (!is_recorded) plan_.layout.properties.push_back(as_optional(property));
+    const auto column = std::ranges::find_if(
+        columns_, [&](const SqlColumn& other) { return to_lower(other.name) == to_lower(property.name); });
+    if (column == columns_.end()) {
+      if (property.required && has_rows(database_, table_.name.name)) {
+        fail(Code::invalid,
+             "The new property '{}' cannot be required, as there are objects already. Add it as optional, and fill it "
+             "in first",
+             property.name);
+      }
+      plan_.added.push_back(field);
+    } else if (!is_recorded) {
+      fail(Code::conflict, "The table has a column '{}' that the dataset did not create. Rename one of the two",
+           column->name);
+    } else if (column->nullable == property.required) {
+      if (property.required && has_any(property.name, "IS NULL")) {
+        fail(Code::invalid, "Property '{}' cannot become required while some objects lack it", property.name);
+      }
+      plan_.nullability_changed.push_back(field);
+    }
+  }
+
+  SqlSession& database_;
+  const ObjectTable& table_;
+  const std::vector<Property>& properties_;
+  std::vector<SqlColumn> columns_;
+  TablePlan plan_;
+};
+
+TablePlan plan_table(Link& link, std::size_t slot, const Claim* claim) {
+  const bool is_ours = claim != nullptr && claim->owner == link.pool().owner;
+  auto actual = link.sql().describe(link.table(slot).name);
+  if (!actual) {
+    // Changes of a table that was dropped by hand may still be in the outbox, so its layout goes on.
+    auto layout = is_ours ? claim->layout : OutboxLayout();
+    for (const auto& property : link.pool().schemas[slot].properties) {
+      if (std::ranges::contains(layout.properties, as_optional(property))) continue;
+      std::ranges::replace_if(
+          layout.properties, [&](const auto& old) { return old.name == property.name; }, Property());
+      layout.properties.push_back(as_optional(property));
+    }
+    return {.slot = slot, .layout = std::move(layout)};
+  }
+  if (!claim) {
+    fail(Code::conflict,
+         "The database has a table of this name that no dataset created. Rename the schema, or use another database");
+  }
+  if (!is_ours && !claim->is_released) {
+    fail(Code::conflict, "Its table belongs to another dataset. If that one is gone, free its tables by running: {}",
+         StateTable(link).release_statement(claim->owner));
+  }
+  auto plan = TablePlanner(link, slot, std::move(*actual), claim->layout).plan();
+  plan.is_recorded = is_ours && plan.layout.properties == claim->layout.properties;
+  return plan;
+}
+
+// Only reads. Refuses by name whatever would lose data or take another's table.
+MigrationPlan plan_migration(Link& link) {
+  const auto& pool = link.pool();
+  StateTable state(link);
+  const auto claims = state.exists() ? state.claims() : std::vector<Claim>();
+  MigrationPlan plan;
+  for (const auto& claim : claims) {
+    if (claim.owner != pool.owner || claim.is_released) continue;
+    if (std::ranges::contains(pool.schemas, claim.table, &ObjectSchema::name)) continue;
+    if (link.sql().describe({.name = claim.table}) && has_rows(link.sql(), claim.table)) {
+      fail(Code::invalid, "Removing schema '{}' would lose data. Keep it, or first delete its objects", claim.table);
+    }
+    plan.dropped.push_back(claim.table);
+  }
+  for (std::size_t slot = 0; slot < pool.schemas.size(); ++slot) {
+    const auto& name = pool.schemas[slot].name;
+    const auto claim = std::ranges::find(claims, name, &Claim::table);
+    plan.tables.push_back(at_place(formatted("Schema '{}'", name),
+                                   [&] { return plan_table(link, slot, claim == claims.end() ? nullptr : &*claim); }));
+  }
+  return plan;
+}
 
 // The same on every location, so that a dataset's file can move between them.
 void check_definition(const LinkPool& pool) {
@@ -23,7 +173,7 @@ void check_definition(const LinkPool& pool) {
   }
 }
 
-// The steps go in an order that leaves a state that can be planned from after each: see migration_plan.h.
+// The steps go in an order that leaves a state that can be planned from after each.
 class Migration {
  public:
   explicit Migration(Link& link) : link_(link), database_(link.sql()), pool_(link.pool()), state_(link) {}
@@ -113,27 +263,31 @@ class Migration {
 
 }  // namespace
 
-void check_migration(LinkPool& pool) {
-  check_definition(pool);
-  if (pool.kind.is_embedded && !exists(Path(pool.settings.connection.get("path")))) return;
-  plan_migration(*pool.connect(Workload::objects));
+void Location::check() {
+  check_definition(*pool_);
+  if (!pool_->kind.is_embedded || exists(Path(pool_->settings.connection.get("path")))) {
+    pool_->redacting([&] { plan_migration(*pool_->connect(Workload::objects)); });
+  }
+  check_log(*pool_);
 }
 
-void migrate_pool(LinkPool& pool) {
-  check_definition(pool);
-  const auto guard = pool.write_lock.acquire(pool.stop);
-  Migration(*pool.connect(Workload::objects)).run();
-  pool.commits.notify();
+void Location::migrate() {
+  check_definition(*pool_);
+  const auto guard = pool_->write_lock.acquire(pool_->stop);
+  pool_->redacting([&] { Migration(*pool_->connect(Workload::objects)).run(); });
+  pool_->commits.notify();
 }
 
-void release_pool(LinkPool& pool) {
-  if (pool.kind.is_embedded) return;
-  const auto guard = pool.write_lock.acquire(pool.stop);
-  const auto link = pool.connect(Workload::objects);
-  StateTable state(*link);
-  if (state.exists()) state.remove_all();
-  Outbox(*link).drop();
-  link->release();
+void Location::release() {
+  if (pool_->kind.is_embedded) return;
+  const auto guard = pool_->write_lock.acquire(pool_->stop);
+  pool_->redacting([&] {
+    const auto link = pool_->connect(Workload::objects);
+    StateTable state(*link);
+    if (state.exists()) state.remove_all();
+    Outbox(*link).drop();
+    link->release();
+  });
 }
 
 }  // namespace tablecast::dataset

@@ -6,8 +6,8 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "dataset/location/link_pool.h"
-#include "dataset/location/packed_row.h"
 #include "dataset/location/state_table.h"
+#include "dataset/location/stored_row.h"
 #include "dataset/schema/object_value.h"
 #include "value/convert.h"
 

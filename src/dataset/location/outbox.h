@@ -18,8 +18,8 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "dataset/location/kept_row.h"
 #include "dataset/location/link.h"
+#include "dataset/location/stored_row.h"
 
 namespace tablecast::dataset {
 

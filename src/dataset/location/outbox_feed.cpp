@@ -1,7 +1,20 @@
 #include "dataset/location/outbox_feed.h"
 
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <functional>
 #include <map>
+#include <optional>
+#include <stop_token>
 
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/files.h"
 #include "base/ids.h"
 #include "base/text.h"
 #include "dataset/location/link_pool.h"
@@ -19,6 +32,74 @@ constexpr auto trim_interval = 1000ms;
 constexpr auto count_interval = 1000ms;  // LIMIT
 constexpr auto trim_patience = 50ms;
 constexpr std::int64_t entries_per_trim = 20'000;  // So that writers wait only briefly.
+
+constexpr auto first_look = 2ms;
+constexpr auto slowest_sync = 5min;
+constexpr auto polling_interval = 50ms;
+
+Descriptor new_event_counter() {
+  Descriptor counter(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!counter) fail_with_errno("Cannot wait for a location's commits");
+  return counter;
+}
+
+// Whether there was anything to read.
+bool drain(const Descriptor& events) {
+  std::array<char, 4096> buffer;
+  return events && read(events.get(), buffer.data(), buffer.size()) > 0;
+}
+
+// Lets a feed sleep until there may be more in the outbox.
+// Other processes' commits are noticed by their writes to SQLite's log. Such a write comes before the commit can be
+// seen, and the step that makes it visible raises no event, so each is followed by looks at growing intervals.
+class CommitListener {
+ public:
+  // `log` is the write-ahead log, if other processes' commits matter. It must exist.
+  CommitListener(CommitNotifier& notifier, const std::optional<Path>& log, const std::stop_token& stop)
+      : notifier_(notifier), woken_(new_event_counter()), on_stop_(stop, [this] { eventfd_write(woken_.get(), 1); }) {
+    if (log) {
+      log_events_ = Descriptor(inotify_init1(IN_CLOEXEC | IN_NONBLOCK));
+      must_poll_ = !log_events_ || inotify_add_watch(log_events_.get(), log->c_str(), IN_MODIFY) < 0;
+      log_written_ = Clock::now();  // A commit may be under way.
+    }
+    notifier_.add(woken_.get());
+  }
+
+  CommitListener(const CommitListener&) = delete;
+  CommitListener& operator=(const CommitListener&) = delete;
+
+  ~CommitListener() { notifier_.remove(woken_.get()); }
+
+  // Returns once something may have been committed since the last call, on a stop request, or after `longest`.
+  void wait(std::optional<std::chrono::milliseconds> longest) {
+    if (const auto look = next_look()) longest = std::min(*look, longest.value_or(*look));
+    // A large transaction writes the log thousands of times a second. While it does, the clock alone wakes us.
+    std::array<pollfd, 2> events{{{woken_.get(), POLLIN, 0}, {is_log_busy_ ? -1 : log_events_.get(), POLLIN, 0}}};
+    poll(events.data(), events.size(), longest ? static_cast<int>(longest->count()) : -1);
+    drain(woken_);
+    is_log_busy_ = drain(log_events_);
+    if (is_log_busy_) log_written_ = Clock::now();
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::optional<std::chrono::milliseconds> next_look() const {
+    if (must_poll_) return polling_interval;
+    if (!log_written_) return std::nullopt;
+    const auto quiet = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - *log_written_);
+    if (quiet > slowest_sync) return std::nullopt;
+    return std::max(first_look, quiet / 2);
+  }
+
+  CommitNotifier& notifier_;
+  Descriptor woken_;
+  Descriptor log_events_;
+  bool must_poll_ = false;  // The system has no inotify watch to spare.
+  std::optional<Clock::time_point> log_written_;
+  bool is_log_busy_ = false;
+  std::stop_callback<std::function<void()>> on_stop_;
+};
 
 class OutboxReader {
  public:

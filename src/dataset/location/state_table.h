@@ -1,14 +1,32 @@
 // `_tablecast_state`: small named texts, for each dataset that keeps its tables in the database.
 #pragma once
 
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "dataset/location/link.h"
+#include "dataset/schema/object_schema.h"
 
 namespace tablecast::dataset {
+
+// Every property that a table has had, in the order in which they came. An outbox row has id, version, created and
+// updated, and then these, so a change that waits there can still be read after the schema has changed.
+struct OutboxLayout {
+  static constexpr std::size_t first_property_place = 4;
+
+  std::vector<Property> properties;  // None is `required`. One that was dropped has no name.
+
+  static OutboxLayout parse(std::string_view text);
+  std::string text() const;
+
+  // Throws `conflict` unless it has each of the schema's properties.
+  Places places(const ObjectSchema& schema) const;
+};
+
+Property as_optional(Property property);
 
 namespace state {
 // Random, and new whenever the outbox's numbers start again.

@@ -1,12 +1,9 @@
 #include "dataset/location/writing.h"
 
-#include <set>
-
 #include "base/ids.h"
 #include "base/limits.h"
 #include "base/retry.h"
 #include "dataset/location/link_pool.h"
-#include "dataset/location/outbox.h"
 #include "dataset/location/state_table.h"
 #include "dataset/schema/object_value.h"
 
@@ -38,55 +35,35 @@ bool has_committed(LinkPool& pool, const std::string& token, const Error& cause)
 
 }  // namespace
 
-struct Writing::State {
-  FairLock::Guard guard;  // First, so that it ends after the transaction does.
-  std::unique_ptr<Link> link;
-  LinkPool& pool;
-  std::string_view made_by;
-  std::string token;
-  Timestamp time;
-  std::vector<RowChange> changes;
-  std::size_t bytes = 0;
-  std::set<std::size_t> reloads;
-};
-
-Writing::Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun) {
-  auto& pool = link->pool();
-  state_ = std::make_unique<State>(std::move(guard), std::move(link), pool, made_by);
-  if (!has_begun) state_->link->run(std::string(sql().dialect().begin_writing));
-  if (!pool.kind.is_embedded) {
-    state_->token = random_id();
-    if (!state_->link->become_writer(state_->token)) {
+Writing::Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun)
+    : guard_(std::move(guard)), link_(std::move(link)), pool_(link_->pool()), made_by_(made_by) {
+  if (!has_begun) link_->run(std::string(sql().dialect().begin_writing));
+  if (!pool_.kind.is_embedded) {
+    token_ = random_id();
+    if (!link_->become_writer(token_)) {
       fail(Code::conflict, "This dataset's tables have been released for another to take. Nothing was written");
     }
   }
-  state_->time = now();
+  time_ = now();
 }
-
-Writing::~Writing() = default;
-
-SqlSession& Writing::sql() { return link().sql(); }
-Link& Writing::link() { return *state_->link; }
-const ObjectTable& Writing::table(std::size_t slot) { return link().table(slot); }
-Timestamp Writing::time() const { return state_->time; }
 
 void Writing::read(std::size_t slot, const std::string& rest, const RowVisitor& visit) {
   link().read_objects(slot, rest, {}, visit);
 }
 
-bool Writing::needs_records() const { return !state_->pool.settings.captures; }
+bool Writing::needs_records() const { return !pool_.settings.captures; }
 
 void Writing::record(std::size_t slot, Row before, Row after) {
-  if (!needs_records() || state_->reloads.contains(slot)) return;
-  state_->bytes += row_bytes(before) + row_bytes(after);
-  if (state_->made_by == made_in_bulk && state_->bytes > recorded_bulk_bytes) return record_reload(slot);
-  state_->changes.push_back({slot, OwnedRow(before), OwnedRow(after)});
+  if (!needs_records() || reloads_.contains(slot)) return;
+  bytes_ += row_bytes(before) + row_bytes(after);
+  if (made_by_ == made_in_bulk && bytes_ > recorded_bulk_bytes) return record_reload(slot);
+  changes_.push_back({slot, OwnedRow(before), OwnedRow(after)});
 }
 
 void Writing::record_reload(std::size_t slot) {
-  if (!needs_records() || !state_->reloads.insert(slot).second) return;
-  std::erase_if(state_->changes, [&](const RowChange& change) { return change.slot == slot; });
-  state_->changes.push_back({slot});
+  if (!needs_records() || !reloads_.insert(slot).second) return;
+  std::erase_if(changes_, [&](const RowChange& change) { return change.slot == slot; });
+  changes_.push_back({slot});
 }
 
 std::optional<std::string> Writing::mark(std::string_view name) { return StateTable(link()).get(mark_name(name)); }
@@ -96,18 +73,15 @@ void Writing::set_mark(std::string_view name, const std::string& text) {
 }
 
 void Writing::commit() {
-  auto& pool = state_->pool;
-  Outbox(link()).append(state_->changes, state_->made_by, time());
+  Outbox(link()).append(changes_, made_by_, time());
   try {
     link().run("COMMIT");
   } catch (const Error& error) {
-    if (pool.kind.is_embedded || error.code() == Code::invalid) throw;
-    state_->link.reset();
-    if (!has_committed(pool, state_->token, error)) throw;
+    if (pool_.kind.is_embedded || error.code() == Code::invalid) throw;
+    link_.reset();
+    if (!has_committed(pool_, token_, error)) throw;
   }
-  pool.commits.notify();
+  pool_.commits.notify();
 }
-
-std::unique_ptr<Link> Writing::take_link() { return std::move(state_->link); }
 
 }  // namespace tablecast::dataset

@@ -5,17 +5,18 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/clock.h"
 #include "dataset/location/fair_lock.h"
-#include "dataset/location/object_table.h"
+#include "dataset/location/link.h"
+#include "dataset/location/outbox.h"
 #include "db/session.h"
 
 namespace tablecast::dataset {
-
-class Link;
 
 // The connection was lost during a commit, and the location could not be asked whether it took effect.
 class UnknownOutcome : public Error {
@@ -31,14 +32,13 @@ class Writing {
 
   // Begins the transaction, unless the link has. `made_by` is one of the made_ constants.
   Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun = false);
-  ~Writing();
 
   // Statements must give only checked values, and set `version` (one more) and `updated` in each row that they change.
   // They must not end the transaction, as any DDL but that of temporary tables does in MySQL.
-  connect::sql::SqlSession& sql();
-  Link& link();
-  const ObjectTable& table(std::size_t slot);
-  Timestamp time() const;  // For `created` and `updated`.
+  connect::sql::SqlSession& sql() { return link_->sql(); }
+  Link& link() { return *link_; }
+  const ObjectTable& table(std::size_t slot) { return link_->table(slot); }
+  Timestamp time() const { return time_; }  // For `created` and `updated`.
 
   // Streams the objects of `SELECT <each field> FROM <table> <rest>`, as object_value.h has them. The columns are
   // qualified by the table's name, so `rest` may join.
@@ -60,11 +60,18 @@ class Writing {
   // Durable on return. Any error but UnknownOutcome means that nothing was committed.
   void commit();
   // Once the transaction has ended: the connection, to be used again. It may be null.
-  std::unique_ptr<Link> take_link();
+  std::unique_ptr<Link> take_link() { return std::move(link_); }
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  FairLock::Guard guard_;  // First, so that the lock is held until the transaction has ended.
+  std::unique_ptr<Link> link_;
+  LinkPool& pool_;
+  std::string_view made_by_;
+  std::string token_;
+  Timestamp time_;
+  std::vector<RowChange> changes_;
+  std::size_t bytes_ = 0;
+  std::set<std::size_t> reloads_;
 };
 
 }  // namespace tablecast::dataset

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "dataset/location/kept_row.h"
+#include "dataset/location/stored_row.h"
 #include "dataset/objects/objects.h"
 
 namespace tablecast::dataset {

@@ -1,12 +1,11 @@
-// Snowflake packs each row itself, as packed_row.h has it. Its results would round doubles, and their form would depend
+// Snowflake packs each row itself, as stored_row.h has it. Its results would round doubles, and their form would depend
 // on the account's settings. One text also serves to tell whether a row has changed.
 #pragma once
 
 #include <string>
 #include <string_view>
 
-#include "dataset/location/layout.h"
-#include "dataset/location/object_table.h"
+#include "dataset/location/link.h"
 
 namespace tablecast::dataset::snowflake {
 

@@ -1,15 +1,22 @@
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/text.h"
+#include "dataset/location/link.h"
 #include "dataset/location/link_pool.h"
 #include "dataset/location/outbox_feed.h"
-#include "dataset/location/packed_row.h"
 #include "dataset/location/server_link.h"
-#include "dataset/location/snowflake/bulk_session.h"
 #include "dataset/location/snowflake/packed_sql.h"
-#include "dataset/location/snowflake/pending_edits.h"
+#include "dataset/location/snowflake/sessions.h"
 #include "dataset/location/snowflake/streams.h"
 #include "dataset/location/state_table.h"
+#include "dataset/location/stored_row.h"
+#include "db/snowflake/client.h"
+#include "db/snowflake/syntax.h"
 #include "db/snowflake/types.h"
 #include "value/convert.h"
 #include "value/value_text.h"
@@ -19,8 +26,62 @@ namespace snowflake {
 namespace {
 
 using namespace connect::sql;
+using connect::snowflake::from_text;
+using connect::snowflake::text_literal;
 
 constexpr std::string_view for_update = " FOR UPDATE";
+
+// A transaction's changes to the objects of one table. No row can be locked while it is read, so they are written only
+// where each row is still as it was seen. That takes one MERGE, however many they are.
+class PendingEdits {
+ public:
+  // `packed` is the object as packed_sql gave it. An object that was not seen must not exist. False if the id
+  // was seen before: Snowflake enforces no keys.
+  bool see(std::string_view id, std::string_view packed) { return seen_.emplace(id, content_hash(packed)).second; }
+
+  // `object` is empty for a removal.
+  void set(std::string_view id, connect::sql::Row object) { objects_[std::string(id)] = OwnedRow(object); }
+
+  // Nothing if no row changes.
+  std::optional<Step> step(const ObjectTable& table) const {
+    std::vector<std::string> rows;
+    for (const auto& [id, kept] : objects_) {
+      const auto object = kept.row();
+      const auto seen = seen_.find(id);
+      if (seen == seen_.end() && object.empty()) continue;
+      auto row = formatted("('{}', {}, {}", seen == seen_.end() ? "" : seen->second, object.empty(), text_literal(id));
+      for (std::size_t field = 1; field < table.fields.size(); ++field) {
+        const bool is_null = object.empty() || object[field].is_null();
+        std::string text;
+        if (!is_null) connect::sql::append_text(text, object[field]);
+        row += ", " + (is_null ? "CAST(NULL AS VARCHAR)" : text_literal(text));
+      }
+      rows.push_back(row + ")");
+    }
+    if (rows.empty()) return std::nullopt;
+
+    std::vector<std::string> names;
+    std::vector<std::string> values;
+    std::vector<std::string> assignments;
+    for (std::size_t field = 0; field < table.fields.size(); ++field) {
+      names.push_back(formatted("v{}", field));
+      values.push_back(from_text("s." + names.back(), table.columns[field].type));
+      if (field > 0) assignments.push_back(formatted("{} = {}", table.quoted_columns[field], values.back()));
+    }
+    const auto is_as_seen = formatted("SHA2({}, 256) = s.seen", packed_sql(table, "t."));
+    return Step{formatted("MERGE INTO {0} AS t USING (SELECT * FROM (VALUES {1}) AS given (seen, removes, {2})) AS s "
+                          "ON t.id = s.v0 WHEN MATCHED AND s.removes AND {3} THEN DELETE "
+                          "WHEN MATCHED AND {3} THEN UPDATE SET {4} "
+                          "WHEN NOT MATCHED AND s.seen = '' THEN INSERT ({5}) VALUES ({6})",
+                          table.quoted_name, join(rows, ", "), join(names, ", "), is_as_seen, join(assignments, ", "),
+                          join(table.quoted_columns, ", "), join(values, ", ")),
+                formatted("= {}", rows.size())};
+  }
+
+ private:
+  std::map<std::string, std::string, std::less<>> seen_;  // Hashes, by id.
+  std::map<std::string, OwnedRow, std::less<>> objects_;
+};
 
 Driver driver_for(const LinkPool& pool, Workload workload) {
   for (const auto* field : {"stage", "ledger"}) {
@@ -150,7 +211,7 @@ class SnowflakeLink final : public ServerLink {
   }
 
   std::string bytes_literal(std::string_view bytes) const override {
-    return connect::snowflake::from_text(formatted("'{}'", to_hex(bytes)), {Family::binary});
+    return from_text(formatted("'{}'", to_hex(bytes)), {Family::binary});
   }
 
   Workload workload_;

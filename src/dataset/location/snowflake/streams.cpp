@@ -20,14 +20,14 @@ using connect::snowflake::folded;
 // The names of those that have been created, with spaces between.
 constexpr std::string_view created_streams = "streams";
 
+std::string stream_name(const LinkPool& pool, std::size_t slot) {
+  return name_prefix(pool, "stream") + folded(pool.schemas[slot].name);
+}
+
 }  // namespace
 
 std::string name_prefix(const LinkPool& pool, std::string_view kind) {
   return folded(formatted("_tablecast_{}_{}_", kind, content_hash(pool.owner).substr(0, 16)));
-}
-
-std::string stream_name(const LinkPool& pool, std::size_t slot) {
-  return name_prefix(pool, "stream") + folded(pool.schemas[slot].name);
 }
 
 Streams::Streams(Link& link) : link_(link), pool_(link.pool()), session_(dynamic_cast<DeferringSession&>(link.sql())) {}

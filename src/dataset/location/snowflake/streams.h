@@ -10,13 +10,12 @@
 #include <string>
 
 #include "dataset/location/link.h"
-#include "dataset/location/snowflake/deferring_session.h"
+#include "dataset/location/snowflake/sessions.h"
 
 namespace tablecast::dataset::snowflake {
 
 // What the names of a dataset's own objects of one kind start with.
 std::string name_prefix(const LinkPool& pool, std::string_view kind);
-std::string stream_name(const LinkPool& pool, std::size_t slot);
 
 class Streams {
  public:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "value/value.h"
@@ -20,5 +22,11 @@ class OwnedRow {
   std::vector<connect::sql::Value> values_;
   std::vector<char> bytes_;
 };
+
+// Values as one UTF-8 text: each is "-" for a null, "<size>:<text>", or "<size>=<base64>".
+// Snowflake writes a double as "<size>*<whole number>p<power of two>".
+std::string packed(connect::sql::Row row);
+// Gives Null, Bytes, such a double, and for all else Text, which loaded_value() reads back exactly. Throws `invalid`.
+std::vector<connect::sql::Value> unpacked(std::string_view text, connect::sql::Arena& arena);
 
 }  // namespace tablecast::dataset

@@ -1,5 +1,6 @@
-#include "dataset/location/packed_row.h"
+#include "dataset/location/stored_row.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -14,6 +15,13 @@ using namespace connect::sql;
 
 namespace {
 
+std::string_view* borrowed(Value& value) {
+  if (auto* text = std::get_if<Text>(&value)) return &text->text;
+  if (auto* decimal = std::get_if<Decimal>(&value)) return &decimal->digits;
+  if (auto* binary = std::get_if<Bytes>(&value)) return &binary->bytes;
+  return nullptr;
+}
+
 // "3p-1" is 1.5. Zero and what is not finite come as plain text.
 Value scaled_number(std::string_view text) {
   const auto parts = split(text, "p");
@@ -24,6 +32,22 @@ Value scaled_number(std::string_view text) {
 }
 
 }  // namespace
+
+OwnedRow::OwnedRow(Row row) : values_(row.begin(), row.end()) {
+  std::size_t size = 0;
+  for (auto& value : values_) {
+    if (const auto* view = borrowed(value)) size += view->size();
+  }
+  bytes_.resize(size);
+  char* next = bytes_.data();
+  for (auto& value : values_) {
+    if (auto* view = borrowed(value)) {
+      const char* start = next;
+      next = std::ranges::copy(*view, next).out;
+      *view = {start, view->size()};
+    }
+  }
+}
 
 std::string packed(Row row) {
   std::string out;
