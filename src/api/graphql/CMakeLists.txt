@@ -1,4 +1,3 @@
 tablecast_layer(
-  SOURCES coercion.cpp dataset_types.cpp endpoint.cpp execution.cpp expansion.cpp introspection.cpp lexer.cpp
-          merging.cpp parser.cpp preparation.cpp types.cpp validation.cpp
+  SOURCES coercion.cpp dataset_types.cpp endpoint.cpp expansion.cpp parser.cpp preparation.cpp types.cpp validation.cpp
   EXPOSES api/http)

@@ -6,19 +6,89 @@
 #include <fcntl.h>
 #define CPPHTTPLIB_LISTEN_BACKLOG 1024
 #define CPPHTTPLIB_OPENSSL_SUPPORT
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <system_error>
+#include <utility>
+#include <vector>
+
 #include <httplib.h>
 #include <sys/stat.h>
 
-#include "api/http/connection_threads.h"
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/mutex.h"
 #include "base/text.h"
 
 namespace tablecast::api {
 namespace {
 
 using Handled = httplib::Server::HandlerResponse;
+
+// A thread for each open connection. The HTTP library's own pool can leave a new connection queued behind kept-alive
+// ones, though it has room for another thread.
+// Thread-safe. Threads start when they are first needed, and are then kept.
+class ConnectionThreads {
+ public:
+  explicit ConnectionThreads(std::size_t most) : most_(most) {}
+  ~ConnectionThreads() { finish(); }
+
+  // Runs `connection` at once, or in its turn if `most` are open. False after finish().
+  bool serve(std::function<void()> connection) {
+    const Lock lock(mutex_);
+    if (is_finishing_) return false;
+    try {
+      if (unfinished_ >= threads_.size() && threads_.size() < most_) threads_.emplace_back([this] { work(); });
+    } catch (const std::system_error&) {
+      if (threads_.empty()) return false;  // Otherwise it waits for one of the threads that the system did allow.
+    }
+    waiting_.push_back(std::move(connection));
+    ++unfinished_;
+    changed_.notify_one();
+    return true;
+  }
+
+  // Whether a connection is waiting for its turn.
+  bool is_crowded() const {
+    const Lock lock(mutex_);
+    return unfinished_ > threads_.size();
+  }
+
+  // Waits for every connection, open or waiting.
+  void finish() {
+    std::vector<std::jthread> ending;  // Joined once the lock is free.
+    const Lock lock(mutex_);
+    is_finishing_ = true;
+    ending.swap(threads_);
+    changed_.notify_all();
+  }
+
+ private:
+  void work() {
+    Lock lock(mutex_);
+    while (true) {
+      changed_.wait(lock, [this]() REQUIRES(mutex_) { return is_finishing_ || !waiting_.empty(); });
+      if (waiting_.empty()) return;
+      const auto connection = std::move(waiting_.front());
+      waiting_.pop_front();
+      lock.unlock();
+      connection();
+      lock.lock();
+      --unfinished_;
+    }
+  }
+
+  const std::size_t most_;
+  mutable Mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<std::function<void()>> waiting_;
+  std::size_t unfinished_ GUARDED_BY(mutex_) = 0;  // Connections that are open or waiting.
+  bool is_finishing_ GUARDED_BY(mutex_) = false;
+  std::vector<std::jthread> threads_ GUARDED_BY(mutex_);
+};
 
 // Hands the library's connections to our threads.
 class Queue : public httplib::TaskQueue {
