@@ -84,7 +84,7 @@ class ConnectionThreads {
   const std::size_t most_;
   mutable Mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<std::function<void()>> waiting_;
+  std::deque<std::function<void()>> waiting_ GUARDED_BY(mutex_);
   std::size_t unfinished_ GUARDED_BY(mutex_) = 0;  // Connections that are open or waiting.
   bool is_finishing_ GUARDED_BY(mutex_) = false;
   std::vector<std::jthread> threads_ GUARDED_BY(mutex_);

@@ -102,7 +102,7 @@ void DatasetFeed::sleep_until_due(const std::stop_token& stop, EventEmitter& emi
   LinkPool& pool = parts_.location.site();
   std::unique_ptr<Link> link;
   do {
-    if (pool.kind.is_server) pool.redacting([&] { ping(pool, link, stop); });
+    if (pool.kind.is_server()) pool.redacting([&] { ping(pool, link, stop); });
     emitter.caught_up();
     sleep_unless_stopped(std::clamp<Timestamp::duration>(due - now(), {}, heartbeat_interval), stop);
     connect::throw_if_stopped(stop);

@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "dataset/location/link.h"
 #include "dataset/location/link_pool.h"
-#include "dataset/location/outbox.h"
+#include "dataset/location/outbox_feed.h"
 #include "db/sqlite/database.h"
 #include "db/sqlite/sqlite.h"
 
@@ -91,30 +91,6 @@ Check check_of(const Property& field, const std::string& column) {
   }
 }
 
-SqlColumn embedded_column(const Property& field) {
-  switch (field.kind) {
-    case PropertyKind::integer:
-    case PropertyKind::boolean: return {field.name, {Family::integer, "INTEGER"}};
-    case PropertyKind::number: return {field.name, {Family::float64, "REAL"}};
-    case PropertyKind::binary: return {field.name, {Family::binary, "BLOB"}};
-    default: return {field.name, {Family::text, "TEXT"}};
-  }
-}
-
-std::string embedded_column_clause(const ObjectTable& table, std::size_t field) {
-  const auto& name = table.fields[field].name;
-  const auto& column = table.quoted_columns[field];
-  auto clause = table.columns[field].type.name;
-  if (table.fields[field].required) clause += " NOT NULL";
-  if (name == "version") clause += " DEFAULT 1";
-  if (name == "created" || name == "updated") clause += formatted(" DEFAULT ({})", embedded_now);
-  if (const auto check = check_of(table.fields[field], column); !check.rule.empty()) {
-    clause +=
-        formatted(R"( CONSTRAINT "{} must be {}" CHECK ({} IS NULL OR {}))", name, check.rule, column, check.condition);
-  }
-  return clause;
-}
-
 // The triggers that make direct SQL on the embedded location keep `version` and `updated`, guard its text, and capture
 // changes.
 //
@@ -124,6 +100,15 @@ std::string embedded_column_clause(const ObjectTable& table, std::size_t field) 
 // REPLACE removes a row without firing a trigger. So before an insert or a change of id, any row in the way is copied
 // to `_tablecast_displaced`. The statement may yet be ignored, so the copy counts only for the triggers that fire after
 // that same row.
+
+constexpr std::string_view embedded_outbox_name = "_tablecast_outbox";
+
+// "b0, b4, b1", for the side 'b' or 'a'.
+std::string outbox_columns(char side, const Places& places) {
+  std::vector<std::string> names;
+  for (const auto place : places) names.push_back(formatted("{}{}", side, place));
+  return join(names, ", ");
+}
 
 constexpr std::string_view triggers_named = "SELECT name FROM sqlite_schema WHERE type = 'trigger' AND name";
 
@@ -239,7 +224,7 @@ class TableTriggers {
         embedded_outbox_name, before_, selection, schema_);
   }
 
-  connect::sql::SqlSession& database_;
+  SqlSession& database_;
   const ObjectTable& table_;
   bool captures_;
   std::string schema_;
@@ -248,27 +233,7 @@ class TableTriggers {
   std::string displaced_;
 };
 
-void remove_embedded_triggers(Link& link) {
-  auto& database = link.sql();
-  for (const auto& row : database.select(formatted("{} GLOB '_tablecast_*'", triggers_named))) {
-    database.execute("DROP TRIGGER " + database.quoted(row[0]));
-  }
-  database.execute("DROP TABLE IF EXISTS _tablecast_displaced");
-}
-
-void add_embedded_triggers(Link& link) {
-  const auto slots = link.pool().schemas.size();
-  std::size_t last_place = 0;
-  for (std::size_t slot = 0; slot < slots; ++slot)
-    last_place = std::max(last_place, std::ranges::max(link.places(slot)));
-  Places every_place(last_place + 1);
-  std::ranges::iota(every_place, 0);
-  link.sql().execute(
-      formatted("CREATE TABLE _tablecast_displaced (schema_name, {})", outbox_columns('b', every_place)));
-  for (std::size_t slot = 0; slot < slots; ++slot) TableTriggers(link, slot).add();
-}
-
-bool lacks_text_guards(connect::sql::SqlSession& database) {
+bool lacks_text_guards(SqlSession& database) {
   const auto has = [&](std::string_view prefix) {
     return !database.select(formatted("{} GLOB '{}*'", triggers_named, prefix)).empty();
   };
@@ -285,7 +250,7 @@ void skip_text_guards(sqlite3* connection) {
   sqlite3_set_authorizer(connection, authorize, nullptr);
 }
 
-bool has_users_triggers(connect::sql::SqlSession& database) {
+bool has_users_triggers(SqlSession& database) {
   return !database.select(formatted("{} NOT GLOB '_tablecast_*'", triggers_named)).empty();
 }
 
@@ -309,6 +274,28 @@ class EmbeddedLink final : public Link {
   }
 
   SqlSession& sql() override { return *sql_; }
+  std::string summary() override { return "The embedded location is open"; }
+
+  bool try_begin_writing() override {
+    try {
+      return Link::try_begin_writing();
+    } catch (const Error& error) {
+      if (!error.is_passing()) throw;
+      return false;
+    }
+  }
+
+  // The file has no other owner, and its writer has all of it. One prepared statement serves better than many.
+  bool needs_writer_token() const override { return false; }
+  std::string_view row_lock_clause() const override { return ""; }
+  std::size_t ids_per_query() const override { return 1; }
+
+  std::string outbox_name() const override { return std::string(embedded_outbox_name); }
+  bool packs_outbox_rows() const override { return false; }
+  std::optional<Path> trigger_capture_log() const override {
+    if (!pool().settings.captures) return std::nullopt;
+    return pool().settings.connection.get("path") + "-wal";
+  }
 
   std::int64_t run(const std::string& statement, Row values) override {
     auto& prepared = prepare(statement);
@@ -343,12 +330,37 @@ class EmbeddedLink final : public Link {
   }
 
   std::string column_clause(const ObjectTable& table, std::size_t field) override {
-    return embedded_column_clause(table, field);
+    const auto& name = table.fields[field].name;
+    const auto& column = table.quoted_columns[field];
+    auto clause = table.columns[field].type.name;
+    if (table.fields[field].required) clause += " NOT NULL";
+    if (name == "version") clause += " DEFAULT 1";
+    if (name == "created" || name == "updated") clause += formatted(" DEFAULT ({})", embedded_now);
+    if (const auto check = check_of(table.fields[field], column); !check.rule.empty()) {
+      clause += formatted(R"( CONSTRAINT "{} must be {}" CHECK ({} IS NULL OR {}))", name, check.rule, column,
+                          check.condition);
+    }
+    return clause;
   }
+
   std::string_view table_options() override { return " STRICT"; }
-  void remove_triggers() override { remove_embedded_triggers(*this); }
-  void add_triggers() override { add_embedded_triggers(*this); }
-  bool lacks_triggers() override { return lacks_text_guards(*sql_); }
+
+  void remove_triggers() override {
+    for (const auto& row : sql_->select(formatted("{} GLOB '_tablecast_*'", triggers_named))) {
+      sql_->execute("DROP TRIGGER " + sql_->quoted(row[0]));
+    }
+    sql_->execute("DROP TABLE IF EXISTS _tablecast_displaced");
+  }
+
+  void add_triggers() override {
+    const auto slots = pool().schemas.size();
+    std::size_t last_place = 0;
+    for (std::size_t slot = 0; slot < slots; ++slot) last_place = std::max(last_place, std::ranges::max(places(slot)));
+    Places every_place(last_place + 1);
+    std::ranges::iota(every_place, 0);
+    sql_->execute(formatted("CREATE TABLE _tablecast_displaced (schema_name, {})", outbox_columns('b', every_place)));
+    for (std::size_t slot = 0; slot < slots; ++slot) TableTriggers(*this, slot).add();
+  }
 
   // REPLACE fires no trigger for the rows that it removes for a unique index of the user's.
   bool can_hide_removals() override {
@@ -359,7 +371,15 @@ class EmbeddedLink final : public Link {
   }
 
  private:
-  SqlColumn column_for(const Property& field) override { return embedded_column(field); }
+  SqlColumn column_for(const Property& field) override {
+    switch (field.kind) {
+      case PropertyKind::integer:
+      case PropertyKind::boolean: return {field.name, {Family::integer, "INTEGER"}};
+      case PropertyKind::number: return {field.name, {Family::float64, "REAL"}};
+      case PropertyKind::binary: return {field.name, {Family::binary, "BLOB"}};
+      default: return {field.name, {Family::text, "TEXT"}};
+    }
+  }
 
   Statement& prepare(const std::string& text) {
     if (const auto found = statements_.find(text); found != statements_.end()) return found->second;
@@ -380,10 +400,31 @@ class EmbeddedLink final : public Link {
   std::unordered_map<std::string, Statement> statements_;
 };
 
+class EmbeddedKind final : public LocationKind {
+ public:
+  std::string_view connector() const override { return ""; }
+  std::unique_ptr<Link> connect(LinkPool& pool, Workload workload, const std::stop_token& stop) const override {
+    return std::make_unique<EmbeddedLink>(pool, workload, stop);
+  }
+  std::shared_ptr<const connect::ChangeFeed> feed(std::shared_ptr<LinkPool> pool) const override {
+    return outbox_feed(std::move(pool));
+  }
+
+  std::string owner(const LocationSettings& /*settings*/) const override { return "embedded"; }
+  bool exists(const LocationSettings& settings) const override {
+    return std::filesystem::exists(settings.connection.get("path"));
+  }
+  bool outlives_dataset() const override { return false; }
+  bool lacks_triggers(LinkPool& pool) const override {
+    return lacks_text_guards(pool.connect(Workload::objects)->sql());
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<Link> connect_embedded(LinkPool& pool, Workload workload, const std::stop_token& stop) {
-  return std::make_unique<EmbeddedLink>(pool, workload, stop);
+const LocationKind& embedded_kind() {
+  static const EmbeddedKind kind;
+  return kind;
 }
 
 }  // namespace tablecast::dataset

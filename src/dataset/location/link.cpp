@@ -1,5 +1,6 @@
 #include "dataset/location/link.h"
 
+#include "base/encoding.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "dataset/location/link_pool.h"
@@ -58,6 +59,16 @@ RowVisitor Link::object_visitor(const ObjectTable& table, const RowVisitor& visi
     }
     visit(object);
   };
+}
+
+std::string Link::summary() { return pool_.settings.connection.redact(sql().summary()); }
+
+// Several datasets may share a database.
+std::string Link::outbox_name() const { return "_tablecast_outbox_" + content_hash(pool_.owner).substr(0, 16); }
+
+bool Link::try_begin_writing() {
+  run(std::string(sql().dialect().begin_writing));
+  return true;
 }
 
 bool Link::become_writer(const std::string& token) { return StateTable(*this).update(state::writer, token); }

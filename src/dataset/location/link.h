@@ -73,6 +73,10 @@ class Link {
   // What must follow a table's name for a query to read it as of the open snapshot.
   virtual std::string_view as_of() const { return ""; }
 
+  // Begins a write transaction, or returns false if another process is in the way.
+  virtual bool try_begin_writing();
+  // Whether each write calls become_writer(): another dataset could take the tables, and a commit's reply be lost.
+  virtual bool needs_writer_token() const { return true; }
   // Makes the open transaction the dataset's one writer, under a random token. False if the dataset has no tables here.
   virtual bool become_writer(const std::string& token);
   // The token of the last writer to commit. No earlier transaction can commit after this.
@@ -82,6 +86,19 @@ class Link {
     return false;
   }
 
+  // What ends a query so that no other writer can change its rows until the transaction ends.
+  virtual std::string_view row_lock_clause() const { return " FOR UPDATE"; }
+  // How many objects are best read by id at once.
+  virtual std::size_t ids_per_query() const { return 500; }
+
+  // The outbox's table, and whether it holds each object as one packed text: see outbox.h.
+  virtual std::string outbox_name() const;
+  virtual bool packs_outbox_rows() const { return true; }
+  // If triggers put other processes' changes in the outbox: the file that each of their commits writes to.
+  virtual std::optional<Path> trigger_capture_log() const { return std::nullopt; }
+
+  // What the connection has reached, for a person. It holds no secret.
+  virtual std::string summary();
   virtual connect::sql::SqlSession& sql() = 0;
   // In these, each `?` stands for the next value, so a statement holds no other question mark. They are the fast way to
   // do what is done often.
@@ -106,8 +123,6 @@ class Link {
   // Before a migration's changes, and after them. The triggers make direct SQL keep `version` and `updated`.
   virtual void remove_triggers() {}
   virtual void add_triggers() = 0;
-  // True if the tables have triggers, but not all that a migration would give them.
-  virtual bool lacks_triggers() { return false; }
   // True if direct SQL could now remove an object without being captured.
   virtual bool can_hide_removals() { return false; }
   // Before a migration makes a column of the table NOT NULL. The `absent` fields have no columns yet.

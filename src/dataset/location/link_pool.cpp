@@ -24,12 +24,12 @@ void CommitNotifier::remove(int counter) {
   std::erase(counters_, counter);
 }
 
-LinkPool::LinkPool(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,
-                   std::stop_token given_stop)
+LinkPool::LinkPool(const LocationKind& given_kind, LocationSettings given_settings, ObjectSchemas given_schemas,
+                   const Home& given_home, std::stop_token given_stop)
     : settings(std::move(given_settings)),
-      kind(location_kind(settings.type)),
+      kind(given_kind),
       schemas(std::move(given_schemas)),
-      owner(kind.is_embedded ? "embedded" : settings.owner),
+      owner(kind.owner(settings)),
       home(given_home),
       scratch(home.scratch()),
       stop(std::move(given_stop)) {}

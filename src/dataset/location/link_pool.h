@@ -24,15 +24,15 @@ class CommitNotifier {
   void remove(int counter);
 
  private:
-  friend Mutex mutex_;
+  Mutex mutex_;
   std::vector<int> counters_ GUARDED_BY(mutex_);
 };
 
 // Thread-safe.
 class LinkPool {
  public:
-  LinkPool(LocationSettings given_settings, ObjectSchemas given_schemas, const Home& given_home,
-           std::stop_token given_stop);
+  LinkPool(const LocationKind& given_kind, LocationSettings given_settings, ObjectSchemas given_schemas,
+           const Home& given_home, std::stop_token given_stop);
 
   // A new connection, which either `stop` interrupts.
   std::unique_ptr<Link> connect(Workload workload, const std::stop_token& own_stop = {});

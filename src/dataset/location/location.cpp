@@ -1,5 +1,8 @@
 #include "dataset/location/location.h"
 
+#include <array>
+
+#include "base/text.h"
 #include "dataset/location/kinds.h"
 #include "dataset/location/link_pool.h"
 #include "db/frame_sink.h"
@@ -12,18 +15,29 @@ namespace {
 
 constexpr std::chrono::seconds lock_patience(3);  // LIMIT
 
+const LocationKind& location_kind(std::string_view type) {
+  constexpr std::array kinds{std::pair{"embedded", embedded_kind}, std::pair{"postgres", postgres_kind},
+                             std::pair{"mysql", mysql_kind}, std::pair{"snowflake", snowflake_kind}};
+  std::vector<std::string> types;
+  for (const auto& [name, kind] : kinds) {
+    if (name == type) return kind();
+    types.emplace_back(name);
+  }
+  fail(Code::invalid, "'{}' is not a type of location. Use one of {}", type, join(types, ", "));
+}
+
 }  // namespace
 
-std::string connector_of_location(const std::string& type) { return std::string(location_kind(type).connector); }
+std::string connector_of_location(const std::string& type) { return std::string(location_kind(type).connector()); }
 
-Location::Location(LocationSettings settings, ObjectSchemas schemas, const Home& home, std::stop_token stop)
-    : pool_(std::make_shared<LinkPool>(std::move(settings), std::move(schemas), home, std::move(stop))) {}
+Location::Location(LocationSettings settings, ObjectSchemas schemas, const Home& home, std::stop_token stop) {
+  const auto& kind = location_kind(settings.type);
+  pool_ = std::make_shared<LinkPool>(kind, std::move(settings), std::move(schemas), home, std::move(stop));
+}
 
 const ObjectSchemas& Location::schemas() const { return pool_->schemas; }
 
-bool Location::lacks_triggers() {
-  return pool_->kind.is_embedded && pool_->connect(Workload::objects)->lacks_triggers();
-}
+bool Location::lacks_triggers() { return pool_->kind.lacks_triggers(*pool_); }
 
 std::string Location::probe(const std::stop_token& stop) {
   std::string summary;
@@ -33,11 +47,11 @@ std::string Location::probe(const std::stop_token& stop) {
       at_place(formatted("Schema '{}'", schemas()[slot].name), [&] {
         link->read_objects(slot, "WHERE 1 = 0", {}, [](connect::sql::Row /*object*/) {});
         // It waits for no writer, but needs what a write does.
-        if (pool_->kind.is_server)
+        if (pool_->kind.is_server())
           link->run(formatted("UPDATE {} SET id = id WHERE 1 = 0", link->table(slot).quoted_name));
       });
     }
-    summary = pool_->kind.is_embedded ? "The embedded location is open" : redact(link->sql().summary());
+    summary = link->summary();
   });
   return summary;
 }

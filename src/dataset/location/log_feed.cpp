@@ -132,14 +132,14 @@ class LoggedObjects {
   std::vector<connect::sql::Value> after_;
 };
 
-bool reads_log(const LinkPool& pool) { return pool.settings.captures && pool.kind.log != nullptr; }
+bool reads_log(const LinkPool& pool) { return pool.settings.captures && pool.kind.log() != nullptr; }
 
 std::string feed_name(const LinkPool& pool) { return "tablecast_" + content_hash(pool.owner).substr(0, 16); }
 
 std::unique_ptr<ChangeFeed> feed_of(const LinkPool& pool, const std::string& until = "") {
   std::vector<sql::TableName> tables;
   for (const auto& schema : pool.schemas) tables.push_back({.name = schema.name});
-  return pool.kind.log->feed(std::move(tables), feed_name(pool), until);
+  return pool.kind.log()->feed(std::move(tables), feed_name(pool), until);
 }
 
 Session session_at(const LinkPool& pool, const Session& stream) {
@@ -296,10 +296,7 @@ class LogFeed final : public ChangeFeed {
       sink.remember("");
     } catch (const Error& error) {
       if (error.is_passing() || error.code() == Code::canceled) throw;
-      log_error(
-          formatted("A dataset no longer captures, but its replication slot still holds back the log: {}. Run: "
-                    "SELECT pg_drop_replication_slot('{}');",
-                    error.what(), feed_name(*pool_)));
+      pool_->kind.log()->report_unreleased(error, feed_name(*pool_));
     }
   }
 
@@ -315,8 +312,8 @@ std::shared_ptr<const ChangeFeed> log_feed(std::shared_ptr<LinkPool> pool) {
 void check_log(LinkPool& pool) {
   if (!reads_log(pool)) return;
   try {
-    pool.kind.log->check({pool.settings.connection, pool.scratch, pool.home.root, pool.stop, log_info},
-                         feed_name(pool));
+    pool.kind.log()->check({pool.settings.connection, pool.scratch, pool.home.root, pool.stop, log_info},
+                           feed_name(pool));
   } catch (const Error& error) {
     throw pool.redacted(error);
   }

@@ -265,7 +265,7 @@ class Migration {
 
 void Location::check() {
   check_definition(*pool_);
-  if (!pool_->kind.is_embedded || exists(Path(pool_->settings.connection.get("path")))) {
+  if (pool_->kind.exists(pool_->settings)) {
     pool_->redacting([&] { plan_migration(*pool_->connect(Workload::objects)); });
   }
   check_log(*pool_);
@@ -279,7 +279,7 @@ void Location::migrate() {
 }
 
 void Location::release() {
-  if (pool_->kind.is_embedded) return;
+  if (!pool_->kind.outlives_dataset()) return;
   const auto guard = pool_->write_lock.acquire(pool_->stop);
   pool_->redacting([&] {
     const auto link = pool_->connect(Workload::objects);

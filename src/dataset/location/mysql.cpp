@@ -4,7 +4,9 @@
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "connectors/cdc/mysql/feed.h"
 #include "dataset/location/link_pool.h"
+#include "dataset/location/log_feed.h"
 #include "dataset/location/server_link.h"
 #include "db/table_plan.h"
 
@@ -103,10 +105,42 @@ class MysqlLink final : public ServerLink {
   std::string bytes_literal(std::string_view bytes) const override { return "X'" + to_hex(bytes) + "'"; }
 };
 
+class MysqlLog final : public LocationLog {
+ public:
+  void check(const connect::Session& session, const std::string& /*name*/) const override {
+    connect::check_mysql_feed(session);
+  }
+
+  std::unique_ptr<connect::ChangeFeed> feed(std::vector<TableName> tables, const std::string& /*name*/,
+                                            const std::string& until) const override {
+    return connect::mysql_feed({.tables = std::move(tables),
+                                .start_from = connect::MysqlFeedOptions::Start::tail,
+                                .shape = connect::FeedShape::mirror,
+                                .until = until});
+  }
+};
+
+class MysqlKind final : public LocationKind {
+ public:
+  std::string_view connector() const override { return "mysql:MySQLDest"; }
+  std::unique_ptr<Link> connect(LinkPool& pool, Workload /*workload*/, const std::stop_token& stop) const override {
+    return std::make_unique<MysqlLink>(pool, stop);
+  }
+  std::shared_ptr<const connect::ChangeFeed> feed(std::shared_ptr<LinkPool> pool) const override {
+    return log_feed(std::move(pool));
+  }
+  const LocationLog* log() const override { return &log_; }
+  bool is_server() const override { return true; }
+
+ private:
+  MysqlLog log_;
+};
+
 }  // namespace
 
-std::unique_ptr<Link> connect_mysql(LinkPool& pool, Workload /*workload*/, const std::stop_token& stop) {
-  return std::make_unique<MysqlLink>(pool, stop);
+const LocationKind& mysql_kind() {
+  static const MysqlKind kind;
+  return kind;
 }
 
 }  // namespace tablecast::dataset

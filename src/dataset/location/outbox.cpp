@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/encoding.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "dataset/location/link_pool.h"
@@ -30,12 +29,6 @@ std::string all_columns(std::size_t cells_per_side) {
   return text;
 }
 
-// Several datasets may share a server's database.
-std::string name_in(const LinkPool& pool) {
-  if (pool.kind.is_embedded) return std::string(embedded_outbox_name);
-  return "_tablecast_outbox_" + content_hash(pool.owner).substr(0, 16);
-}
-
 std::int64_t integer_of(const Value& value) {
   if (const auto* text = value.as<Text>()) return parse_integer(text->text).value();
   return value.is_null() ? 0 : static_cast<std::int64_t>(value.as<Integer>()->number);
@@ -43,7 +36,7 @@ std::int64_t integer_of(const Value& value) {
 
 }  // namespace
 
-Outbox::Outbox(Link& link) : link_(link), packs_(!link.pool().kind.is_embedded), name_(name_in(link.pool())) {}
+Outbox::Outbox(Link& link) : link_(link), packs_(link.packs_outbox_rows()), name_(link.outbox_name()) {}
 
 void Outbox::prepare(std::size_t places) {
   const auto existing = link_.sql().describe({.name = name_});
@@ -189,12 +182,6 @@ OutboxChunk Outbox::read(std::int64_t after, std::int64_t through) {
   });
   chunk_entries_ = bytes > chunk_bytes ? chunk.end - after : std::min(2 * chunk_entries_, most_chunk_entries);
   return chunk;
-}
-
-std::string outbox_columns(char side, const Places& places) {
-  std::vector<std::string> names;
-  for (const auto place : places) names.push_back(formatted("{}{}", side, place));
-  return join(names, ", ");
 }
 
 }  // namespace tablecast::dataset

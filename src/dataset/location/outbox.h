@@ -46,7 +46,6 @@ class Outbox {
  public:
   explicit Outbox(Link& link);
 
-  const std::string& name() const { return name_; }
   // Creates the table, or widens it for this many places.
   void prepare(std::size_t places);
   void drop();
@@ -77,10 +76,5 @@ class Outbox {
   std::string select_;
   std::int64_t chunk_entries_ = 16;
 };
-
-constexpr std::string_view embedded_outbox_name = "_tablecast_outbox";
-
-// "b0, b4, b1", for the side 'b' or 'a'.
-std::string outbox_columns(char side, const Places& places);
 
 }  // namespace tablecast::dataset

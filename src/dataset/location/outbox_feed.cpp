@@ -119,7 +119,7 @@ class OutboxReader {
       sink_.describe(slot, {pool_.schemas[slot].columns(), {"id"}});
     }
     const auto& stop = link_->session().stop;
-    CommitListener listener(pool_.commits, others_log(), stop);
+    CommitListener listener(pool_.commits, trigger_log_, stop);
     while (true) {
       throw_if_stopped(stop);
       advance();
@@ -127,7 +127,7 @@ class OutboxReader {
       if (start.until_caught_up) break;
       const bool is_trimming = Clock::now() >= next_trim_ && trim();
       if (!is_trimming) listener.wait(longest_wait());
-      if (pool_.kind.is_server && !is_intact()) return position();
+      if (pool_.kind.is_server() && !is_intact()) return position();
     }
     while (trim()) {
     }
@@ -137,17 +137,12 @@ class OutboxReader {
  private:
   using Clock = std::chrono::steady_clock;
 
-  bool follows_triggers() const { return pool_.settings.captures && pool_.kind.is_embedded; }
-
-  std::optional<Path> others_log() const {
-    if (!follows_triggers()) return std::nullopt;
-    return pool_.settings.connection.get("path") + "-wal";
-  }
+  bool follows_triggers() const { return trigger_log_.has_value(); }
 
   std::optional<std::chrono::milliseconds> longest_wait() const {
     if (trimmed_ < delivered_) return trim_interval;
     if (owes_count_) return count_interval;
-    return pool_.kind.is_server ? std::optional(heartbeat_interval) : std::nullopt;
+    return pool_.kind.is_server() ? std::optional(heartbeat_interval) : std::nullopt;
   }
 
   std::string position() const {
@@ -233,7 +228,7 @@ class OutboxReader {
     }
     if (counted) objects_ = counted;
     for (auto& [slot, rows] : loads) sink_.load(slot, std::move(rows));
-    if (pool_.kind.is_server) stamp_ = outbox_.stamp(delivered_);
+    if (pool_.kind.is_server()) stamp_ = outbox_.stamp(delivered_);
     sink_.commit(position());
     needs_every_table_ = is_snapshot_ = false;
   }
@@ -275,7 +270,7 @@ class OutboxReader {
     const auto durable = std::min(seq_of(sink_.durable_position()).value_or(0), delivered_);
     if (durable <= trimmed_) return false;
     const auto guard = pool_.write_lock.acquire_by(Clock::now() + trim_patience, link_->session().stop);
-    if (!guard || !begin_trimming()) return false;
+    if (!guard || !link_->try_begin_writing()) return false;
     const auto through = std::min(durable, trimmed_ + entries_per_trim);
     outbox_.trim(trimmed_, through);
     link_->run("COMMIT");
@@ -284,22 +279,12 @@ class OutboxReader {
     return through < durable;
   }
 
-  bool begin_trimming() {
-    try {
-      link_->run(std::string(link_->sql().dialect().begin_writing));
-      return true;
-    } catch (const Error& error) {
-      // Another process is writing to the file.
-      if (pool_.kind.is_embedded && error.is_passing()) return false;
-      throw;
-    }
-  }
-
   LinkPool& pool_;
   const Session& session_;
   ChangeSink& sink_;
   std::unique_ptr<Link> link_;
   Outbox outbox_;
+  const std::optional<Path> trigger_log_ = link_->trigger_capture_log();
   std::string epoch_;
   std::int64_t trimmed_ = 0;
   std::int64_t delivered_ = 0;

@@ -2,7 +2,10 @@
 
 #include "base/encoding.h"
 #include "base/limits.h"
+#include "base/log.h"
+#include "connectors/cdc/postgres/feed.h"
 #include "dataset/location/link_pool.h"
+#include "dataset/location/log_feed.h"
 #include "dataset/location/server_link.h"
 #include "db/postgres/types.h"
 #include "db/table_plan.h"
@@ -88,10 +91,51 @@ class PostgresLink final : public ServerLink {
   std::string bytes_literal(std::string_view bytes) const override { return "'\\x" + to_hex(bytes) + "'"; }
 };
 
+class PostgresLog final : public LocationLog {
+ public:
+  void check(const connect::Session& session, const std::string& name) const override {
+    connect::postgres::check_capture(session, name);
+  }
+
+  std::unique_ptr<connect::ChangeFeed> feed(std::vector<TableName> tables, const std::string& name,
+                                            const std::string& until) const override {
+    return connect::postgres::make_feed({.tables = std::move(tables),
+                                         .slot = name,
+                                         .publication = name,
+                                         .mirror = true,
+                                         .loads_new_tables = false,
+                                         .until = until});
+  }
+
+  void report_unreleased(const Error& error, const std::string& name) const override {
+    log_error(
+        formatted("A dataset no longer captures, but its replication slot still holds back the log: {}. Run: "
+                  "SELECT pg_drop_replication_slot('{}');",
+                  error.what(), name));
+  }
+};
+
+class PostgresKind final : public LocationKind {
+ public:
+  std::string_view connector() const override { return "postgres:PostgresDest"; }
+  std::unique_ptr<Link> connect(LinkPool& pool, Workload /*workload*/, const std::stop_token& stop) const override {
+    return std::make_unique<PostgresLink>(pool, stop);
+  }
+  std::shared_ptr<const connect::ChangeFeed> feed(std::shared_ptr<LinkPool> pool) const override {
+    return log_feed(std::move(pool));
+  }
+  const LocationLog* log() const override { return &log_; }
+  bool is_server() const override { return true; }
+
+ private:
+  PostgresLog log_;
+};
+
 }  // namespace
 
-std::unique_ptr<Link> connect_postgres(LinkPool& pool, Workload /*workload*/, const std::stop_token& stop) {
-  return std::make_unique<PostgresLink>(pool, stop);
+const LocationKind& postgres_kind() {
+  static const PostgresKind kind;
+  return kind;
 }
 
 }  // namespace tablecast::dataset

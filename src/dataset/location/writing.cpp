@@ -38,7 +38,7 @@ bool has_committed(LinkPool& pool, const std::string& token, const Error& cause)
 Writing::Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun)
     : guard_(std::move(guard)), link_(std::move(link)), pool_(link_->pool()), made_by_(made_by) {
   if (!has_begun) link_->run(std::string(sql().dialect().begin_writing));
-  if (!pool_.kind.is_embedded) {
+  if (link_->needs_writer_token()) {
     token_ = random_id();
     if (!link_->become_writer(token_)) {
       fail(Code::conflict, "This dataset's tables have been released for another to take. Nothing was written");
@@ -77,7 +77,7 @@ void Writing::commit() {
   try {
     link().run("COMMIT");
   } catch (const Error& error) {
-    if (pool_.kind.is_embedded || error.code() == Code::invalid) throw;
+    if (token_.empty() || error.code() == Code::invalid) throw;
     link_.reset();
     if (!has_committed(pool_, token_, error)) throw;
   }

@@ -67,7 +67,7 @@ class Writing {
   std::unique_ptr<Link> link_;
   LinkPool& pool_;
   std::string_view made_by_;
-  std::string token_;
+  std::string token_;  // Empty where the outcome of a commit is always known.
   Timestamp time_;
   std::vector<RowChange> changes_;
   std::size_t bytes_ = 0;

@@ -2,7 +2,6 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "dataset/location/link_pool.h"
 #include "dataset/schema/object_value.h"
 #include "value/value_text.h"
 
@@ -13,7 +12,6 @@ using namespace connect::sql;
 namespace {
 
 constexpr std::size_t batch_bytes = 64 * limits::mebibyte;  // LIMIT
-constexpr std::size_t ids_per_query = 500;
 
 // The last three fields, counted from the end.
 constexpr std::size_t version_from_end = 3;
@@ -76,18 +74,17 @@ WorkingSet::WorkingSet(Link& link, std::span<const Call* const> calls, bool lock
       if (is_new && !step.is_fresh) ids[step.slot].emplace_back(Text{step.id});
     }
   }
-  // SQLite's writer has the whole file to itself, and one prepared statement serves it better than many.
-  const bool is_embedded = link.pool().kind.is_embedded;
-  const auto most = is_embedded ? 1 : ids_per_query;
+  const auto most = link.ids_per_query();
   for (const auto& [slot, all] : ids) {
     for (std::size_t at = 0; at < all.size(); at += most) {
-      load(slot, Row(all).subspan(at, std::min(most, all.size() - at)), locks && !is_embedded);
+      load(slot, Row(all).subspan(at, std::min(most, all.size() - at)), locks);
     }
   }
 }
 
 void WorkingSet::load(std::size_t slot, Row ids, bool locks) {
-  link_.read_objects(slot, "WHERE id IN (" + markers(ids.size()) + (locks ? ") FOR UPDATE" : ")"), ids, [&](Row row) {
+  const auto rest = formatted("WHERE id IN ({}){}", markers(ids.size()), locks ? link_.row_lock_clause() : "");
+  link_.read_objects(slot, rest, ids, [&](Row row) {
     check_batch_size(loaded_bytes_ += row_bytes(row));
     objects_.at({slot, row[0].as<Text>()->text}) = std::make_shared<const OwnedRow>(row);
   });

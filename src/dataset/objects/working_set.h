@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "dataset/location/link.h"
+#include "dataset/location/writing.h"
 #include "dataset/objects/call.h"
 
 namespace tablecast::dataset {

@@ -252,16 +252,24 @@ class StreamFeed final : public connect::ChangeFeed {
   std::shared_ptr<const connect::ChangeFeed> outbox_;
 };
 
+class SnowflakeKind final : public LocationKind {
+ public:
+  std::string_view connector() const override { return "snowflake:SnowflakeDest"; }
+  std::unique_ptr<Link> connect(LinkPool& pool, Workload workload, const std::stop_token& stop) const override {
+    return std::make_unique<SnowflakeLink>(pool, workload, stop);
+  }
+  std::shared_ptr<const connect::ChangeFeed> feed(std::shared_ptr<LinkPool> pool) const override {
+    if (!pool->settings.captures) return outbox_feed(std::move(pool));
+    return std::make_shared<StreamFeed>(std::move(pool));
+  }
+};
+
 }  // namespace
 }  // namespace snowflake
 
-std::unique_ptr<Link> connect_snowflake(LinkPool& pool, Workload workload, const std::stop_token& stop) {
-  return std::make_unique<snowflake::SnowflakeLink>(pool, workload, stop);
-}
-
-std::shared_ptr<const connect::ChangeFeed> snowflake_feed(std::shared_ptr<LinkPool> pool) {
-  if (!pool->settings.captures) return outbox_feed(std::move(pool));
-  return std::make_shared<snowflake::StreamFeed>(std::move(pool));
+const LocationKind& snowflake_kind() {
+  static const snowflake::SnowflakeKind kind;
+  return kind;
 }
 
 }  // namespace tablecast::dataset

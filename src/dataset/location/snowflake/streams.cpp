@@ -104,7 +104,7 @@ void Streams::drain(const ObjectTable& table, const Places& places) {
       "MAX(IFF(action = 'DELETE', packed, NULL)) AS b0, MAX(IFF(action = 'INSERT', packed, NULL)) AS a0 "
       "FROM (SELECT s.id, s.updated, s.METADATA$ACTION AS action, {4} AS packed FROM {5} AS s) AS sides GROUP BY id) "
       "AS pairs WHERE b0 IS DISTINCT FROM a0",
-      Outbox(link_).name(), session_.literal(pool_.schemas[table.slot].name), made_by_unknown, format_timestamp(now()),
+      link_.outbox_name(), session_.literal(pool_.schemas[table.slot].name), made_by_unknown, format_timestamp(now()),
       packed_sql(table, "s.", places), stream_name(pool_, table.slot)));
 }
 
