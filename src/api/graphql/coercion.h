@@ -1,4 +1,5 @@
-// Checks values against their types, and gives them in the form that resolvers take. Long numbers stay long.
+// Checks a request's literals and variables against their GraphQL types, and converts them to the JSON that resolvers
+// take. A number too long for a double keeps all its digits.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// The GraphQL schema of a dataset, made from the schemas of its objects.
 #pragma once
 
 #include "api/graphql/types.h"

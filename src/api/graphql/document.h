@@ -1,4 +1,5 @@
-// A parsed GraphQL request, in the terms of the October 2021 specification.
+// The syntax tree of a GraphQL request, in the terms of the October 2021 specification; its parser; and errors that
+// point into its text.
 #pragma once
 
 #include <string>

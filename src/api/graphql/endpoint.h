@@ -1,5 +1,5 @@
-// GraphQL over HTTP. A request is parsed (document.h), validated (validation.h), prepared (preparation.h) and executed
-// (execution.h), against the types that the dataset's schemas give (dataset_types.h).
+// GraphQL over HTTP. A request is parsed (document.h), validated (validation.h), prepared (preparation.h) and executed,
+// against the types that the dataset's schemas give (dataset_types.h).
 #pragma once
 
 #include <deque>

@@ -1,4 +1,5 @@
-// A document's selections with their fragments put in place.
+// Expands the fragments of a GraphQL request: finds the fields that a selection stands for, and refuses a request that
+// would expand without bound.
 #pragma once
 
 #include <functional>

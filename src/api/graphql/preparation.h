@@ -1,4 +1,5 @@
-// All that is decided before an operation touches any data, so that a refusal changes nothing.
+// Turns a valid GraphQL operation into the tree of fields to execute, with its variables checked. This is all that is
+// decided before any data is touched, so a refusal changes nothing.
 #pragma once
 
 #include <map>

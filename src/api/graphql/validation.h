@@ -1,4 +1,4 @@
-// The rules of section 5 of the specification.
+// Checks a parsed GraphQL request against the schema, by the rules of section 5 of the specification.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,5 @@
-// What stands between a request and its handler: who sent it, whether they may, and the audit log's entry for it.
+// Authentication, authorization and auditing of requests: who sent one, whether they may, and the audit log's entry for
+// it.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,5 @@
-// An HTTP endpoint. This is the only file that knows the HTTP library.
+// An HTTP server on one port or Unix socket, which hands each request to a Router. Only its source knows the HTTP
+// library.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,5 @@
-// Requests that wait for a change. Each holds one of the server's threads, so only so many may wait for long.
+// Long polling: requests that wait for a change before they are answered. Each holds one of the server's threads, so
+// only so many may wait for long.
 #pragma once
 
 #include <atomic>

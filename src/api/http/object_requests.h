@@ -1,4 +1,5 @@
-// Actions and queries that are described in JSON: what structured requests, the Lambda gateway and GraphQL share.
+// Reads the JSON of a request into actions and queries on a dataset's objects. REST, the Lambda gateway and GraphQL
+// share it.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// Requests, replies and routes, free of any HTTP library.
+// HTTP requests and replies, and the router that finds a request's handler and checks its caller's access. They depend
+// on no HTTP library.
 #pragma once
 
 #include <cstdint>

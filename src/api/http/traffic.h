@@ -1,4 +1,5 @@
-// The requests that are in progress, and a tally of those that have been answered.
+// Counts HTTP requests: those in progress, which a stopping server waits for while it refuses new ones (*draining*),
+// and those answered, for the metrics.
 #pragma once
 
 #include <atomic>

@@ -1,4 +1,6 @@
-// The feed that a dataset's stream follows: its location's, with an EventEmitter on it, and only when a capture is due.
+// The source of the stream that turns a dataset's changes into versions of tables. It passes on the changes from the
+// dataset's location, through an EventEmitter. A dataset with a captureInterval takes them in batches, each called a
+// *capture*; any other takes them as they come.
 #pragma once
 
 #include <condition_variable>

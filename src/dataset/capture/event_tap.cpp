@@ -39,8 +39,6 @@ std::int64_t take_number(std::string_view& text) { return parse_integer(take_wor
 
 std::string mark_name(const StoredDataset& dataset) { return mark_prefix(dataset.id) + "events"; }
 
-// The events that one change to an object makes. No I/O.
-
 constexpr std::array notification_names{"ObjectCreatedEvent", "ObjectUpdatedEvent", "ObjectDeletedEvent",
                                         "SchemaTruncatedEvent"};
 
@@ -81,8 +79,8 @@ void add_truncation(const Recipients& recipients, events::Event event, std::vect
   for (const auto& topic : topics) events.push_back({topic, event});
 }
 
-// Adds them to `events`: the notification, then a subscription for each rule that matches. A change of id is told as a
-// deletion and a creation.
+// Adds a change's events to `events`: the notification, then a subscription for each rule that matches. A change of id
+// is reported as a deletion and a creation.
 void add_events(const Change& change, const std::string& dataset, const DatasetDefinition& definition,
                 std::vector<events::AddressedEvent>& events) {
   if (change.op == ChangeOp::update && id_of(change.before) != id_of(change.after)) {
@@ -99,7 +97,7 @@ void add_events(const Change& change, const std::string& dataset, const DatasetD
   event.subject = id_of(change.after.empty() ? change.before : change.after);
   const Json before = change.before.empty() ? Json() : object_json(schema, change.before);
   const Json after = change.after.empty() ? Json() : object_json(schema, change.after);
-  // Bodies are put together as text, so that the objects are written once however many hear of them.
+  // Bodies are put together as text, so that the objects are written once however many topics get them.
   const auto objects =
       formatted(R"("id":{},"before":{},"after":{})", to_text(event.subject), to_text(before), to_text(after));
   if (recipients.notification_topic != nullptr) {

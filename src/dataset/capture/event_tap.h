@@ -1,8 +1,10 @@
-// Stands between a location's feed and the stream that stores its changes, and turns each change into events once.
+// Turns each change to a dataset's objects into events, exactly once, and passes the change on to the stream that
+// stores it in tables.
 //
-// Events and tables commit apart, events first, so after a crash the feed replays changes that have been told already.
-// Changes are therefore numbered. The count travels in the stream's position, and the number of the last one told in a
-// mark that commits with its events. No replay gives the same snapshot, so one starts a new epoch and a new count.
+// Events and tables commit separately, events first. So after a crash the location gives again some changes whose
+// events have been emitted already. To know them, changes are counted. The count is part of the stream's position, and
+// the number of the last change emitted is in a *mark*, a small text that commits with the events. A snapshot cannot be
+// replayed, so each starts a new *epoch*, which counts from zero.
 #pragma once
 
 #include <chrono>
@@ -31,11 +33,11 @@ struct CountedPosition {
 
 // How far events have got.
 struct EventMark {
-  CountedPosition commit;  // The last at or before that change.
+  CountedPosition commit;  // The feed's last commit at or before the last change emitted.
   std::int64_t emitted = 0;
 };
 
-// A feed's notes carry the id as well. These add it, and take it off again.
+// The notes that a stream keeps for its feed start with the dataset's id too. These add it, and take it off again.
 std::string notes_under(const std::string& id, std::string_view notes);
 std::string notes_of(const std::string& id, std::string_view text);
 

@@ -1,4 +1,4 @@
-// The types of location. A new one is a Link, and a line in kinds.cpp.
+// The types of location. A new one is a subclass of LocationKind, a subclass of Link, and a line in location.cpp.
 #pragma once
 
 #include <chrono>

@@ -1,4 +1,5 @@
-// One connection to a location, and all that differs between kinds of location.
+// A Link is one open connection to a location's database. Each type of location has a subclass, which holds all the SQL
+// and the behaviour that differ between databases.
 //
 // A link is used from one thread at a time, and throws as SqlSession does. After any error, destroy it: that rolls
 // back.
@@ -63,7 +64,7 @@ class Link {
   LinkPool& pool() const { return pool_; }
   const connect::Session& session() const { return session_; }
   const ObjectTable& table(std::size_t slot);
-  // Of the layout that migration has recorded for the table.
+  // Where the table's fields go in the outbox, as the last migration recorded it.
   const Places& places(std::size_t slot);
 
   // Streams `SELECT <each field> FROM <table> <rest>`, as object_value.h has the values.

@@ -1,4 +1,5 @@
-// What all the users of one location share. Thread-safe.
+// What all the threads that use one location share: its settings, a pool of connections for reading, the lock that lets
+// one of them write at a time, and the means to wake a feed after a commit.
 #pragma once
 
 #include <condition_variable>
@@ -51,7 +52,7 @@ class LinkPool {
   const ScratchFolder scratch;
   const std::stop_token stop;
 
-  FairLock write_lock;
+  FairLock write_lock;  // Held for each write transaction.
   CommitNotifier commits;
 
  private:

@@ -1,4 +1,9 @@
-// The database that holds a dataset's objects, as ordinary rows and columns.
+// A dataset's location: the database that holds its objects, as ordinary rows and columns. It is a SQLite file of our
+// own (the embedded location), or the user's PostgreSQL, MySQL or Snowflake.
+//
+// Each schema has one table. A *slot* is a schema's position in the dataset, and so names its table. Users may also
+// change the tables themselves, which we call *direct SQL*. The location's *feed* gives every committed change in
+// order, so that it can become events and versions.
 #pragma once
 
 #include <cstddef>
@@ -32,8 +37,8 @@ std::string connector_of_location(const std::string& type);
 // How a change was made: the `transaction` of each Change from a feed that does not capture.
 constexpr std::string_view made_by_api = "api";
 constexpr std::string_view made_in_bulk = "bulk";
-// Of a change that was captured, which does not say how it was made. After `captures` is switched, the feed first gives
-// what was left from before, named as it was then.
+// For a change that was captured, as capture cannot tell how it was made. After `captures` is switched, the feed first
+// gives what was left from before, named as it was then.
 constexpr std::string_view made_by_unknown = "captured";
 
 // All of a location's tables as of one moment. It neither waits for a writer nor delays one. Used from one thread.
@@ -70,7 +75,7 @@ class Location {
   // For a dataset that is being deleted. Its tables stay, free for the next dataset that defines them.
   void release();
 
-  // Waits to become the one writer, and begins a bulk transaction on a connection of its own. Unitary writes wait until
+  // Waits to become the one writer, and begins a bulk transaction on a connection of its own. Other writes wait until
   // it is destroyed. Both of these must end before the location does, and `stop` interrupts them. `prepare` gets the
   // connection first, for what needs no write lock, such as filling temporary tables. It may be called again, after a
   // rollback.
@@ -79,9 +84,9 @@ class Location {
   // `text` without the connection's secrets: for the errors of those two.
   std::string redact(std::string_view text) const;
 
-  // A mirror with one slot for each schema, whose columns are ObjectSchema::columns(). It does not use its session's
-  // connection. Commits may fall differently when changes come again. A snapshot first gives the changes after the
-  // position that is given with it, or with none all that are still in the outbox.
+  // A feed of shape `mirror`, with one slot for each schema, whose columns are ObjectSchema::columns(). It does not use
+  // its session's connection. Commits may fall differently when changes come again. A snapshot first gives the changes
+  // after the position that is given with it, or with none all that are still in the outbox.
   std::shared_ptr<const connect::ChangeFeed> feed();
 
   LinkPool& site() { return *pool_; }

@@ -146,7 +146,7 @@ Session session_at(const LinkPool& pool, const Session& stream) {
   return {pool.settings.connection, stream.scratch, stream.home, stream.stop, stream.log};
 }
 
-// One call of follow(), while the pool captures. All that comes before a snapshot shares its commit.
+// One call of follow(), while capture is on. All that comes before a snapshot shares its commit.
 class LogReader final : ChangeSink {
  public:
   LogReader(std::shared_ptr<LinkPool> pool, const Session& session, const FeedStart& start, ChangeSink& sink)
@@ -190,7 +190,7 @@ class LogReader final : ChangeSink {
     sink_.commit(position_.text());
   }
 
-  // Only a snapshot that was asked for may leave changes untold.
+  // Only a snapshot that a user asked for may skip changes, which then make no events.
   void read_backlog(const std::string& until) {
     if (position_.log.empty()) return;
     try {

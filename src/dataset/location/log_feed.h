@@ -1,8 +1,9 @@
-// The feed of a location on a database server. While the pool captures it reads the database's log, through the feed
-// that stream publishers use, and otherwise the outbox.
+// The feed of changes from a location on PostgreSQL or MySQL. While capture is on, it reads the database's replication
+// log, with the same reader that stream publishers use. Otherwise it reads the outbox.
 //
-// It never lets that feed take a snapshot in its stride, which would pass over changes that still need their events. It
-// takes the snapshot aside, hands over the log up to that very point, and only then loads the tables.
+// Left to itself, that reader would take a snapshot and go on from there, skipping earlier changes that still need
+// their events. So this feed takes the snapshot and puts it aside, gives the log's changes up to the snapshot's
+// position, and only then gives the snapshot's tables.
 #pragma once
 
 #include <memory>
@@ -16,7 +17,7 @@ class LinkPool;
 
 std::shared_ptr<const connect::ChangeFeed> log_feed(std::shared_ptr<LinkPool> pool);
 
-// These two hold for a pool of any kind.
+// These two hold for a location of any type.
 void check_log(LinkPool& pool);
 // Whether a feed at this position is sure to give each write that is made from now on.
 bool hears_writes(const LinkPool& pool, std::string_view position);

@@ -1,3 +1,4 @@
+// A location on MySQL or MariaDB.
 #include "db/mysql/mysql.h"
 
 #include "base/encoding.h"

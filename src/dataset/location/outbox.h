@@ -1,12 +1,13 @@
-// The table in which each change waits until the feed has made it durable elsewhere.
+// The outbox: a table in the location, to which each transaction adds its changes. They wait there until the feed has
+// made them durable elsewhere.
 //
-// Entries are numbered by `seq` in the order of commits, and never change. One with `schema_name` and no rows asks for
-// a reload. The one without `schema_name` stands for all that has been trimmed, and keeps the numbers from starting
-// again.
+// Entries are numbered by `seq` in the order of commits, and never change. One with `schema_name` and no rows is a
+// *reload*: it tells the feed to read that whole table again. The one without `schema_name` stands for all that has
+// been trimmed, and keeps the numbers from starting again.
 //
-// In the embedded file, each place of the rows before and after is a column with no type: b0, a0, b1, a1 and so on. So
-// a trigger in any client copies doubles and blobs exactly. Servers could not hold that many, and have each row packed
-// in b0 and a0.
+// An entry holds the object before and after. In the embedded file, each of their fields is a column with no type: b0,
+// a0, b1, a1 and so on. So a trigger in any client copies doubles and blobs exactly. Servers could not hold that many
+// columns, and have each object packed as one text in b0 and a0.
 #pragma once
 
 #include <cstddef>
@@ -54,14 +55,14 @@ class Outbox {
   void append(std::span<const RowChange> changes, std::string_view made_by, Timestamp time);
   void trim(std::int64_t after, std::int64_t through);
 
-  // Always the end of a transaction.
+  // The number of the newest entry, which is always the last of its transaction.
   std::int64_t last();
   std::int64_t trimmed_through();
-  // Tells an entry from another that got its number after a restore. Empty once it has been trimmed.
+  // The time of an entry, which tells it from one that got its number after a restore. Empty once it is trimmed.
   std::string stamp(std::int64_t seq);
   // The slots to reload.
   std::set<std::size_t> reloads(std::int64_t after, std::int64_t through);
-  // As many of the first of these entries as take little memory.
+  // The first of these entries, as many as fit in a bounded amount of memory.
   OutboxChunk read(std::int64_t after, std::int64_t through);
 
  private:

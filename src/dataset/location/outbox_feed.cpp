@@ -101,6 +101,7 @@ class CommitListener {
   std::stop_callback<std::function<void()>> on_stop_;
 };
 
+// Follows the outbox on one connection.
 class OutboxReader {
  public:
   OutboxReader(LinkPool& pool, const Session& session, ChangeSink& sink)
@@ -110,7 +111,7 @@ class OutboxReader {
         link_(pool.connect(Workload::feed, session.stop)),
         outbox_(*link_) {}
 
-  // Gives the position from which another must go on, if the connection or the outbox is no longer the same.
+  // If the connection or the outbox is no longer the same, gives the position from which a new reader must go on.
   std::optional<std::string> follow(const FeedStart& start) {
     resume(start.position);
     is_snapshot_ = start.snapshot;
@@ -244,7 +245,7 @@ class OutboxReader {
     return count;
   }
 
-  // It stays in the outbox, whatever is done to the row. Only a snapshot that was asked for may leave it untold.
+  // The entry stays in the outbox, whatever is done to the row. Only a snapshot that a user asked for may skip it.
   void skip_unreadable(const Error& error) const {
     if (!is_snapshot_) fail(Code::diverged, "{}. Mend the row by SQL", error.what());
     session_.warn(formatted("{}. It makes no event", error.what()));
@@ -295,7 +296,7 @@ class OutboxReader {
   // Where triggers capture: how many objects there should be as of `delivered_`, which shows a removal that they
   // missed.
   std::optional<std::int64_t> objects_;
-  bool owes_count_ = false;
+  bool owes_count_ = false;  // The tables must be counted, to compare with that.
   Clock::time_point next_count_;
 };
 

@@ -1,3 +1,4 @@
+// A location on PostgreSQL.
 #include "db/postgres/postgres.h"
 
 #include "base/encoding.h"

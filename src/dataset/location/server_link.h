@@ -1,3 +1,4 @@
+// The base of the links to databases that are reached over a network.
 #pragma once
 
 #include <memory>
@@ -6,8 +7,7 @@
 
 namespace tablecast::dataset {
 
-// What the locations on database servers share. Queries bind their values. Writes spell them as literals, so that many
-// rows take one round trip.
+// Queries bind their values. Writes spell them as literals, so that many rows take one round trip.
 class ServerLink : public Link {
  public:
   ServerLink(LinkPool& pool, const connect::sql::Driver& driver, const std::stop_token& stop);

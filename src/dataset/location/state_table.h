@@ -1,4 +1,6 @@
-// `_tablecast_state`: small named texts, for each dataset that keeps its tables in the database.
+// The table `_tablecast_state`, in which a location keeps its own records as small named texts: which dataset owns each
+// table, how the table's rows are laid out in the outbox, and which transaction wrote last. Several datasets may share
+// it.
 #pragma once
 
 #include <cstddef>
@@ -36,7 +38,7 @@ constexpr std::string_view writer = "writer";
 constexpr std::string_view captures = "captures";
 }  // namespace state
 
-// Of the row that says whose a table is. Its text is the table's OutboxLayout.
+// The name of a *claim*: the row that says which dataset owns a table. Its text is the table's OutboxLayout.
 std::string claim_name(std::string_view table);
 
 struct Claim {
@@ -64,7 +66,7 @@ class StateTable {
   // All but the claims.
   void remove_all();
 
-  // Of every dataset.
+  // Every dataset's, not only this one's.
   std::vector<Claim> claims();
   void take_claim(std::string_view table, const OutboxLayout& layout);
   // What a person can run to free another owner's tables.
@@ -76,7 +78,7 @@ class StateTable {
   Link& link_;
 };
 
-// Of Tablecast's own tables: `name` as a column of text.
+// The definition of a text column called `name`, for one of Tablecast's own tables.
 std::string text_column(Link& link, const std::string& name, std::size_t key_columns = 0);
 
 }  // namespace tablecast::dataset

@@ -1,3 +1,4 @@
+// Two ways to keep a row whose values only point into a reader's buffers: as a copy in memory, or packed into one text.
 #pragma once
 
 #include <string>
@@ -23,7 +24,7 @@ class OwnedRow {
   std::vector<char> bytes_;
 };
 
-// Values as one UTF-8 text: each is "-" for a null, "<size>:<text>", or "<size>=<base64>".
+// A packed row is its values as one UTF-8 text: each is "-" for a null, "<size>:<text>", or "<size>=<base64>".
 // Snowflake writes a double as "<size>*<whole number>p<power of two>".
 std::string packed(connect::sql::Row row);
 // Gives Null, Bytes, such a double, and for all else Text, which loaded_value() reads back exactly. Throws `invalid`.

@@ -1,4 +1,5 @@
-// One write transaction in a location. There is one at a time, so the outbox is in the order of commits.
+// One write transaction in a location, which records its changes in the outbox as it commits. There is one at a time,
+// so the outbox is in the order of commits.
 #pragma once
 
 #include <cstddef>
@@ -30,7 +31,7 @@ class Writing {
   // A bulk change of more rows of one table than this is cheaper to record as a reload.
   static constexpr std::int64_t most_single_changes = 10'000;  // LIMIT
 
-  // Begins the transaction, unless the link has. `made_by` is one of the made_ constants.
+  // Begins the transaction, unless the link has. `guard` holds the write lock. `made_by` is one of the made_ constants.
   Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun = false);
 
   // Statements must give only checked values, and set `version` (one more) and `updated` in each row that they change.

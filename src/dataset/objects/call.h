@@ -1,4 +1,5 @@
-// A call of Objects::perform, checked as far as it can be without the location.
+// The actions of one call to Objects::perform, with their ids and values parsed and checked. This is all the checking
+// that needs no database, so it is done before the call waits for its commit.
 #pragma once
 
 #include <cstddef>

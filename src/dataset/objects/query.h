@@ -1,6 +1,7 @@
-// Objects::query.
+// Finding one page of a schema's objects, by a filter and in an order.
 //
-// Filter and SortOrder decide the answer. The database only narrows and orders the rows where it is known to agree.
+// Our own code decides what matches and what comes first, so the answer is the same on every location. The database
+// narrows and orders the rows only where it is known to agree.
 #pragma once
 
 #include "dataset/location/link_pool.h"

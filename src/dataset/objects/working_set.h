@@ -1,5 +1,5 @@
-// The objects that some calls touch. They are read once, changed in memory, and written together: so a call can fail
-// without a savepoint, and a server is asked a few times for a whole group.
+// The objects that a group of calls touches. They are read once, changed in memory, and written together. So one call
+// can fail without a savepoint, and a whole group takes only a few round trips to the database.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,6 @@
-// Snowflake packs each row itself, as stored_row.h has it. Its results would round doubles, and their form would depend
-// on the account's settings. One text also serves to tell whether a row has changed.
+// SQL that makes Snowflake pack a row into one text, in the form of stored_row.h. Its ordinary results would round
+// doubles, and their form would depend on the account's settings. One text also serves to tell whether a row has
+// changed.
 #pragma once
 
 #include <string>

@@ -1,7 +1,5 @@
-// A session on Snowflake, where no transaction spans two requests.
-//
-// Between BEGIN and COMMIT it only collects what changes rows, and then sends it all as one transaction. So a query
-// does not see those changes, and execute() cannot count them. As in Snowflake itself, DDL commits what came before.
+// SQL sessions for a location on Snowflake, whose API lets no transaction span two requests. They make it look to
+// shared code like a database that has ordinary transactions.
 #pragma once
 
 #include <map>
@@ -17,6 +15,8 @@ namespace tablecast::dataset::snowflake {
 using connect::snowflake::Client;
 using connect::snowflake::Step;
 
+// Between BEGIN and COMMIT it only collects what changes rows, and then sends it all as one transaction. So a query
+// does not see those changes, and execute() cannot count them. As in Snowflake itself, DDL commits what came before.
 class DeferringSession : public connect::sql::SqlSession {
  public:
   explicit DeferringSession(const connect::Session& session);

@@ -1,3 +1,4 @@
+// A location on Snowflake.
 #include <map>
 #include <optional>
 #include <string>

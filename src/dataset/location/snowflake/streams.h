@@ -1,7 +1,7 @@
-// Change capture: one Snowflake stream for each table.
+// Change capture on Snowflake, with one stream for each table. A stream is Snowflake's record of a table's changes.
 //
-// A stream forgets its changes when a transaction that read them commits, so they are moved to the outbox in that very
-// transaction, and are then read like any others.
+// A stream forgets its changes when a transaction that read them commits. So they are *drained*, that is moved to the
+// outbox, in that very transaction, and are then read like any others.
 #pragma once
 
 #include <cstddef>
