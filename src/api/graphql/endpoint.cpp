@@ -18,12 +18,23 @@ namespace {
 
 constexpr std::size_t result_bytes = 2 * limits::page_bytes;  // LIMIT
 
+// {message, locations, extensions: {code}}
+Json fault_json(const Fault& fault) {
+  Json json = Json::object();
+  json["message"] = fault.what();
+  for (const auto& [line, column] : fault.places()) json["locations"].push_back({{"line", line}, {"column", column}});
+  json["extensions"]["code"] = to_string(fault.code());
+  return json;
+}
+
 // Writes the reply as it goes. Where a null must replace what has been written, that text is cut off again.
 class Execution {
  public:
   Execution(const TypeSystem& system, const Prepared& prepared, const dataset::OpenDataset& dataset)
       : system_(system), prepared_(prepared), dataset_(dataset) {}
 
+  // Runs the root fields one after another, and gives the reply as JSON text. A field that fails becomes an error in
+  // the reply. Only a query throws: `too_large` for its reply, or `canceled` once its client has gone.
   std::string run(const std::function<bool()>& is_abandoned) {
     const bool is_query = prepared_.root == system_.root("query");
     data_ = "{";
@@ -156,22 +167,6 @@ class Execution {
   std::size_t discarded_ = 0;
 };
 
-// Runs the root fields one after another, and gives the reply as JSON text. A field that fails becomes an error in the
-// reply. Only a query throws: `too_large` for its reply, or `canceled` once its client has gone.
-std::string execute(const TypeSystem& system, const Prepared& prepared, const dataset::OpenDataset& dataset,
-                    const std::function<bool()>& is_abandoned) {
-  return Execution(system, prepared, dataset).run(is_abandoned);
-}
-
-// {message, locations, extensions: {code}}
-Json fault_json(const Fault& fault) {
-  Json json = Json::object();
-  json["message"] = fault.what();
-  for (const auto& [line, column] : fault.places()) json["locations"].push_back({{"line", line}, {"column", column}});
-  json["extensions"]["code"] = to_string(fault.code());
-  return json;
-}
-
 constexpr std::string_view plain_json = "application/json";
 constexpr std::string_view graphql_json = "application/graphql-response+json";
 
@@ -282,7 +277,7 @@ Response Endpoint::answer(const dataset::OpenDataset& dataset, const Request& re
       return refusal;
     }
     const Prepared prepared = prepare(*system, document, operation, std::move(parameters["variables"]));
-    return reply(request, 200, execute(*system, prepared, dataset, request.is_abandoned));
+    return reply(request, 200, Execution(*system, prepared, dataset).run(request.is_abandoned));
   } catch (const Fault& fault) {
     return refuse_document(request, {fault});
   } catch (const Error& error) {

@@ -1,19 +1,16 @@
 #include "api/http/listener.h"
 
+#include <condition_variable>
+#include <deque>
+#include <functional>
 #include <limits>
+#include <system_error>
 #include <thread>
+#include <vector>
 
 #include <fcntl.h>
 #define CPPHTTPLIB_LISTEN_BACKLOG 1024
 #define CPPHTTPLIB_OPENSSL_SUPPORT
-#include <condition_variable>
-#include <cstddef>
-#include <deque>
-#include <functional>
-#include <system_error>
-#include <utility>
-#include <vector>
-
 #include <httplib.h>
 #include <sys/stat.h>
 

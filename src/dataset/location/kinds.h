@@ -23,8 +23,6 @@ enum class Workload { objects, bulk, feed };
 // How a type of location reads its database's log of changes. `name` is for what the feed creates in the database.
 class LocationLog {
  public:
-  virtual ~LocationLog() = default;
-
   // Throws `invalid`, naming each missing setting and grant with the statement that mends it.
   virtual void check(const connect::Session& session, const std::string& name) const = 0;
   // A feed that takes a snapshot only when it is told to, and gives no change after the position `until`, if given.
@@ -32,13 +30,15 @@ class LocationLog {
                                                     const std::string& name, const std::string& until) const = 0;
   // Logs that what the feed created could not be removed, and how a person can remove it.
   virtual void report_unreleased(const Error& /*error*/, const std::string& /*name*/) const {}
+
+ protected:
+  ~LocationLog() = default;
 };
 
-// What differs between types of location before there is a connection. Each has one object, which holds no state.
+// What differs between types of location before there is a connection. Each has one object, which holds no state and is
+// never destroyed.
 class LocationKind {
  public:
-  virtual ~LocationKind() = default;
-
   // The connector whose connection fields it takes, if any.
   virtual std::string_view connector() const = 0;
   virtual std::unique_ptr<Link> connect(LinkPool& pool, Workload workload, const std::stop_token& stop) const = 0;
@@ -57,6 +57,9 @@ class LocationKind {
   virtual bool outlives_dataset() const { return true; }
   // True if the tables have triggers, but not all that a migration would give them.
   virtual bool lacks_triggers(LinkPool& /*pool*/) const { return false; }
+
+ protected:
+  ~LocationKind() = default;
 };
 
 const LocationKind& embedded_kind();

@@ -45,7 +45,7 @@ std::string Location::probe(const std::stop_token& stop) {
     const auto link = pool_->connect(Workload::objects, stop);
     for (std::size_t slot = 0; slot < schemas().size(); ++slot) {
       at_place(formatted("Schema '{}'", schemas()[slot].name), [&] {
-        link->read_objects(slot, "WHERE 1 = 0", {}, [](connect::sql::Row /*object*/) {});
+        link->read_objects(slot, "WHERE 1 = 0", {}, [](Row /*object*/) {});
         // It waits for no writer, but needs what a write does.
         if (pool_->kind.is_server())
           link->run(formatted("UPDATE {} SET id = id WHERE 1 = 0", link->table(slot).quoted_name));

@@ -1,22 +1,15 @@
 #include "dataset/location/log_feed.h"
 
 #include <algorithm>
-#include <cstddef>
 #include <map>
 #include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "base/encoding.h"
-#include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "connect/change_feed.h"
 #include "dataset/location/link_pool.h"
-#include "dataset/location/location.h"
 #include "dataset/location/outbox_feed.h"
-#include "dataset/schema/object_schema.h"
 #include "dataset/schema/object_value.h"
 #include "db/frame_rows.h"
 #include "db/frame_sink.h"
@@ -29,7 +22,7 @@ using namespace connect::sql;
 
 namespace {
 
-constexpr std::string_view opening = "log ";
+constexpr std::string_view position_prefix = "log ";
 
 std::string short_hash(std::string_view text) { return content_hash(text).substr(0, 12); }
 
@@ -53,8 +46,8 @@ struct LogPosition {
 
   // Nothing for a position of the outbox.
   static std::optional<LogPosition> parse(std::string_view text) {
-    if (!text.starts_with(opening)) return std::nullopt;
-    text.remove_prefix(opening.size());
+    if (!text.starts_with(position_prefix)) return std::nullopt;
+    text.remove_prefix(position_prefix.size());
     LogPosition position;
     for (auto* word : {&position.tables, &position.columns, &position.outbox}) {
       const auto end = text.find(' ');
@@ -66,14 +59,14 @@ struct LogPosition {
     return position;
   }
 
-  std::string text() const { return formatted("{}{} {} {} {}", opening, tables, columns, outbox, log); }
+  std::string text() const { return formatted("{}{} {} {} {}", position_prefix, tables, columns, outbox, log); }
 };
 
 void remove_files(const Scan& scan) {
   for (const auto& file : scan.files()) std::filesystem::remove(from_file_uri(file.uri));
 }
 
-// FairLock a table's rows, as a log or its snapshot has them, into objects as object_value.h has them. Columns go by
+// Turns a table's rows, as a log or its snapshot has them, into objects as object_value.h has them. Columns go by
 // name: others are left out, and a property that the table did not have at the time is null.
 class LoggedObjects {
  public:
@@ -85,7 +78,7 @@ class LoggedObjects {
   }
 
   // Its rows are valid until the next call.
-  connect::Change change(connect::Change logged) {
+  Change change(Change logged) {
     arena_.clear();
     logged.before = object(logged.before, before_);
     logged.after = object(logged.after, after_);
@@ -94,7 +87,7 @@ class LoggedObjects {
   }
 
   // Removes the files of `logged`.
-  Scan scan(const Scan& logged, const connect::Session& session) {
+  Scan scan(const Scan& logged, const Session& session) {
     FrameSink objects(session);
     objects.start(schema_.columns());
     FrameRows reader(logged, session.stop);
@@ -127,9 +120,9 @@ class LoggedObjects {
   const ObjectSchema& schema_;
   std::vector<Property> fields_;
   std::vector<std::optional<std::size_t>> columns_;  // Beside the fields.
-  connect::sql::Arena arena_;
-  std::vector<connect::sql::Value> before_;
-  std::vector<connect::sql::Value> after_;
+  Arena arena_;
+  std::vector<Value> before_;
+  std::vector<Value> after_;
 };
 
 bool reads_log(const LinkPool& pool) { return pool.settings.captures && pool.kind.log() != nullptr; }
@@ -137,7 +130,7 @@ bool reads_log(const LinkPool& pool) { return pool.settings.captures && pool.kin
 std::string feed_name(const LinkPool& pool) { return "tablecast_" + content_hash(pool.owner).substr(0, 16); }
 
 std::unique_ptr<ChangeFeed> feed_of(const LinkPool& pool, const std::string& until = "") {
-  std::vector<sql::TableName> tables;
+  std::vector<TableName> tables;
   for (const auto& schema : pool.schemas) tables.push_back({.name = schema.name});
   return pool.kind.log()->feed(std::move(tables), feed_name(pool), until);
 }

@@ -32,8 +32,9 @@ constexpr int attempts = 3;
 // A slower failure was a wait for a lock or a host, which trying again would only repeat.
 constexpr auto quick_failure = std::chrono::seconds(5);
 
-// Writes the calls that arrive during one commit in the next, so that they share its sync. No call waits for others to
-// come. Thread-safe. No call may be in progress when it is destroyed.
+// Writes the calls that arrive during one commit in the next, so that they share its sync. No call waits for others.
+//
+// Thread-safe. No call may be in progress when it is destroyed.
 class GroupCommit {
  public:
   explicit GroupCommit(LinkPool& pool) : pool_(pool), writer_([this](const std::stop_token& stop) { run(stop); }) {}

@@ -3,33 +3,22 @@
 #include <algorithm>
 #include <array>
 #include <compare>
-#include <cstddef>
-#include <optional>
-#include <string>
-#include <string_view>
 #include <tuple>
-#include <vector>
 
 #include <nlohmann/json.hpp>
 
 #include "base/encoding.h"
-#include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "dataset/filter/filter.h"
-#include "dataset/location/link.h"
 #include "dataset/location/stored_row.h"
-#include "dataset/objects/objects.h"
 #include "dataset/schema/object_json.h"
-#include "dataset/schema/object_schema.h"
 #include "dataset/schema/object_value.h"
 #include "value/convert.h"
-#include "value/value.h"
 
 namespace tablecast::dataset {
 
 using namespace connect::sql;
-using connect::sql::Row;
 
 namespace {
 

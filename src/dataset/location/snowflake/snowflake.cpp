@@ -41,7 +41,7 @@ class PendingEdits {
   bool see(std::string_view id, std::string_view packed) { return seen_.emplace(id, content_hash(packed)).second; }
 
   // `object` is empty for a removal.
-  void set(std::string_view id, connect::sql::Row object) { objects_[std::string(id)] = OwnedRow(object); }
+  void set(std::string_view id, Row object) { objects_[std::string(id)] = OwnedRow(object); }
 
   // Nothing if no row changes.
   std::optional<Step> step(const ObjectTable& table) const {
@@ -54,7 +54,7 @@ class PendingEdits {
       for (std::size_t field = 1; field < table.fields.size(); ++field) {
         const bool is_null = object.empty() || object[field].is_null();
         std::string text;
-        if (!is_null) connect::sql::append_text(text, object[field]);
+        if (!is_null) append_text(text, object[field]);
         row += ", " + (is_null ? "CAST(NULL AS VARCHAR)" : text_literal(text));
       }
       rows.push_back(row + ")");
