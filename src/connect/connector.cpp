@@ -1,7 +1,5 @@
 #include "connect/connector.h"
 
-#include "base/error.h"
-
 namespace tablecast::connect {
 
 void throw_if_stopped(const std::stop_token& stop) {

@@ -1,7 +1,9 @@
-// A connector is one way into or out of an outside system: a Source or a Destination, and the connection it needs.
+// A connector is one way into or out of another system: a Source, a Destination or a ChangeFeed, and the connection
+// that it needs.
 //
-// Both are built from a function's options alone, which checks those at registration, and get the connection on each
-// call. Nothing is shared between runs. The caller masks the connection's secrets in whatever they throw or log.
+// Each is built from a function's options alone, which checks those at registration, and gets the connection on each
+// call. One object serves all of a function's runs, on any thread, so it must keep no state between calls and no view
+// of its options. The caller masks the connection's secrets in whatever it throws or logs.
 #pragma once
 
 #include <functional>
@@ -9,8 +11,10 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "model/connection.h"
@@ -66,6 +70,27 @@ struct Connector {
   std::function<std::unique_ptr<Source>(const JsonObject& options)> make_source;
   std::function<std::unique_ptr<Destination>(const JsonObject& options)> make_destination;
   std::function<std::unique_ptr<ChangeFeed>(const JsonObject& options)> make_feed;
+};
+
+// A function's connector, built once from its options. Copies share what was built.
+struct BuiltConnector {
+  std::string type;  // Of the connector itself, where the definition names a family. Empty if the function has none.
+  bool needs_connection = false;
+  bool is_incremental = false;  // As Source::is_incremental.
+  bool accumulates = false;     // As Destination::accumulates.
+  // The error, for stored options that are no longer accepted.
+  std::variant<std::monostate, std::shared_ptr<const Source>, std::shared_ptr<const Destination>,
+               std::shared_ptr<const ChangeFeed>, Error>
+      built;
+
+  bool is_usable() const { return !std::holds_alternative<Error>(built); }
+
+  // Throws that error, if there is one.
+  template <typename Interface>
+  std::shared_ptr<const Interface> as() const {
+    if (!is_usable()) throw Error(std::get<Error>(built));
+    return std::get<std::shared_ptr<const Interface>>(built);
+  }
 };
 
 }  // namespace tablecast::connect

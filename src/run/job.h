@@ -10,6 +10,7 @@
 #include "catalog/runs.h"
 #include "catalog/states.h"
 #include "catalog/versions.h"
+#include "connect/connector.h"
 #include "model/definition.h"
 #include "workers/placement.h"
 
@@ -36,7 +37,7 @@ struct Job {
   std::shared_ptr<const Definition> definition;
   Placement placement;
   std::string code;
-  std::string connector_type;
+  connect::BuiltConnector connector;
   std::optional<ConnectionKey> connection;
   std::vector<TableView> inputs;                            // One per input of the definition.
   std::vector<std::optional<VersionKey>> previous_outputs;  // The newest version of each output.

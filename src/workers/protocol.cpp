@@ -64,9 +64,10 @@ std::vector<Declaration> parse_inspect_reply(std::string_view reply, const std::
     entry["folder"] = folder;
     const JsonObject function(entry);
     const auto file = function.text("file");
-    declarations.push_back({function.text("name"), file,
-                            formatted("{}/{}:{}", folder, file, function.optional_integer("line").value_or(1)),
-                            to_text(entry)});
+    const auto name = function.text("name");
+    const auto place = formatted("{}/{}:{}", folder, file, function.optional_integer("line").value_or(1));
+    declarations.push_back({name, file, place, to_text(entry),
+                            at_place(formatted("{}: {}", place, name), [&] { return parse_placement(function); })});
   }
   return declarations;
 }

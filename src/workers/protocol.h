@@ -10,6 +10,7 @@
 #include "model/context.h"
 #include "model/definition.h"
 #include "versions/frames.h"
+#include "workers/placement.h"
 
 namespace tablecast::run {
 
@@ -24,11 +25,13 @@ class CodeError : public Error {
   std::string traceback_;
 };
 
+// A function that was found in a code version, and is not registered yet.
 struct Declaration {
   std::string name;
   std::string file;
   std::string place;       // "w/steps.py:12"
-  std::string definition;  // JSON, for parse_definition.
+  std::string definition;  // JSON, as the catalog will store it.
+  Placement placement;
 };
 
 std::string inspect_request(const Path& root, const std::string& folder, const std::vector<std::string>& files);

@@ -167,5 +167,34 @@ TEST(Cron, PausesAtTheLimitOfHeldPlans) {
             "1000 of its plans are held, which is the limit. Recover or cancel the oldest");
 }
 
+TEST(Definitions, StoredOptionsThatNoLongerParseFailOnlyTheirOwnFunction) {
+  SchedulerBed bed({source, {"b", {}, {"b"}}});
+  const auto write_bad_options = [&](const std::string& name) {
+    const engine::Function& function = bed.function(name);
+    bed.catalog().definitions.set_code(
+        function.key, function.code,
+        R"({"kind": "publisher", "folder": "w", "file": "f.py", "parameters": 1, "name": ")" + name +
+            R"(", "outputs": [")" + name + R"("], "connector": {"type": "dev:DataGenSrc", "options": {"data": []}}})");
+  };
+  {
+    catalog::Transaction transaction(bed.catalog().database);
+    write_bad_options("b");
+    transaction.commit();
+  }
+  bed.restart();
+  bed.define({{"c", {"a"}, {"c"}}});
+
+  bed.trigger("a");
+  bed.trigger("b");
+  EXPECT_NE(bed.take("a").connector.as<connect::Source>(), nullptr);
+  EXPECT_EQ(refusal([&] { bed.take("b").connector.as<connect::Source>(); }),
+            "w/f.py:1: w/b: DataGenSrc: 'data' must hold at least one Data");
+  EXPECT_EQ(refusal([&] { bed.scheduler().apply([&](const engine::Topology& /*now*/) { write_bad_options("a"); }); }),
+            "w/f.py:1: w/a: DataGenSrc: 'data' must hold at least one Data");
+
+  bed.define({{"b", {}, {"b"}}});
+  EXPECT_TRUE(bed.function("b").connector.is_usable());
+}
+
 }  // namespace
 }  // namespace tablecast

@@ -15,7 +15,7 @@ Scheduler::Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::funct
       capacity_(capacity),
       clock_(std::move(clock)),
       is_server_paused_(is_server_paused),
-      topology_(std::make_shared<const Topology>(catalog, Topology())),
+      topology_(std::make_shared<const Topology>(catalog)),
       planner_(hooks(), catalog.runs.last_position()),
       timetable_(catalog.states) {
   transition(Durability::deferred, [this] {
@@ -160,7 +160,7 @@ void Scheduler::start(RunKey run) {
                .definition = started.definition,
                .placement = started.placement,
                .code = started.code,
-               .connector_type = started.connector.type,
+               .connector = started.connector,
                .connection = started.connection,
                .full = catalog_.runs.is_full(plan.key)};
   for (const auto table : topology_->graph().node(started.key).inputs) {

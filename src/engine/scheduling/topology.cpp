@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/log.h"
 #include "base/parallel.h"
 #include "base/text.h"
 #include "connect/change_feed.h"
@@ -26,35 +27,50 @@ void check_parameters(std::size_t slots, const Definition& definition) {
        counted(definition.parameters, "parameter"));
 }
 
-ConnectorTraits check_connector(const Definition& definition, const Collection& collection) {
-  const auto connector = connect::connector_for(definition.connector->type, collection.connection_type);
+// Fills in `result`, or throws if the options are bad or do not fit the function.
+void build(const connect::Connector& connector, const Definition& definition, connect::BuiltConnector& result) {
   const auto name = split(definition.connector->type, ":").back();
   const Json options = parse_json(definition.connector->options);
-  ConnectorTraits traits{connector.type, !connector.fields.empty()};
   if (definition.kind == FunctionKind::publisher && connector.make_source) {
-    const auto source = at_place(name, [&] { return connector.make_source(JsonObject(options)); });
+    auto source = at_place(name, [&] { return connector.make_source(JsonObject(options)); });
     check_parameters(source->slots(), definition);
-    traits.is_incremental = source->is_incremental();
+    result.is_incremental = source->is_incremental();
+    result.built = std::shared_ptr<const connect::Source>(std::move(source));
   } else if (definition.kind == FunctionKind::stream_publisher && connector.make_feed) {
-    const auto feed = at_place(name, [&] { return connector.make_feed(JsonObject(options)); });
+    auto feed = at_place(name, [&] { return connector.make_feed(JsonObject(options)); });
     check_parameters(feed->slots(), definition);
-    traits.is_incremental = feed->shape() != connect::FeedShape::mirror;
+    result.is_incremental = feed->shape() != connect::FeedShape::mirror;
+    result.built = std::shared_ptr<const connect::ChangeFeed>(std::move(feed));
   } else if (definition.kind == FunctionKind::subscriber && connector.make_destination) {
-    const auto destination = at_place(name, [&] { return connector.make_destination(JsonObject(options)); });
+    auto destination = at_place(name, [&] { return connector.make_destination(JsonObject(options)); });
     if (definition.results && definition.results != destination->slots()) {
       fail(Code::invalid, "Its destination has {}, but the function is annotated to return {}",
            counted(destination->slots(), "slot"), counted(*definition.results, "result"));
     }
-    traits.accumulates = destination->accumulates();
+    result.accumulates = destination->accumulates();
+    result.built = std::shared_ptr<const connect::Destination>(std::move(destination));
   } else {
     fail(Code::invalid, "A {} cannot use {}", to_string(definition.kind), name);
   }
-  return traits;
 }
 
-ConnectorTraits check_connector(const Function& function, const Collection& collection) {
-  if (!function.definition->connector) return {};
-  return at_place(place_of(function), [&] { return check_connector(*function.definition, collection); });
+// Throws if no connector fits the collection's connection. An error in the options is kept in the result.
+connect::BuiltConnector build_connector(const Function& function, const Collection& collection) {
+  const Definition& definition = *function.definition;
+  if (!definition.connector) return {};
+  const auto place = place_of(function);
+  const auto connector =
+      at_place(place, [&] { return connect::connector_for(definition.connector->type, collection.connection_type); });
+  connect::BuiltConnector result{connector.type, !connector.fields.empty()};
+  try {
+    build(connector, definition, result);
+  } catch (const Error& error) {
+    result.built = error.at(place);
+    // Neither can be known. With these guesses its failures hold, so nothing is lost while it waits to be mended.
+    result.is_incremental = definition.is_source();
+    result.accumulates = !definition.is_source();
+  }
+  return result;
 }
 
 // Two such streams would take each other's changes. A disabled one counts, as its changes wait for it.
@@ -69,9 +85,8 @@ void check_streams_apart(const std::map<FunctionKey, Function>& functions, catal
   };
   std::multimap<std::string, const Function*> users;
   for (const auto& [key, function] : functions) {
-    if (function.definition->kind != FunctionKind::stream_publisher) continue;
-    const Json options = parse_json(function.definition->connector->options);
-    const auto use = connect::find_connector(function.connector.type).make_feed(JsonObject(options))->exclusive_use();
+    if (function.definition->kind != FunctionKind::stream_publisher || !function.connector.is_usable()) continue;
+    const auto use = function.connector.as<connect::ChangeFeed>()->exclusive_use();
     if (use.empty()) continue;
     for (auto [other, end] = users.equal_range(use); other != end; ++other) {
       if (!share_a_source(*other->second, function)) continue;
@@ -95,7 +110,7 @@ std::string nearest(const Names& names, ProjectKey project, const QualifiedName&
 
 }  // namespace
 
-Topology::Topology(catalog::Catalog& catalog, const Topology& previous)
+Topology::Topology(catalog::Catalog& catalog, const Topology& previous, BadOptions bad_options)
     : projects_(catalog.definitions.projects()), collections_(catalog.definitions.collections()) {
   CollectionsByKey by_key;
   for (const auto& collection : collections_) by_key[collection.key] = &collection;
@@ -104,7 +119,7 @@ Topology::Topology(catalog::Catalog& catalog, const Topology& previous)
     const Table& table = tables_[row.key] = {row.key, collection.project, {collection.name, row.name}, row.keep};
     table_names_[{table.project, table.name}] = row.key;
   }
-  add_functions(catalog.definitions.functions(), by_key, previous);
+  add_functions(catalog.definitions.functions(), by_key, previous, bad_options);
   check_removed_tables(previous);
   check_streams_apart(functions_, catalog.connections);
   std::vector<plan::Node> nodes;
@@ -117,7 +132,7 @@ Topology::Topology(catalog::Catalog& catalog, const Topology& previous)
 }
 
 void Topology::add_functions(const std::vector<catalog::FunctionRow>& rows, const CollectionsByKey& collections,
-                             const Topology& previous) {
+                             const Topology& previous, BadOptions bad_options) {
   std::vector<std::pair<Function*, const std::string*>> unparsed;
   for (const auto& row : rows) {
     const Collection& collection = *collections.at(row.collection);
@@ -146,7 +161,11 @@ void Topology::add_functions(const std::vector<catalog::FunctionRow>& rows, cons
     const Function* before = previous.find_unchanged(function);
     const bool fits_as_before = before != nullptr && (!before->connector.needs_connection ||
                                                       before->connector.type == collection.connection_type);
-    function.connector = fits_as_before ? before->connector : check_connector(function, collection);
+    function.connector = fits_as_before ? before->connector : build_connector(function, collection);
+    if (const auto* error = std::get_if<Error>(&function.connector.built); error != nullptr && !fits_as_before) {
+      if (bad_options == BadOptions::refuse) throw Error(*error);
+      log_error(formatted("{}. Its runs will fail until it is updated", error->what()));
+    }
     if (function.connector.needs_connection) function.connection = collection.connection;
   }
 }

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "connect/connector.h"
 #include "model/definition.h"
 #include "plan/graph.h"
 #include "workers/placement.h"
@@ -29,14 +30,6 @@ struct Table {
   std::optional<FunctionKey> writer;  // None once its function is deleted, or no longer names it.
 };
 
-// What a function's connector says of it.
-struct ConnectorTraits {
-  std::string type;  // Of the connector itself, where the definition names a family.
-  bool needs_connection = false;
-  bool is_incremental = false;
-  bool accumulates = false;
-};
-
 struct Function {
   FunctionKey key;
   ProjectKey project;
@@ -46,7 +39,7 @@ struct Function {
   Timestamp updated;
   std::shared_ptr<const Definition> definition;
   run::Placement placement;
-  ConnectorTraits connector;
+  connect::BuiltConnector connector;
   std::optional<ConnectionKey> connection;
   FailurePolicy on_failure = FailurePolicy::proceed;  // With the default worked out.
 };
@@ -54,8 +47,11 @@ struct Function {
 class Topology {
  public:
   Topology() = default;
-  // Throws, naming the place, for anything that does not fit together. `previous` spares it parsing what is unchanged.
-  Topology(catalog::Catalog& catalog, const Topology& previous);
+  // At start-up. A function whose connector no longer accepts its stored options loads too, and its runs fail.
+  explicit Topology(catalog::Catalog& catalog) : Topology(catalog, Topology(), BadOptions::fail_runs) {}
+  // After an edit. Throws, naming the place, for anything that does not fit together. What is unchanged since
+  // `previous` is shared with it, and not parsed again.
+  Topology(catalog::Catalog& catalog, const Topology& previous) : Topology(catalog, previous, BadOptions::refuse) {}
 
   const std::vector<Project>& projects() const { return projects_; }
   const std::vector<Collection>& collections() const { return collections_; }
@@ -84,8 +80,12 @@ class Topology {
 
   using CollectionsByKey = std::map<CollectionKey, const Collection*>;
 
+  enum class BadOptions { refuse, fail_runs };
+
+  Topology(catalog::Catalog& catalog, const Topology& previous, BadOptions bad_options);
+
   void add_functions(const std::vector<catalog::FunctionRow>& rows, const CollectionsByKey& collections,
-                     const Topology& previous);
+                     const Topology& previous, BadOptions bad_options);
   const Function* find_unchanged(const Function& function) const;
   void check_removed_tables(const Topology& previous) const;
   plan::Node wire(const Function& function, catalog::Versions& versions);

@@ -51,6 +51,7 @@ Connection DeliveryCoordinator::connection_to_settle(const catalog::Intent& inte
 
 bool DeliveryCoordinator::settle(const catalog::Intent& intent, std::optional<ConnectionKey> current, RunLog& log,
                                  const std::stop_token& stop) {
+  // Built from what the intent recorded, as the function may have been updated since.
   const Json options = parse_json(intent.connector.options);
   const auto destination = connect::find_connector(intent.connector.type).make_destination(JsonObject(options));
   const connect::DeliveryMark mark{intent.delivery, catalog_.folder, intent.history, intent.number};

@@ -2,12 +2,9 @@
 
 #include <algorithm>
 
-#include <nlohmann/json.hpp>
-
 #include "base/limits.h"
 #include "base/text.h"
 #include "connect/source.h"
-#include "connectors/registry.h"
 #include "run/attempt/sync.h"
 #include "run/inputs.h"
 #include "run/sql_file.h"
@@ -47,8 +44,7 @@ class Runner::Attempt {
     if (auto skip = skip_if_unchanged()) return std::move(*skip);
     const Arguments arguments = definition_.kind == FunctionKind::publisher ? read_source() : read_tables();
     if (definition_.kind == FunctionKind::subscriber) {
-      const Json options = parse_json(definition_.connector->options);
-      const auto destination = connect::find_connector(job_.connector_type).make_destination(JsonObject(options));
+      const auto destination = job_.connector.as<connect::Destination>();
       deliver(*destination, call_function(arguments, destination->slots()));
     } else {
       store_outputs(call_function(arguments, definition_.outputs.size()));
@@ -93,8 +89,7 @@ class Runner::Attempt {
   }
 
   Arguments read_source() {
-    const Json options = parse_json(definition_.connector->options);
-    const auto source = connect::find_connector(job_.connector_type).make_source(JsonObject(options));
+    const auto source = job_.connector.as<connect::Source>();
     connect::SourceData data;
     time_.spend([&](const std::stop_token& stop) {
       outside_.call(stop, [&](const connect::Session& session) {
@@ -225,7 +220,7 @@ class Runner::Attempt {
                            .history = state_.history,
                            .number = state_.deliveries + 1,
                            .connection = job_.connection,
-                           .connector = {job_.connector_type, definition_.connector->options},
+                           .connector = {job_.connector.type, definition_.connector->options},
                            .advance = std::move(effects_.advance)};
     runner_.courier_.deliver(destination, outside_, time_, std::move(delivery), intent);
     effects_.advance = std::move(intent.advance);
@@ -295,7 +290,7 @@ std::vector<Declaration> Runner::inspect(const std::string& hash, const std::str
   auto declarations = parse_inspect_reply(reply, folder);
   for (const auto& declaration : declarations) {
     at_place(formatted("{}: {}", declaration.place, declaration.name),
-             [&] { executor_->check(parse_placement(JsonObject(parse_json(declaration.definition)))); });
+             [&] { executor_->check(declaration.placement); });
   }
   return declarations;
 }
