@@ -1,7 +1,5 @@
 #include "access/keyring.h"
 
-#include <mutex>
-
 #include "base/encoding.h"
 
 namespace tablecast::access {
@@ -74,7 +72,7 @@ Keyring::Keyring(catalog::Database& database, std::string_view server_token)
 std::shared_ptr<const Caller> Keyring::find(std::string_view secret) const { return find_hash(content_hash(secret)); }
 
 std::shared_ptr<const Caller> Keyring::find_hash(const std::string& hash) const {
-  const std::shared_lock lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = callers_.find(hash);
   if (found == callers_.end()) return nullptr;
   const auto& expires = found->second->expires;
@@ -129,7 +127,7 @@ void Keyring::commit(catalog::Transaction& transaction) {
     place = std::make_shared<const Caller>(std::move(caller));
   }
   transaction.commit();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   callers_.swap(callers);
 }
 

@@ -4,12 +4,12 @@
 
 #include <memory>
 #include <optional>
-#include <shared_mutex>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
 #include "access/caller.h"
+#include "base/mutex.h"
 #include "catalog/database.h"
 
 namespace tablecast::access {
@@ -61,8 +61,8 @@ class Keyring {
 
   catalog::Database& database_;
   const std::string server_hash_;
-  mutable std::shared_mutex mutex_;
-  std::unordered_map<std::string, std::shared_ptr<const Caller>> callers_;
+  mutable Mutex mutex_;
+  std::unordered_map<std::string, std::shared_ptr<const Caller>> callers_ GUARDED_BY(mutex_);
 };
 
 std::map<UserKey, Roles> read_roles(catalog::Database& database);

@@ -76,7 +76,7 @@ NewToken Logins::with_token(const std::string& token, const LoginTerms& terms) {
 }
 
 NewToken Logins::with_ticket(const std::string& ticket, const LoginTerms& terms) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto entry = tickets_.extract(content_hash(ticket));
   lock.unlock();
   const bool is_fresh = entry && entry.mapped().expires > Throttle::Clock::now();
@@ -87,7 +87,7 @@ NewToken Logins::with_ticket(const std::string& ticket, const LoginTerms& terms)
 
 std::string Logins::issue_ticket(std::shared_ptr<const Caller> caller) {
   const auto time = Throttle::Clock::now();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   std::erase_if(tickets_, [&](const auto& entry) { return entry.second.expires <= time; });
   const auto is_theirs = [&](const auto& entry) { return entry.second.caller->user == caller->user; };
   if (std::ranges::count_if(tickets_, is_theirs) >= tickets_per_user) {

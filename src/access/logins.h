@@ -3,12 +3,12 @@
 
 #include <chrono>
 #include <map>
-#include <mutex>
 #include <string>
 
 #include "access/audit.h"
 #include "access/keyring.h"
 #include "access/throttle.h"
+#include "base/mutex.h"
 
 namespace tablecast::access {
 
@@ -53,8 +53,8 @@ class Logins {
   Keyring& keyring_;
   Audit& audit_;
   Throttle failures_;
-  std::mutex mutex_;
-  std::map<std::string, Ticket> tickets_;  // By hash.
+  Mutex mutex_;
+  std::map<std::string, Ticket> tickets_ GUARDED_BY(mutex_);  // By hash.
 };
 
 }  // namespace tablecast::access

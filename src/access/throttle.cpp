@@ -5,7 +5,7 @@
 namespace tablecast::access {
 
 std::optional<std::chrono::seconds> Throttle::take(const std::vector<Quota>& quotas, Clock::time_point time) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (time >= next_sweep_) {
     std::erase_if(counts_, [&](const auto& entry) { return entry.second.ends <= time; });
     next_sweep_ = time + window_;
@@ -25,7 +25,7 @@ std::optional<std::chrono::seconds> Throttle::take(const std::vector<Quota>& quo
 }
 
 void Throttle::give_back(const std::vector<Quota>& quotas) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   for (const auto& quota : quotas) {
     const auto count = counts_.find(quota.key);
     if (count != counts_.end() && --count->second.attempts <= 0) counts_.erase(count);

@@ -3,10 +3,11 @@
 
 #include <chrono>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace tablecast::access {
 
@@ -33,9 +34,9 @@ class Throttle {
   };
 
   const std::chrono::seconds window_;
-  std::mutex mutex_;
-  std::map<std::string, Count> counts_;
-  Clock::time_point next_sweep_;
+  Mutex mutex_;
+  std::map<std::string, Count> counts_ GUARDED_BY(mutex_);
+  Clock::time_point next_sweep_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::access

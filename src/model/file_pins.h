@@ -2,10 +2,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace tablecast {
 
@@ -19,8 +20,8 @@ class FilePins {
   std::set<std::string> pinned() const;
 
  private:
-  mutable std::mutex mutex_;
-  std::vector<Pin::weak_type> pins_;
+  mutable Mutex mutex_;
+  std::vector<Pin::weak_type> pins_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast

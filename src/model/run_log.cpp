@@ -10,7 +10,7 @@ namespace tablecast::run {
 
 void RunLog::append(std::string_view text) {
   constexpr std::size_t half = limits::log_bytes_per_attempt / 2;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto first = text.substr(0, half - start_.size());
   start_ += first;
   end_ += text.substr(first.size());
@@ -22,7 +22,7 @@ void RunLog::append(std::string_view text) {
 }
 
 std::string RunLog::text() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return joined();
 }
 
@@ -35,7 +35,7 @@ void RunLog::warn(std::string_view warning) {
 }
 
 void RunLog::list(std::string_view warning) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (std::ranges::contains(warnings_, warning)) return;
   if (warnings_.size() < limits::warnings_per_run) {
     warnings_.emplace_back(warning);
@@ -45,12 +45,12 @@ void RunLog::list(std::string_view warning) {
 }
 
 std::vector<std::string> RunLog::warnings() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return warnings_;
 }
 
 void RunLog::move_to(RunLog& other) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto text = joined();
   const auto warnings = std::exchange(warnings_, {});
   start_.clear();

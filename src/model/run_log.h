@@ -1,9 +1,10 @@
 #pragma once
 
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "base/mutex.h"
 
 namespace tablecast::run {
 
@@ -18,14 +19,14 @@ class RunLog {
   void move_to(RunLog& other);  // And starts afresh.
 
  private:
-  std::string joined() const;
+  std::string joined() const REQUIRES(mutex_);
   void list(std::string_view warning);
 
-  mutable std::mutex mutex_;
-  std::string start_;
-  std::string end_;
-  std::size_t dropped_ = 0;
-  std::vector<std::string> warnings_;
+  mutable Mutex mutex_;
+  std::string start_ GUARDED_BY(mutex_);
+  std::string end_ GUARDED_BY(mutex_);
+  std::size_t dropped_ GUARDED_BY(mutex_) = 0;
+  std::vector<std::string> warnings_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::run

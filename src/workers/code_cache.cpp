@@ -5,14 +5,14 @@
 namespace tablecast::run {
 
 CodeCache::Root CodeCache::find(const std::string& hash) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = roots_.find(hash);
   return found == roots_.end() ? nullptr : found->second;
 }
 
 CodeCache::Root CodeCache::root(const std::string& hash, const std::function<std::string()>& archive) {
   if (auto known = find(hash)) return known;
-  const std::lock_guard unpacking(unpacking_);
+  const Lock unpacking(unpacking_);
   if (auto known = find(hash)) return known;
   const ScratchFolder partial(folder_);
   const CodeBundle bundle = from_archive(archive());
@@ -28,13 +28,14 @@ CodeCache::Root CodeCache::root(const std::string& hash, const std::function<std
   }
   permissions(partial.path(), static_cast<std::filesystem::perms>(0755));
   std::filesystem::rename(partial.path(), folder_ / hash);
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return roots_[hash] = std::make_shared<const Path>(folder_ / hash);
 }
 
 void CodeCache::remove_all_but(const std::set<std::string>& hashes) {
   const ScratchFolder bin(folder_);  // Emptied without the locks.
-  const std::scoped_lock locks(unpacking_, mutex_);
+  const Lock unpacking(unpacking_);
+  const Lock lock(mutex_);
   std::erase_if(roots_, [&](const auto& entry) {
     if (hashes.contains(entry.first) || entry.second.use_count() > 1) return false;
     std::filesystem::rename(*entry.second, bin.path() / entry.first);

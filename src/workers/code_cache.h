@@ -4,11 +4,11 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 
 #include "base/files.h"
+#include "base/mutex.h"
 
 namespace tablecast::run {
 
@@ -29,9 +29,9 @@ class CodeCache {
   Root find(const std::string& hash);
 
   Path folder_;
-  std::mutex unpacking_;  // Also held to remove.
-  std::mutex mutex_;
-  std::map<std::string, Root> roots_;
+  Mutex unpacking_ ACQUIRED_BEFORE(mutex_);  // Also held to remove.
+  Mutex mutex_;
+  std::map<std::string, Root> roots_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::run

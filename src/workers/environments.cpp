@@ -26,12 +26,26 @@ std::shared_ptr<WorkerPool> Environments::workers_for(const CodeSource& code, co
 
   std::list<Warm> ended;  // Declared first, so that its processes are waited for without the lock.
   Lock lock(mutex_);
-  if (!install_ended_.wait(lock, stop, [&] { return !installing_.contains(name); })) fail(Code::canceled, "Stopped");
+  const auto is_not_being_installed = [&]() REQUIRES(mutex_) { return !installing_.contains(name); };
+  if (!install_ended_.wait(lock, stop, is_not_being_installed)) fail(Code::canceled, "Stopped");
   if (!fs::exists(folder)) {
     if (const auto stale = std::ranges::find(warm_, name, &Warm::name); stale != warm_.end()) {
       ended.splice(ended.end(), warm_, stale);
     }
-    install(lock, name, *wanted, root, log, stop);
+    installing_.insert(name);
+    lock.unlock();
+    std::exception_ptr failure;
+    try {
+      log_info(formatted("Installing {} as the environment {}", wanted->place(), name));
+      log.append(formatted("Installing {}\n", wanted->place()));
+      at_place(wanted->place(), [&] { install_environment(settings_, scratch_, root, wanted->folder, folder, stop); });
+    } catch (const std::exception&) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+    installing_.erase(name);
+    install_ended_.notify_all();
+    if (failure) std::rethrow_exception(failure);
   }
   if (const auto found = std::ranges::find(warm_, name, &Warm::name); found != warm_.end()) {
     warm_.splice(warm_.begin(), warm_, found);
@@ -72,27 +86,6 @@ std::string Environments::name_of(const Requirements& requirements, const std::s
     python_ = std::move(description);
   }
   return content_hash(python_ + requirements.hash).substr(0, name_length);
-}
-
-void Environments::install(Lock& lock, const std::string& name, const Requirements& requirements, const Path& root,
-                           RunLog& log, const std::stop_token& stop) {
-  const auto finish = [&] {
-    lock.lock();
-    installing_.erase(name);
-    install_ended_.notify_all();
-  };
-  installing_.insert(name);
-  lock.unlock();
-  try {
-    log_info(formatted("Installing {} as the environment {}", requirements.place(), name));
-    log.append(formatted("Installing {}\n", requirements.place()));
-    at_place(requirements.place(),
-             [&] { install_environment(settings_, scratch_, root, requirements.folder, folder_ / name, stop); });
-  } catch (const std::exception&) {
-    finish();
-    throw;
-  }
-  finish();
 }
 
 // Each pool may grow on its own, so their workers are bounded together as well.

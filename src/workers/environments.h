@@ -7,9 +7,9 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 
+#include "base/mutex.h"
 #include "model/home.h"
 #include "workers/requirements.h"
 #include "workers/worker_pool.h"
@@ -49,24 +49,21 @@ class Environments {
 
     bool is_held() const { return pool.use_count() > 1; }
   };
-  using Lock = std::unique_lock<std::mutex>;
 
   std::string name_of(const Requirements& requirements, const std::stop_token& stop);
-  void install(Lock& lock, const std::string& name, const Requirements& requirements, const Path& root, RunLog& log,
-               const std::stop_token& stop);
-  std::list<Warm> take_surplus();
+  std::list<Warm> take_surplus() REQUIRES(mutex_);
 
   const WorkerSettings settings_;
   const Path folder_;
   const Path scratch_;
   const std::shared_ptr<WorkerPool> servers_own_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable_any install_ended_;
-  std::map<std::string, std::optional<Requirements>> requirements_;  // By code hash.
-  std::string python_;                                               // From describe_python, once it is needed.
-  std::set<std::string> installing_;
-  std::list<Warm> warm_;  // The first was used last.
+  std::map<std::string, std::optional<Requirements>> requirements_ GUARDED_BY(mutex_);  // By code hash.
+  std::string python_ GUARDED_BY(mutex_);  // From describe_python, once it is needed.
+  std::set<std::string> installing_ GUARDED_BY(mutex_);
+  std::list<Warm> warm_ GUARDED_BY(mutex_);  // The first was used last.
 };
 
 }  // namespace tablecast::run

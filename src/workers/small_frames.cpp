@@ -26,7 +26,7 @@ Frame SmallFrames::take(const SentFrame& sent, const ScratchFolder& folder) {
 }
 
 void SmallFrames::remember(const std::string& checksum, const Entry& entry) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (!by_checksum_.try_emplace(checksum, entry).second) return;
   oldest_first_.push_back(checksum);
   for (bytes_ += entry.sent->base64.size(); bytes_ > most_remembered_bytes; oldest_first_.pop_front()) {
@@ -36,7 +36,7 @@ void SmallFrames::remember(const std::string& checksum, const Entry& entry) {
 
 std::shared_ptr<const SentFrame> SmallFrames::find(const Scan& scan) const {
   if (scan.layers.size() != 1 || scan.layers[0].added.size() != 1 || scan.has_deletions()) return nullptr;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = by_checksum_.find(scan.layers[0].added[0].checksum);
   return found == by_checksum_.end() || found->second.schema != scan.schema ? nullptr : found->second.sent;
 }

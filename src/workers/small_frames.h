@@ -8,9 +8,9 @@
 #include <deque>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 
+#include "base/mutex.h"
 #include "versions/frames.h"
 
 namespace tablecast::run {
@@ -34,10 +34,10 @@ class SmallFrames {
 
   void remember(const std::string& checksum, const Entry& entry);
 
-  mutable std::mutex mutex_;
-  std::map<std::string, Entry> by_checksum_;
-  std::deque<std::string> oldest_first_;
-  std::size_t bytes_ = 0;
+  mutable Mutex mutex_;
+  std::map<std::string, Entry> by_checksum_ GUARDED_BY(mutex_);
+  std::deque<std::string> oldest_first_ GUARDED_BY(mutex_);
+  std::size_t bytes_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tablecast::run

@@ -1,10 +1,9 @@
 #include "workers/time_limit.h"
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 
 #include "base/error.h"
+#include "base/retry.h"
 
 namespace tablecast::run {
 
@@ -16,10 +15,7 @@ void TimeLimit::spend(const std::function<void(std::stop_token)>& stage) {
   std::jthread alarm;
   if (seconds_) {
     alarm = std::jthread([&interrupt, left = Seconds(*seconds_ - spent_)](const std::stop_token& done) {
-      std::mutex mutex;
-      std::unique_lock lock(mutex);
-      std::condition_variable_any().wait_for(lock, done, left, [] { return false; });
-      if (!done.stop_requested()) interrupt.request_stop();
+      if (sleep_unless_stopped(std::chrono::ceil<std::chrono::nanoseconds>(left), done)) interrupt.request_stop();
     });
   }
   try {

@@ -34,12 +34,12 @@ std::string WorkerPool::exchange(std::string_view request, RunLog& log, TimeLimi
 }
 
 int WorkerPool::size() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return alive_;
 }
 
 std::unique_ptr<Worker> WorkerPool::acquire(const std::stop_token& stop, std::optional<std::int64_t> memory_bytes) {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto failed_before = failed_starts_;
   while (true) {
     while (!idle_.empty()) {
@@ -56,7 +56,7 @@ std::unique_ptr<Worker> WorkerPool::acquire(const std::stop_token& stop, std::op
 
     const auto releases_before = releases_;
     ++waiting_;
-    freed_.wait_for(lock, stop, patience, [this] { return !idle_.empty(); });
+    freed_.wait_for(lock, stop, patience, [this]() REQUIRES(mutex_) { return !idle_.empty(); });
     if (idle_.empty() && releases_ == releases_before && busy_ == alive_ && failed_starts_ == failed_before) {
       wanted_ = std::clamp(busy_ + waiting_, settings_.warm, settings_.most);
       wanted_more_.notify_one();
@@ -67,7 +67,7 @@ std::unique_ptr<Worker> WorkerPool::acquire(const std::stop_token& stop, std::op
 
 void WorkerPool::release(std::unique_ptr<Worker> worker) {
   if (!worker->is_reusable()) worker.reset();
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   --busy_;
   if (!worker) return forget_one();
   ++releases_;
@@ -82,8 +82,8 @@ void WorkerPool::forget_one() {
 }
 
 void WorkerPool::keep_stocked(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  const auto is_short = [this] { return alive_ < wanted_; };
+  Lock lock(mutex_);
+  const auto is_short = [this]() REQUIRES(mutex_) { return alive_ < wanted_; };
   while (!stop.stop_requested()) {
     if (is_short()) {
       const int count = wanted_ - std::exchange(alive_, wanted_);
@@ -105,14 +105,14 @@ void WorkerPool::start_workers(int count, const std::stop_token& stop) {
     for (auto& worker : starting) worker = std::make_unique<Worker>(settings_, folder_);
     for (auto& worker : starting) {
       worker->wait_until_ready(stop);
-      const std::lock_guard lock(mutex_);
+      const Lock lock(mutex_);
       idle_.insert(idle_.begin(), std::move(worker));
       --count;
       freed_.notify_one();
     }
   } catch (const std::exception& error) {
     if (!stop.stop_requested()) log_error(error.what());
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     // The next run that needs a worker tries again.
     wanted_ = alive_ -= count;
     ++failed_starts_;

@@ -5,11 +5,11 @@
 #include <condition_variable>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <thread>
 #include <vector>
 
+#include "base/mutex.h"
 #include "workers/time_limit.h"
 #include "workers/worker.h"
 
@@ -27,24 +27,24 @@ class WorkerPool {
  private:
   std::unique_ptr<Worker> acquire(const std::stop_token& stop, std::optional<std::int64_t> memory_bytes);
   void release(std::unique_ptr<Worker> worker);
-  void forget_one();
+  void forget_one() REQUIRES(mutex_);
   void keep_stocked(const std::stop_token& stop);
   void start_workers(int count, const std::stop_token& stop);
 
   const WorkerSettings settings_;
   const Path folder_;
 
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable_any freed_;
   std::condition_variable_any wanted_more_;
-  std::vector<std::unique_ptr<Worker>> idle_;  // The last was used last, and has the warmest caches.
-  int alive_ = 0;                              // Starting, idle or busy.
-  int busy_ = 0;
-  int waiting_ = 0;
-  int wanted_;
-  std::int64_t releases_ = 0;
-  std::int64_t failed_starts_ = 0;
-  std::string start_error_;
+  std::vector<std::unique_ptr<Worker>> idle_ GUARDED_BY(mutex_);  // The last was used last, and has the warmest caches.
+  int alive_ GUARDED_BY(mutex_) = 0;                              // Starting, idle or busy.
+  int busy_ GUARDED_BY(mutex_) = 0;
+  int waiting_ GUARDED_BY(mutex_) = 0;
+  int wanted_ GUARDED_BY(mutex_);
+  std::int64_t releases_ GUARDED_BY(mutex_) = 0;
+  std::int64_t failed_starts_ GUARDED_BY(mutex_) = 0;
+  std::string start_error_ GUARDED_BY(mutex_);
 
   // Starts every process, since the kernel ties a worker's life to the thread that started it.
   std::jthread starter_;

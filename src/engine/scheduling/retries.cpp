@@ -1,28 +1,18 @@
 #include "engine/scheduling/retries.h"
 
-#include <algorithm>
-
 #include "base/limits.h"
 
 namespace tablecast::engine {
-namespace {
-
-using namespace std::chrono_literals;
-
-std::chrono::milliseconds backoff(std::chrono::milliseconds first, int times_before) {
-  constexpr std::chrono::milliseconds longest = 1min;
-  return std::min(first * (1 << std::min(times_before, 16)), longest);
-}
-
-}  // namespace
 
 bool Retries::try_again(RunKey run, int retries, Timestamp now) {
   Pace& pace = runs_[run];
   if (pace.faults >= retries) {
     pace.faults = 0;
+    pace.attempt_pauses.reset();
     return false;
   }
-  pace.not_before = now + backoff(250ms, pace.faults++);
+  ++pace.faults;
+  pace.not_before = now + pace.attempt_pauses.next_pause().value();
   return true;
 }
 
@@ -37,7 +27,7 @@ bool Retries::may_start(RunKey run, Timestamp now) {
 
 void Retries::set_timer(RunKey run, Timestamp now) {
   Pace& pace = runs_[run];
-  pace.timer = now + backoff(5s, pace.timers++);
+  pace.timer = now + pace.timer_pauses.next_pause().value();
 }
 
 std::vector<RunKey> Retries::take_due_timers(Timestamp now) {

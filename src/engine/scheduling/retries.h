@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/ids.h"
+#include "base/retry.h"
 
 namespace tablecast::engine {
 
@@ -25,8 +26,9 @@ class Retries {
 
  private:
   struct Pace {
-    int faults = 0;
-    int timers = 0;
+    int faults = 0;  // Counted here, as the number allowed changes with the function's definition.
+    Retry attempt_pauses{{.first = std::chrono::milliseconds(250), .longest = std::chrono::minutes(1)}};
+    Retry timer_pauses{{.first = std::chrono::seconds(5), .longest = std::chrono::minutes(1)}};
     std::optional<Timestamp> not_before;
     std::optional<Timestamp> timer;
   };

@@ -4,7 +4,7 @@ namespace tablecast::run {
 
 ScratchPool::Lease ScratchPool::take() {
   std::unique_ptr<const ScratchFolder> folder;
-  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+  if (const Lock lock(mutex_); !idle_.empty()) {
     folder = std::move(idle_.back());
     idle_.pop_back();
   }
@@ -15,7 +15,7 @@ ScratchPool::Lease ScratchPool::take() {
 
 void ScratchPool::give_back(std::unique_ptr<const ScratchFolder> folder) {
   if (std::error_code unreadable; !std::filesystem::is_empty(folder->path(), unreadable)) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   idle_.push_back(std::move(folder));
 }
 

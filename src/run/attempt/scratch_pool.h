@@ -3,10 +3,10 @@
 
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "base/files.h"
+#include "base/mutex.h"
 
 namespace tablecast::run {
 
@@ -24,8 +24,8 @@ class ScratchPool {
   void give_back(std::unique_ptr<const ScratchFolder> folder);
 
   Path parent_;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<const ScratchFolder>> idle_;  // Never more than were in use at once.
+  Mutex mutex_;
+  std::vector<std::unique_ptr<const ScratchFolder>> idle_ GUARDED_BY(mutex_);  // Never more than were in use at once.
 };
 
 }  // namespace tablecast::run

@@ -13,15 +13,17 @@ class LocalExecutor::Reservation {
  public:
   Reservation(LocalExecutor& executor, double cpus, const std::stop_token& stop)
       : executor_(executor), millicores_(std::llround(cpus * per_core)) {
-    std::unique_lock lock(executor_.mutex_);
-    const auto fits = [&] { return executor_.reserved_millicores_ + millicores_ <= executor_.cores_ * per_core; };
+    Lock lock(executor_.mutex_);
+    const auto fits = [&]() REQUIRES(executor_.mutex_) {
+      return executor_.reserved_millicores_ + millicores_ <= executor_.cores_ * per_core;
+    };
     if (!executor_.released_.wait(lock, stop, fits)) fail(Code::canceled, "Stopped");
     executor_.reserved_millicores_ += millicores_;
   }
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
   ~Reservation() {
-    const std::lock_guard lock(executor_.mutex_);
+    const Lock lock(executor_.mutex_);
     executor_.reserved_millicores_ -= millicores_;
     executor_.released_.notify_all();
   }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <condition_variable>
-#include <mutex>
 
+#include "base/mutex.h"
 #include "store/store.h"
 #include "workers/executor.h"
 
@@ -29,9 +29,9 @@ class LocalExecutor final : public Executor {
   const std::int64_t memory_bytes_;
   const int cores_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any released_;
-  std::int64_t reserved_millicores_ = 0;
+  std::int64_t reserved_millicores_ GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tablecast::run

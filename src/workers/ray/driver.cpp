@@ -39,7 +39,7 @@ RayDriver::RayDriver(Command command)
 
 std::string RayDriver::exchange(Json task, RunLog& log, TimeLimit& time) {
   Pending call{.log = &log};
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto id = ++last_id_;
   task["id"] = id;
   post(task);
@@ -74,11 +74,11 @@ void RayDriver::keep_running(const std::stop_token& stop) {
       cause = error.what();
     }
     if (!stop.stop_requested()) log_error(cause);
-    std::unique_lock lock(mutex_);
+    Lock lock(mutex_);
     for (const auto& entry : std::exchange(pending_, {})) entry.second->fault.emplace(Code::unavailable, cause);
     unsent_.clear();
     changed_.notify_all();
-    changed_.wait(lock, stop, [this] { return !pending_.empty(); });
+    changed_.wait(lock, stop, [this]() REQUIRES(mutex_) { return !pending_.empty(); });
   }
 }
 
@@ -98,7 +98,7 @@ std::string RayDriver::serve(const std::stop_token& stop) {
   bool is_printing = true;
   for (bool is_open = true; is_open && !stop.stop_requested();) {
     if (sending.empty()) {
-      const std::lock_guard lock(mutex_);
+      const Lock lock(mutex_);
       sending.swap(unsent_);
     }
     const auto wanted = static_cast<short>(sending.empty() ? POLLIN : POLLIN | POLLOUT);
@@ -125,7 +125,7 @@ void RayDriver::take_messages(std::string& received) {
 }
 
 void RayDriver::dispatch(const JsonObject& message) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = pending_.find(message.optional_integer("id").value_or(0));
   if (found == pending_.end()) return;  // It was given up.
   Pending& call = *found->second;

@@ -5,13 +5,13 @@
 #include <condition_variable>
 #include <cstdint>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/mutex.h"
 #include "base/process.h"
 #include "model/run_log.h"
 #include "workers/time_limit.h"
@@ -36,7 +36,7 @@ class RayDriver {
     bool has_ended() const { return reply || fault; }
   };
 
-  void post(const Json& message);  // With the lock held.
+  void post(const Json& message) REQUIRES(mutex_);
   void keep_running(const std::stop_token& stop);
   std::string serve(const std::stop_token& stop);  // Until the process ends. Says why it did.
   void take_messages(std::string& received);
@@ -45,11 +45,11 @@ class RayDriver {
   const Command command_;
   const Descriptor wake_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any changed_;
-  std::map<std::int64_t, Pending*> pending_;
-  std::int64_t last_id_ = 0;
-  std::string unsent_;
+  std::map<std::int64_t, Pending*> pending_ GUARDED_BY(mutex_);
+  std::int64_t last_id_ GUARDED_BY(mutex_) = 0;
+  std::string unsent_ GUARDED_BY(mutex_);
 
   std::jthread thread_;  // Starts the process too, since the kernel ties that one's life to it.
 };
