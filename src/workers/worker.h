@@ -6,7 +6,9 @@
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <utility>
 
+#include "base/files.h"
 #include "base/process.h"
 #include "model/run_log.h"
 
@@ -61,5 +63,13 @@ class Worker {
   Descriptor wake_;
   std::optional<ChildProcess> process_;
 };
+
+// A socket to a child process: our end, and the child's.
+std::pair<Descriptor, Descriptor> connected_pair();
+
+// The message with its length before it.
+std::string framed(std::string_view message);
+// Takes the first message off `received`, once it is whole. Throws `too_large` as soon as its length says so.
+std::optional<std::string_view> take_message(std::string_view& received);
 
 }  // namespace tablecast::run

@@ -1,12 +1,15 @@
-#include "connectors/files/file_destination.h"
-
+// The destination that writes files to any storage.
+//
+// Files land exactly once by being staged first. The intent, recorded when all are whole and durable, is the point of
+// no return: from then on the only way is forward, so settling a delivery means finishing it.
 #include <algorithm>
 
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "connectors/files/format_choice.h"
-#include "connectors/files/paths.h"
+#include "connect/destination.h"
+#include "connectors/files/file_options.h"
+#include "connectors/files/storage.h"
 #include "formats/frame_writer.h"
 
 namespace tablecast::connect {

@@ -1,14 +1,14 @@
-#include "connectors/files/file_source.h"
-
+// The source that reads files from any storage.
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/text.h"
-#include "connectors/files/format_choice.h"
-#include "connectors/files/paths.h"
+#include "connect/source.h"
+#include "connectors/files/file_options.h"
 #include "connectors/files/read_history.h"
 #include "connectors/files/slot_reader.h"
+#include "connectors/files/storage.h"
 
 namespace tablecast::connect {
 namespace {

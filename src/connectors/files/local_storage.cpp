@@ -1,19 +1,96 @@
 #include "connectors/files/local_storage.h"
 
 #include <cerrno>
+#include <csignal>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <utility>
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "connectors/files/file_writers.h"
+#include "base/files.h"
+#include "base/ids.h"
+#include "base/text.h"
+#include "connect/destination.h"
+#include "connect/source.h"
 
 namespace tablecast::connect {
 namespace {
 
 namespace fs = std::filesystem;
 using FileStatus = struct stat;
+using FileSystemStatus = struct statfs;
+
+// These refuse a lease unless their server has granted one, whether or not anyone writes.
+bool is_on_network_share(const Descriptor& file) {
+  constexpr std::uint32_t nfs = 0x6969;
+  constexpr std::uint32_t cifs = 0xFF534D42;
+  constexpr std::uint32_t smb2 = 0xFE534D42;
+  FileSystemStatus status{};
+  if (::fstatfs(file.get(), &status) != 0) return true;
+  const auto type = static_cast<std::uint32_t>(status.f_type);
+  return type == nfs || type == cifs || type == smb2;
+}
+
+// A read lease is refused while the file is open for writing. Nothing if there is no telling.
+std::optional<bool> is_refused_a_lease(const Descriptor& file) {
+  // A writer that comes while the lease is held would end this process with SIGIO. SIGURG is ignored.
+  if (is_on_network_share(file) || ::fcntl(file.get(), F_SETSIG, SIGURG) != 0) return std::nullopt;
+  if (::fcntl(file.get(), F_SETLEASE, F_RDLCK) != 0) return errno == EAGAIN ? std::optional(true) : std::nullopt;
+  ::fcntl(file.get(), F_SETLEASE, F_UNLCK);
+  return false;
+}
+
+// Processes and their files come and go meanwhile, so errors mean nothing.
+std::vector<Path> entries_of(const Path& folder) {
+  std::vector<Path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    entries.push_back(entry->path());
+  }
+  return entries;
+}
+
+std::set<std::pair<dev_t, ino_t>> search_proc() {
+  std::set<std::pair<dev_t, ino_t>> files;
+  for (const Path& process : entries_of("/proc")) {
+    if (!parse_integer(process.filename().string())) continue;
+    for (const Path& link : entries_of(process / "fd")) {
+      // The link's own mode says how the file was opened.
+      FileStatus status{};
+      if (::lstat(link.c_str(), &status) != 0 || (status.st_mode & S_IWUSR) == 0) continue;
+      if (::stat(link.c_str(), &status) == 0 && S_ISREG(status.st_mode)) files.emplace(status.st_dev, status.st_ino);
+    }
+  }
+  return files;
+}
+
+// Tells which files a process on this machine has open for writing. Use it for one moment, and from one thread.
+//
+// The kernel answers for every process, but only to the file's owner or root, and not on a network share. Otherwise
+// /proc is searched, which shows the processes of the server's own user.
+class FileWriters {
+ public:
+  bool have_open(const Path& file);
+
+ private:
+  std::optional<std::set<std::pair<dev_t, ino_t>>> found_in_proc_;
+};
+
+bool FileWriters::have_open(const Path& file) {
+  const Descriptor opened(::open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  FileStatus status{};
+  if (!opened || ::fstat(opened.get(), &status) != 0) return false;  // Reading it will say what is wrong.
+  if (const auto is_refused = is_refused_a_lease(opened)) return *is_refused;
+  if (!found_in_proc_) found_in_proc_ = search_proc();
+  return found_in_proc_->contains({status.st_dev, status.st_ino});
+}
 
 // The coarsest clock of any common file system.
 constexpr std::chrono::seconds clock_tick(2);
@@ -159,6 +236,43 @@ class LocalStorage final : public Storage {
   mutable FileWriters writers_;
 };
 
+std::vector<ConnectionField> fields() {
+  return {{.name = "base_path",
+           .kind = ConnectionField::Kind::path,
+           .required = true,
+           .example = "./data",
+           .help = "The folder that holds the files. It may be relative to this file."}};
+}
+
+void check_folder(const Path& folder, int access, std::string_view action) {
+  if (::access((folder / ".").c_str(), access) != 0)
+    fail_with_errno(formatted("Cannot {} {}", action, folder.string()));
+}
+
+std::string check_source(const Session& session) {
+  const Path base = session.connection.get("base_path");
+  check_folder(base, R_OK | X_OK, "read the folder");
+  return formatted("The folder {} can be read", base.string());
+}
+
+std::string check_destination(const Session& session) {
+  const Path base = session.connection.get("base_path");
+  const Path existing = nearest_existing(base);
+  check_folder(existing, W_OK | X_OK, "write in the folder");
+  // Permissions show neither a full disk nor a file system that takes no files.
+  const Path trial = existing / formatted(".tablecast-check-{}.part", random_id());
+  try {
+    write_file(trial, "check");
+    sync_path(trial);
+    sync_path(existing);
+  } catch (const Error&) {
+    ::unlink(trial.c_str());
+    throw;
+  }
+  if (::unlink(trial.c_str()) != 0) fail_with_errno("Cannot remove " + trial.string());
+  return formatted("The folder {} can be {}", base.string(), existing == base ? "written" : "created");
+}
+
 }  // namespace
 
 std::unique_ptr<Storage> open_local_storage(const Session& session) { return std::make_unique<LocalStorage>(session); }
@@ -166,6 +280,21 @@ std::unique_ptr<Storage> open_local_storage(const Session& session) { return std
 Path nearest_existing(Path path) {
   while (!status_of(path) && path.has_relative_path()) path = path.parent_path();
   return path;
+}
+
+Connector local_file_source() {
+  return {.type = "localfile:LocalFileSrc",
+          .fields = fields(),
+          .check = check_source,
+          .make_source = [](const JsonObject& options) { return make_file_source(options, open_local_storage); }};
+}
+
+Connector local_file_destination() {
+  return {
+      .type = "localfile:LocalFileDest",
+      .fields = fields(),
+      .check = check_destination,
+      .make_destination = [](const JsonObject& options) { return make_file_destination(options, open_local_storage); }};
 }
 
 }  // namespace tablecast::connect

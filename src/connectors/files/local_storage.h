@@ -6,6 +6,9 @@
 
 namespace tablecast::connect {
 
+Connector local_file_source();
+Connector local_file_destination();
+
 // The folder `base_path`. Links are followed only while they stay inside it, and never into the data folder.
 std::unique_ptr<Storage> open_local_storage(const Session& session);
 

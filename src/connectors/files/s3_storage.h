@@ -8,6 +8,9 @@
 
 namespace tablecast::connect {
 
+Connector s3_source();
+Connector s3_destination();
+
 struct S3Location {
   net::S3Bucket bucket;
   std::string prefix;  // Empty, or ends in "/".

@@ -73,4 +73,10 @@ class Storage {
 // The storage must not outlive the session.
 using OpenStorage = std::unique_ptr<Storage> (*)(const Session& session);
 
+// The source that reads files from any storage.
+std::unique_ptr<Source> make_file_source(const JsonObject& options, OpenStorage open);
+
+// The destination that writes files to any storage.
+std::unique_ptr<Destination> make_file_destination(const JsonObject& options, OpenStorage open);
+
 }  // namespace tablecast::connect

@@ -1,4 +1,4 @@
 tablecast_layer(
-  FAST feed.cpp message_rows.cpp
-  LIGHT kafka.cpp message_schema.cpp
-  EXPOSES formats/json net/kafka)
+  FAST kafka.cpp message_rows.cpp
+  EXPOSES formats/json
+  USES net/kafka)

@@ -2,13 +2,80 @@
 
 #include <algorithm>
 
+#include <nlohmann/json.hpp>
+
 #include "base/encoding.h"
+#include "base/error.h"
 #include "base/limits.h"
 #include "formats/number_text.h"
 #include "value/number_text.h"
 #include "value/value_text.h"
 
 namespace tablecast::connect {
+namespace {
+
+ColumnType type_of(const JsonObject& schema, bool is_top);
+
+Schema properties_of(const JsonObject& schema) {
+  Schema columns;
+  const auto properties = schema.object("properties");
+  for (const auto& name : properties.names()) {
+    columns.push_back(
+        {name, at_place(formatted("Property '{}'", name), [&] { return type_of(properties.object(name), false); })});
+  }
+  if (columns.empty()) fail(Code::invalid, "An object needs at least one property");
+  check_column_names(columns);
+  return columns;
+}
+
+std::string type_name(const JsonObject& schema) {
+  auto names = schema.value("type").is_array() ? schema.texts("type") : std::vector{schema.text("type")};
+  std::erase(names, "null");
+  if (names.size() != 1) fail(Code::invalid, "'type' must be one type, besides null");
+  return names.front();
+}
+
+ColumnType string_type(const std::optional<std::string>& format) {
+  if (format == "date") return {TypeKind::date};
+  if (format == "date-time") return {.kind = TypeKind::timestamp, .zone = "UTC"};
+  return {TypeKind::string};
+}
+
+ColumnType type_of(const JsonObject& schema, bool is_top) {
+  schema.allow_only({"type", "properties", "items", "format", "required", "title", "description", "examples", "$schema",
+                     "$id", "$comment"});
+  if (schema.has("required") && !is_top)
+    fail(Code::invalid, "'required' is supported only for the message's own fields");
+  const auto name = type_name(schema);
+  if (name == "object") return {.kind = TypeKind::structure, .children = properties_of(schema)};
+  if (is_top) fail(Code::invalid, "A message must be of type object");
+  if (name == "array") return {.kind = TypeKind::list, .children = {{"item", type_of(schema.object("items"), false)}}};
+  if (name == "string") return string_type(schema.optional_text("format"));
+  if (name == "integer") return {TypeKind::int64};
+  if (name == "number") return {TypeKind::float64};
+  if (name == "boolean") return {TypeKind::boolean};
+  fail(Code::invalid, "'{}' is not a type", name);
+}
+
+}  // namespace
+
+MessageSchema parse_message_schema(const JsonObject& json) {
+  MessageSchema schema;
+  if (const auto described = json.optional_object("json_schema")) {
+    schema = {type_of(*described, true).children, described->texts("required")};
+  } else {
+    const auto columns = json.object("columns");
+    for (const auto& name : columns.names())
+      schema.columns.push_back({name, column_type_from_json(columns.object(name))});
+  }
+  if (schema.columns.empty()) fail(Code::invalid, "It must have at least one column");
+  check_column_names(schema.columns);
+  for (const auto& name : schema.required) {
+    if (!std::ranges::contains(schema.columns, name, &Column::name))
+      fail(Code::invalid, "'{}' is required, but is no property", name);
+  }
+  return schema;
+}
 
 using Kind = JsonNode::Kind;
 using sql::Value;

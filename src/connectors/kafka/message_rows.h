@@ -3,11 +3,20 @@
 #include <string>
 #include <vector>
 
-#include "connectors/kafka/message_schema.h"
+#include "base/json.h"
 #include "formats/json/json_records.h"
+#include "model/schema.h"
 #include "value/column_builder.h"
 
 namespace tablecast::connect {
+
+struct MessageSchema {
+  Schema columns;
+  std::vector<std::string> required;
+};
+
+// From {"columns": {name: type}} or {"json_schema": ...}. Of a JSON Schema it refuses what it would not enforce.
+MessageSchema parse_message_schema(const JsonObject& json);
 
 // Reads JSON messages as rows. A field that a message lacks is null, and one that the schema lacks is left out.
 class MessageRows {

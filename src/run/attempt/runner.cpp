@@ -1,16 +1,18 @@
 #include "run/attempt/runner.h"
 
 #include <algorithm>
+#include <map>
 
+#include "base/encoding.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "connect/source.h"
-#include "run/attempt/sync.h"
 #include "run/inputs.h"
 #include "run/sql_file.h"
 #include "run/sql_function.h"
 #include "run/stream/batch_frames.h"
 #include "run/stream/stream.h"
+#include "versions/version_store.h"
 #include "workers/local/local_executor.h"
 #include "workers/ray/ray_executor.h"
 
@@ -19,8 +21,73 @@ namespace {
 
 std::unique_ptr<Executor> make_executor(Environments& environments, const store::Store& store, const Home& home,
                                         const WorkerSettings& settings) {
-  if (settings.ray) return std::make_unique<RayExecutor>(environments, store, home, settings);
+  if (settings.ray) return make_ray_executor(environments, store, home, settings);
   return std::make_unique<LocalExecutor>(environments, store, home, settings);
+}
+
+// For destinations that keep a table equal to a frame. What was last delivered stays in the store as a snapshot, to
+// compare the next frame with: the function may compute anything, so its inputs' changes would not do.
+class SyncedSlots {
+ public:
+  SyncedSlots(catalog::Catalog& catalog, const VersionStore& store, const Job& job, const HistoryId& history);
+
+  // Checks the frame's keys, and makes it a snapshot. Returns it as it now lies in the store.
+  Scan add(std::size_t slot, const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace);
+
+  std::optional<connect::Changes> changes(std::size_t slot, const query::Workspace& workspace) const;
+
+  // What to compare with next time, once `delivery` has landed.
+  catalog::SyncBases new_bases(const DeliveryId& delivery) const;
+
+ private:
+  struct Slot {
+    VersionKey snapshot;
+    Keys keys;
+  };
+
+  catalog::Catalog& catalog_;
+  const VersionStore& store_;
+  const Job& job_;
+  std::string target_;
+  catalog::SyncBases bases_;
+  std::map<std::size_t, Slot> slots_;
+};
+
+SyncedSlots::SyncedSlots(catalog::Catalog& catalog, const VersionStore& store, const Job& job, const HistoryId& history)
+    : catalog_(catalog),
+      store_(store),
+      job_(job),
+      target_(content_hash(
+          formatted("{} {} {}", job.connection.value_or({}).value, history.text, job.definition->connector->options))),
+      bases_(catalog.states.sync_bases(job.function)) {}
+
+Scan SyncedSlots::add(std::size_t slot, const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace) {
+  store_.check_keys(frame, keys, workspace);
+  const auto base = bases_.find(slot);
+  auto snapshot =
+      store_.shape(frame, keys, base == bases_.end() ? std::nullopt : std::optional(base->second.snapshot), workspace);
+  const Pin pin = store_.adopt({&snapshot});
+  // The intent that follows makes this durable.
+  catalog::Transaction transaction(catalog_.database, catalog::Transaction::Durability::deferred);
+  slots_[slot] = {catalog_.versions.add_snapshot(snapshot, job_.run), keys};
+  transaction.commit();
+  return store_.open(slots_[slot].snapshot);
+}
+
+std::optional<connect::Changes> SyncedSlots::changes(std::size_t slot, const query::Workspace& workspace) const {
+  const auto base = bases_.find(slot);
+  if (job_.full || base == bases_.end() || base->second.target != target_) return std::nullopt;
+  const Scan before = store_.open(base->second.snapshot);
+  const Scan after = store_.open(slots_.at(slot).snapshot);
+  if (before.schema != after.schema || after.schema.empty()) return std::nullopt;
+  const query::Diff diff(before, after, slots_.at(slot).keys, workspace);
+  return connect::Changes{base->second.delivery, before.rows, diff.write(query::unused_op_column(after.schema))};
+}
+
+catalog::SyncBases SyncedSlots::new_bases(const DeliveryId& delivery) const {
+  catalog::SyncBases bases;
+  for (const auto& [index, slot] : slots_) bases[index] = {slot.snapshot, delivery, target_};
+  return bases;
 }
 
 }  // namespace

@@ -1,3 +1,3 @@
 tablecast_layer(
-  SOURCES handover.cpp local_executor.cpp
+  SOURCES local_executor.cpp
   EXPOSES workers)

@@ -1,3 +1,3 @@
 tablecast_layer(
-  SOURCES driver.cpp ray_executor.cpp
+  SOURCES ray_executor.cpp
   EXPOSES workers)

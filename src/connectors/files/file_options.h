@@ -1,11 +1,15 @@
 // The paths that functions give: relative to a base path which they cannot leave, and perhaps with wildcards.
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/json.h"
 #include "connectors/files/storage.h"
+#include "formats/file_format.h"
 
 namespace tablecast::connect {
 
@@ -22,5 +26,11 @@ void check_pattern(std::string_view pattern);
 // any number of folders. None starts a hidden name or that of an office program's lock file. A path with no wildcard
 // must name a file.
 std::vector<StoredFile> find_files(const Storage& storage, const std::string& pattern);
+
+// The option `format`. Nothing if each file's name decides.
+std::optional<FileFormat> chosen_format(const JsonObject& options);
+
+// Each format's part of `format_cfg`.
+std::map<FileFormat, JsonObject> format_settings(const JsonObject& options);
 
 }  // namespace tablecast::connect

@@ -1,4 +1,4 @@
-#include "connectors/files/paths.h"
+#include "connectors/files/file_options.h"
 
 #include <algorithm>
 #include <span>
@@ -137,6 +137,24 @@ std::vector<StoredFile> find_files(const Storage& storage, const std::string& pa
   if (found.empty() && !has_wildcards(pattern)) fail(Code::not_found, "There is no file {}", storage.describe(pattern));
   std::ranges::sort(found, {}, [](const StoredFile& file) { return std::tie(file.modified, file.path); });
   return found;
+}
+
+std::optional<FileFormat> chosen_format(const JsonObject& options) {
+  return parse_file_format(options.optional_text("format").value_or("auto"));
+}
+
+std::map<FileFormat, JsonObject> format_settings(const JsonObject& options) {
+  std::map<FileFormat, JsonObject> settings;
+  const auto given = options.optional_object("format_cfg");
+  if (!given) return settings;
+  at_place("format_cfg", [&] {
+    for (const auto& name : given->names()) {
+      const auto format = parse_file_format(name);
+      if (!format) fail(Code::invalid, "Its keys must be formats such as CSV, and not AUTO");
+      settings.emplace(*format, given->object(name));
+    }
+  });
+  return settings;
 }
 
 }  // namespace tablecast::connect
