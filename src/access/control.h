@@ -1,4 +1,5 @@
-// All of access control, on the catalog's database.
+// All the parts of access control in one object: tokens, users, logins and the audit log. They keep their records in
+// the catalog's database.
 #pragma once
 
 #include "access/audit.h"

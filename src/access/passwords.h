@@ -1,4 +1,5 @@
-// Argon2id. Each call takes 64 MiB and about 0.1 s, so few run at once: one that finds no turn throws `unavailable`.
+// Hashes and checks passwords, with Argon2id. Each call takes 64 MiB and about 0.1 s, so few run at once: one that
+// cannot get its turn throws `unavailable`.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,5 @@
-// Counts attempts by key, each key in a window that opens with its first attempt.
+// Limits how often something may be tried, such as a wrong password. Attempts are counted by key, each key in a window
+// of time that opens with its first attempt.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,5 @@
+// A source reads from another system when its publisher runs, and gives the rows as Parquet files. It has one slot for
+// each of the publisher's parameters.
 #pragma once
 
 #include <cstddef>

@@ -1,3 +1,4 @@
+// The list of all connectors, and how one is found by the type that a function or a connection names.
 #pragma once
 
 #include <string_view>

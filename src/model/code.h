@@ -1,4 +1,4 @@
-// The files that a function carries: its folder, and the project's lib/.
+// The source files that a function is registered with: those of its folder, and the project's lib/.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// What a function sees as `ctx`.
+// What a user's function sees as `ctx`: facts about its run, and the values that it keeps from one run to the next.
 #pragma once
 
 #include <map>

@@ -1,4 +1,5 @@
-// What a function's decorator says, parsed and checked as far as that needs nothing else.
+// A function's definition: the tables that it reads and writes, what triggers it, and its other options, as its
+// decorator gives them. Only checks that need no other function or table are made here.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// The store's files that something in this process is using, and that gc must therefore spare.
+// Records which of the store's files this process is using, so that garbage collection does not delete them.
 #pragma once
 
 #include <memory>

@@ -1,3 +1,4 @@
+// The names that users give to projects, collections, tables and functions, and the rule that they follow.
 #pragma once
 
 #include <compare>

@@ -1,4 +1,5 @@
-// The scheduling state of unfinished plans: what the planner works on, and the catalog keeps across a restart.
+// The scheduling state of unfinished plans and their runs. The planner works on it, and the catalog keeps it across a
+// restart.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// Which of a table's versions gc keeps, besides those that something needs.
+// A table's retention rule: which of its versions garbage collection keeps, besides those that something still needs.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// The text and the warnings that one attempt at a run produces, held in memory until the attempt ends.
 #pragma once
 
 #include <string>

@@ -1,4 +1,5 @@
-// How to read one frame: a table version, a source's result or a function's output.
+// A scan lists the Parquet files that make up one frame (a set of rows), and says how to read them. The frame may be a
+// table's version, a source's result or a function's output.
 #pragma once
 
 #include <algorithm>

@@ -1,4 +1,5 @@
-// Which versions of a table a parameter gets. Versions are numbered from 1 in each table.
+// A selector is the part after "@" in an input's name. It says which versions of the table the function gets. Versions
+// are numbered from 1 in each table.
 #pragma once
 
 #include <cstdint>

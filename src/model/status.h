@@ -1,4 +1,4 @@
-// Where runs and plans stand.
+// The statuses of a run (one call of one function) and of a plan (all the runs that follow from one trigger).
 #pragma once
 
 #include <string_view>

@@ -1,4 +1,5 @@
-// Functions and the tables between them, and the plan that starts at any one.
+// The graph of functions and the tables between them. Given the function that starts a plan, it says which others
+// follow, and in what order.
 #pragma once
 
 #include <cstddef>

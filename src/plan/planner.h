@@ -4,9 +4,10 @@
 // sweep in plan order. Counting dependencies per run would be cheaper, but failures that become final, hold or are
 // resumed reach across plans, and a sweep cannot get out of step. Its cost follows the unfinished runs, not history.
 //
-// A waiting run first needs the runs before it in its own plan. Only then does it look at earlier plans, and press on
-// any failure in its way there: that makes the failure final, or has it tried again. A blocked run stays in the way
-// until every failure above it is closed. Those two rules make the outcome independent of the order of completion.
+// A plan is all the runs that follow from one trigger. A waiting run first needs the runs before it in its own plan.
+// Only then does it look at earlier plans. If a failed run there is in its way, that failure is either made final or
+// tried again. A run that a failure blocks stays in the way until every failure above it is closed. Those two rules
+// make the outcome independent of the order of completion.
 #pragma once
 
 #include <cstdint>

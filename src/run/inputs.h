@@ -1,3 +1,5 @@
+// Works out which versions of its input tables a run reads, from each input's selector and how far the function has
+// read before.
 #pragma once
 
 #include <optional>

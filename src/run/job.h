@@ -1,4 +1,4 @@
-// One attempt at a run: what the scheduler hands out, and what it takes back.
+// One attempt at a run: the job that the scheduler hands out, and the outcome that it takes back.
 #pragma once
 
 #include <memory>

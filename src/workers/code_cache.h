@@ -1,4 +1,4 @@
-// Code versions unpacked into folders, for workers to import.
+// Unpacks each registered version of users' code into a folder, for workers to import.
 #pragma once
 
 #include <functional>

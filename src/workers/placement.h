@@ -1,4 +1,4 @@
-// What a function asks of the executor: its decorator's `resources` and `engine`.
+// What a function asks of the machine or cluster that runs it: its decorator's `resources` and `engine`.
 #pragma once
 
 #include <cstdint>

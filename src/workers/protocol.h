@@ -1,4 +1,4 @@
-// The messages of docs/worker-protocol.md.
+// Writes the requests that the server sends to a Python worker, and reads its replies. See docs/worker-protocol.md.
 #pragma once
 
 #include <optional>

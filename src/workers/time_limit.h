@@ -1,3 +1,4 @@
+// Enforces a function's timeout, by asking whatever stage of the attempt is under way to stop.
 #pragma once
 
 #include <functional>

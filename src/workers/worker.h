@@ -1,4 +1,5 @@
-// One Python process, and the framing of docs/worker-protocol.md.
+// A worker is one Python process that runs users' functions. This starts one, and exchanges messages with it over a
+// socket, as docs/worker-protocol.md describes.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
-// Warm workers. A process starts only to replace one, or when every worker has been busy for a while: a quick run frees
-// its worker sooner than Python could start.
+// Keeps Python workers running, so that a run need not wait for one to start. A process starts only to replace one, or
+// when every worker has been busy for a while: a quick run frees its worker sooner than Python could start.
 #pragma once
 
 #include <condition_variable>

@@ -1,4 +1,5 @@
-// The paths that functions give: relative to a base path which they cannot leave, and perhaps with wildcards.
+// The options that file sources and destinations share: `paths`, `format` and `format_cfg`. A path is relative to a
+// base path which it cannot leave, and may hold wildcards.
 #pragma once
 
 #include <map>

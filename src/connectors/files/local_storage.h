@@ -1,3 +1,4 @@
+// The source and the destination for files in a folder on the server's machine, and the storage beneath them.
 #pragma once
 
 #include <memory>

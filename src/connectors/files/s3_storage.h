@@ -1,3 +1,5 @@
+// The source and the destination for objects in a bucket, on S3 or on a server that speaks its protocol, and the
+// storage beneath them.
 #pragma once
 
 #include <memory>

@@ -1,4 +1,4 @@
-// Decodes the files of one slot together, so that their frames can be concatenated.
+// Decodes together all the files that match one of a source's paths, so that their frames can be concatenated.
 #pragma once
 
 #include <functional>

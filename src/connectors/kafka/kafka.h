@@ -1,3 +1,4 @@
+// The connector that follows a Kafka topic of JSON messages, for a stream publisher.
 #pragma once
 
 #include "connect/connector.h"

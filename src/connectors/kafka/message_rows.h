@@ -1,3 +1,4 @@
+// Turns Kafka's JSON messages into rows, by the schema that the user declared for them.
 #pragma once
 
 #include <string>

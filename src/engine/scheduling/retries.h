@@ -1,4 +1,5 @@
-// When to try a run again after a passing fault. Forgotten at a restart, which tries everything afresh.
+// When to try a run again after a passing fault, such as a lost connection. This is forgotten at a restart, which tries
+// everything afresh.
 #pragma once
 
 #include <map>

@@ -121,32 +121,32 @@ std::int64_t Scheduler::version_seen(FunctionKey key, TableKey table, std::int64
                   catalog_.states.watched_since(key, table));
 }
 
-std::vector<run::TriggerVersions> Scheduler::news_for(FunctionKey key, std::int64_t position) const {
-  std::vector<run::TriggerVersions> news;
+std::vector<run::TriggerVersions> Scheduler::unseen_triggers(FunctionKey key, std::int64_t position) const {
+  std::vector<run::TriggerVersions> unseen;
   for (const auto table : topology_->graph().node(key).triggers) {
     const auto head = catalog_.versions.head(table, position);
     const auto seen = version_seen(key, table, position);
     if (head <= seen) continue;
-    news.push_back({topology_->tables().at(table).name.text(), catalog_.versions.find(table, head).value(),
-                    catalog_.versions.find(table, seen)});
+    unseen.push_back({topology_->tables().at(table).name.text(), catalog_.versions.find(table, head).value(),
+                      catalog_.versions.find(table, seen)});
   }
-  return news;
+  return unseen;
 }
 
 // A plan's first run has a reason of its own, unless it is there only to catch up.
-bool Scheduler::needs_news(const OpenPlan& plan, const PlannedRun& run) {
+bool Scheduler::needs_trigger(const OpenPlan& plan, const PlannedRun& run) {
   if (run.key != plan.runs.front().key) return true;
   return !function(run.function).definition->triggers.empty() &&
          catalog_.runs.cause(plan.key) == causes.name(Cause::enable);
 }
 
 bool Scheduler::is_triggered(const OpenPlan& plan, const PlannedRun& run) {
-  if (!needs_news(plan, run)) return true;
-  const auto news = news_for(run.function, plan.progress.position);
-  catalog_.runs.set_reason(
-      run.key, news.empty() ? "none of its trigger tables has a new version"
-                            : formatted("{} committed version {}", news.front().table, news.front().current.number));
-  return !news.empty();
+  if (!needs_trigger(plan, run)) return true;
+  const auto unseen = unseen_triggers(run.function, plan.progress.position);
+  catalog_.runs.set_reason(run.key, unseen.empty() ? "none of its trigger tables has a new version"
+                                                   : formatted("{} committed version {}", unseen.front().table,
+                                                               unseen.front().current.number));
+  return !unseen.empty();
 }
 
 void Scheduler::start(RunKey run) {
@@ -173,8 +173,8 @@ void Scheduler::start(RunKey run) {
           return version.key;
         }));
   }
-  if (started.definition->fires_only_on_change && !job.full && needs_news(plan, planned)) {
-    job.must_differ = news_for(started.key, position);
+  if (started.definition->fires_only_on_change && !job.full && needs_trigger(plan, planned)) {
+    job.must_differ = unseen_triggers(started.key, position);
   }
   timetable_.note_start(started.key);
   planner_.start(run);
@@ -400,7 +400,7 @@ std::optional<PlanKey> Scheduler::catch_up(FunctionKey enabled) {
     if (run.progress.closed || !topology_->functions().contains(run.function)) return false;
     return std::ranges::find_first_of(triggers, graph.node(run.function).outputs) != triggers.end();
   };
-  bool has_missed = !news_for(enabled, catalog::Versions::latest).empty();
+  bool has_missed = !unseen_triggers(enabled, catalog::Versions::latest).empty();
   for (const OpenPlan* plan : planner_.plans()) {
     if (std::ranges::none_of(plan->runs, may_yet_trigger)) continue;
     if (plan->progress.placed) {

@@ -1,5 +1,6 @@
-// Joins the planner to the catalog. Each method is one catalog transaction that holds the event, all that follows from
-// it, and the start of the runs that it makes ready: a hop costs one durable commit.
+// Decides which runs start, and records how they end, by joining the planner to the catalog. Each method is one catalog
+// transaction that holds the event, all that follows from it, and the start of the runs that it makes ready. So going
+// from one function to the next costs one durable commit.
 //
 // It has no thread and runs nothing, so tests drive it in any order; Engine adds the lock and the threads. If a
 // transaction fails after the planner has moved, the process halts, and a restart rebuilds the planner from the
@@ -84,8 +85,9 @@ class Scheduler {
 
   std::vector<PlannedRun> write_runs(PlanKey plan, FunctionKey root, std::size_t first_step);
   PlanKey open_plan(FunctionKey root, Cause cause, bool full = false);
-  std::vector<run::TriggerVersions> news_for(FunctionKey function, std::int64_t position) const;
-  bool needs_news(const OpenPlan& plan, const PlannedRun& run);
+  // The trigger tables that have a version which the function has not seen, as of the plan at `position`.
+  std::vector<run::TriggerVersions> unseen_triggers(FunctionKey function, std::int64_t position) const;
+  bool needs_trigger(const OpenPlan& plan, const PlannedRun& run);
   bool is_triggered(const OpenPlan& plan, const PlannedRun& run);
   void start(RunKey run);
   void commit(RunKey run, const run::Effects& effects);

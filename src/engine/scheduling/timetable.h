@@ -1,5 +1,5 @@
-// When sources get their plans: as cron schedules tick, and as streams ask. A tick that cannot open its plan yet stays
-// due, so later ones merge with it; so do those missed while the server was down.
+// Decides when a publisher gets its next plan: when its cron schedule ticks, or when its stream has a batch. A tick
+// that cannot open its plan yet stays due, so later ones merge with it; so do those missed while the server was down.
 #pragma once
 
 #include <map>

@@ -19,7 +19,7 @@ bool is_same_place(Connection a, Connection b) {
 
 }  // namespace
 
-void DeliveryCoordinator::deliver(const connect::Destination& destination, const ConnectorCall& outside,
+void DeliveryCoordinator::deliver(const connect::Destination& destination, const ConnectorCall& connector_call,
                                   TimeLimit& time, connect::Delivery delivery, catalog::Intent& intent) {
   delivery.mark = {intent.delivery, catalog_.folder, intent.history, intent.number};
   delivery.record_intent = [&](const std::string& notes) {
@@ -31,12 +31,13 @@ void DeliveryCoordinator::deliver(const connect::Destination& destination, const
   };
   try {
     time.spend([&](const std::stop_token& stop) {
-      outside.call(stop, [&](const connect::Session& session) { destination.deliver(session, delivery); });
+      connector_call.call(stop, [&](const connect::Session& session) { destination.deliver(session, delivery); });
     });
   } catch (const Error& error) {
     if (!intent.advance.delivered || time.stop().stop_requested()) throw;
-    outside.log.append(formatted("{}\n", error.what()));
-    if (!at_place(error.what(), [&] { return settle(intent, intent.connection, outside.log, time.stop()); })) throw;
+    connector_call.log.append(formatted("{}\n", error.what()));
+    if (!at_place(error.what(), [&] { return settle(intent, intent.connection, connector_call.log, time.stop()); }))
+      throw;
   }
 }
 

@@ -1,5 +1,6 @@
-// The server's half of exactly-once delivery: it records an intent before a destination writes, and settles any whose
-// outcome is unknown. connect/destination.h has the other half.
+// The server's half of exactly-once delivery; connect/destination.h has the other. Before a destination writes, this
+// records an intent: a durable note that the delivery may land. If the outcome is then lost, it settles the intent by
+// asking the destination whether it did.
 #pragma once
 
 #include <optional>
@@ -20,7 +21,7 @@ class DeliveryCoordinator {
 
   // Returns once the frames have landed, with `intent.advance` ready to commit. After a throw, an intent is left in the
   // catalog only if the outcome is still unknown.
-  void deliver(const connect::Destination& destination, const ConnectorCall& outside, TimeLimit& time,
+  void deliver(const connect::Destination& destination, const ConnectorCall& connector_call, TimeLimit& time,
                connect::Delivery delivery, catalog::Intent& intent);
 
   // Whether the delivery landed. If not, the intent is removed; if so, committing its advance removes it.

@@ -99,10 +99,11 @@ class Runner::Attempt {
         catalog_(runner.catalog_),
         job_(job),
         definition_(*job.definition),
+        log_(log),
         state_(catalog_.states.get(job.function)),
         connection_(job.connection ? catalog_.connections.get(*job.connection) : Connection{}),
         lease_(runner.scratch_.take()),
-        outside_{connection_, scratch_, runner.home_, log},
+        connector_call_{connection_, scratch_, runner.home_, log},
         time_(definition_.timeout_seconds, stop),
         versions_(catalog_.versions, runner.store_, stop),
         workspace_{scratch_, stop} {}
@@ -120,7 +121,7 @@ class Runner::Attempt {
   }
 
   Effects store_batch(const StreamBatch& batch) {
-    auto frames = frames_of_batch(batch, job_, catalog_, versions_, workspace_, outside_.log);
+    auto frames = frames_of_batch(batch, job_, catalog_, versions_, workspace_, log_);
     effects_.advance.source_position = batch.end.text();
     effects_.advance.sync_bases = std::move(frames.mirrors);
     Results results;
@@ -159,7 +160,7 @@ class Runner::Attempt {
     const auto source = job_.connector.as<connect::Source>();
     connect::SourceData data;
     time_.spend([&](const std::stop_token& stop) {
-      outside_.call(stop, [&](const connect::Session& session) {
+      connector_call_.call(stop, [&](const connect::Session& session) {
         data = source->read(session, state_.source_position, state_.attributes);
       });
     });
@@ -177,7 +178,7 @@ class Runner::Attempt {
 
   Arguments read_tables() {
     auto selected = select_inputs(catalog_.versions, job_, state_.cursors);
-    for (const auto& warning : selected.warnings) outside_.log.warn(warning);
+    for (const auto& warning : selected.warnings) log_.warn(warning);
     effects_.advance.cursors = std::move(selected.cursors);
     Arguments arguments;
     for (std::size_t i = 0; i < selected.versions.size(); ++i) {
@@ -196,7 +197,7 @@ class Runner::Attempt {
       if (!wants_changes) continue;
       at_place(formatted("Input '{}'", definition_.written_inputs[i]), [&] {
         add(versions.back().transform(
-            [&](const auto& to) { return Frame{versions_.changes(versions.front(), to, workspace_, outside_.log)}; }));
+            [&](const auto& to) { return Frame{versions_.changes(versions.front(), to, workspace_, log_)}; }));
       });
     }
     return arguments;
@@ -242,11 +243,11 @@ class Runner::Attempt {
   Reply call_python(const CodeSource& code, Call call) {
     call.expects_small_results = expects_small_results(call.arguments);
     runner_.executor_->check(job_.placement);  // The settings may have changed since it was registered.
-    return runner_.executor_->run(code, call, job_.placement, outside_.log, time_);
+    return runner_.executor_->run(code, call, job_.placement, log_, time_);
   }
 
   Reply call_sql(const Call& call) {
-    auto reply = run_sql_function(runner_.sql_, catalog_.versions, job_, call, outside_.log, time_.stop());
+    auto reply = run_sql_function(runner_.sql_, catalog_.versions, job_, call, log_, time_.stop());
     if (reply) return std::move(*reply);
     effects_.advance = {};
     return {.results = {std::nullopt}, .attributes = state_.attributes};
@@ -289,7 +290,7 @@ class Runner::Attempt {
                            .connection = job_.connection,
                            .connector = {job_.connector.type, definition_.connector->options},
                            .advance = std::move(effects_.advance)};
-    runner_.courier_.deliver(destination, outside_, time_, std::move(delivery), intent);
+    runner_.deliveries_.deliver(destination, connector_call_, time_, std::move(delivery), intent);
     effects_.advance = std::move(intent.advance);
   }
 
@@ -297,11 +298,12 @@ class Runner::Attempt {
   catalog::Catalog& catalog_;
   const Job& job_;
   const Definition& definition_;
+  RunLog& log_;
   const catalog::FunctionState state_;
   const Connection connection_;
   const ScratchPool::Lease lease_;
   const ScratchFolder& scratch_ = *lease_;
-  const ConnectorCall outside_;
+  const ConnectorCall connector_call_;
   TimeLimit time_;
   const VersionStore versions_;
   const query::Workspace workspace_;
@@ -316,7 +318,7 @@ Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home&
       home_(home),
       scratch_(home.scratch()),
       code_(home.scratch()),
-      courier_(catalog, home),
+      deliveries_(catalog, home),
       environments_(workers, home),
       executor_(make_executor(environments_, store, home, workers)),
       sql_(sql, home.scratch()) {}
@@ -331,7 +333,7 @@ Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, St
     if (job.definition->is_stream()) return Effects();  // Only just defined; its stream will ask for a plan.
     // A run with an intent holds its function, so any intent is this run's.
     if (const auto intent = catalog_.states.intent(job.function)) {
-      if (courier_.settle(*intent, job.connection, log, stop)) return Effects{.advance = intent->advance};
+      if (deliveries_.settle(*intent, job.connection, log, stop)) return Effects{.advance = intent->advance};
     }
     return Attempt(*this, job, log, stop).carry_out();
   } catch (const CodeError& error) {

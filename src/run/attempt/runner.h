@@ -1,6 +1,7 @@
-// Carries one attempt from its inputs to the point of commit. It commits nothing itself: the scheduler does that with
-// the Effects, so an attempt that is stopped or killed anywhere in here leaves no trace but an intent or an orphan
-// file.
+// Carries out one attempt at a run: reads its inputs, calls the function, and stores or delivers the results.
+//
+// It commits nothing itself: the scheduler does that with the Effects. So an attempt that is stopped or killed anywhere
+// in here leaves no trace but a file that nothing names, or the record that a delivery had begun.
 #pragma once
 
 #include <memory>
@@ -37,7 +38,8 @@ class Runner {
   std::vector<Declaration> inspect(const std::string& hash, const std::string& archive, const std::string& folder,
                                    const std::vector<std::string>& files, const std::stop_token& stop);
 
-  DeliveryCoordinator& courier() { return courier_; }
+  DeliveryCoordinator& deliveries() { return deliveries_; }
+  DeliveryCoordinator& courier() { return deliveries_; }
   query::SqlEngine& sql() { return sql_; }
   CodeCache& code() { return code_; }
   Environments& environments() { return environments_; }
@@ -53,7 +55,7 @@ class Runner {
   ScratchPool scratch_;
   SmallFrames small_frames_;
   CodeCache code_;
-  DeliveryCoordinator courier_;
+  DeliveryCoordinator deliveries_;
   Environments environments_;
   std::unique_ptr<Executor> executor_;
   query::SqlEngine sql_;

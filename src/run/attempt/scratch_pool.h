@@ -1,4 +1,5 @@
-// Attempts' folders. One that is left empty serves again, as making and removing one costs a tenth of a hop.
+// Lends each attempt a temporary folder. One that is left empty serves again, as making and removing one costs a tenth
+// of a small run.
 #pragma once
 
 #include <functional>
