@@ -1,8 +1,8 @@
 #include "base/clock.h"
 
 #include <map>
-#include <sstream>
 
+#include "base/calendar.h"
 #include "base/format.h"
 #include "base/text.h"
 
@@ -15,15 +15,9 @@ Timestamp now() { return floor<microseconds>(system_clock::now()); }
 std::string format_timestamp(Timestamp time) { return formatted("{:%FT%T}Z", time); }
 
 std::optional<Timestamp> parse_timestamp(std::string_view text) {
-  std::string normal(text);
-  if (normal.size() > 10 && normal[10] == ' ') normal[10] = 'T';
-  if (normal.ends_with('Z')) normal.replace(normal.size() - 1, 1, "+00:00");
-  for (const char* pattern : {"%FT%T%Ez", "%FT%T", "%FT%R%Ez", "%FT%R", "%F"}) {
-    std::istringstream in(normal);
-    Timestamp time;
-    if (from_stream(in, pattern, time) && in.peek() == std::char_traits<char>::eof()) return time;
-  }
-  return std::nullopt;
+  const auto scanned = scan_time(text, TimeSyntax::loose);
+  if (!scanned) return std::nullopt;
+  return Timestamp(microseconds(scanned->since_1970().count(std::micro::den)));
 }
 
 std::optional<seconds> parse_duration(std::string_view text) {

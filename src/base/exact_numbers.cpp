@@ -1,6 +1,5 @@
 #include "base/exact_numbers.h"
 
-#include <algorithm>
 #include <array>
 #include <charconv>
 #include <limits>
@@ -8,9 +7,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/decimal.h"
 #include "base/error.h"
-#include "base/json_parser.h"
-#include "base/text.h"
 
 namespace tablecast {
 namespace {
@@ -27,27 +25,7 @@ std::string shortest_text(double number) {
   return {text.begin(), std::to_chars(text.begin(), text.end(), number, std::chars_format::scientific).ptr};
 }
 
-// A magnitude as 0.digits times ten to the power `point`, with no zero at either end of the digits.
-struct Digits {
-  std::string digits;
-  std::int64_t point = 0;
-  bool operator==(const Digits&) const = default;
-};
-
-Digits digits_of(std::string_view text) {
-  const auto e = std::min(text.find_first_of("eE"), text.size());
-  const std::string exponent = replace_all(text.substr(std::min(e + 1, text.size())), "+", "");
-  const std::string mantissa = replace_all(text.substr(0, e), "-", "");
-  const std::string all = replace_all(mantissa, ".", "");
-  const auto first = all.find_first_not_of('0');
-  if (first == std::string::npos) return {};
-  const auto whole = static_cast<std::int64_t>(std::min(mantissa.find('.'), mantissa.size()));
-  return {
-      all.substr(first, all.find_last_not_of('0') + 1 - first),
-      whole - static_cast<std::int64_t>(first) + (exponent.empty() ? 0 : read_as<int>(exponent).value_or(INT32_MAX))};
-}
-
-bool is_short_form(std::string_view text, double number) { return digits_of(text) == digits_of(shortest_text(number)); }
+std::optional<NumberText> scan(std::string_view text) { return scan_number(text, NumberSyntax::program); }
 
 [[noreturn]] void refuse(std::string_view text) {
   constexpr std::size_t shown = 60;
@@ -60,8 +38,7 @@ bool is_short_form(std::string_view text, double number) { return digits_of(text
 Json exact_number(std::string_view text) {
   if (const auto whole = read_as<std::int64_t>(text)) return *whole;
   if (const auto whole = read_as<std::uint64_t>(text)) return *whole;
-  const auto nearest = read_as<double>(text);
-  if (nearest && is_short_form(text, *nearest)) return *nearest;
+  if (const auto number = scan(text); number && survives_double(*number)) return *to_float<double>(*number);
   return Json::binary({text.begin(), text.end()});
 }
 
@@ -69,9 +46,15 @@ bool is_long_number(const Json& value) { return value.is_binary(); }
 
 bool is_beyond_double(std::string_view text) {
   if (!is_long_number(exact_number(text))) return false;
-  const bool is_whole = text.find_first_of(".eE") == std::string_view::npos;
-  return is_whole || !read_as<double>(text) ||
-         digits_of(text).digits.size() > std::numeric_limits<double>::max_digits10;
+  const auto number = scan(text);
+  return !number || number->is_integer() || !to_float<double>(*number) ||
+         Significand(*number).digits() > std::numeric_limits<double>::max_digits10;
+}
+
+Json double_unless_beyond(std::string_view text) {
+  if (is_beyond_double(text)) refuse(text);
+  Json exact = exact_number(text);
+  return is_long_number(exact) ? Json(*read_as<double>(text)) : exact;
 }
 
 std::string number_text(const Json& number) {
@@ -87,7 +70,11 @@ void refuse_long_numbers(const Json& value) {
 
 std::string plain_decimal(const std::string& text) {
   constexpr std::int64_t beyond_any_decimal = 100;
-  auto [digits, point] = digits_of(text);
+  const auto number = scan(text);
+  if (!number) refuse(text);
+  const Significand given(*number);
+  auto digits = given.text();
+  const auto point = given.digits() + given.power;  // How many digits stand before it.
   if (digits.empty()) return "0";
   if (std::abs(point) > beyond_any_decimal) refuse(text);
   if (point <= 0) {
@@ -101,20 +88,13 @@ std::string plain_decimal(const std::string& text) {
 }
 
 double nearest_double(const std::string& text) {
-  const auto nearest = read_as<double>(text);
+  const auto number = scan(text);
+  const auto nearest = number.and_then(to_float<double>);
   if (!nearest) refuse(text);
-  const bool is_whole = text.find_first_of(".eE") == std::string::npos;
-  if (is_whole && text != formatted("{:.0f}", *nearest) && !is_short_form(text, *nearest)) refuse(text);
+  if (number->is_integer() && text != formatted("{:.0f}", *nearest) && !survives_double(*number)) refuse(text);
   return *nearest;
 }
 
-Json parse_exact_json(std::string_view text, bool refuses_repeated_keys) {
-  const auto nearest = [](std::string_view number) -> Json {
-    if (is_beyond_double(number)) refuse(number);
-    const Json exact = exact_number(number);
-    return is_long_number(exact) ? Json(*read_as<double>(number)) : exact;
-  };
-  return parse_json(text, {nearest, refuses_repeated_keys});
-}
+Json parse_exact_json(std::string_view text) { return parse_json(text, JsonRules::exact()); }
 
 }  // namespace tablecast

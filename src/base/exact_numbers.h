@@ -1,5 +1,6 @@
-// Numbers on their way in, which are never rounded unasked. A *long* number is one that a double would give back as
-// another. It is carried as its text, in a kind of Json that no JSON text can make, until its use is known.
+// Numbers in users' JSON, which are never rounded unasked. A *long* number is one that would change if it were stored
+// as a double. Until its use is known it is carried as its text, in a binary Json value, which no JSON text can
+// produce.
 #pragma once
 
 #include <string>
@@ -14,6 +15,8 @@ Json exact_number(std::string_view text);
 bool is_long_number(const Json& value);
 // Long, and not just a double printed with all its 17 digits, as C and SQLite print them.
 bool is_beyond_double(std::string_view text);
+// The nearest double. Throws `invalid` for a number that is beyond one.
+Json double_unless_beyond(std::string_view text);
 // A number of any kind, in JSON's syntax.
 std::string number_text(const Json& number);
 
@@ -26,7 +29,7 @@ std::string plain_decimal(const std::string& text);
 // one.
 double nearest_double(const std::string& text);
 
-// As parse_json(), but it refuses a number that is beyond a double.
-Json parse_exact_json(std::string_view text, bool refuses_repeated_keys = true);
+// Checks and reads JSON under JsonRules::exact().
+Json parse_exact_json(std::string_view text);
 
 }  // namespace tablecast

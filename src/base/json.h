@@ -15,8 +15,24 @@ namespace tablecast {
 // Only declared here. Include <nlohmann/json.hpp> to build or walk one; JsonObject needs no more than this header.
 using Json = nlohmann::ordered_json;
 
-// Throws `invalid` for bad syntax, and `too_large` past limits::json_depth.
-Json parse_json(std::string_view text);
+// What parse_json() asks of a text besides its syntax. base/exact_numbers.h explains long numbers.
+struct JsonRules {
+  // Reads each number that is no 64-bit integer. Without it, such a number becomes the nearest double.
+  Json (*inexact_number)(std::string_view text) = nullptr;
+  bool refuses_repeated_keys = false;  // Otherwise the last value wins.
+  bool checks_encoding = false;        // Names bad UTF-8, and refuses a zero byte, which otherwise ends the text.
+  bool bounds_depth = true;            // To limits::json_depth, as copying and printing a value recurse.
+
+  // For users' data, so that nothing is dropped or changed without a word. Both refuse a repeated key.
+  static JsonRules exact();   // Refuses a number that is beyond a double.
+  static JsonRules strict();  // Keeps long numbers, and checks the encoding.
+};
+
+// Throws `invalid` for bad syntax or a broken rule, and `too_large` if it is too deep. An error of syntax quotes no
+// value, as that may be a secret.
+Json parse_json(std::string_view text, const JsonRules& rules = {});
+// Whether the syntax is right, whatever the rules.
+bool is_valid_json(std::string_view text);
 // On one line. Bytes that are not UTF-8 become U+FFFD.
 std::string to_text(const Json& value);
 

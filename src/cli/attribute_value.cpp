@@ -5,36 +5,29 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/decimal.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "base/unicode.h"
 #include "cli/exit.h"
 
 namespace tablecast::cli {
 namespace {
 
-std::string significant_digits(std::string_view number) {
-  std::string digits(number.substr(0, number.find_first_of("eE")));
-  std::erase_if(digits, [](char c) { return c == '-' || c == '.'; });
-  digits.erase(0, digits.find_first_not_of('0'));
-  digits.erase(digits.find_last_not_of('0') + 1);
-  return digits;
+bool prints_the_same_digits(const NumberText& number) {
+  const auto nearest = to_float<double>(number);
+  if (!nearest) return false;
+  const auto printed = formatted("{}", *nearest);
+  return Significand(*scan_number(printed)).text() == Significand(number).text();
 }
 
 // `token` in tagged form if it is a number that would not survive as a plain one, else unchanged.
 std::string kept_exact(std::string_view token) {
-  const bool is_whole = token.find_first_of(".eE") == std::string_view::npos;
-  auto tagged = formatted(R"({{"{}":"{}"}})", is_whole ? "$int" : "$decimal", token);
-  try {
-    const Json number = Json::parse(token);
-    const bool survives =
-        is_whole ? number.is_number_integer() && (token.starts_with('-') || number.get<std::uint64_t>() <= INT64_MAX)
-                 : significant_digits(formatted("{}", number.get<double>())) == significant_digits(token);
-    return survives ? std::string(token) : tagged;
-  } catch (const Json::out_of_range&) {
-    return tagged;
-  } catch (const Json::parse_error&) {
-    return std::string(token);
-  }
+  const auto number = scan_number(token, NumberSyntax::program);
+  if (!number || !number->is_regular()) return std::string(token);
+  const bool survives = number->is_integer() ? parse_integer(token).has_value() : prints_the_same_digits(*number);
+  if (survives) return std::string(token);
+  return formatted(R"({{"{}":"{}"}})", number->is_integer() ? "$int" : "$decimal", token);
 }
 
 std::string with_exact_numbers(std::string_view text) {
@@ -70,7 +63,7 @@ Json with_tagged_dicts(const Json& value) {
 Json parse_attribute_value(std::string_view typed) {
   if (!is_utf8(typed)) fail_usage("A value must be UTF-8 text");
   const auto exact = with_exact_numbers(typed);
-  return Json::accept(exact) ? with_tagged_dicts(parse_json(exact)) : Json(typed);
+  return is_valid_json(exact) ? with_tagged_dicts(parse_json(exact)) : Json(typed);
 }
 
 }  // namespace tablecast::cli

@@ -5,9 +5,9 @@
 #include <memory>
 #include <span>
 
+#include "base/calendar.h"
 #include "base/error.h"
 #include "formats/cell.h"
-#include "formats/time_text.h"
 #include "model/schema.h"
 #include "store/parquet/batch.h"
 

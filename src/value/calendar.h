@@ -1,4 +1,4 @@
-// Dates and times as their fields, and as ISO 8601.
+// A Value's dates and moments as year, month and day, and as ISO 8601 text. It builds on base/calendar.h.
 #pragma once
 
 #include <optional>
@@ -9,27 +9,21 @@
 
 namespace tablecast::connect::sql {
 
-struct CivilDate {
-  int year;
-  unsigned month;
-  unsigned day;
-};
+using tablecast::append_clock;
+using tablecast::append_duration;
+using tablecast::CivilDate;
+using tablecast::parse_clock;
+using tablecast::time_of;
 
 std::optional<Date> date_of(const CivilDate& civil);  // Nothing for a day that does not exist.
 CivilDate civil_date(Date date);                      // Throws `invalid` past the year 32767.
-Date day_of(const Ticks& moment);
-Ticks time_of(const Ticks& moment);
+inline Date day_of(const Ticks& moment) { return {days_since_1970(moment)}; }
 
+// As the writers of base/calendar.h, but they throw as civil_date does, since no database holds such a year.
 void append_date(std::string& out, Date date);
-// "-838:59:59.250": the hours have no bound.
-void append_clock(std::string& out, const Ticks& ticks);
-// "-PT1.500S"
-void append_duration(std::string& out, const Ticks& ticks);
+void append_moment(std::string& out, const Moment& moment);
 
-// Each reads the whole of `text`, as written above. A moment is a date, then optionally a time after T or a space, and
-// Z or an offset.
+// The whole of `text`, in TimeSyntax::iso.
 std::optional<Moment> parse_moment(std::string_view text);
-std::optional<Ticks> parse_clock(std::string_view text);
-std::optional<Ticks> parse_duration(std::string_view text);
 
 }  // namespace tablecast::connect::sql

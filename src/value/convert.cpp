@@ -139,7 +139,7 @@ Ticks to_duration(const Value& value) {
   if (const auto* time = value.as<TimeOfDay>()) return time->ticks;
   if (const auto* text = value.as<Text>()) {
     if (const auto ticks = parse_clock(text->text)) return *ticks;
-    if (const auto ticks = parse_duration(text->text)) return *ticks;
+    if (const auto ticks = parse_iso_duration(text->text)) return *ticks;
   }
   refuse("a time or a duration");
 }

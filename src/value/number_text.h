@@ -1,19 +1,15 @@
 // Numbers as plain decimal digits, the one form in which integers, decimals and floats can be compared exactly.
 #pragma once
 
-#include <cstddef>
 #include <optional>
-#include <string>
 #include <string_view>
 
 #include "value/value.h"
 
 namespace tablecast::connect::sql {
 
-// Pads with zeros to `width` digits.
-void append_integer(std::string& out, Int128 number, std::size_t width = 0);
-// `unscaled` divided by ten to the power of `scale`, with that many decimals.
-void append_scaled(std::string& out, Int128 unscaled, int scale);
+using tablecast::append_integer;
+using tablecast::append_scaled;
 
 // A number without its leading and trailing zeros. Zero has no digits and no sign.
 struct Digits {

@@ -11,25 +11,18 @@
 #include <variant>
 #include <vector>
 
+#include "base/calendar.h"
+#include "base/decimal.h"
 #include "model/schema.h"
 
 namespace tablecast::connect::sql {
 
-using Int128 = __int128_t;
+using tablecast::Int128;
+using tablecast::nanos_per_second;
+using tablecast::seconds_per_day;
+using tablecast::Ticks;
 
-constexpr std::int64_t seconds_per_day = 86'400;
 constexpr std::int64_t micros_per_second = 1'000'000;
-constexpr std::int64_t nanos_per_second = 1'000'000'000;
-
-struct Ticks {
-  std::int64_t seconds = 0;
-  std::int64_t nanos = 0;  // Never negative: half a second ago is {-1, 500'000'000}.
-
-  static Ticks of(std::int64_t count, std::int64_t per_second);
-  // Throws `invalid` if that would drop a digit or overflow.
-  std::int64_t count(std::int64_t per_second) const;
-  Ticks negated() const { return nanos == 0 ? Ticks{-seconds, 0} : Ticks{-seconds - 1, nanos_per_second - nanos}; }
-};
 
 struct Value;
 

@@ -1,15 +1,12 @@
 #include "value/value_text.h"
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <cmath>
 
 #include "base/encoding.h"
 #include "base/error.h"
 #include "store/parquet/cell_text.h"
 #include "value/calendar.h"
-#include "value/number_text.h"
 
 namespace tablecast::connect::sql {
 namespace {
@@ -26,19 +23,8 @@ struct TextWriter {
   void operator()(Date value) const { append_date(out, value); }
   void operator()(TimeOfDay value) const { append_clock(out, value.ticks); }
   void operator()(Duration value) const { append_duration(out, value.ticks); }
-
-  void operator()(std::floating_point auto value) const {
-    std::array<char, 32> buffer;
-    const std::string_view text(buffer.data(), std::to_chars(buffer.begin(), buffer.end(), value).ptr);
-    out += std::isnan(value) ? "NaN" : text;
-    if (!text.contains('.') && !text.contains('e') && std::isfinite(value)) out += ".0";
-  }
-
-  void operator()(const Moment& value) const {
-    append_date(out, day_of(value.ticks));
-    append_clock(out += 'T', time_of(value.ticks));
-    if (value.zoned) out += 'Z';
-  }
+  void operator()(std::floating_point auto value) const { append_float(out, value); }
+  void operator()(const Moment& value) const { append_moment(out, value); }
 
   void operator()(const Nested& value) const {
     out += value.fields ? '{' : '[';

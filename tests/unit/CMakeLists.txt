@@ -13,6 +13,7 @@ add_executable(unit_tests
   scheduler_test.cpp
   scratch_pool_test.cpp
   selector_test.cpp
+  value_text_test.cpp
 )
 target_include_directories(unit_tests PRIVATE .)
 tablecast_uses(unit_tests connectors/cdc/mysql dataset/filter engine/definitions engine/upkeep)

@@ -14,7 +14,7 @@ namespace {
 
 std::string accepted_body(HttpReply reply) {
   if (reply.is_success()) return std::move(reply.body);
-  const Json refusal = Json::parse(reply.body, nullptr, false);
+  const Json refusal = is_valid_json(reply.body) ? parse_json(reply.body, {.bounds_depth = false}) : Json();
   if (!refusal.contains("code") || !refusal.contains("message")) {
     fail(Code::unavailable, "The answer, HTTP status {}, is not a Tablecast server's", reply.status);
   }

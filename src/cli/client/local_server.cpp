@@ -158,7 +158,8 @@ Json run_server_task(const std::vector<std::string>& words) {
   std::string text;
   std::array<char, 1 << 14> buffer;
   while (const auto count = read_some(output, buffer, command.program)) text.append(buffer.data(), count);
-  Json result = Json::parse(split(trim(text), "\n").back(), nullptr, false);
+  const auto last_line = split(trim(text), "\n").back();
+  Json result = is_valid_json(last_line) ? parse_json(last_line) : Json();
   if (!result.is_object()) fail(Code::internal, "tablecastd ended with {}. {}", child.stop(), trim(text));
   const JsonObject fields(result);
   if (fields.has("code")) throw Error(parse_code(fields.text("code")), fields.text("message"));

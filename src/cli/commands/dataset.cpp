@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "base/exact_numbers.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
 #include "cli/commands/invocation.h"
@@ -65,7 +64,7 @@ Json transaction_request(const Arguments& arguments) {
   if (const auto name = arguments.find(encoding)) action["encoding"] = *name;
   Json request{{"actions", Json::array({action})}};
   if (const auto text = arguments.find(context)) {
-    request["context"] = at_place(context.name, [&] { return parse_exact_json(*text); });
+    request["context"] = at_place(context.name, [&] { return parse_json(*text, JsonRules::exact()); });
   }
   return request;
 }

@@ -35,7 +35,7 @@ void get_topic(Invocation& call) { print_object(call.format, call.server.get(top
 Json fetch_page(Invocation& call, const Route& route) {
   std::string text;
   call.server.stream(route, [&](std::string_view bytes) { text += bytes; });
-  return Json::parse(text);
+  return parse_json(text, {.bounds_depth = false});
 }
 
 void read_topic(Invocation& call) {

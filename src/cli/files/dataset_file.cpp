@@ -27,7 +27,8 @@ YamlNode with_decimals_whole(const YamlNode& map) {
 
 // Only if it is written back the same, so that a password such as 007 or 1.50 can be had again as text.
 Json typed(const std::string& text) {
-  Json value = Json::parse(text.starts_with('[') || text.starts_with('{') ? "" : text, nullptr, false);
+  if (text.find_first_of("[{") != std::string::npos || !is_valid_json(text)) return text;
+  Json value = parse_json(text);
   return (value.is_boolean() || value.is_number()) && to_text(value) == text ? value : Json(text);
 }
 

@@ -4,13 +4,12 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/text.h"
+#include "base/decimal.h"
 
 namespace tablecast::dataset::filter {
 namespace {
 
-using connect::sql::Int128;
-
+constexpr int most_digits = 38;
 constexpr int widest_exponent = 400;  // LIMIT
 constexpr Int128 least_of_38_digits = Int128{10'000'000'000'000'000'000U} * 1'000'000'000'000'000'000;
 
@@ -19,38 +18,13 @@ bool has_room_for_a_digit(Int128 digits) { return digits < least_of_38_digits &&
 }  // namespace
 
 std::optional<Number> Number::parse(std::string_view text) {
-  const bool is_negative = text.starts_with('-');
-  if (is_negative) text.remove_prefix(1);
-  std::int64_t exponent = 0;
-  if (const auto mark = text.find_first_of("eE"); mark != std::string_view::npos) {
-    const auto power = text.substr(mark + 1);
-    const auto written = parse_integer(power.starts_with('+') ? power.substr(1) : power);
-    if (!written || *written < -widest_exponent || *written > widest_exponent) return std::nullopt;
-    exponent = *written;
-    text = text.substr(0, mark);
-  }
-
-  Int128 digits = 0;
-  int trailing_zeros = 0;
-  bool is_past_point = false;
-  for (const char character : text) {
-    if (character == '.' && !is_past_point) {
-      is_past_point = true;
-      continue;
-    }
-    if (character < '0' || character > '9') return std::nullopt;
-    if (is_past_point) --exponent;
-    ++trailing_zeros;
-    if (character == '0') continue;
-    for (; trailing_zeros > 0; --trailing_zeros) {
-      if (!has_room_for_a_digit(digits)) return std::nullopt;
-      digits *= 10;
-    }
-    digits += character - '0';
-  }
-  exponent = digits == 0 ? 0 : exponent + trailing_zeros;
-  if (std::abs(exponent) > widest_exponent) return std::nullopt;
-  return Number{is_negative ? -digits : digits, static_cast<int>(exponent)};
+  const auto number = scan_number(text, NumberSyntax::program);
+  if (!number || std::abs(number->exponent) > widest_exponent) return std::nullopt;
+  const Significand given(*number);
+  if (given.digits() == 0) return Number{};
+  if (given.digits() > most_digits || std::abs(given.power) > widest_exponent) return std::nullopt;
+  const auto digits = given.value<Int128>();
+  return Number{number->sign == '-' ? -digits : digits, static_cast<int>(given.power)};
 }
 
 std::optional<Number> Number::of(double real) {

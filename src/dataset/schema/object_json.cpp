@@ -30,7 +30,7 @@ Json field_json(const Value& value) {
 // Direct SQL can store JSON that is too deep for us, or has too large a number. That is shown as its text.
 Json embedded_json(std::string_view text) {
   try {
-    return parse_exact_json(text, false);
+    return parse_json(text, {.inexact_number = double_unless_beyond});
   } catch (const Error&) {
     return text;
   }

@@ -7,7 +7,7 @@
 
 #include "base/encoding.h"
 #include "base/error.h"
-#include "base/exact_numbers.h"
+#include "base/json.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "base/unicode.h"
@@ -82,8 +82,8 @@ Value checked_json(const Property& field, const Value& value, Arena& arena) {
   }
   check_text(field, text);
   // The parser would skip a byte order mark, which no database does.
-  if (text.starts_with('\xEF') || !Json::accept(text)) fail(Code::invalid, "it is not JSON");
-  parse_exact_json(text);
+  if (text.starts_with('\xEF') || !is_valid_json(text)) fail(Code::invalid, "it is not JSON");
+  parse_json(text, JsonRules::exact());
   return Text{text};
 }
 

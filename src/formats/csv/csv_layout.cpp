@@ -6,11 +6,11 @@
 #include <span>
 #include <tuple>
 
+#include "base/calendar.h"
 #include "base/limits.h"
 #include "base/text.h"
 #include "formats/number_text.h"
 #include "formats/text_encoding.h"
-#include "formats/time_text.h"
 
 namespace tablecast::connect {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "base/calendar.h"
 #include "base/text.h"
 #include "formats/cell_array.h"
 #include "formats/number_text.h"
-#include "formats/time_text.h"
 
 namespace tablecast::connect {
 

@@ -5,10 +5,10 @@
 #include <utility>
 
 #include "base/clock.h"
+#include "base/decimal.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "base/text.h"
-#include "formats/number_text.h"
 
 namespace tablecast::connect {
 namespace {

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
+#include "base/calendar.h"
 #include "formats/number_text.h"
 #include "formats/read_options.h"
-#include "formats/time_text.h"
 #include "model/schema.h"
 
 namespace tablecast::connect {
