@@ -54,7 +54,7 @@ class TimeScanner {
 
   void date(TimeText& out) {
     if (in_file()) return has_letter_at(0) || has_letter_at(3) ? worded_date(out) : numbered_date(out);
-    if (is_loose() && !take("+")) take("-");
+    if (is_loose()) take("+");
     const int years = number(is_loose() ? 1 : 4, 4);
     require(take("-"));
     const int month = two_digits();
@@ -93,7 +93,7 @@ class TimeScanner {
     if (in_file()) take(" ");
     if (take("Z") || (in_file() && take("UTC"))) return 0min;
     const bool is_behind = take("-");
-    require(is_behind || take("+") || is_loose());
+    require(is_behind || take("+"));
     const int hour = two_digits();
     const int minute = take(":") || (!is_loose() && !at_end()) ? number(2, 2) : 0;
     require(is_loose() || (hour < 24 && minute < 60));

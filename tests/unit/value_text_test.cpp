@@ -109,6 +109,12 @@ TEST(CalendarText, EachSyntaxHasItsOwnSpellings) {
   EXPECT_EQ(accepting("2026-01-30T24:00"), "---");
 }
 
+TEST(CalendarText, NoStrayDigitIsAnOffsetAndNoSignIsDropped) {
+  EXPECT_FALSE(parse_timestamp("2026-01-30T12:34:56.1234567"));
+  EXPECT_FALSE(parse_timestamp("2026-01-30T12:345"));
+  EXPECT_FALSE(parse_timestamp("-2026-01-30"));
+}
+
 TEST(CalendarText, WritesYearsOfAnySize) {
   std::string text;
   append_iso_date(text, -719'529);
