@@ -3,7 +3,6 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
-#include <mutex>
 
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
@@ -14,6 +13,7 @@
 #include "base/enum_names.h"
 #include "base/json.h"
 #include "base/log_records.h"
+#include "base/mutex.h"
 #include "base/text.h"
 
 namespace tablecast {
@@ -25,9 +25,9 @@ constexpr EnumNames<LogLevel, 4> levels{"log level", {"debug", "info", "error", 
 struct Output {
   std::atomic<LogLevel> level = LogLevel::info;
   std::atomic<bool> as_json = false;
-  std::mutex mutex;
-  Path file;
-  std::int64_t file_bytes = 0;
+  Mutex mutex;
+  Path file GUARDED_BY(mutex);
+  std::int64_t file_bytes GUARDED_BY(mutex) = 0;
 };
 
 Output& output() {
@@ -35,7 +35,7 @@ Output& output() {
   return one;
 }
 
-void rotate_if_full(const Output& out) {
+void rotate_if_full(const Output& out) REQUIRES(out.mutex) {
   struct stat open{};
   struct stat named{};
   if (out.file.empty() || ::fstat(STDERR_FILENO, &open) != 0 || open.st_size < out.file_bytes) return;
@@ -50,7 +50,7 @@ void rotate_if_full(const Output& out) {
 
 void configure_log(const LogSettings& settings, const Path& file) {
   Output& out = output();
-  const std::lock_guard lock(out.mutex);
+  const Lock lock(out.mutex);
   out.level = settings.level;
   out.as_json = settings.as_json;
   out.file = file;
@@ -74,7 +74,7 @@ void log_record(LogLevel level, std::string_view message,
     for (const auto& [name, value] : fields) line += formatted(" {}={}", name, to_text(value));
   }
   line += '\n';
-  const std::lock_guard lock(out.mutex);
+  const Lock lock(out.mutex);
   rotate_if_full(out);
   std::fwrite(line.data(), 1, line.size(), stderr);
 }

@@ -30,7 +30,7 @@ FileCache::FileCache(Path folder, std::int64_t budget_bytes) : folder_(std::move
 }
 
 bool FileCache::has(const std::string& name) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = entries_.find(name);
   return found != entries_.end() && !found->second.is_busy;
 }
@@ -39,22 +39,21 @@ LocalFile FileCache::get(const DataFile& file, const std::function<void(const Pa
                          const std::stop_token& stop) {
   // Declared before the lock, which its release takes.
   LocalFile local{path_of(file.uri)};
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   const auto [found, is_new] = entries_.try_emplace(file.uri);
   Entry& entry = found->second;
   if (entry.users++ == 0 && !is_new) idle_.erase(entry.age);
   local.hold = {nullptr, [cache = shared_from_this(), name = file.uri](const void*) { cache->release(name); }};
   bytes_ += file.bytes - std::exchange(entry.bytes, file.bytes);
   trim();
-  if (!settled_.wait(lock, stop, [&] { return !entry.is_busy; })) fail(Code::canceled, "Stopped");
+  if (!settled_.wait(lock, stop, [&]() REQUIRES(mutex_) { return !entry.is_busy; })) fail(Code::canceled, "Stopped");
   const bool exists = touch(local.path);
   if (exists && entry.is_checked) return local;
 
   entry.is_checked = false;
   entry.is_busy = true;
   lock.unlock();
-  const auto settle = [&](bool is_sound) {
-    lock.lock();
+  const auto settle = [&](bool is_sound) REQUIRES(mutex_) {
     entry.is_busy = false;
     entry.is_checked = is_sound;
     settled_.notify_all();
@@ -68,9 +67,11 @@ LocalFile FileCache::get(const DataFile& file, const std::function<void(const Pa
     }
   } catch (const std::exception&) {
     ::unlink(part.c_str());
+    const Lock again(mutex_);
     settle(false);
     throw;
   }
+  lock.lock();
   settle(true);
   ranged_bytes_.erase(file.uri);
   return local;
@@ -78,13 +79,13 @@ LocalFile FileCache::get(const DataFile& file, const std::function<void(const Pa
 
 void FileCache::put(const DataFile& file, const Path& from) {
   if (file.bytes > budget_bytes_ || ::rename(from.c_str(), path_of(file.uri).c_str()) != 0) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   add_idle(file.uri, file.bytes, true);
   trim();
 }
 
 void FileCache::remove(const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   ranged_bytes_.erase(name);
   const auto found = entries_.find(name);
   if (found == entries_.end() || found->second.users > 0) return;
@@ -94,13 +95,13 @@ void FileCache::remove(const std::string& name) {
 
 void FileCache::count_ranged_read(const std::string& name, std::int64_t bytes) {
   constexpr std::size_t most_counted = 10'000;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (ranged_bytes_.size() >= most_counted) ranged_bytes_.clear();
   ranged_bytes_[name] += bytes;
 }
 
 bool FileCache::is_worth_copying(const DataFile& file) const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = ranged_bytes_.find(file.uri);
   return found != ranged_bytes_.end() && found->second >= file.bytes && file.bytes <= budget_bytes_;
 }
@@ -111,7 +112,7 @@ void FileCache::add_idle(const std::string& name, std::int64_t bytes, bool is_ch
 }
 
 void FileCache::release(const std::string& name) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   const auto found = entries_.find(name);
   Entry& entry = found->second;
   if (--entry.users > 0) return;

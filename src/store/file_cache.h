@@ -9,10 +9,10 @@
 #include <list>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 
+#include "base/mutex.h"
 #include "store/parquet/remote_file.h"
 
 namespace tablecast::store {
@@ -45,19 +45,19 @@ class FileCache : public std::enable_shared_from_this<FileCache> {
   };
   using Entries = std::map<std::string, Entry>;
 
-  void add_idle(const std::string& name, std::int64_t bytes, bool is_checked);
+  void add_idle(const std::string& name, std::int64_t bytes, bool is_checked) REQUIRES(mutex_);
   void release(const std::string& name);
-  void drop(Entries::iterator entry);
-  void trim();
+  void drop(Entries::iterator entry) REQUIRES(mutex_);
+  void trim() REQUIRES(mutex_);
 
   const Path folder_;
   const std::int64_t budget_bytes_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::condition_variable_any settled_;
-  Entries entries_;
-  std::list<std::string> idle_;  // Least recently used first.
-  std::int64_t bytes_ = 0;
-  std::map<std::string, std::int64_t> ranged_bytes_;
+  Entries entries_ GUARDED_BY(mutex_);
+  std::list<std::string> idle_ GUARDED_BY(mutex_);  // Least recently used first.
+  std::int64_t bytes_ GUARDED_BY(mutex_) = 0;
+  std::map<std::string, std::int64_t> ranged_bytes_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::store

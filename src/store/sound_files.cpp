@@ -30,7 +30,7 @@ SoundFiles::Stamp SoundFiles::stamp_of(const Path& path) {
 
 void SoundFiles::check(const Path& path, const DataFile& file) {
   const Stamp stamp = stamp_of(path);
-  if (const std::lock_guard lock(mutex_); checked_.contains(file.uri) && checked_.at(file.uri) == stamp) return;
+  if (const Lock lock(mutex_); checked_.contains(file.uri) && checked_.at(file.uri) == stamp) return;
   if (!checksum_of(path).matches(file)) refuse(path, "damaged");
   remember(path, stamp);
 }
@@ -39,7 +39,7 @@ void SoundFiles::trust(const Path& path) { remember(path, stamp_of(path)); }
 
 void SoundFiles::remember(const Path& path, const Stamp& stamp) {
   if (std::get<0>(stamp) < least_remembered_bytes) return;
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (checked_.size() >= most_remembered) checked_.clear();
   checked_[path.filename()] = stamp;
 }

@@ -3,12 +3,12 @@
 #pragma once
 
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <tuple>
 #include <unordered_map>
 
 #include "base/files.h"
+#include "base/mutex.h"
 #include "model/scan.h"
 
 namespace tablecast::store {
@@ -27,8 +27,8 @@ class SoundFiles {
   static Stamp stamp_of(const Path& path);
   void remember(const Path& path, const Stamp& stamp);
 
-  std::mutex mutex_;
-  std::unordered_map<std::string, Stamp> checked_;
+  Mutex mutex_;
+  std::unordered_map<std::string, Stamp> checked_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::store

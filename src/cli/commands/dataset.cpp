@@ -1,9 +1,9 @@
 #include <chrono>
-#include <thread>
 
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
 #include "cli/commands/invocation.h"
@@ -85,8 +85,9 @@ void transact(Invocation& call) {
   Json report = known ? call.server.get(transactions / *known)
                       : call.server.send("POST", transactions, transaction_request(arguments));
   const auto own_id = JsonObject(report).text("id");
-  for (auto pause = 5ms; report.at("status") == "RUNNING" && !arguments.has(no_wait) && has_time();) {
-    std::this_thread::sleep_for(pause = std::min(2 * pause, 250ms));
+  Retry polls({.first = 10ms, .longest = 250ms});
+  while (report.at("status") == "RUNNING" && !arguments.has(no_wait) && has_time()) {
+    polls.wait();
     report = call.server.get(transactions / own_id);
   }
   print_object(call.format, report);

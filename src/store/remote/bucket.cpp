@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
-#include "net/backoff.h"
+#include "base/retry.h"
 
 namespace tablecast::store {
 namespace {
@@ -28,16 +28,11 @@ Bucket Bucket::patient(const std::stop_token& stop) const {
 }
 
 void Bucket::persist(const std::function<void()>& work) const {
-  std::optional<std::chrono::steady_clock::time_point> first_fault;
-  for (net::Backoff backoff(50ms, 2s);; backoff.wait(stop())) {
-    try {
-      return work();
-    } catch (const Error& error) {
-      if (!error.is_passing()) throw;
-      const auto time = std::chrono::steady_clock::now();
-      if (!first_fault) first_fault = time;
-      if (time - *first_fault >= patience_) throw error.at(formatted("The store {}", uri()));
-    }
+  try {
+    Retry({.first = 50ms, .longest = 2s, .growth = 1.5, .patience = patience_}, stop()).run(work);
+  } catch (const Error& error) {
+    if (!error.is_passing()) throw;
+    throw error.at(formatted("The store {}", uri()));
   }
 }
 

@@ -31,10 +31,10 @@ Claim::Claim(const Home& home, FolderId folder) : path_(home.root / "bucket.json
   if (::stat(home.catalog().c_str(), &facts) != 0) fail_with_errno("Cannot read " + home.catalog().string());
   record_.inode = inode_ = std::to_string(facts.st_ino);
   if (!exists(path_)) return;
-  at_place(path_.string(), [&] {
+  record_ = at_place(path_.string(), [&] {
     const Json json = parse_json(read_file(path_));
     const JsonObject fields(json);
-    record_ = {fields.text("place"), fields.text("token"), fields.text("next_token"), fields.text("inode")};
+    return Record{fields.text("place"), fields.text("token"), fields.text("next_token"), fields.text("inode")};
   });
 }
 
@@ -45,7 +45,7 @@ void Claim::save() const {
 }
 
 std::optional<std::string> Claim::place_of_files() const {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   return record_.place.empty() ? std::nullopt : std::optional(record_.place);
 }
 
@@ -103,21 +103,25 @@ void Claim::replace_token(const Bucket& bucket, const std::optional<Marker>& mar
 void Claim::confirm(const Bucket& bucket, std::chrono::seconds trusted) {
   bucket.persist([&] {
     const auto time = std::chrono::steady_clock::now();
-    std::unique_lock lock(mutex_);
-    const bool is_first = !confirmed_;
-    if (!is_first && time - *confirmed_ < trusted) return;
-    if (!is_first) lock.unlock();  // The token no longer changes, and a silent service must not hold up other threads.
-    const auto marker = read_marker(bucket);
-    if (!is_first) lock.lock();
-    check(bucket, marker);
-    if (is_first) replace_token(bucket, marker);
+    Lock lock(mutex_);
+    if (!confirmed_) {
+      const auto marker = read_marker(bucket);
+      check(bucket, marker);
+      replace_token(bucket, marker);
+    } else {
+      if (time - *confirmed_ < trusted) return;
+      lock.unlock();  // The token no longer changes, and a silent service must not hold up other threads.
+      const auto marker = read_marker(bucket);
+      lock.lock();
+      check(bucket, marker);
+    }
     confirmed_ = time;
   });
 }
 
 void Claim::take_over(const Bucket& bucket) {
   bucket.persist([&] {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     const auto marker = read_marker(bucket);
     if (!marker && record_.place.empty()) check(bucket, marker);
     record_.next_token = random_id();  // The other copy may know the one on offer.
@@ -126,7 +130,7 @@ void Claim::take_over(const Bucket& bucket) {
 }
 
 void Claim::record_move(const Bucket& bucket) {
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   record_.place = bucket.uri();
   save();
 }

@@ -6,11 +6,11 @@
 #pragma once
 
 #include <chrono>
-#include <mutex>
 #include <optional>
 #include <string>
 
 #include "base/ids.h"
+#include "base/mutex.h"
 #include "model/home.h"
 #include "store/remote/bucket.h"
 
@@ -42,16 +42,16 @@ class Claim {
   struct Marker;
 
   std::optional<Marker> read_marker(const Bucket& bucket) const;
-  void check(const Bucket& bucket, const std::optional<Marker>& marker) const;
-  void replace_token(const Bucket& bucket, const std::optional<Marker>& marker);
-  void save() const;
+  void check(const Bucket& bucket, const std::optional<Marker>& marker) const REQUIRES(mutex_);
+  void replace_token(const Bucket& bucket, const std::optional<Marker>& marker) REQUIRES(mutex_);
+  void save() const REQUIRES(mutex_);
 
   const Path path_;
   const FolderId folder_;
   std::string inode_;
-  mutable std::mutex mutex_;
-  Record record_;
-  std::optional<std::chrono::steady_clock::time_point> confirmed_;
+  mutable Mutex mutex_;
+  Record record_ GUARDED_BY(mutex_);
+  std::optional<std::chrono::steady_clock::time_point> confirmed_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::store

@@ -23,15 +23,16 @@ std::optional<std::string> StagingArea::folder_of(std::string_view key) {
 
 void StagingArea::discard(std::string folder) {
   constexpr std::size_t most_waiting = 10'000;  // Any more are left to gc.
-  const std::lock_guard lock(mutex_);
+  const Lock lock(mutex_);
   if (folders_.size() < most_waiting) folders_.push_back(std::move(folder));
   discarded_.notify_one();
 }
 
 void StagingArea::empty_folders(const std::stop_token& stop) {
   const Bucket bucket = bucket_.patient(stop);
-  std::unique_lock lock(mutex_);
-  while (discarded_.wait(lock, stop, [this] { return !folders_.empty(); }) && !stop.stop_requested()) {
+  Lock lock(mutex_);
+  while (discarded_.wait(lock, stop, [this]() REQUIRES(mutex_) { return !folders_.empty(); }) &&
+         !stop.stop_requested()) {
     const auto folder = std::move(folders_.front());
     folders_.pop_front();
     lock.unlock();

@@ -4,10 +4,10 @@
 #include <condition_variable>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <thread>
 
+#include "base/mutex.h"
 #include "store/remote/staging.h"
 
 namespace tablecast::store {
@@ -30,9 +30,9 @@ class StagingArea : public std::enable_shared_from_this<StagingArea> {
   void empty_folders(const std::stop_token& stop);
 
   const Bucket bucket_;
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any discarded_;
-  std::deque<std::string> folders_;
+  std::deque<std::string> folders_ GUARDED_BY(mutex_);
   std::jthread thread_{[this](const std::stop_token& stop) { empty_folders(stop); }};  // Keeps this out of a hop.
 };
 
