@@ -1,3 +1,4 @@
+// Checks that a name holds only the characters allowed in it.
 #pragma once
 
 #include <algorithm>

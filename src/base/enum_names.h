@@ -1,3 +1,4 @@
+// Turns an enum into its name and back, from one list of names.
 #pragma once
 
 #include <algorithm>

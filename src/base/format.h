@@ -1,3 +1,4 @@
+// Builds text from a pattern, as std::format does.
 #pragma once
 
 #include <format>

@@ -1,4 +1,4 @@
-// The form of the server's log, and records with fields of their own.
+// The settings of the server's log (base/log.h), and records in it that carry named fields.
 #pragma once
 
 #include <cstdint>

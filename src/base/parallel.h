@@ -1,3 +1,4 @@
+// Runs the steps of a loop on several threads.
 #pragma once
 
 #include <cstddef>

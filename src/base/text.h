@@ -1,3 +1,4 @@
+// Small operations on text: splitting, joining and trimming it, and wording for messages.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 tablecast_layer(
-  SOURCES arguments.cpp attribute_value.cpp command_line.cpp
+  SOURCES arguments.cpp command_line.cpp
   EXPOSES base
   LIBRARIES CLI11::CLI11)
 

@@ -1,4 +1,4 @@
-// Encodes a frame as one file.
+// Writes a table's rows as one file for a user, in a format such as CSV or Parquet.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// What all readers of files share: the file to read, its bytes at any offset, and errors that name a line.
 #pragma once
 
 #include <cstddef>

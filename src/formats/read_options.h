@@ -1,4 +1,4 @@
-// A source's `format_cfg` for one format. What is absent is detected.
+// How to read files of one format, as a source's `format_cfg` says. What it leaves out is detected.
 #pragma once
 
 #include <cstdint>

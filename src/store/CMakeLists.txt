@@ -1,3 +1,3 @@
 tablecast_layer(
-  FAST cached_file.cpp file_cache.cpp sound_files.cpp store.cpp
+  FAST file_cache.cpp store.cpp
   EXPOSES store/remote)

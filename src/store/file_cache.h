@@ -1,7 +1,8 @@
 // Local copies of a bucket's files, within a budget. The least recently used goes first, and one in use never does, so
 // the budget is exceeded by at most what is in use.
 //
-// Copies are not synced, as the bucket has the files. So one that a start finds is checked before it is first used.
+// Copies are not synced, as the bucket has the files. So one that the server finds when it starts is checked before it
+// is first used.
 #pragma once
 
 #include <condition_variable>

@@ -1,21 +1,89 @@
 #include "store/store.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdint>
 #include <map>
+#include <string>
+#include <tuple>
+#include <unordered_map>
+
+#include <fcntl.h>
+#include <sys/stat.h>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/ids.h"
+#include "base/limits.h"
+#include "base/mutex.h"
 #include "base/parallel.h"
-#include "store/cached_file.h"
+#include "model/scan.h"
+#include "store/file_cache.h"
 #include "store/parquet/checksum.h"
 #include "store/parquet/column_types.h"
 #include "store/parquet/scan_reader.h"
+#include "store/remote/bucket.h"
 #include "store/remote/claim.h"
-#include "store/remote/staging_area.h"
-#include "store/sound_files.h"
+#include "store/remote/staging.h"
 
 namespace tablecast::store {
 namespace {
+
+// A bucket and its cache.
+struct CachedBucket {
+  Bucket bucket;
+  std::shared_ptr<FileCache> cache;
+
+  // `file.uri` is its name in the store.
+  LocalFile fetch(const DataFile& file) const;
+};
+
+// A file of the store, read through the cache.
+class CachedFile final : public RemoteFile {
+ public:
+  CachedFile(std::shared_ptr<const CachedBucket> source, DataFile named)
+      : source_(std::move(source)), file_(std::move(named)) {}
+
+  void read(std::int64_t offset, std::span<char> buffer) const override;
+  std::optional<LocalFile> better_copy(bool is_read_whole) const override;
+  std::shared_ptr<const RemoteFile> patient(const std::stop_token& stop) const override;
+  std::optional<Path> cache_path() const override { return source_->cache->path_of(file_.uri); }
+
+ private:
+  std::shared_ptr<const CachedBucket> source_;
+  DataFile file_;
+};
+
+LocalFile CachedBucket::fetch(const DataFile& file) const {
+  const auto download = [&](const Path& path) {
+    const auto target = open_file(path, O_WRONLY | O_CREAT | O_TRUNC);
+    bucket.download(file, [&](std::string_view bytes) { write_all(target, bytes, path); });
+  };
+  return cache->get(file, download, bucket.stop());
+}
+
+void CachedFile::read(std::int64_t offset, std::span<char> buffer) const {
+  const Bucket& bucket = source_->bucket;
+  const net::S3Object object{.key = bucket.full_key(Bucket::key_of_file(file_.uri))};
+  bucket.persist([&] {
+    if (!bucket.read(object, offset, buffer)) bucket.fail_as_missing(file_.uri);
+  });
+  source_->cache->count_ranged_read(file_.uri, std::ssize(buffer));
+}
+
+std::shared_ptr<const RemoteFile> CachedFile::patient(const std::stop_token& stop) const {
+  return std::make_shared<CachedFile>(std::make_shared<CachedBucket>(source_->bucket.patient(stop), source_->cache),
+                                      file_);
+}
+
+std::optional<LocalFile> CachedFile::better_copy(bool is_read_whole) const {
+  constexpr std::int64_t small_bytes = 4 * limits::mebibyte;  // One request then beats several.
+  const FileCache& cache = *source_->cache;
+  if (is_read_whole || file_.bytes <= small_bytes || cache.has(file_.uri) || cache.is_worth_copying(file_)) {
+    return source_->fetch(file_);
+  }
+  return std::nullopt;
+}
 
 constexpr std::string_view extension = ".parquet";
 // How long a server may go on writing to a store that another copy of its folder has taken over.
@@ -35,7 +103,59 @@ Freed total(const std::vector<std::optional<std::int64_t>>& sizes) {
   return freed;
 }
 
+constexpr std::int64_t least_remembered_bytes = 64 << 10;  // A smaller file takes no longer to read than to look up.
+constexpr std::size_t most_remembered = 100'000;
+
+[[noreturn]] void refuse(const Path& path, std::string_view problem) {
+  fail(Code::invalid,
+       "The store's file {} is {}. Copy it from a backup. To see what it affects: tablecast server verify",
+       path.filename().string(), problem);
+}
+
 }  // namespace
+
+// Keeps damaged files from being read. Polars and DuckDB would take a changed byte for data, so a file is compared with
+// its checksum before any reader gets it. A large one is read again only once the file system says that it was touched.
+// Thread-safe.
+class SoundFiles {
+ public:
+  // `file` is as the catalog has it. Throws `invalid` if the one at `path` differs, or is missing.
+  void check(const Path& path, const DataFile& file);
+  // For a file whose checksum has just been computed.
+  void trust(const Path& path);
+
+ private:
+  using Stamp = std::tuple<std::int64_t, std::int64_t, std::int64_t>;  // Size, and the time of the last change.
+
+  static Stamp stamp_of(const Path& path);
+  void remember(const Path& path, const Stamp& stamp);
+
+  Mutex mutex_;
+  std::unordered_map<std::string, Stamp> checked_ GUARDED_BY(mutex_);
+};
+
+SoundFiles::Stamp SoundFiles::stamp_of(const Path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) == 0) return {status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+  if (errno == ENOENT) refuse(path, "missing");
+  fail_with_errno("Cannot read " + path.string());
+}
+
+void SoundFiles::check(const Path& path, const DataFile& file) {
+  const Stamp stamp = stamp_of(path);
+  if (const Lock lock(mutex_); checked_.contains(file.uri) && checked_.at(file.uri) == stamp) return;
+  if (!checksum_of(path).matches(file)) refuse(path, "damaged");
+  remember(path, stamp);
+}
+
+void SoundFiles::trust(const Path& path) { remember(path, stamp_of(path)); }
+
+void SoundFiles::remember(const Path& path, const Stamp& stamp) {
+  if (std::get<0>(stamp) < least_remembered_bytes) return;
+  const Lock lock(mutex_);
+  if (checked_.size() >= most_remembered) checked_.clear();
+  checked_[path.filename()] = stamp;
+}
 
 struct Store::Remote {
   std::shared_ptr<const CachedBucket> files;

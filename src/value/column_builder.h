@@ -1,3 +1,4 @@
+// Turns values, given one at a time, into the Arrow columns of a batch.
 #pragma once
 
 #include <cstddef>

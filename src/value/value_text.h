@@ -1,3 +1,4 @@
+// A Value as exact text: for files, for loading into databases, and for error messages.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// All that one command works with.
+// What a command is handed when it runs: its arguments, the output format and the client of the server.
 #pragma once
 
 #include <string>

@@ -6,6 +6,7 @@
 #include "cli/commands/all.h"
 #include "cli/commands/invocation.h"
 #include "cli/exit.h"
+#include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {
@@ -68,6 +69,148 @@ void gc(Invocation& call) {
                 formatted("Removed {}, {} and {}, which frees {}", counted(reply.at("versions"), "version"),
                           counted(reply.at("files"), "file"), counted(reply.at("environments"), "environment"),
                           counted(reply.at("bytes"), "byte")));
+}
+
+Json run_store_task(Invocation& call, const std::string& task) {
+  stay_local_unless_told(call);
+  if (call.server.is_remote()) fail_usage("This works on a folder of this machine: leave out --server");
+  if (call.server.get_if_running(Route("/server"))) {
+    fail(Code::conflict, "The server is running. Stop it first: tablecast server stop");
+  }
+  return run_server_task({task, local_home().root.string()});
+}
+
+void move_store(Invocation& call) {
+  const Json moved = run_store_task(call, "move-store");
+  print_outcome(call.format, moved,
+                formatted("The store is now {}. Checked {} there ({}), after uploading {}",
+                          JsonObject(moved).text("store"), counted(moved.at("files"), "file"),
+                          counted(moved.at("bytes"), "byte"), counted(moved.at("uploaded"), "file")));
+}
+
+void claim_store(Invocation& call) {
+  const Json claimed = run_store_task(call, "claim-store");
+  const JsonObject fields(claimed);
+  auto sentence = formatted("This data folder now owns {}", fields.text("store"));
+  if (!fields.flag("moved")) {
+    sentence += ". To use it: tablecast server move-store";
+  } else if (claimed.at("missing") != 0) {
+    sentence +=
+        formatted(", which lacks {}. To see which: tablecast server verify", counted(claimed.at("missing"), "file"));
+  }
+  print_outcome(call.format, claimed, sentence);
+}
+
+constexpr Flag resume_flag{"--resume", "", "Do not start paused, as the original has stopped for good"};
+
+std::string folder_operand(const Invocation& call) {
+  const auto folder = call.arguments.get_operand("the backup's folder");
+  return call.server.is_remote() ? folder : std::filesystem::absolute(folder).string();
+}
+
+void refuse_remote(const Invocation& call) {
+  if (call.server.is_remote()) fail_usage("This works on a folder of this machine: leave out --server");
+}
+
+// A folder whose server is not running is checked as it is. It may be too damaged for one to start.
+Json findings_of(Invocation& call) {
+  stay_local_unless_told(call);
+  if (call.arguments.operand) {
+    refuse_remote(call);
+    return run_server_task({"verify-backup", folder_operand(call)});
+  }
+  if (call.server.is_remote() || call.server.get_if_running(Route("/server"))) {
+    return call.server.send("POST", Route("/server/verify"));
+  }
+  return run_server_task({"verify", local_home().root.string()});
+}
+
+void print_damage(const JsonObject& damage) {
+  print_line(formatted("{}: {}", damage.text("file"), damage.text("problem")));
+  const auto versions = damage.objects("versions");
+  for (const auto& version : versions) {
+    const auto table = version.optional_text("table");
+    print_line(formatted("  {}, in project {}",
+                         table ? formatted("{}@{} (version {})", *table, version.text("version"),
+                                           version.optional_integer("number").value_or(0))
+                               : "The rows that " + version.text("function") + " compares with",
+                         version.text("project")));
+  }
+  if (const auto more = damage.optional_integer("affected").value_or(0) - std::ssize(versions); more > 0) {
+    print_line(formatted("  and {} more", more));
+  }
+}
+
+void verify(Invocation& call) {
+  const Json findings = findings_of(call);
+  const auto damaged = JsonObject(findings).objects("damaged");
+  if (call.format == Format::csv) {
+    print_list(call.format, findings.at("damaged"), {"file", "problem", "affected"});
+  } else if (call.format != Format::table || damaged.empty()) {
+    print_outcome(call.format, findings, formatted("Checked {}. All are whole", counted(findings.at("files"), "file")));
+  } else {
+    for (const auto& damage : damaged) print_damage(damage);
+  }
+  if (!damaged.empty()) fail(Code::invalid, "Found {}", counted(std::ssize(damaged), "damaged file"));
+}
+
+void print_report(const Invocation& call, const Json& report, std::string_view verb) {
+  const JsonObject fields(report);
+  print_outcome(call.format, report,
+                formatted("{} {} ({}) to {}, as of {}", verb, counted(report.at("files"), "file"),
+                          counted(report.at("bytes"), "byte"), fields.text("path"), fields.text("taken")));
+}
+
+void back_up(Invocation& call) {
+  stay_local_unless_told(call);
+  print_report(call, call.server.send("POST", Route("/server/backup"), {{"path", folder_operand(call)}}), "Backed up");
+}
+
+void restore(Invocation& call) {
+  stay_local_unless_told(call);
+  refuse_remote(call);
+  const bool resumes = call.arguments.has(resume_flag);
+  Json report =
+      run_server_task({resumes ? "restore-resumed" : "restore", folder_operand(call), local_home().root.string()});
+  report["paused"] = !resumes;
+  print_report(call, report, "Restored");
+  if (!resumes)
+    print_note("Its server starts paused. Once the original has stopped for good, run: tablecast server resume");
+}
+
+std::vector<Action> backup_actions() {
+  return {
+      {"verify",
+       "[DIR]",
+       "Check that the server's files, or a backup's, are there and whole",
+       "server verify",
+       {},
+       verify},
+      {"backup",
+       "DIR",
+       "Copy all that the server holds to a new folder, while it runs",
+       "server backup /backups/monday",
+       {},
+       back_up},
+      {"restore",
+       "DIR",
+       "Fill an empty data folder from a backup",
+       "server restore /backups/monday",
+       {resume_flag},
+       restore},
+  };
+}
+
+std::vector<Action> store_actions() {
+  return {
+      {"move-store", "", "Move the tables' files to the bucket in the settings", "server move-store", {}, move_store},
+      {"claim-store",
+       "",
+       "Take the bucket over from another copy of this folder",
+       "server claim-store",
+       {},
+       claim_store},
+  };
 }
 
 }  // namespace

@@ -1,16 +1,100 @@
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+#include <string_view>
+
+#include <fcntl.h>
 #include <nlohmann/json.hpp>
+#include <unistd.h>
 
 #include "base/error.h"
+#include "base/files.h"
+#include "base/ids.h"
 #include "base/text.h"
 #include "cli/commands/all.h"
 #include "cli/commands/invocation.h"
-#include "cli/commands/row_stream.h"
 #include "cli/exit.h"
-#include "cli/files/pending_file.h"
 #include "cli/output/terminal.h"
 
 namespace tablecast::cli {
 namespace {
+
+// Prints the rows that the server sends as JSON Lines, as they arrive. Returns how many there were.
+std::int64_t print_stream(Invocation& call, const Route& route, const std::string& body) {
+  std::optional<RowPrinter> printer;
+  std::int64_t rows = 0;
+  const auto take_line = [&](const Json& items) {
+    if (items.is_object()) throw Error(parse_code(JsonObject(items).text("code")), JsonObject(items).text("message"));
+    if (printer) {
+      ++rows;
+      return printer->add(items);
+    }
+    Columns columns;
+    for (const Json& column : items) columns.push_back(JsonObject(column).text("name"));
+    printer.emplace(call.format, std::move(columns));
+  };
+  std::string line;
+  const auto take_bytes = [&](std::string_view bytes) {
+    for (auto end = bytes.find('\n'); end != std::string_view::npos; end = bytes.find('\n')) {
+      take_line(parse_json(line.append(bytes.substr(0, end))));
+      line.clear();
+      bytes.remove_prefix(end + 1);
+    }
+    line += bytes;
+  };
+  call.server.stream(route, take_bytes, body);
+  if (!printer || !line.empty()) fail(Code::unavailable, "The server's answer is incomplete");
+  printer->finish();
+  return rows;
+}
+
+std::int64_t print_rows(Invocation& call, const Route& route) { return print_stream(call, route, ""); }
+
+// `request` is the body of POST /sql, without `at`, which comes from the flag.
+std::int64_t print_query(Invocation& call, const Json& request) {
+  Json body = request;
+  if (const auto at = call.arguments.find(flags::at)) body["at"] = *at;
+  return print_stream(call, call.project() / "sql", to_text(body));
+}
+
+// Takes the place of `target` on `publish`, and otherwise leaves no trace, even after Ctrl-C. One may exist at a time.
+class PendingFile {
+ public:
+  explicit PendingFile(const Path& target);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  void append(std::string_view bytes) { write_all(file_, bytes, move_.to); }
+  void publish() { publish_files({&move_, 1}); }
+
+ private:
+  Move move_;
+  Descriptor file_;
+};
+
+std::atomic<const char*> unfinished_path = nullptr;
+
+extern "C" void remove_and_end(int signal) {
+  if (const char* path = unfinished_path) ::unlink(path);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+PendingFile::PendingFile(const Path& target)
+    : move_{target.parent_path() / ("." + random_id() + ".part"), target},
+      file_(::open(move_.from.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) {
+  if (!file_) fail_with_errno("Cannot write " + target.string());
+  unfinished_path = move_.from.c_str();
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    if (std::signal(signal, remove_and_end) == SIG_IGN) std::signal(signal, SIG_IGN);  // As under nohup.
+  }
+}
+
+PendingFile::~PendingFile() {
+  ::unlink(move_.from.c_str());
+  unfinished_path = nullptr;
+}
 
 constexpr std::int64_t default_length = 100;
 constexpr Flag length{"--len", "N", "How many rows to show (default: 100)"};
@@ -75,7 +159,20 @@ void erase(Invocation& call) {
   call.delete_confirmed(route, formatted("table {}/{}", *target.collection, *target.name));
 }
 
+void ask(Invocation& call) {
+  Json request{{"query", call.arguments.get_operand("a query")}};
+  if (const auto collection = call.arguments.find(flags::collection)) request["collection"] = *collection;
+  print_query(call, request);
+}
+
 }  // namespace
+
+Group sql_command() {
+  constexpr auto summary = "Run a SELECT over the project's tables";
+  return {"sql",
+          summary,
+          {{"", "QUERY", summary, "sql 'select count(*) from shop.orders'", {flags::collection, flags::at}, ask}}};
+}
 
 Group table_commands() {
   using namespace flags;

@@ -1,5 +1,4 @@
 tablecast_layer(
-  SOURCES evaluation.cpp filter.cpp fraction.cpp number.cpp parser.cpp pattern.cpp restrictions.cpp tokens.cpp
-          typing.cpp
+  SOURCES filter.cpp number.cpp parser.cpp pattern.cpp tokens.cpp
   EXPOSES dataset/schema
   LIBRARIES OpenSSL::Crypto PkgConfig::utf8proc)

@@ -1,10 +1,14 @@
+// The numbers of the filter language. They are exact, so comparing and computing never round.
 #pragma once
 
 #include <compare>
+#include <memory>
 #include <optional>
 #include <string_view>
 
 #include "value/value.h"
+
+struct bignum_st;
 
 namespace tablecast::dataset::filter {
 
@@ -24,6 +28,26 @@ struct Number {
 
   std::weak_ordering operator<=>(const Number& other) const;
   bool operator==(const Number& other) const { return std::is_eq(*this <=> other); }
+};
+
+enum class Arithmetic { add, subtract, multiply, divide, remainder };
+
+// A ratio of integers of any size, so that arithmetic neither rounds nor overflows.
+class Fraction {
+ public:
+  explicit Fraction(const Number& number);
+
+  // Nothing for a division by zero. A remainder has the sign of this fraction.
+  std::optional<Fraction> apply(Arithmetic operation, const Fraction& other) const;
+  std::weak_ordering compare(const Fraction& other) const;
+
+  using Whole = std::shared_ptr<bignum_st>;
+
+ private:
+  Fraction(Whole numerator, Whole denominator);
+
+  Whole numerator_;
+  Whole denominator_;  // Above zero.
 };
 
 }  // namespace tablecast::dataset::filter

@@ -1,3 +1,4 @@
+// Turns a filter's text into a tree, and checks its fields and types on the way.
 #pragma once
 
 #include <string_view>

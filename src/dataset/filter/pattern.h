@@ -1,3 +1,4 @@
+// Matches text against a SQL pattern with % and _.
 #pragma once
 
 #include <bitset>

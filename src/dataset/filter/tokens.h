@@ -1,3 +1,4 @@
+// Splits a filter's text into words, numbers, quoted text and symbols, for the parser.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// A parsed filter.
+// A filter once it is parsed: a tree of operations, whose leaves are constants and fields.
 #pragma once
 
 #include <cstddef>
@@ -7,7 +7,6 @@
 #include <variant>
 #include <vector>
 
-#include "dataset/filter/fraction.h"
 #include "dataset/filter/number.h"
 #include "dataset/filter/pattern.h"
 

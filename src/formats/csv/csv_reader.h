@@ -1,4 +1,4 @@
-// Reads a slot's CSV files into frames, on all cores and usually in one pass.
+// Reads the CSV files of one slot (one output of a source) into tables, on all cores and usually in one pass.
 //
 // Types are guessed from each file's first block, and files are cut into pieces at what look like row starts. Each
 // piece becomes a Parquet file while all its values are profiled. Both guesses are then checked: a piece that began

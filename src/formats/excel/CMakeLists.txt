@@ -1,4 +1,4 @@
 tablecast_layer(
-  FAST excel_sheet.cpp excel_values.cpp workbook.cpp
+  FAST excel_sheet.cpp workbook.cpp
   EXPOSES formats/csv
   LIBRARIES PkgConfig::zip)

@@ -1,3 +1,4 @@
+// Reads one worksheet of an Excel file.
 #pragma once
 
 #include <string>

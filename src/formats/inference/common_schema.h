@@ -1,4 +1,4 @@
-// Makes the schemas of several frames agree, where no value has to change for it.
+// Gives the tables read from several files one schema, where no value has to change for it.
 #pragma once
 
 #include <cstddef>

@@ -1,6 +1,6 @@
 // Type inference. A profile sums up every value of a column, and names the narrowest type that changes none of them.
 //
-// Profiles merge in any order, so parts of a file, and files of a slot, can be read apart.
+// Profiles merge in any order, so parts of a file, and files that share a schema, can be read apart.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
 tablecast_layer(
-  FAST json_reader.cpp json_records.cpp json_shape.cpp
+  FAST json_reader.cpp json_records.cpp
   EXPOSES formats/inference
   LIBRARIES Arrow::arrow_shared PkgConfig::simdjson)

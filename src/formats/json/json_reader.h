@@ -1,3 +1,4 @@
+// Reads files of JSON or JSON Lines into tables, and works out the types of their columns.
 #pragma once
 
 #include <span>

@@ -1,3 +1,4 @@
+// Reads users' Parquet files into tables.
 #pragma once
 
 #include <span>

@@ -1,3 +1,4 @@
+// Reads a small table that a worker sends in Arrow's own format, not as a file.
 #pragma once
 
 #include <string>

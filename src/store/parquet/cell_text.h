@@ -1,4 +1,4 @@
-// One value of a canonical column as exact text.
+// One cell of an Arrow column as exact text or JSON. The column has one of the types of column_types.h.
 #pragma once
 
 #include <cstdint>

@@ -1,9 +1,16 @@
 #include "store/parquet/file_reader.h"
 
 #include <algorithm>
+#include <optional>
 
+#include <arrow/buffer.h>
+#include <arrow/io/interfaces.h>
 #include <arrow/record_batch.h>
+#include <arrow/result.h>
+#include <arrow/type_fwd.h>
 #include <parquet/arrow/reader.h>
+#include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 #include <parquet/schema.h>
 #include <parquet/size_statistics.h>
@@ -11,14 +18,114 @@
 #include "base/encoding.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "model/scan.h"
 #include "store/parquet/arrow_status.h"
 #include "store/parquet/column_types.h"
-#include "store/parquet/int96.h"
 #include "store/parquet/remote_file.h"
-#include "store/parquet/remote_input.h"
 
 namespace tablecast::store {
 namespace {
+
+// A remote file as Arrow reads one: each read is a ranged GET. For one thread.
+class RemoteInput final : public arrow::io::RandomAccessFile {
+ public:
+  explicit RemoteInput(DataFile file) : file_(std::move(file)) {}
+
+  const RemoteFile& remote() const { return *file_.remote; }
+  // Throws what a read threw, if anything. Arrow carries only the text, and an outage must stay a passing fault.
+  void rethrow() const;
+
+  arrow::Result<std::int64_t> Read(std::int64_t count, void* out) override;
+  arrow::Result<std::shared_ptr<arrow::Buffer>> Read(std::int64_t count) override;
+  arrow::Status Seek(std::int64_t position) override;
+  arrow::Result<std::int64_t> Tell() const override { return position_; }
+  arrow::Result<std::int64_t> GetSize() override { return file_.bytes; }
+  arrow::Status Close() override { return {}; }
+  bool closed() const override { return false; }
+
+ private:
+  std::int64_t available(std::int64_t count) const;
+
+  DataFile file_;
+  std::int64_t position_ = 0;
+  std::optional<Error> error_;
+};
+
+void RemoteInput::rethrow() const {
+  if (error_) throw Error(*error_);
+}
+
+std::int64_t RemoteInput::available(std::int64_t count) const {
+  return std::max<std::int64_t>(0, std::min(count, file_.bytes - position_));
+}
+
+arrow::Result<std::int64_t> RemoteInput::Read(std::int64_t count, void* out) {
+  count = available(count);
+  try {
+    file_.remote->read(position_, {static_cast<char*>(out), static_cast<std::size_t>(count)});
+  } catch (const std::exception&) {
+    error_ = current_error();
+    return arrow::Status::IOError(error_->what());
+  }
+  position_ += count;
+  return count;
+}
+
+arrow::Result<std::shared_ptr<arrow::Buffer>> RemoteInput::Read(std::int64_t count) {
+  ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer, arrow::AllocateBuffer(available(count)));
+  ARROW_RETURN_NOT_OK(Read(buffer->size(), buffer->mutable_data()));
+  return buffer;
+}
+
+arrow::Status RemoteInput::Seek(std::int64_t position) {
+  if (position < 0) return arrow::Status::Invalid("The file points before its own start");
+  position_ = position;
+  return {};
+}
+
+// Parquet's old timestamp type holds nanoseconds of any year, and each of Arrow's units silently loses one or the
+// other.
+
+struct Findings {
+  std::string with_nanoseconds;  // A column's name.
+  std::string with_far_dates;
+};
+
+void look_through(parquet::Int96Reader& column, Findings& findings) {
+  constexpr std::int64_t batch = 4096;
+  constexpr std::int64_t days_in_nanoseconds = 106'751;  // On each side of 1970.
+  std::vector<parquet::Int96> values(batch);
+  std::vector<std::int16_t> definitions(batch), repetitions(batch);
+  const auto name = column.descr()->path()->ToDotVector().front();
+  for (std::int64_t count = 0; column.HasNext();) {
+    column.ReadBatch(batch, definitions.data(), repetitions.data(), values.data(), &count);
+    for (const auto& value : std::span(values).first(count)) {
+      const auto time = parquet::DecodeInt96Timestamp(value);
+      if (time.nanoseconds % 1000 != 0) findings.with_nanoseconds = name;
+      if (std::abs(static_cast<std::int64_t>(time.days_since_epoch)) >= days_in_nanoseconds)
+        findings.with_far_dates = name;
+    }
+  }
+}
+
+// Microseconds, unless a value has finer digits. Reads only INT96 columns. Throws `invalid` if neither unit would do.
+arrow::TimeUnit::type exact_int96_unit(parquet::ParquetFileReader& file) {
+  const auto footer = file.metadata();
+  Findings findings;
+  for (int leaf = 0; leaf < footer->num_columns(); ++leaf) {
+    if (footer->schema()->Column(leaf)->physical_type() != parquet::Type::INT96) continue;
+    for (int group = 0; group < footer->num_row_groups(); ++group) {
+      look_through(dynamic_cast<parquet::Int96Reader&>(*file.RowGroup(group)->Column(leaf)), findings);
+    }
+  }
+  if (findings.with_nanoseconds.empty()) return arrow::TimeUnit::MICRO;
+  if (findings.with_far_dates.empty()) return arrow::TimeUnit::NANO;
+  fail(
+      Code::invalid,
+      "Column '{}' has nanoseconds, and column '{}' has dates outside 1677 to 2262. No type holds both: write the file "
+      "with microseconds",
+      findings.with_nanoseconds, findings.with_far_dates);
+}
 
 std::int64_t rows_per_batch(const parquet::RowGroupMetaData& group) {
   constexpr std::int64_t bytes_per_batch = 4 * limits::mebibyte;

@@ -1,3 +1,4 @@
+// Reads one Parquet file, local or in a bucket, a batch of rows at a time.
 #pragma once
 
 #include <cstdint>

@@ -22,7 +22,8 @@ constexpr std::int64_t buffer_bytes = 16 << 10;  // Each page header would other
 // than all the rest of the writing.
 constexpr std::int64_t dictionary_bytes = limits::mebibyte / 16;
 
-// Outside files may hold text that is not UTF-8, or decimals past their precision, which Polars would not survive.
+// Files from elsewhere may hold text that is not UTF-8, or decimals past their precision, which Polars would not
+// survive.
 void check_content(const arrow::RecordBatch& batch, std::int64_t rows_before) {
   for (int i = 0; i < batch.num_columns(); ++i) {
     const auto column = batch.column(i);

@@ -1,3 +1,4 @@
+// Writes batches of rows as one Parquet file.
 #pragma once
 
 #include <memory>

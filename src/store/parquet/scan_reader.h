@@ -1,3 +1,4 @@
+// Reads the rows of a scan: the list of Parquet files, with their schema, that holds a table's data.
 #pragma once
 
 #include <cstdint>

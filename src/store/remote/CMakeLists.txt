@@ -1,4 +1,3 @@
 tablecast_layer(
-  FAST bucket.cpp claim.cpp staging.cpp staging_area.cpp worker_access.cpp
-  EXPOSES net/aws store/parquet
-  USES net)
+  FAST bucket.cpp claim.cpp staging.cpp
+  EXPOSES net/aws store/parquet)

@@ -1,4 +1,5 @@
-// Ties one data folder to one prefix. Two folders on a prefix would each take the other's files for garbage.
+// Ties one data folder to one key prefix in a bucket. Two folders on a prefix would each take the other's files for
+// garbage.
 //
 // The bucket's `store.json` names the folder's id and a token; the folder's `bucket.json` has the same token. An id
 // alone would not do, as a copy of a folder has it too. So each start replaces the token, which shuts out older copies,

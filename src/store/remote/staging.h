@@ -1,17 +1,33 @@
-// A folder in the bucket where the workers of one attempt write. store.h shows how it is used.
+// A folder in the bucket where the workers of one attempt at a run write. store.h shows how it is used.
 //
 // Nothing there is ever part of a version: Store::adopt copies it to a name that no worker can write. So a worker that
 // was given up for lost can change nothing, however late it wakes.
 #pragma once
 
+#include <condition_variable>
 #include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
 #include <string>
+#include <thread>
 
+#include "base/clock.h"
+#include "base/mutex.h"
+#include "net/http/aws.h"
 #include "store/parquet/remote_file.h"
 #include "store/remote/bucket.h"
-#include "store/remote/worker_access.h"
 
 namespace tablecast::store {
+
+// What a worker on another machine needs to reach the bucket.
+struct WorkerAccess {
+  std::string region;
+  std::string endpoint;  // Empty for AWS. With one, buckets are addressed by path, and it may be plain http://.
+  // Absent with `worker_credentials: own`: the worker then finds its own, as its libraries usually do. Never log them.
+  std::optional<net::AwsCredentials> credentials;
+  std::optional<Timestamp> expiry;  // If they are scoped to the attempt.
+};
 
 // Safe from any thread. Once it and every scan from inspect() are gone, the folder is emptied in the background; gc
 // removes what a crash or a late worker leaves. Its calls sit out an outage, and end when the attempt is stopped.
@@ -66,6 +82,31 @@ class StagedFile final : public RemoteFile {
   Bucket bucket_;
   net::S3Object object_;
   Pin folder_;
+};
+
+// The bucket's `staging/`: hands out its folders, and empties each when its attempt is done with it.
+// Thread-safe. Create it with make_shared.
+class StagingArea : public std::enable_shared_from_this<StagingArea> {
+ public:
+  static constexpr std::string_view root = "staging/";
+
+  explicit StagingArea(Bucket bucket) : bucket_(std::move(bucket)) {}
+
+  // The folder's key is pinned for as long as it is in use.
+  Staging open(FilePins& pins, const std::stop_token& stop);
+
+  // The attempt's folder that `key` lies in, if any.
+  static std::optional<std::string> folder_of(std::string_view key);
+
+ private:
+  void discard(std::string folder);
+  void empty_folders(const std::stop_token& stop);
+
+  const Bucket bucket_;
+  Mutex mutex_;
+  std::condition_variable_any discarded_;
+  std::deque<std::string> folders_ GUARDED_BY(mutex_);
+  std::jthread thread_{[this](const std::stop_token& stop) { empty_folders(stop); }};  // So that no run waits for it.
 };
 
 }  // namespace tablecast::store
