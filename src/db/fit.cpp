@@ -112,9 +112,7 @@ void check_json_numbers(std::string_view json, Arena& arena) {
 Text fit_json(const Value& value, const SqlType& type, Arena& arena) {
   auto& json = arena.new_text();
   value.as<Text>() ? append_text(json, value) : append_json(json, value);
-  // Snowflake's own two kinds of JSON. It would wrap anything else in an array.
-  if ((type.name == "ARRAY" && !trim(json).starts_with('[')) ||
-      (type.name == "OBJECT" && !trim(json).starts_with('{'))) {
+  if (type.json_opening != 0 && !trim(json).starts_with(type.json_opening)) {
     fail(Code::invalid, "it is JSON of another kind");
   }
   if (!type.holds_long_numbers) check_json_numbers(json, arena);

@@ -8,15 +8,14 @@
 #include "base/text.h"
 
 namespace tablecast::connect::sql {
-namespace {
 
-constexpr std::string_view default_table = "tablecast_deliveries";
+ConnectionField ledger_field() {
+  return {.name = "ledger", .example = std::string(default_ledger), .help = "The table that records each delivery"};
+}
 
 std::string subscriber_of(const Delivery& delivery) {
   return delivery.facts.collection + "/" + delivery.facts.function;
 }
-
-}  // namespace
 
 void fail_as_ahead(std::string_view ledger, std::string_view number, std::string_view written_at,
                    const DeliveryMark& mark) {
@@ -29,7 +28,7 @@ void fail_as_ahead(std::string_view ledger, std::string_view number, std::string
 }
 
 std::vector<ConnectionField> Ledger::fields() {
-  return {{.name = "ledger", .example = std::string(default_table), .help = "The table that records each delivery"},
+  return {ledger_field(),
           {.name = "delivery",
            .example = "exactly_once",
            .help = "exactly_once, or at_least_once, which needs no ledger but may repeat a batch after a crash"}};
@@ -38,7 +37,7 @@ std::vector<ConnectionField> Ledger::fields() {
 std::optional<TableName> Ledger::table_of(const Connection& connection) {
   const auto guarantee = connection.find("delivery").value_or("exactly_once");
   const auto table = connection.find("ledger");
-  if (guarantee == "exactly_once") return TableName::parse(table.value_or(std::string(default_table)));
+  if (guarantee == "exactly_once") return TableName::parse(table.value_or(std::string(default_ledger)));
   if (guarantee != "at_least_once") {
     fail(Code::invalid, "'delivery' must be exactly_once or at_least_once, not '{}'", guarantee);
   }
@@ -134,11 +133,15 @@ bool Ledger::claim_slot(const Delivery& delivery, const TableName& slot) {
   return insert(slot_row_id(delivery, slot), delivery.mark, "partial", subscriber_of(delivery));
 }
 
-void Ledger::refuse_if_half_written(const Delivery& delivery, const std::vector<TableName>& skipped) {
+void Ledger::refuse_if_half_written(const Delivery& delivery, const DestinationOptions& options) {
+  // The other modes leave a table the same if they write a batch twice.
+  if (options.targets.front().mode != WriteMode::append) return;
+  const bool commits_apart = !options.transactional && options.targets.size() > 1;
   for (const auto& row : database_.select(
            formatted("SELECT id, written_at FROM {} WHERE history = {} AND state = 'partial' AND number = {}",
                      database_.quoted(table_), database_.literal(delivery.mark.history.text), delivery.mark.number))) {
-    if (std::ranges::any_of(skipped, [&](const auto& slot) { return slot_row_id(delivery, slot) == row[0]; })) continue;
+    const auto is_own = [&](const Target& target) { return slot_row_id(delivery, target.table) == row[0]; };
+    if (commits_apart && std::ranges::any_of(options.targets, is_own)) continue;
     fail(Code::diverged,
          "At {}, a run appended to some of the tables and failed before the rest, so this run would repeat those rows. "
          "Delete them, or move the cursors past that batch. Then go on with 'tablecast fn state --new-history'",
@@ -213,7 +216,7 @@ bool Ledger::insert(const std::string& id, const DeliveryMark& mark, std::string
   }
 }
 
-// One row at a time by its key: a DELETE that searched would lock other subscribers' rows in MySQL.
+// One row at a time by its key: a DELETE that searched could lock other subscribers' rows.
 void Ledger::remove_earlier_rows(const DeliveryMark& mark) {
   const auto table = database_.quoted(table_);
   const auto earlier =

@@ -12,10 +12,15 @@
 #include <vector>
 
 #include "connect/destination.h"
+#include "db/destination_options.h"
 #include "db/write_dialect.h"
 
 namespace tablecast::connect::sql {
 
+// These serve a warehouse's ledger too.
+constexpr std::string_view default_ledger = "tablecast_deliveries";
+ConnectionField ledger_field();
+std::string subscriber_of(const Delivery& delivery);
 // Throws `diverged`, for a ledger that holds a delivery which the server does not know of.
 [[noreturn]] void fail_as_ahead(std::string_view ledger, std::string_view number, std::string_view written_at,
                                 const DeliveryMark& mark);
@@ -48,8 +53,9 @@ class Ledger {
   // In the transaction of a slot that commits by itself. False if an earlier attempt of the run wrote it.
   bool claim_slot(const Delivery& delivery, const TableName& slot);
 
-  // Throws `diverged` if slots of an unfinished delivery have committed, but for those of `skipped` by this same run.
-  void refuse_if_half_written(const Delivery& delivery, const std::vector<TableName>& skipped);
+  // Throws `diverged` if an unfinished delivery has appended to some tables, unless this same run did and will skip
+  // them.
+  void refuse_if_half_written(const Delivery& delivery, const DestinationOptions& options);
 
   // The delivery that last synced a table, from any server.
   std::optional<DeliveryId> last_sync(const TableName& table);
@@ -66,7 +72,7 @@ class Ledger {
   bool settle(const DeliveryMark& mark);
 
  private:
-  // False if the id is taken. In PostgreSQL the transaction can then only be rolled back.
+  // False if the id is taken. In some databases the transaction can then only be rolled back.
   bool insert(const std::string& id, const DeliveryMark& mark, std::string_view state, const std::string& writer);
   std::string insertion(const std::string& id, const DeliveryMark& mark, std::string_view state,
                         const std::string& writer) const;

@@ -5,12 +5,25 @@
 #include "base/text.h"
 
 namespace tablecast::connect::sql {
+namespace {
+
+constexpr auto is_write = "s.tablecast_removes = 0";
+
+StagingLayout layout_for(WriteDialect& dialect, const ColumnMap& map) {
+  StagingLayout layout{.name = dialect.new_name(), .columns = map.columns};
+  layout.columns.push_back(dialect.database().new_column("tablecast_removes", integer_type(64, true), 0));
+  for (const auto position : map.keys) layout.keys.push_back({position, map.columns[position].name});
+  return layout;
+}
+
+}  // namespace
 
 Merge::Merge(WriteDialect& dialect, const TableName& table, const ColumnMap& map, TargetRows& rows, Holds holds)
     : dialect_(dialect),
       database_(dialect.database()),
       map_(map),
       table_(database_.quoted(table)),
+      staged_(database_, layout_for(dialect, map)),
       holds_(holds),
       is_whole_(holds == Holds::contents) {
   Names spellings;
@@ -32,51 +45,41 @@ Merge::Merge(WriteDialect& dialect, const TableName& table, const ColumnMap& map
   if (has_removals_) keep_last(dialect.listed("s", keys_), kept_);
 }
 
-// Each row, with its number and whether it removes its key.
+// Each row, with whether it removes its key, and its number.
 void Merge::stage(TargetRows& rows) {
-  auto columns = map_.columns;
-  std::vector<SqlColumn> keys;
-  for (const auto& key : keys_) keys.push_back(column(key));
-  staged_ = dialect_.create_staging(columns, keys);
-  if (columns.empty()) return;
-  for (const auto* name : {"tablecast_row", "tablecast_removes"}) {
-    columns.push_back(database_.new_column(name, integer_type(64, true), 0));
-  }
+  if (map_.columns.empty()) return;
   std::vector<Value> values;
-  database_.load({.name = staged_}, columns, [&]() -> Row {
+  staged_.load([&]() -> Row {
     const Row row = rows.next();
     if (row.empty()) return {};
     if (rows.op() == RowOp::truncate) last_truncate_ = rows.number();
     has_removals_ |= rows.op() == RowOp::remove;
     values.assign(row.begin(), row.end());
-    values.emplace_back(Integer{rows.number()});
     values.emplace_back(Integer{rows.op() == RowOp::remove ? 1 : 0});
+    values.emplace_back(Integer{rows.number()});
     return values;
   });
   is_whole_ |= last_truncate_ > 0;
-  dialect_.analyze(staged_);
+  staged_.index();
 }
 
-// Only keys and numbers are grouped: MySQL runs out of sort memory on whole rows that hold large values.
 void Merge::keep_last(const std::string& grouping, std::int64_t staged) {
-  const auto last = dialect_.create_staging({}, {});
-  kept_ = database_.execute(formatted(
-      "INSERT INTO {} (tablecast_row) SELECT MAX(tablecast_row) FROM {} AS s WHERE tablecast_row > {} GROUP BY {}",
-      last, staged_, last_truncate_, grouping));
+  const auto last = staged_.pick(dialect_.new_name(), "MAX", grouping, formatted("tablecast_row > {}", last_truncate_));
+  kept_ = last.count;
   if (kept_ == staged) return;
-  const auto is_superseded =
-      formatted("NOT EXISTS (SELECT 1 FROM {} AS l WHERE l.tablecast_row = t.tablecast_row)", last);
+  const auto is_superseded = last.numbers.lacks_number();
   if (holds_ == Holds::contents) {
-    fail(Code::invalid, "Two rows have the key {}", shown_key(formatted("{} AS t WHERE {}", staged_, is_superseded)));
+    fail(Code::invalid, "Two rows have the key {}",
+         shown_key(formatted("{} AS t WHERE {}", staged_.name(), is_superseded)));
   }
-  database_.execute(dialect_.remove(staged_, is_superseded));
+  database_.execute(database_.dialect().remove(staged_.name(), is_superseded));
 }
 
 // A key may change its spelling, by a removal and then a write. Any other two spellings may be two keys at the source.
 void Merge::refuse_lookalikes(const std::string& same_spelling) const {
   const auto keys = dialect_.listed("s", keys_);
   const auto staged_row = [&](const std::string& number) {
-    return formatted("{} AS t WHERE tablecast_row = {}", staged_, number);
+    return formatted("{} AS t WHERE tablecast_row = {}", staged_.name(), number);
   };
   const auto refuse = [&](const std::string& one, const std::string& other) {
     fail(Code::invalid,
@@ -88,15 +91,16 @@ void Merge::refuse_lookalikes(const std::string& same_spelling) const {
   const auto in_frame =
       database_.select(formatted("SELECT {0}, MAX(tablecast_row) FROM {1} AS s GROUP BY {2} HAVING {0} < "
                                  "MAX(tablecast_row) LIMIT 1",
-                                 first_write, staged_, keys));
+                                 first_write, staged_.name(), keys));
   if (!in_frame.empty()) refuse(staged_row(in_frame[0][0]), staged_row(in_frame[0][1]));
   if (is_whole_) return;
   const auto in_table =
       database_.select(formatted("SELECT MAX(s.tablecast_row) FROM {} AS s JOIN {} AS t ON {} GROUP BY {} "
                                  "HAVING MAX(CASE WHEN {} THEN 1 ELSE 0 END) = 0 LIMIT 1",
-                                 staged_, table_, match(), keys, same_spelling));
+                                 staged_.name(), table_, staged_.match(), keys, same_spelling));
   if (in_table.empty()) return;
-  refuse(formatted("{} AS s JOIN {} AS t ON {} WHERE s.tablecast_row = {}", staged_, table_, match(), in_table[0][0]),
+  refuse(formatted("{} AS s JOIN {} AS t ON {} WHERE s.tablecast_row = {}", staged_.name(), table_, staged_.match(),
+                   in_table[0][0]),
          staged_row(in_table[0][0]));
 }
 
@@ -128,13 +132,6 @@ Names Merge::insert_only() const {
   return names;
 }
 
-// The staged column comes first, as SQLite takes the collation from the left.
-std::string Merge::match(std::string_view alias) const {
-  Names matches;
-  for (const auto& key : keys_) matches.push_back(formatted("s.{0} = {1}.{0}", database_.quoted(key), alias));
-  return matches.empty() ? "1 = 0" : join(matches, " AND ");
-}
-
 std::string Merge::differs_in(const Names& columns) const {
   Names tests;
   for (const auto& name : columns) {
@@ -147,42 +144,37 @@ std::string Merge::differs_in(const Names& columns) const {
 std::int64_t Merge::growth() const {
   const auto rows = database_.select(formatted(
       "SELECT COUNT(CASE WHEN s.tablecast_removes = 0 THEN 1 END) - COUNT({}) FROM {} AS s LEFT JOIN {} AS t ON {}",
-      dialect_.listed("t", {keys_.front()}), staged_, table_, match()));
+      dialect_.listed("t", {keys_.front()}), staged_.name(), table_, staged_.match()));
   return parse_integer(rows.at(0).at(0)).value();
 }
 
 std::string Merge::goes() const {
-  if (is_whole_) {
-    return formatted("NOT EXISTS (SELECT 1 FROM {} AS s WHERE {} AND s.tablecast_removes = 0)", staged_, match());
-  }
-  return formatted("({}) IN (SELECT {} FROM {} AS s WHERE s.tablecast_removes = 1)", dialect_.listed("t", keys_),
-                   dialect_.listed("s", keys_), staged_);
+  return is_whole_ ? "NOT " + staged_.has_key(is_write) : staged_.lists_key("s.tablecast_removes = 1");
 }
 
-std::string Merge::is_staged() const {
-  return is_whole_ ? "1 = 1" : formatted("EXISTS (SELECT 1 FROM {} AS s WHERE {})", staged_, match());
-}
+std::string Merge::is_staged() const { return is_whole_ ? "1 = 1" : staged_.has_key(); }
 
 std::string Merge::changes_in(const Names& columns) const {
-  return formatted("EXISTS (SELECT 1 FROM {} AS s WHERE {} AND s.tablecast_removes = 0 AND {})", staged_, match(),
-                   differs_in(columns));
+  return staged_.has_key(formatted("{} AND {}", is_write, differs_in(columns)));
 }
 
 std::string Merge::going_or_changing(const Names& columns) const {
   return formatted("FROM {} AS t {}JOIN {} AS s ON {} WHERE COALESCE(s.tablecast_removes, 1) = 1 OR {}", table_,
-                   is_whole_ ? "LEFT " : "", staged_, match(), differs_in(changeable(columns)));
+                   is_whole_ ? "LEFT " : "", staged_.name(), staged_.match(), differs_in(changeable(columns)));
 }
 
 std::string Merge::written(const Names& columns) const {
-  return formatted("SELECT {} FROM {} AS s WHERE s.tablecast_removes = 0", dialect_.listed("s", columns), staged_);
+  return formatted("SELECT {} FROM {} AS s WHERE s.tablecast_removes = 0", dialect_.listed("s", columns),
+                   staged_.name());
 }
 
 std::string Merge::written_rows() const {
-  return is_whole_ ? table_ + " AS t" : formatted("{} AS s JOIN {} AS t ON {}", staged_, table_, match());
+  return is_whole_ ? table_ + " AS t"
+                   : formatted("{} AS s JOIN {} AS t ON {}", staged_.name(), table_, staged_.match());
 }
 
 std::string Merge::remove(const std::string& copy) const {
-  return removes() ? dialect_.remove(copy.empty() ? table_ : copy, goes()) : "";
+  return removes() ? database_.dialect().remove(copy.empty() ? table_ : copy, goes()) : "";
 }
 
 std::string Merge::update(const std::string& copy) const {
@@ -193,9 +185,9 @@ std::string Merge::update(const std::string& copy) const {
   if (names.empty()) return "";
   Assignments assignments;
   for (const auto& name : names) assignments.emplace_back(name, dialect_.listed("s", {name}));
-  auto condition = match() + " AND s.tablecast_removes = 0";
+  std::string condition = is_write;
   if (is_whole_) condition += " AND " + differs_in(names);  // Most rows of a whole table are as they were.
-  return dialect_.update(copy.empty() ? table_ : copy, staged_, assignments, condition);
+  return staged_.update(copy.empty() ? table_ : copy, assignments, condition, TableRules::overridden);
 }
 
 std::string Merge::insert(const std::string& copy) const {
@@ -204,11 +196,11 @@ std::string Merge::insert(const std::string& copy) const {
     if (!column.generated) names.push_back(column.name);
   }
   if (names.empty()) return "";
-  if (keys_.empty()) return dialect_.insert(table_, names, written(names));
-  auto query = formatted("SELECT {} FROM {} AS s LEFT JOIN {} AS t ON {} WHERE {} IS NULL AND s.tablecast_removes = 0",
-                         dialect_.listed("s", names), staged_, table_, match(), dialect_.listed("t", {keys_.front()}));
-  if (!copy.empty()) query += formatted(" AND NOT EXISTS (SELECT 1 FROM {} AS c WHERE {})", copy, match("c"));
-  return dialect_.insert(table_, names, query);
+  auto query = keys_.empty() ? written(names) : staged_.new_rows(table_, dialect_.listed("s", names), is_write);
+  if (!keys_.empty() && !copy.empty()) {
+    query += formatted(" AND NOT EXISTS (SELECT 1 FROM {} AS c WHERE {})", copy, staged_.match("c"));
+  }
+  return database_.dialect().insert(table_, names, query, TableRules::overridden);
 }
 
 std::string Merge::park(const std::string& name) const {
@@ -221,8 +213,8 @@ std::string Merge::park(const std::string& name) const {
         formatted("{} - s.tablecast_row", static_cast<std::int64_t>(std::min<Int128>(parked.type.highest, INT64_MAX)));
   }
   if (spare.empty()) return "";
-  return dialect_.update(table_, staged_, {{name, spare}},
-                         formatted("{} AND s.tablecast_removes = 0 AND {}", match(), differs_in({name})));
+  return staged_.update(table_, {{name, spare}}, formatted("{} AND {}", is_write, differs_in({name})),
+                        TableRules::overridden);
 }
 
 void Merge::verify(bool has_triggers) const {
@@ -237,10 +229,10 @@ void Merge::verify(bool has_triggers) const {
             ? formatted(
                   "SELECT 1 FROM (SELECT {} AS v, 1 AS n FROM {} AS s WHERE {} UNION ALL SELECT {}, -1 FROM {} AS "
                   "t) AS u GROUP BY v HAVING SUM(n) > 0 LIMIT 1",
-                  dialect_.exact(sent, column), staged_, is_checked, dialect_.exact(held, column), table_)
+                  dialect_.exact(sent, column), staged_.name(), is_checked, dialect_.exact(held, column), table_)
             : formatted("SELECT s.tablecast_row FROM {} AS s LEFT JOIN {} AS t ON {} WHERE s.tablecast_removes = 0 AND "
                         "{} AND {}{} LIMIT 1",
-                        staged_, table_, match(), is_checked, differs_in({column.name}),
+                        staged_.name(), table_, staged_.match(), is_checked, differs_in({column.name}),
                         // Among changes, a foreign key may rightly have taken the row away again.
                         is_whole_ ? "" : formatted(" AND {} IS NOT NULL", dialect_.listed("t", {keys_.front()}))));
     if (found.empty()) continue;

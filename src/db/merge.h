@@ -1,16 +1,17 @@
-// One table's rows, staged in a temporary table, and the statements that apply them.
+// Merges a frame into a database table by key: stages its rows, and writes the statements that apply them.
 //
-// The database picks the last row for each key, so memory stays flat. Plain DELETE, UPDATE and INSERT follow. MySQL's
-// upsert is not used, as it would overwrite a row that clashes on any other unique index.
+// The database picks the last row for each key, so memory stays flat. Plain DELETE, UPDATE and INSERT follow. An upsert
+// is not used, as in some databases it would overwrite a row that clashes on any other unique index.
 #pragma once
 
+#include "db/staging_table.h"
 #include "db/target_rows.h"
 #include "db/write_dialect.h"
 
 namespace tablecast::connect::sql {
 
 // Use it inside a transaction. It runs none of its statements, as their order depends on the other tables: see
-// TableGroup. Conditions are on `t`, the table, and mention the staged rows once, as MySQL needs of a temporary table.
+// TableGroup. Conditions are on `t`, the table, and mention the staged rows once.
 class Merge {
  public:
   enum class Holds {
@@ -61,14 +62,13 @@ class Merge {
   void refuse_lookalikes(const std::string& same_spelling) const;
   std::string shown_key(const std::string& from) const;
   const SqlColumn& column(const std::string& name) const;
-  std::string match(std::string_view alias = "t") const;
   std::string differs_in(const Names& columns) const;
 
   WriteDialect& dialect_;
   SqlSession& database_;
   const ColumnMap& map_;
   std::string table_;
-  std::string staged_;
+  StagingTable staged_;
   Names keys_;
   Holds holds_;
   bool is_whole_;

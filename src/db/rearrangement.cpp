@@ -85,7 +85,7 @@ class Rearrangement {
     lifted->rows += rows;
     dialect_.analyze(lifted->copy);
     if (dialect_.suspends_foreign_keys())
-      dialect_.without_foreign_keys([&] { execute(dialect_.remove(name, condition)); });
+      dialect_.without_foreign_keys([&] { execute(database_.dialect().remove(name, condition)); });
   }
 
   void park(Table& table) {
@@ -136,8 +136,9 @@ class Rearrangement {
   }
 
   std::string put_back(const Lifted& lifted) const {
-    return dialect_.insert(database_.quoted(lifted.table), lifted.stored,
-                           formatted("SELECT {} FROM {}", database_.quoted_list(lifted.stored), lifted.copy));
+    return database_.dialect().insert(database_.quoted(lifted.table), lifted.stored,
+                                      formatted("SELECT {} FROM {}", database_.quoted_list(lifted.stored), lifted.copy),
+                                      TableRules::overridden);
   }
 
   // Does to `rows`, of the key's child, what the key would have done. The frames say which parent a row of the group
@@ -165,11 +166,12 @@ class Rearrangement {
       for (const auto& column : child.value().columns) {
         if (column.updates_itself) assignments.emplace_back(column.name, dialect_.listed("t", {column.name}));
       }
-      execute(
-          goes && action == Action::cascade
-              ? dialect_.remove(rows, refers)
-              : dialect_.update(rows, departures->table, assignments,
-                                formatted("({}) = ({}) AND {}", children, dialect_.listed("s", old_values), applies)));
+      execute(goes && action == Action::cascade
+                  ? database_.dialect().remove(rows, refers)
+                  : database_.dialect().update(
+                        rows, departures->table, assignments,
+                        formatted("({}) = ({}) AND {}", children, dialect_.listed("s", old_values), applies),
+                        TableRules::overridden));
     }
   }
 
@@ -183,7 +185,7 @@ class Rearrangement {
     std::erase_if(lifted_, [](const Lifted& lifted) { return lifted.rows == 0; });
     Names statements;
     for (const auto& lifted : lifted_)
-      statements.push_back(dialect_.remove(database_.quoted(lifted.table), is_in(lifted)));
+      statements.push_back(database_.dialect().remove(database_.quoted(lifted.table), is_in(lifted)));
     dialect_.execute_together(statements);
     merge_into_copies();
     for (Table* table : tables_) {

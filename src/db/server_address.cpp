@@ -12,19 +12,6 @@
 namespace tablecast::connect::sql {
 namespace {
 
-// libpq and the MariaDB client read these even when every option is given: PGSERVICE cannot be overridden at all.
-// Before main() there is no other thread, so the environment can be changed safely.
-[[gnu::constructor]] void forget_client_variables() {
-  std::vector<std::string> names;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const auto name = split(*entry, "=").front();
-    for (const auto* prefix : {"PG", "MYSQL_", "MARIADB_", "LIBMYSQL_"}) {
-      if (name.starts_with(prefix)) names.emplace_back(name);
-    }
-  }
-  for (const auto& name : names) unsetenv(name.c_str());
-}
-
 [[noreturn]] void refuse_password() {
   fail(Code::invalid, "'uri' must not hold a password, since it is shown. Give it as 'password' under 'credentials'");
 }
@@ -134,6 +121,17 @@ ServerAddress ServerAddress::parse(const Connection& connection, std::initialize
     fail(Code::invalid, "A database, user or password cannot hold the character U+0000");
   }
   return address;
+}
+
+void forget_variables(std::initializer_list<std::string_view> prefixes) {
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const auto name = split(*entry, "=").front();
+    for (const auto prefix : prefixes) {
+      if (name.starts_with(prefix)) names.emplace_back(name);
+    }
+  }
+  for (const auto& name : names) unsetenv(name.c_str());
 }
 
 std::string ServerAddress::shown() const {

@@ -35,4 +35,8 @@ struct ServerAddress {
   std::string shown() const;  // "host:port"
 };
 
+// Removes the environment's variables that start so, for a client library that would read them. Call it only before
+// main(), while there is no other thread.
+void forget_variables(std::initializer_list<std::string_view> prefixes);
+
 }  // namespace tablecast::connect::sql

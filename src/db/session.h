@@ -17,6 +17,7 @@
 
 #include "base/error.h"
 #include "connect/connector.h"
+#include "db/dialect.h"
 #include "db/sql_type.h"
 #include "db/table_name.h"
 #include "value/value.h"
@@ -32,20 +33,6 @@ class SqlError : public Error {
 
  private:
   Cause cause_;
-};
-
-// What can be known of a system without connecting to it.
-struct Dialect {
-  enum class Syntax { sqlite, mysql, postgres, snowflake };
-
-  Syntax syntax;
-  char name_quote = '"';
-  std::size_t name_bytes = SIZE_MAX;  // Longer names would be cut short.
-  bool transactional_ddl = true;
-  std::string_view table_options;
-  std::string_view begin_writing;
-  std::string_view begin_snapshot;                            // Read-only.
-  std::string (*fold_name)(std::string_view name) = nullptr;  // If names are not kept as they are given.
 };
 
 struct TableInfo {
@@ -87,6 +74,7 @@ class RowSink {
 
 class SqlSession {
  public:
+  // `dialect` must outlive it.
   explicit SqlSession(const Dialect& dialect) : dialect_(dialect) {}
   SqlSession(const SqlSession&) = delete;
   SqlSession& operator=(const SqlSession&) = delete;
@@ -94,9 +82,9 @@ class SqlSession {
 
   const Dialect& dialect() const { return dialect_; }
   // These throw `invalid` for a name that the database would change.
-  std::string quoted(std::string_view name) const;
+  std::string quoted(std::string_view name) const { return dialect_.quoted(name); }
   std::string quoted(const TableName& table) const;
-  std::string quoted_list(const std::vector<std::string>& names) const;
+  std::string quoted_list(const Names& names) const { return dialect_.quoted_list(names); }
   std::string quoted_list(std::span<const SqlColumn> columns) const;
   virtual std::string literal(std::string_view text) const { return enclosed(text, '\''); }
 
@@ -121,12 +109,11 @@ class SqlSession {
   virtual void read(const BoundQuery& query, RowSink& sink) = 0;
 
  private:
-  Dialect dialect_;
+  const Dialect& dialect_;
 };
 
 // How to reach one kind of database.
 struct Driver {
-  Dialect dialect;
   std::function<std::unique_ptr<SqlSession>(const Session&)> open;
 };
 

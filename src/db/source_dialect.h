@@ -4,6 +4,18 @@
 
 namespace tablecast::connect::sql {
 
+// The ways of quoting and commenting that a database adds to the standard's.
+struct QuerySyntax {
+  bool backslash_escapes = false;  // In single and double quotes.
+  bool escape_strings = false;     // E'a\n'
+  bool dollar_quotes = false;      // $tag$a$tag$
+  bool backtick_quotes = false;
+  bool bracket_quotes = false;
+  bool hash_comments = false;
+  bool dashes_need_space = false;  // Or else they start no comment.
+  bool nested_comments = false;
+};
+
 // What a cursor needs of a database. One with a single writer, and times as text, has none of it.
 struct CursorDialect {
   // A query for names of other sessions' transactions, each the same for as long as it is open.
@@ -16,6 +28,7 @@ struct CursorDialect {
 
 // What a source needs of a database beyond its session. Each part is optional.
 struct SourceDialect {
+  QuerySyntax syntax;
   std::string_view set_up;  // A statement.
   CursorDialect cursor;
   // Called straight after each query, in its transaction. Throws if the result cannot be trusted, and returns warnings.

@@ -28,8 +28,8 @@ enum class Family {
   label_set,  // Some of `labels`, in their order, with commas between.
   array,
   record,
-  any,      // Keeps each value as it comes: a SQLite column with no affinity.
-  numeric,  // The same, but turns text that looks like a number into one: SQLite's NUMERIC affinity.
+  any,      // Keeps each value as it comes.
+  numeric,  // The same, but turns text that looks like a number into one.
   other,    // Only the database can read its text.
 };
 
@@ -59,6 +59,7 @@ struct SqlType {
   bool holds_nul = true;           // U+0000 in text.
   bool holds_long_numbers = true;  // In JSON, numbers that are neither 64-bit integers nor doubles.
 
+  char json_opening = 0;  // The bracket that JSON must open with, if the column holds only arrays or only objects.
   std::vector<std::string> labels;
   std::vector<SqlColumn> children;  // array: one. record: its fields.
 };

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::string_view evolution_hint = "schema_evolution=\"update\"";
 
-// A frame's names differ in more than case, so matching without it is safe, and finds PostgreSQL's folded names.
+// A frame's names differ in more than case, so matching without it is safe, and finds names that were folded.
 template <typename Named>
 const Named* find_named(const std::vector<Named>& columns, const std::string& name) {
   auto found = std::ranges::find(columns, name, &Named::name);
@@ -267,7 +267,7 @@ class DatabaseTable final : public PlannedTable {
   std::string quoted(std::string_view name) const override { return database_.quoted(name); }
   std::string_view table_options() const override { return database_.dialect().table_options; }
   bool enforces_keys() const override { return true; }
-  bool has_widths() const override { return database_.dialect().syntax != Dialect::Syntax::sqlite; }
+  bool has_widths() const override { return database_.dialect().has_widths; }
   bool can_widen(const SqlType& /*from*/, const SqlType& /*to*/) const override { return true; }
   std::optional<TableInfo> describe() override { return database_.describe(table_); }
   TextRows select(const std::string& query) override { return database_.select(query); }
@@ -299,10 +299,6 @@ TablePlan plan_table(WriteDialect& dialect, const Target& target, const Scan& fr
 
 TablePlan plan_table(PlannedTable& table, const Target& target, const Scan& frame, const std::stop_token& stop) {
   return Planner(table, target, frame).plan(stop);
-}
-
-std::string type_clause(const SqlColumn& column) {
-  return column.collation.empty() ? column.type.name : column.type.name + " COLLATE " + column.collation;
 }
 
 std::string column_definition(const SqlSession& database, const SqlColumn& column) {

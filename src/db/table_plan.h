@@ -24,8 +24,7 @@ struct TablePlan {
 // Only reads. Throws `invalid` if the frame's columns cannot go into the table.
 TablePlan plan_table(WriteDialect& dialect, const Target& target, const Scan& frame, const std::stop_token& stop);
 
-// For DDL: the column's type and collation, and the same after its name.
-std::string type_clause(const SqlColumn& column);
+// For DDL: the column's name, type and collation.
 std::string column_definition(const SqlSession& database, const SqlColumn& column);
 
 }  // namespace tablecast::connect::sql

@@ -1,7 +1,6 @@
 #include "db/write_dialect.h"
 
 #include "base/text.h"
-#include "db/table_plan.h"
 
 namespace tablecast::connect::sql {
 namespace {
@@ -28,12 +27,6 @@ std::vector<ForeignKey> parse_foreign_keys(const TextRows& rows) {
   return keys;
 }
 
-std::string WriteDialect::listed(std::string_view alias, const Names& columns) const {
-  Names names;
-  for (const auto& column : columns) names.push_back(formatted("{}.{}", alias, database_.quoted(column)));
-  return join(names, ", ");
-}
-
 void WriteDialect::rehearse(const std::optional<std::string>& creation, const Names& statements) {
   database_.execute(std::string(database_.dialect().begin_writing));
   if (creation) database_.execute(*creation);
@@ -43,23 +36,18 @@ void WriteDialect::rehearse(const std::optional<std::string>& creation, const Na
 
 std::string WriteDialect::create_from(const std::string& query) {
   auto name = new_name();
-  database_.execute(formatted("CREATE TEMPORARY TABLE {} AS {}", name, query));
+  database_.execute(
+      formatted("CREATE TEMPORARY TABLE {}{} AS {}", name, database_.dialect().temporary_table_options, query));
   return name;
+}
+
+void WriteDialect::analyze(const std::string& temporary) {
+  if (const auto statement = database_.dialect().analyze(temporary, {}); !statement.empty())
+    database_.execute(statement);
 }
 
 std::string WriteDialect::differs(const std::string& a, const std::string& b, const SqlColumn& column) const {
   return formatted("{} IS DISTINCT FROM {}", exact(a, column), exact(b, column));
-}
-
-std::string WriteDialect::update(const std::string& table, const std::string& source, const Assignments& assignments,
-                                 const std::string& condition) const {
-  Names parts;
-  for (const auto& [column, value] : assignments) parts.push_back(database_.quoted(column) + " = " + value);
-  return formatted("UPDATE {} AS t SET {} FROM {} AS s WHERE {}", table, join(parts, ", "), source, condition);
-}
-
-std::string WriteDialect::remove(const std::string& table, const std::string& condition) const {
-  return formatted("DELETE FROM {} AS t WHERE {}", table, condition);
 }
 
 void WriteDialect::empty_table(const TableName& table, const Names& /*key*/, const RowFeed& /*staying*/) {
@@ -71,12 +59,5 @@ void WriteDialect::execute_together(const Names& statements) {
 }
 
 std::string WriteDialect::new_name() { return formatted("tablecast_staged_{}", temporary_tables_++); }
-
-std::string WriteDialect::staging_definitions(std::span<const SqlColumn> columns) const {
-  std::string definitions;
-  // Unless told, older MySQL servers put the current time in the place of a null TIMESTAMP.
-  for (const auto& column : columns) definitions += column_definition(database_, column) + " NULL, ";
-  return definitions + "tablecast_row BIGINT PRIMARY KEY, tablecast_removes BIGINT";
-}
 
 }  // namespace tablecast::connect::sql

@@ -10,14 +10,11 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "db/session.h"
 
 namespace tablecast::connect::sql {
-
-using Names = std::vector<std::string>;
 
 struct ForeignKey {
   enum class Action { refuse, cascade, set_null, other };
@@ -43,9 +40,6 @@ struct Triggers {
   bool see_moves = false;     // One fires on an insert or delete, or something else tells where a row is stored.
 };
 
-// The first column of each pair gets the second, an expression.
-using Assignments = std::vector<std::pair<std::string, std::string>>;
-
 class WriteDialect {
  public:
   explicit WriteDialect(SqlSession& database) : database_(database) {}
@@ -56,7 +50,9 @@ class WriteDialect {
   SqlSession& database() const { return database_; }
   virtual TableName qualified(const TableName& table) const { return {database_.schema_of(table), table.name}; }
   // "t.a, t.b"
-  std::string listed(std::string_view alias, const Names& columns) const;
+  std::string listed(std::string_view alias, const Names& columns) const {
+    return database_.dialect().listed(alias, columns);
+  }
   // What a qualified name does not say of where a table is.
   virtual std::string catalog_name() { return {}; }
   // Where to keep a table of our own. A name with no schema may reach another login's first, which this one cannot use.
@@ -83,11 +79,11 @@ class WriteDialect {
   // Throws if the account could not create a table, if that is given, and run the statements. Changes nothing.
   virtual void rehearse(const std::optional<std::string>& creation, const Names& statements);
 
-  // Temporary tables, which last at least to the end of the transaction. Each call gives a new name.
-  // The first also has the columns tablecast_row, its primary key, and tablecast_removes. It is searched by `keys`.
-  virtual std::string create_staging(std::span<const SqlColumn> columns, std::span<const SqlColumn> keys) = 0;
+  // For a temporary table. Each call gives another.
+  std::string new_name();
+  // Keeps a query's rows in a temporary table, at least to the end of the transaction, and returns its name.
   virtual std::string create_from(const std::string& query);
-  virtual void analyze(const std::string& /*temporary*/) {}
+  void analyze(const std::string& temporary);
 
   // Whether two values of the column are equal only if they are spelled the same.
   virtual bool compares_exactly(const SqlColumn& column) const = 0;
@@ -96,17 +92,11 @@ class WriteDialect {
   // The opposite of that equality, with null as a value.
   virtual std::string differs(const std::string& a, const std::string& b, const SqlColumn& column) const;
 
-  // Tables are quoted already.
-  virtual std::string update(const std::string& table, const std::string& source, const Assignments& assignments,
-                             const std::string& condition) const;
-  virtual std::string remove(const std::string& table, const std::string& condition) const;
-  virtual std::string insert(const std::string& table, const Names& columns, const std::string& query) const = 0;
-
   // Before all of a table's rows are decided anew, keeps other writers out.
   virtual void lock_table(const TableName& /*table*/) {}
   // Whether there may be foreign keys to a table that keys_to() does not give.
   virtual bool hides_foreign_keys() const { return false; }
-  // Never by TRUNCATE: MySQL commits it, and in PostgreSQL a reader's earlier snapshot would see no rows.
+  // Never by TRUNCATE: some databases commit it, and in others a reader's earlier snapshot would see no rows.
   // `staying` gives the values of its primary key, if that is named, in the rows that are about to be loaded.
   virtual void empty_table(const TableName& table, const Names& /*key*/, const RowFeed& /*staying*/);
 
@@ -120,11 +110,6 @@ class WriteDialect {
   virtual Names row_identity() const { return {}; }
   // Ends a query that reads and locks every row of `t` that it asks for, or fails.
   virtual std::string lock_rows() { return {}; }
-
- protected:
-  std::string new_name();
-  // The columns of a staging table, as DDL.
-  std::string staging_definitions(std::span<const SqlColumn> columns) const;
 
  private:
   SqlSession& database_;

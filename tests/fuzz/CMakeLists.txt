@@ -1,6 +1,7 @@
 add_library(fuzz_targets STATIC files.cpp languages.cpp logs.cpp)
 target_include_directories(fuzz_targets PUBLIC . PRIVATE ../unit)
-tablecast_uses(fuzz_targets api/graphql connectors/cdc/mysql connectors/cdc/postgres connectors/database)
+tablecast_uses(fuzz_targets api/graphql connectors/cdc/mysql connectors/cdc/postgres connectors/database
+               db/mysql db/postgres db/sqlite)
 target_link_libraries(fuzz_targets PRIVATE PkgConfig::libpq nlohmann_json::nlohmann_json)
 
 # Only `./dev fuzz` builds it, as it needs the sanitizers' libraries.

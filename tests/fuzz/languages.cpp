@@ -4,6 +4,9 @@
 #include "api/graphql/validation.h"
 #include "connectors/database/named_query.h"
 #include "dataset/filter/filter.h"
+#include "db/mysql/source_dialect.h"
+#include "db/postgres/source_dialect.h"
+#include "db/sqlite/write_dialect.h"
 #include "db/table_name.h"
 #include "model/code.h"
 #include "model/definition.h"
@@ -73,8 +76,9 @@ void read_bundle(std::string_view archive) {
 
 void read_sql(std::string_view text) {
   if (!text.contains(' ')) TableName::parse(text);
-  for (const auto syntax : {Dialect::Syntax::mysql, Dialect::Syntax::postgres, Dialect::Syntax::sqlite}) {
-    NamedQuery::parse(text, syntax);
+  for (const auto& dialect :
+       {connect::mysql::source_dialect(), connect::postgres::source_dialect(), connect::sqlite::source_dialect()}) {
+    NamedQuery::parse(text, dialect.syntax);
   }
 }
 

@@ -61,7 +61,7 @@ class ValueSink final : public RowSink {
   bool is_decimal_ = false;
 };
 
-// SQLite's times are text.
+// Some databases keep times as text.
 std::optional<Moment> moment_of(const CursorValue& value) {
   return value.is_time() || value.kind == Kind::text ? parse_moment(value.text) : std::nullopt;
 }

@@ -31,7 +31,9 @@ Connector postgres_destination() {
   return sql::as_destination(postgres_connector("postgres:PostgresDest"), postgres_driver(), postgres::write_dialect);
 }
 
-Connector sqlite_source() { return sql::as_source(sqlite_connector("sqlite:SQLiteSrc"), sqlite_driver(false)); }
+Connector sqlite_source() {
+  return sql::as_source(sqlite_connector("sqlite:SQLiteSrc"), sqlite_driver(false), sqlite::source_dialect());
+}
 
 Connector sqlite_destination() {
   auto connector =

@@ -7,6 +7,7 @@
 #include "connectors/database/row_writer.h"
 #include "db/destination_options.h"
 #include "db/ledger.h"
+#include "db/staging_table.h"
 
 namespace tablecast::connect::sql {
 namespace {
@@ -17,24 +18,15 @@ enum class Part { whole, early, last };
 // One attempt at one delivery. If it throws, closing the connection rolls back what is not committed.
 class Writer {
  public:
-  Writer(WriteDialect& dialect, const Session& session, const Delivery& delivery)
+  Writer(WriteDialect& dialect, const Session& session, const Delivery& delivery, const DestinationOptions& options)
       : session_(session), delivery_(delivery), dialect_(dialect), database_(dialect.database()) {
     if (const auto table = Ledger::table_of(session.connection)) {
       ledger_.emplace(dialect, dialect.place_for(*table));
       ledger_->create_if_missing();
       ledger_->refuse_if_ahead(delivery.mark);
       notes_ = ledger_->notes();
+      ledger_->refuse_if_half_written(delivery, options);
     }
-  }
-
-  // The other modes leave a table the same if they write a batch twice.
-  void refuse_to_append_again(const DestinationOptions& options) {
-    if (!ledger_ || options.targets.front().mode != WriteMode::append) return;
-    std::vector<TableName> skipped;
-    for (const auto& target : options.targets) {
-      if (!options.transactional && options.targets.size() > 1) skipped.push_back(target.table);
-    }
-    ledger_->refuse_if_half_written(delivery_, skipped);
   }
 
   // Before any transaction, as comparing may take a while.
@@ -174,8 +166,7 @@ class SqlDestination final : public Destination {
     }
     const auto database = driver_.open(session);
     const auto dialect = make_dialect_(*database);
-    Writer writer(*dialect, session, delivery);
-    writer.refuse_to_append_again(options_);
+    Writer writer(*dialect, session, delivery, options_);
     for (auto& slot : present) writer.choose_how_to_sync(slot);
     try {
       options_.transactional || slots() == 1 ? writer.write_together(present, idle, Part::whole)
@@ -202,7 +193,8 @@ class SqlDestination final : public Destination {
 std::string rehearse_staging(WriteDialect& dialect) {
   auto& database = dialect.database();
   database.execute(std::string(database.dialect().begin_writing));
-  const auto refusal = attempt(database, "tablecast_rehearsal", [&] { dialect.create_staging({}, {}); });
+  const auto refusal = attempt(database, "tablecast_rehearsal",
+                               [&] { const StagingTable trial(database, {.name = dialect.new_name()}); });
   database.execute("ROLLBACK");
   return refusal ? formatted(". Merge and sync would fail, as they need temporary tables: {}", refusal->what()) : "";
 }

@@ -11,34 +11,32 @@
 namespace tablecast::connect::sql {
 namespace {
 
-using Syntax = Dialect::Syntax;
-
 bool is_in_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || (c & 0x80) != 0; }
 bool starts_word(char c) { return is_in_word(c) && (c < '0' || c > '9'); }
 
 // Each function measures the token at the start of `rest`.
 class Lexer {
  public:
-  explicit Lexer(Syntax syntax) : syntax_(syntax) {}
+  explicit Lexer(const QuerySyntax& syntax) : syntax_(syntax) {}
 
   // Zero if it is not a comment or white space.
   std::size_t blank(std::string_view rest) const {
     if (std::isspace(static_cast<unsigned char>(rest[0])) != 0) return 1;
     if (rest.starts_with("/*")) return block_comment(rest);
-    const bool dashes = rest.starts_with("--") && (syntax_ != Syntax::mysql || rest.size() == 2 || rest[2] <= ' ');
-    if (dashes || (syntax_ == Syntax::mysql && rest[0] == '#')) return std::min(rest.find('\n'), rest.size());
+    const bool dashes = rest.starts_with("--") && (!syntax_.dashes_need_space || rest.size() == 2 || rest[2] <= ' ');
+    if (dashes || (syntax_.hash_comments && rest[0] == '#')) return std::min(rest.find('\n'), rest.size());
     return 0;
   }
 
   std::size_t token(std::string_view rest) const {
-    if (rest[0] == '\'' || rest[0] == '"') return quote(rest, rest[0], syntax_ == Syntax::mysql);
-    if (rest[0] == '`' && syntax_ != Syntax::postgres) return quote(rest, '`', false);
-    if (rest[0] == '[' && syntax_ == Syntax::sqlite) return quote(rest, ']', false);
+    if (rest[0] == '\'' || rest[0] == '"') return quote(rest, rest[0], syntax_.backslash_escapes);
+    if (rest[0] == '`' && syntax_.backtick_quotes) return quote(rest, '`', false);
+    if (rest[0] == '[' && syntax_.bracket_quotes) return quote(rest, ']', false);
     if (rest.starts_with("::")) return 2;
-    if (syntax_ == Syntax::postgres) {
-      if (rest.starts_with("E'") || rest.starts_with("e'")) return 1 + quote(rest.substr(1), '\'', true);
-      if (rest[0] == '$') return dollar_quote(rest);
+    if (syntax_.escape_strings && (rest.starts_with("E'") || rest.starts_with("e'"))) {
+      return 1 + quote(rest.substr(1), '\'', true);
     }
+    if (rest[0] == '$' && syntax_.dollar_quotes) return dollar_quote(rest);
     return std::max<std::size_t>(word(rest, "$"), 1);
   }
 
@@ -71,7 +69,7 @@ class Lexer {
       if (rest.substr(at).starts_with("*/")) {
         ++at;
         if (--depth == 0) return at + 1;
-      } else if (syntax_ == Syntax::postgres && rest.substr(at).starts_with("/*")) {
+      } else if (syntax_.nested_comments && rest.substr(at).starts_with("/*")) {
         ++at;
         ++depth;
       }
@@ -79,7 +77,7 @@ class Lexer {
     fail(Code::invalid, "A /* is not closed");
   }
 
-  Syntax syntax_;
+  QuerySyntax syntax_;
 };
 
 // Python writes some decimals with an exponent.
@@ -105,7 +103,7 @@ std::string_view without_exponent(const std::string& text, Arena& arena) {
 
 }  // namespace
 
-NamedQuery NamedQuery::parse(std::string_view text, Syntax syntax) {
+NamedQuery NamedQuery::parse(std::string_view text, const QuerySyntax& syntax) {
   if (text.contains('\0')) fail(Code::invalid, "A query cannot hold the character U+0000");
   const Lexer lexer(syntax);
   NamedQuery query{.pieces = {""}};
@@ -139,7 +137,7 @@ BoundQuery NamedQuery::bind(const std::function<Value(const std::string&)>& valu
   BoundQuery bound{.pieces = {pieces.front()}};
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto value = value_of(names[i]);
-    // PostgreSQL cannot find a type for the null parameter in `:since IS NULL`.
+    // A database may not find a type for the null parameter in `:since IS NULL`.
     if (value.is_null()) {
       bound.pieces.back() += "NULL" + pieces[i + 1];
     } else {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/json.h"
-#include "db/session.h"
+#include "db/source_dialect.h"
 
 namespace tablecast::connect::sql {
 
@@ -15,7 +15,7 @@ struct NamedQuery {
   std::vector<std::string> names;
 
   // Throws `invalid` for no statement, several, or an unclosed quote.
-  static NamedQuery parse(std::string_view text, Dialect::Syntax syntax);
+  static NamedQuery parse(std::string_view text, const QuerySyntax& syntax);
 
   BoundQuery bind(const std::function<Value(const std::string& name)>& value_of) const;
 };

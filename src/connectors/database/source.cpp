@@ -119,7 +119,7 @@ class SqlSource final : public Source {
     options.allow_only({"queries", "transactional", "schema_overrides", "initial_values", "cursor"});
     for (const auto& text : options.texts("queries")) {
       auto place = formatted("Query {} ({})", queries_.size() + 1, shown(Text{trim(text)}));
-      auto query = at_place(place, [&] { return NamedQuery::parse(text, driver_.dialect.syntax); });
+      auto query = at_place(place, [&] { return NamedQuery::parse(text, dialect_.syntax); });
       queries_.push_back({std::move(place), std::move(query)});
     }
     if (queries_.empty()) fail(Code::invalid, "'queries' must hold at least one query");

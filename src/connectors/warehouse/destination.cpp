@@ -96,7 +96,7 @@ class Attempt {
     if (before.deliveries >= mark.number) {
       sql::fail_as_ahead(ledger_.table().shown(), std::to_string(before.deliveries), before.written_at, mark);
     }
-    before.writer = delivery_.facts.collection + "/" + delivery_.facts.function;
+    before.writer = sql::subscriber_of(delivery_);
     if (!before.partial.starts_with(delivery_.facts.run.text)) {
       refuse_to_append_again(before.partial);
       before.partial = delivery_.facts.run.text;
@@ -203,7 +203,7 @@ class WarehouseDestination final : public Destination {
 }  // namespace
 
 Connector as_destination(Connector connector, const Service& service) {
-  connector.fields.push_back(Ledger::field());
+  connector.fields.push_back(sql::ledger_field());
   connector.validate = [validate = connector.validate](const Connection& connection) {
     if (validate) validate(connection);
     Ledger::table_of(connection, nullptr);

@@ -5,21 +5,17 @@
 #include "base/clock.h"
 #include "base/ids.h"
 #include "base/text.h"
+#include "db/ledger.h"
 
 namespace tablecast::connect::warehouse {
 namespace {
 
-constexpr std::string_view default_table = "tablecast_deliveries";
 constexpr std::string_view columns = "id, token, deliveries, partial_run, writer, written_at";
 
 }  // namespace
 
-ConnectionField Ledger::field() {
-  return {.name = "ledger", .example = std::string(default_table), .help = "The table that records each delivery"};
-}
-
 TablePath Ledger::table_of(const Connection& connection, NameFolder fold) {
-  return TablePath::parse(connection.find("ledger").value_or(std::string(default_table)), fold);
+  return TablePath::parse(connection.find("ledger").value_or(std::string(sql::default_ledger)), fold);
 }
 
 void Ledger::create_as(const TablePath& trial) {

@@ -27,7 +27,6 @@ struct LedgerRow {
 
 class Ledger {
  public:
-  static ConnectionField field();
   // Refuses a bad name.
   static TablePath table_of(const Connection& connection, NameFolder fold);
 

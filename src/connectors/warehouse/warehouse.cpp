@@ -70,7 +70,7 @@ std::string Warehouse::exact(const std::string& value, const sql::SqlColumn& col
   return column.collation.empty() ? value : collated(value, "");
 }
 
-// The aliases are long, since in BigQuery one hides a column of its name.
+// The aliases are long, since in some services one hides a column of its name.
 std::string Warehouse::has_staged_key(const Write& write) const {
   std::vector<std::string> matches;
   for (const auto key : write.keys) {

@@ -2,14 +2,12 @@
 
 #include "base/text.h"
 #include "dataset/bulk/file_objects.h"
-#include "db/table_plan.h"
 #include "formats/text_encoding.h"
 
 namespace tablecast::dataset::bulk {
 namespace {
 
 using namespace connect::sql;
-using Syntax = Dialect::Syntax;
 
 NextObject objects_of(const Action& action, const connect::Session& session, const connect::InputFile& file,
                       GivenObject& object) {
@@ -18,51 +16,53 @@ NextObject objects_of(const Action& action, const connect::Session& session, con
   return action.format == connect::FileFormat::csv ? csv_objects(session, text, object) : json_objects(text, object);
 }
 
-// Beside each row's values is `n`, its number.
+// The first column, `v0`, is the id, which the table to be changed calls `id_name`. The last is `n`, the row's number.
+StagingLayout keyed_by_id(std::string name, std::vector<SqlColumn> columns, std::string id_name) {
+  return {.name = std::move(name),
+          .columns = std::move(columns),
+          .keys = {{0, std::move(id_name)}},
+          .number = "n",
+          .indexes_number = false};
+}
+
 class Staging {
  public:
   Staging(Link& link, const std::string& name, const StagingOrder& order)
       : database_(link.sql()),
-        table_options_(link.temporary_table_options()),
-        syntax_(database_.dialect().syntax),
         order_(order),
         object_(order.schema, order.action.operation),
         width_(object_.fields().size()),
         is_patch_(order.action.operation == Operation::patch),
         is_given_(width_),
-        staged_{.table = name, .slot = order.table.slot, .operation = order.action.operation} {}
+        staged_{.table = StagingTable(database_, layout(name)),
+                .slot = order.table.slot,
+                .operation = order.action.operation} {}
 
   StagedRows run() {
-    create();
-    // SQLite would commit each row by itself. A transaction on temporary tables locks nothing else.
-    if (syntax_ == Syntax::sqlite) database_.execute("BEGIN");
+    // A transaction on temporary tables locks nothing else.
+    const bool needs_transaction = database_.dialect().loads_row_by_row;
+    if (needs_transaction) database_.execute("BEGIN");
     for (const auto& file : order_.files) order_.folder.read(file, [&](const auto& input) { load(input); });
-    if (syntax_ == Syntax::sqlite) database_.execute("COMMIT");
+    if (needs_transaction) database_.execute("COMMIT");
     for (std::size_t field = 1; field < width_; ++field) {
       if (is_given_[field]) staged_.given.push_back(field);
     }
-    // MySQL has its index already, and PostgreSQL joins by hashing.
-    if (syntax_ == Syntax::sqlite) database_.execute(formatted("CREATE INDEX {0}_ids ON {0} (v0, n)", staged_.table));
-    if (syntax_ == Syntax::postgres) database_.execute(formatted("ANALYZE {} (v0, n)", staged_.table));
+    staged_.table.index({"v0", "n"});
     staged_.ids = is_ascending_ ? staged_.read : count_ids();
     if (staged_.ids < staged_.read) fold_repeats();
     return staged_;
   }
 
  private:
-  void create() {
+  StagingLayout layout(const std::string& name) const {
+    std::vector<SqlColumn> columns;
     for (std::size_t field = 0; field < width_; ++field) {
-      columns_.emplace_back(order_.table.columns[field]).name = StagedRows::value_of(field);
+      columns.emplace_back(order_.table.columns[field]).name = StagedRows::value_of(field);
     }
     for (std::size_t field = 1; is_patch_ && field < width_; ++field) {
-      columns_.push_back(database_.new_column(StagedRows::flag_of(field), integer_type(16, true), 0));
+      columns.push_back(database_.new_column(StagedRows::flag_of(field), integer_type(16, true), 0));
     }
-    columns_.push_back(database_.new_column("n", integer_type(64, true), 0));
-    std::vector<std::string> definitions;
-    for (const auto& column : columns_) definitions.push_back(column_definition(database_, column));
-    if (syntax_ == Syntax::mysql) definitions.emplace_back("PRIMARY KEY (v0, n)");
-    database_.execute(
-        formatted("CREATE TEMPORARY TABLE {} ({}){}", staged_.table, join(definitions, ", "), table_options_));
+    return keyed_by_id(name, std::move(columns), order_.table.fields.front().name);
   }
 
   void load(const connect::InputFile& file) {
@@ -71,8 +71,8 @@ class Staging {
       fail(Code::invalid, "{} has no bytes, as after a failed export, so MERGE will not go by it", file.name);
     }
     const auto next = objects_of(order_.action, order_.folder.session(), file, object_);
-    std::vector<Value> row(columns_.size());
-    database_.load({.name = staged_.table}, columns_, [&]() -> Row {
+    std::vector<Value> row(staged_.table.layout().columns.size() + 1);
+    staged_.table.load([&]() -> Row {
       if (!next()) return {};
       for (std::size_t field = 0; field < width_; ++field) {
         row[field] = order_.table.stored(field, object_.values()[field]);
@@ -92,7 +92,8 @@ class Staging {
   }
 
   std::int64_t count_ids() {
-    const auto query = formatted("SELECT COUNT(*) FROM (SELECT 1 AS one FROM {} GROUP BY v0) AS ids", staged_.table);
+    const auto query =
+        formatted("SELECT COUNT(*) FROM (SELECT 1 AS one FROM {} GROUP BY v0) AS ids", staged_.table.name());
     return *parse_integer(database_.select(query).at(0).at(0));
   }
 
@@ -100,50 +101,38 @@ class Staging {
     if (is_patch_) {
       for (const auto field : staged_.given) spread_last_value(field);
     }
-    pick(staged_.operation == Operation::insert_ignore ? "MIN" : "MAX", "");
-    database_.execute(formatted(
-        "DELETE FROM {0} WHERE NOT EXISTS (SELECT 1 FROM tablecast_picked AS p WHERE p.n = {0}.n)", staged_.table));
-    drop("tablecast_picked");
+    const auto picked = pick(staged_.operation == Operation::insert_ignore ? "MIN" : "MAX", "");
+    database_.execute(database_.dialect().remove(staged_.table.name(), picked.lacks_number()));
+    picked.drop();
   }
 
-  // Gives each row the last value that any with its id has. MySQL cannot join a temporary table to itself.
+  // Gives each row the last value that any with its id has. Not every database can join a temporary table to itself.
   void spread_last_value(std::size_t field) {
     const auto value = StagedRows::value_of(field);
     const auto flag = StagedRows::flag_of(field);
-    pick("MAX", formatted("WHERE {} = 1", flag));
-    database_.execute(formatted("CREATE TEMPORARY TABLE tablecast_last ({}, {}, PRIMARY KEY (v0)){}",
-                                column_definition(database_, columns_[0]),
-                                column_definition(database_, columns_[field]), table_options_));
-    database_.execute(
-        formatted("INSERT INTO tablecast_last SELECT s.v0, s.{} FROM {} AS s JOIN tablecast_picked AS p ON p.n = s.n",
-                  value, staged_.table));
-    database_.execute(
-        update_from(database_, staged_.table, "tablecast_last", "t.v0 = s.v0", {{value, "s." + value}, {flag, "1"}}));
-    drop("tablecast_last");
-    drop("tablecast_picked");
+    const auto& columns = staged_.table.layout().columns;
+    const auto picked = pick("MAX", flag + " = 1");
+    const StagingTable last(database_, keyed_by_id("tablecast_last", {columns[0], columns[field]}, "v0"));
+    database_.execute(formatted("INSERT INTO {} SELECT s.v0, s.{}, s.n FROM {} AS s JOIN {} AS p ON p.n = s.n",
+                                last.name(), value, staged_.table.name(), picked.name()));
+    last.index({"v0"});
+    database_.execute(last.update(staged_.table.name(), {{value, "s." + value}, {flag, "1"}}, "", TableRules::kept));
+    last.drop();
+    picked.drop();
   }
 
   // The number of one row for each id.
-  void pick(std::string_view extreme, std::string_view condition) {
-    database_.execute("CREATE TEMPORARY TABLE tablecast_picked (n BIGINT PRIMARY KEY)");
-    database_.execute(formatted("INSERT INTO tablecast_picked SELECT {}(n) FROM {} {} GROUP BY v0", extreme,
-                                staged_.table, condition));
-  }
-
-  void drop(std::string_view name) {
-    database_.execute(formatted("DROP {}TABLE {}", syntax_ == Syntax::mysql ? "TEMPORARY " : "", name));
+  StagingTable pick(std::string_view extreme, const std::string& condition) const {
+    return staged_.table.pick("tablecast_picked", extreme, "v0", condition).numbers;
   }
 
   SqlSession& database_;
-  std::string_view table_options_;
-  Syntax syntax_;
   const StagingOrder& order_;
   GivenObject object_;
   std::size_t width_;
   bool is_patch_;
   std::vector<char> is_given_;
   StagedRows staged_;
-  std::vector<SqlColumn> columns_;
   std::string last_id_;
   bool is_ascending_ = true;
 };
@@ -152,16 +141,6 @@ class Staging {
 
 StagedRows stage_rows(Link& link, const std::string& name, const StagingOrder& order) {
   return Staging(link, name, order).run();
-}
-
-std::string update_from(const SqlSession& database, const std::string& target, const std::string& source,
-                        const std::string& match, const Assignments& assignments) {
-  const bool is_mysql = database.dialect().syntax == Syntax::mysql;
-  std::vector<std::string> parts;
-  for (const auto& [column, value] : assignments)
-    parts.push_back(formatted("{}{} = {}", is_mysql ? "t." : "", column, value));
-  return is_mysql ? formatted("UPDATE {} AS s JOIN {} AS t ON {} SET {}", source, target, match, join(parts, ", "))
-                  : formatted("UPDATE {} AS t SET {} FROM {} AS s WHERE {}", target, join(parts, ", "), source, match);
 }
 
 }  // namespace tablecast::dataset::bulk

@@ -7,13 +7,13 @@
 
 #include "dataset/bulk/data_folder.h"
 #include "dataset/location/link.h"
-#include "db/session.h"
+#include "db/staging_table.h"
 
 namespace tablecast::dataset::bulk {
 
 // What one action's files hold for one schema, checked, in a temporary table with one row for each id.
 struct StagedRows {
-  std::string table;
+  connect::sql::StagingTable table;
   std::size_t slot = 0;
   Operation operation = Operation::upsert;
   std::int64_t read = 0;
@@ -36,10 +36,5 @@ struct StagingOrder {
 // Streams the files into a new temporary table `name`. It touches no object, so it needs no writer. Rows
 // that share an id become the one row that has the effect of them all, in order.
 StagedRows stage_rows(Link& link, const std::string& name, const StagingOrder& order);
-
-// How the dialect sets columns of `target`, known as `t`, from the rows of `source`, known as `s`, that `match`.
-using Assignments = std::vector<std::pair<std::string, std::string>>;
-std::string update_from(const connect::sql::SqlSession& database, const std::string& target, const std::string& source,
-                        const std::string& match, const Assignments& assignments);
 
 }  // namespace tablecast::dataset::bulk

@@ -101,6 +101,9 @@ void set_options(MYSQL* handle, const ServerAddress& address) {
   set_tls_options(handle, address);
 }
 
+// The client library reads these even when every option is given.
+[[gnu::constructor]] void forget_client_variables() { sql::forget_variables({"MYSQL_", "MARIADB_", "LIBMYSQL_"}); }
+
 }  // namespace
 
 ServerAddress address_of(const Connection& connection) {

@@ -15,12 +15,66 @@ namespace {
 
 using namespace sql;
 
-constexpr Dialect mysql_dialect{.syntax = Dialect::Syntax::mysql,
-                                .name_quote = '`',
-                                .transactional_ddl = false,
-                                .table_options = " ENGINE=InnoDB",
-                                .begin_writing = "START TRANSACTION",
-                                .begin_snapshot = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"};
+class MysqlDialect final : public Dialect {
+ public:
+  constexpr MysqlDialect()
+      : Dialect({.name_quote = '`',
+                 .transactional_ddl = false,
+                 .table_options = " ENGINE=InnoDB",
+                 .begin_writing = "START TRANSACTION",
+                 .begin_snapshot = "START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY"}) {}
+
+  std::string update(const std::string& table, const std::string& source, const Assignments& assignments,
+                     const std::string& condition, TableRules /*rules*/) const override {
+    Names parts;
+    for (const auto& [column, value] : assignments) parts.push_back(listed("t", {column}) + " = " + value);
+    return formatted("UPDATE {} AS s JOIN {} AS t SET {} WHERE {}", source, table, join(parts, ", "), condition);
+  }
+
+  // Only in this form is a subquery turned into a join.
+  std::string remove(const std::string& table, const std::string& condition) const override {
+    return formatted("DELETE t FROM {} AS t WHERE {}", table, condition);
+  }
+
+  // The index is made with the table, as CREATE INDEX would commit.
+  Names staging_definitions(const StagingLayout& layout) const override {
+    auto definitions = Dialect::staging_definitions(layout);
+    for (std::size_t i = 0; i < layout.columns.size(); ++i) {
+      // Unless told, older servers put the current time in the place of a null TIMESTAMP.
+      if (layout.indexes_number || !std::ranges::contains(layout.keys, i, &StagingLayout::Key::column))
+        definitions[i] += " NULL";
+    }
+    if (!layout.indexes_number) {
+      definitions.push_back(formatted("PRIMARY KEY ({})", quoted_list(layout.indexed_columns())));
+    } else if (const auto parts = key_prefixes(layout); !parts.empty()) {
+      definitions.push_back(formatted("KEY ({})", join(parts, ", ")));
+    }
+    return definitions;
+  }
+
+  // Without the word, it would commit.
+  std::string drop_temporary(const std::string& table) const override { return "DROP TEMPORARY TABLE " + table; }
+
+ private:
+  // As much of each key as an index can hold.
+  Names key_prefixes(const StagingLayout& layout) const {
+    constexpr std::int64_t longest_key = 700;
+    Names parts;
+    for (const auto& position : layout.keys) {
+      const auto& key = layout.columns[position.column];
+      if (key.type.family == Family::json) continue;
+      parts.push_back(quoted(key.name));
+      const auto prefix =
+          std::min({key.type.most_characters,
+                    key.type.family == Family::text ? key.type.most_bytes / character_bytes + 1 : key.type.most_bytes,
+                    longest_key / std::ssize(layout.keys)});
+      if (is_string(key)) parts.back() += formatted("({})", prefix);
+    }
+    return parts;
+  }
+};
+
+constexpr MysqlDialect mysql_dialect;
 
 class MysqlSession final : public SqlSession {
  public:
@@ -138,14 +192,12 @@ class MysqlSession final : public SqlSession {
   std::string collation_;
 };
 
-Driver driver() {
-  return {mysql_dialect, [](const Session& session) { return std::make_unique<MysqlSession>(session); }};
-}
-
 }  // namespace
 }  // namespace mysql
 
-sql::Driver mysql_driver() { return mysql::driver(); }
+sql::Driver mysql_driver() {
+  return {[](const Session& session) { return std::make_unique<mysql::MysqlSession>(session); }};
+}
 
 Connector mysql_connector(std::string type) {
   return {.type = std::move(type),

@@ -51,12 +51,14 @@ std::vector<std::string> review(sql::SqlSession& database, const sql::BoundQuery
 }  // namespace
 
 sql::SourceDialect source_dialect() {
-  return {.set_up = "SET group_concat_max_len = @@max_allowed_packet",  // By default it stops at 1,024 bytes.
-          .cursor = {.list_transactions = open_transactions,
-                     .begin_dirty_read = {"SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED",
-                                          "START TRANSACTION READ ONLY"},
-                     .is_no_time = "= 0"},
-          .review = review};
+  return {
+      .syntax = {.backslash_escapes = true, .backtick_quotes = true, .hash_comments = true, .dashes_need_space = true},
+      .set_up = "SET group_concat_max_len = @@max_allowed_packet",  // By default it stops at 1,024 bytes.
+      .cursor = {.list_transactions = open_transactions,
+                 .begin_dirty_read = {"SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED",
+                                      "START TRANSACTION READ ONLY"},
+                 .is_no_time = "= 0"},
+      .review = review};
 }
 
 }  // namespace tablecast::connect::mysql

@@ -8,11 +8,19 @@
 
 namespace tablecast::connect::mysql {
 
+constexpr std::int64_t character_bytes = 4;  // The most that one takes.
+
+// MySQL has no decimal without a scale, so this comment marks a column that may be altered even under "strict".
+constexpr std::string_view open_scale_comment = "tablecast: the scale grows with the frame";
+
 // From information_schema's COLUMN_TYPE, such as "decimal(10,2) unsigned".
 sql::SqlType parse_type(std::string_view column_type);
 // In that same form, for one of `key_columns` columns of a key.
 std::string spell_type(const sql::SqlType& ideal, std::size_t key_columns);
 
 bool is_bit_field(const sql::SqlType& type);
+inline bool is_string(const sql::SqlColumn& column) {
+  return column.type.family == sql::Family::text || column.type.family == sql::Family::binary;
+}
 
 }  // namespace tablecast::connect::mysql

@@ -16,11 +16,6 @@ using namespace sql;
 // extras.
 constexpr std::int64_t row_bytes = 7'900;
 constexpr std::int64_t long_value_bytes = 41;  // What it counts for a value that may be stored outside its row.
-constexpr std::int64_t character_bytes = 4;
-
-bool is_string(const SqlColumn& column) {
-  return column.type.family == Family::text || column.type.family == Family::binary;
-}
 
 std::int64_t bytes_in_row(const SqlColumn& column, bool is_key) {
   if (column.type.family == Family::decimal) return *column.type.precision / 2 + 2;
@@ -113,25 +108,6 @@ class MysqlWriteDialect final : public WriteDialect {
     }
   }
 
-  // The index is made with the table, as CREATE INDEX would commit.
-  std::string create_staging(std::span<const SqlColumn> columns, std::span<const SqlColumn> keys) override {
-    constexpr std::int64_t longest_key = 700;
-    Names parts;
-    for (const auto& key : keys) {
-      if (key.type.family == Family::json) continue;
-      parts.push_back(database().quoted(key.name));
-      const auto prefix =
-          std::min({key.type.most_characters,
-                    key.type.family == Family::text ? key.type.most_bytes / character_bytes + 1 : key.type.most_bytes,
-                    longest_key / std::ssize(keys)});
-      if (is_string(key)) parts.back() += formatted("({})", prefix);
-    }
-    auto name = new_name();
-    database().execute(formatted("CREATE TEMPORARY TABLE {} ({}{})", name, staging_definitions(columns),
-                                 parts.empty() ? "" : formatted(", KEY ({})", join(parts, ", "))));
-    return name;
-  }
-
   // The key is for sql_require_primary_key.
   std::string create_from(const std::string& query) override {
     auto name = new_name();
@@ -152,22 +128,6 @@ class MysqlWriteDialect final : public WriteDialect {
 
   std::string differs(const std::string& a, const std::string& b, const SqlColumn& column) const override {
     return formatted("NOT ({} <=> {})", exact(a, column), exact(b, column));
-  }
-
-  std::string update(const std::string& table, const std::string& source, const Assignments& assignments,
-                     const std::string& condition) const override {
-    Names parts;
-    for (const auto& [column, value] : assignments) parts.push_back(listed("t", {column}) + " = " + value);
-    return formatted("UPDATE {} AS s JOIN {} AS t SET {} WHERE {}", source, table, join(parts, ", "), condition);
-  }
-
-  // Only in this form is a subquery turned into a join.
-  std::string remove(const std::string& table, const std::string& condition) const override {
-    return formatted("DELETE t FROM {} AS t WHERE {}", table, condition);
-  }
-
-  std::string insert(const std::string& table, const Names& columns, const std::string& query) const override {
-    return formatted("INSERT INTO {} ({}) {}", table, database().quoted_list(columns), query);
   }
 
   // Those of tables on which the account has no privilege.

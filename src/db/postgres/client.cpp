@@ -128,6 +128,9 @@ std::string message_of(const PGresult* result) {
   return formatted("Row {}: {}", split(context.substr(at + mark.size()), ":").front(), message);
 }
 
+// libpq reads these even when every option is given: PGSERVICE cannot be overridden at all.
+[[gnu::constructor]] void forget_client_variables() { sql::forget_variables({"PG"}); }
+
 }  // namespace
 
 ServerAddress address_of(const Connection& connection) {

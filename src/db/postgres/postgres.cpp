@@ -5,7 +5,6 @@
 #include "db/postgres/loader.h"
 #include "db/postgres/reader.h"
 #include "db/postgres/types.h"
-#include "db/table_plan.h"
 
 namespace tablecast::connect {
 namespace postgres {
@@ -13,10 +12,27 @@ namespace {
 
 using namespace sql;
 
-constexpr Dialect postgres_dialect{.syntax = Dialect::Syntax::postgres,
-                                   .name_bytes = 63,
-                                   .begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED",
-                                   .begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"};
+// Staged rows get no index, as a hash join needs none. Behind a pooler, a table must not outlive its transaction.
+class PostgresDialect final : public Dialect {
+ public:
+  constexpr PostgresDialect()
+      : Dialect({.name_bytes = 63,
+                 .temporary_table_options = " ON COMMIT DROP",
+                 .begin_writing = "BEGIN ISOLATION LEVEL READ COMMITTED",
+                 .begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"}) {}
+
+  std::string insert(const std::string& table, const Names& columns, const std::string& query,
+                     TableRules rules) const override {
+    return Dialect::insert(table, columns, rules == TableRules::kept ? query : "OVERRIDING SYSTEM VALUE " + query,
+                           rules);
+  }
+
+  std::string analyze(const std::string& temporary, const Names& columns) const override {
+    return columns.empty() ? "ANALYZE " + temporary : formatted("ANALYZE {} ({})", temporary, quoted_list(columns));
+  }
+};
+
+constexpr PostgresDialect postgres_dialect;
 
 class PostgresSession final : public SqlSession {
  public:
@@ -36,7 +52,7 @@ class PostgresSession final : public SqlSession {
   std::optional<TableInfo> describe(const TableName& table) override {
     // Behind a pooler, the session may hold another client's temporary table of this name.
     const auto found = select(formatted(
-        "SELECT oid, relkind FROM pg_catalog.pg_class WHERE oid = {} AND relpersistence <> 't'", oid_of(table)));
+        "SELECT oid, relkind FROM pg_catalog.pg_class WHERE oid = {} AND relpersistence <> 't'", oid_of(*this, table)));
     if (found.empty()) return std::nullopt;
     if (found[0][1] != "r" && found[0][1] != "p")
       fail(Code::invalid, "It is a view or a foreign table, not a plain table");
@@ -53,7 +69,7 @@ class PostgresSession final : public SqlSession {
   std::string schema_of(const TableName& table) override {
     const auto found = select(formatted(R"(SELECT nspname FROM pg_catalog.pg_class AS c
       JOIN pg_catalog.pg_namespace AS n ON n.oid = relnamespace WHERE c.oid = {})",
-                                        oid_of(table)));
+                                        oid_of(*this, table)));
     return found.empty() ? table.schema : found[0][0];
   }
 
@@ -64,7 +80,7 @@ class PostgresSession final : public SqlSession {
   std::string retype_statement(const TableName& table, const SqlColumn& column) override {
     const auto domain = select(formatted(R"(SELECT typname FROM pg_catalog.pg_attribute
       JOIN pg_catalog.pg_type AS t ON t.oid = atttypid WHERE attrelid = {} AND attname = {} AND typtype = 'd')",
-                                         oid_of(table), literal(column.name)));
+                                         oid_of(*this, table), literal(column.name)));
     if (!domain.empty()) {
       fail(Code::invalid, "Column '{}' must become {}, which would drop its domain {}", column.name, column.type.name,
            domain[0][0]);
@@ -79,20 +95,16 @@ class PostgresSession final : public SqlSession {
   void read(const BoundQuery& query, RowSink& sink) override { read_query(client_, query, sink); }
 
  private:
-  std::string oid_of(const TableName& table) const { return formatted("to_regclass({})", literal(quoted(table))); }
-
   ServerAddress address_;
   Client client_;
 };
 
-Driver driver() {
-  return {postgres_dialect, [](const Session& session) { return std::make_unique<PostgresSession>(session); }};
-}
-
 }  // namespace
 }  // namespace postgres
 
-sql::Driver postgres_driver() { return postgres::driver(); }
+sql::Driver postgres_driver() {
+  return {[](const Session& session) { return std::make_unique<postgres::PostgresSession>(session); }};
+}
 
 Connector postgres_connector(std::string type) {
   return {.type = std::move(type),

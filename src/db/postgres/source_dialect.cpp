@@ -28,7 +28,9 @@ std::vector<std::string> review(sql::SqlSession& database, const sql::BoundQuery
 }  // namespace
 
 sql::SourceDialect source_dialect() {
-  return {.cursor = {.list_transactions = open_transactions, .is_no_time = "= '-infinity'"}, .review = review};
+  return {.syntax = {.escape_strings = true, .dollar_quotes = true, .nested_comments = true},
+          .cursor = {.list_transactions = open_transactions, .is_no_time = "= '-infinity'"},
+          .review = review};
 }
 
 }  // namespace tablecast::connect::postgres

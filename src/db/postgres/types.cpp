@@ -125,6 +125,10 @@ std::optional<ColumnType> nested_frame_type(const SqlType& type) {
 
 }  // namespace
 
+std::string oid_of(const sql::SqlSession& database, const sql::TableName& table) {
+  return formatted("to_regclass({})::oid", database.literal(database.quoted(table)));
+}
+
 Oid to_oid(const std::string& text) { return static_cast<Oid>(parse_integer(text).value()); }
 int to_modifier(const std::string& text) { return static_cast<int>(parse_integer(text).value()); }
 

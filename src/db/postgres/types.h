@@ -34,6 +34,8 @@ constexpr Oid uuid = 2950;
 constexpr Oid jsonb = 3802;
 }  // namespace oid
 
+// An expression for the oid of a table, which is null if there is none.
+std::string oid_of(const sql::SqlSession& database, const sql::TableName& table);
 Oid to_oid(const std::string& text);
 int to_modifier(const std::string& text);
 

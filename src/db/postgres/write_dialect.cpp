@@ -1,6 +1,7 @@
 #include "db/postgres/write_dialect.h"
 
 #include "base/text.h"
+#include "db/postgres/types.h"
 
 namespace tablecast::connect::postgres {
 namespace {
@@ -16,8 +17,8 @@ class PostgresWriteDialect final : public WriteDialect {
 
   TableName place_for(const TableName& table) override {
     if (!table.schema.empty()) return table;
-    const auto own = database().select(
-        formatted("SELECT current_schema() WHERE NOT has_table_privilege({}, 'SELECT, INSERT')", oid_of(table)));
+    const auto own = database().select(formatted(
+        "SELECT current_schema() WHERE NOT has_table_privilege({}, 'SELECT, INSERT')", oid_of(database(), table)));
     return own.empty() ? table : TableName{own[0][0], table.name};
   }
 
@@ -41,7 +42,7 @@ class PostgresWriteDialect final : public WriteDialect {
           OR EXISTS (SELECT FROM pg_catalog.pg_inherits JOIN pg_catalog.pg_class AS c ON c.oid = inhrelid
                      WHERE inhparent = {0} AND NOT relispartition)
       FROM pg_catalog.pg_trigger WHERE tgrelid IN ({1}) AND NOT tgisinternal AND tgenabled IN ('O', 'A'))",
-                                                   oid_of(table), with_those_below(table)));
+                                                   oid_of(database(), table), with_those_below(table)));
     return {.rewrite_rows = found.at(0).at(0) == "t", .see_moves = found[0].at(1) == "t"};
   }
 
@@ -69,21 +70,6 @@ class PostgresWriteDialect final : public WriteDialect {
     if (type.family == Family::array) type.name = "numeric[]";
   }
 
-  // A hash join needs no index. Behind a pooler, a table must not outlive its transaction.
-  std::string create_staging(std::span<const SqlColumn> columns, std::span<const SqlColumn> /*keys*/) override {
-    auto name = new_name();
-    database().execute(formatted("CREATE TEMPORARY TABLE {} ({}) ON COMMIT DROP", name, staging_definitions(columns)));
-    return name;
-  }
-
-  std::string create_from(const std::string& query) override {
-    auto name = new_name();
-    database().execute(formatted("CREATE TEMPORARY TABLE {} ON COMMIT DROP AS {}", name, query));
-    return name;
-  }
-
-  void analyze(const std::string& temporary) override { database().execute("ANALYZE " + temporary); }
-
   // A database's own collation is deterministic. Types such as citext are in the other family.
   bool compares_exactly(const SqlColumn& column) const override {
     return column.type.family != Family::other && column.collation.empty();
@@ -93,10 +79,6 @@ class PostgresWriteDialect final : public WriteDialect {
   std::string exact(const std::string& value, const SqlColumn& column) const override {
     if (column.type.family == Family::integer || column.type.family == Family::decimal) return value;
     return formatted("({}::text COLLATE \"C\")", value);
-  }
-
-  std::string insert(const std::string& table, const Names& columns, const std::string& query) const override {
-    return formatted("INSERT INTO {} ({}) OVERRIDING SYSTEM VALUE {}", table, database().quoted_list(columns), query);
   }
 
   // Otherwise two replacements at once would each miss the other's rows, and both sets would stay.
@@ -135,18 +117,14 @@ class PostgresWriteDialect final : public WriteDialect {
   }
 
  private:
-  std::string oid_of(const TableName& table) const {
-    return formatted("to_regclass({})::oid", database().literal(database().quoted(table)));
-  }
-
   std::string above(const TableName& table) const {
-    return formatted("SELECT relid::oid FROM pg_catalog.pg_partition_ancestors({})", oid_of(table));
+    return formatted("SELECT relid::oid FROM pg_catalog.pg_partition_ancestors({})", oid_of(database(), table));
   }
 
   std::string with_those_below(const TableName& table) const {
     return formatted(R"(WITH RECURSIVE below (id) AS (SELECT {}
       UNION SELECT inhrelid FROM below JOIN pg_catalog.pg_inherits ON inhparent = id) TABLE below)",
-                     oid_of(table));
+                     oid_of(database(), table));
   }
 
   // Before version 15 there is no confdelsetcols.

@@ -37,7 +37,10 @@ SqlType parse_type(const std::string& name) {
   if (base == "TIME") return {.family = Family::time, .name = name, .second_digits = argument(0, 9)};
   if (base.starts_with("TIMESTAMP_")) return warehouse::timestamp_type(name, base != "TIMESTAMP_NTZ", argument(0, 9));
   if (name == "VARIANT" || name == "ARRAY" || name == "OBJECT") {
-    return {.family = Family::json, .name = name, .holds_long_numbers = false};
+    SqlType json{.family = Family::json, .name = name, .holds_long_numbers = false};
+    // Snowflake would wrap any other JSON in an array.
+    if (name != "VARIANT") json.json_opening = name == "ARRAY" ? '[' : '{';
+    return json;
   }
   return {Family::other, name};
 }

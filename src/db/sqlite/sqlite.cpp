@@ -12,8 +12,44 @@ namespace {
 
 using namespace sql;
 
-constexpr Dialect sqlite_dialect{
-    .syntax = Dialect::Syntax::sqlite, .begin_writing = "BEGIN IMMEDIATE", .begin_snapshot = "BEGIN"};
+// OR ABORT overrides a table's own ON CONFLICT clause, which could drop rows.
+class SqliteDialect final : public Dialect {
+ public:
+  constexpr SqliteDialect()
+      : Dialect({.has_widths = false,
+                 .loads_row_by_row = true,
+                 .prefers_key_order = true,  // The table is then written a page at a time.
+                 .begin_writing = "BEGIN IMMEDIATE",
+                 .begin_snapshot = "BEGIN"}) {}
+
+  std::string update(const std::string& table, const std::string& source, const Assignments& assignments,
+                     const std::string& condition, TableRules rules) const override {
+    return Dialect::update(rules == TableRules::kept ? table : "OR ABORT " + table, source, assignments, condition,
+                           rules);
+  }
+
+  std::string insert(const std::string& table, const Names& columns, const std::string& query,
+                     TableRules rules) const override {
+    if (rules == TableRules::kept) return Dialect::insert(table, columns, query, rules);
+    return formatted("INSERT OR ABORT INTO {} ({}) {}", table, quoted_list(columns), query);
+  }
+
+  Names staging_definitions(const StagingLayout& layout) const override {
+    auto staged = layout;
+    for (auto& column : staged.columns) {
+      // Outside a strict table, ANY turns text into numbers.
+      if (column.type.family == Family::any) column.type.name.clear();
+    }
+    return Dialect::staging_definitions(staged);
+  }
+
+  std::string index_staging(const StagingLayout& layout) const override {
+    if (layout.keys.empty()) return {};
+    return formatted("CREATE INDEX {0}_keys ON {0} ({1})", layout.name, quoted_list(layout.indexed_columns()));
+  }
+};
+
+constexpr SqliteDialect sqlite_dialect;
 
 class SqliteSession final : public SqlSession {
  public:
@@ -116,13 +152,13 @@ class SqliteSession final : public SqlSession {
 };
 
 Driver driver(bool writable) {
-  return {sqlite_dialect, [writable](const Session& session) -> std::unique_ptr<SqlSession> {
-            const Path path = session.connection.get("path");
-            if (writable) create_folders(path.parent_path());
-            if (!writable && !exists(path)) fail(Code::invalid, "There is no file {}", path.string());
-            return at_place(path.string(),
-                            [&] { return sqlite_session(std::make_unique<Database>(path, writable, session.stop)); });
-          }};
+  return {[writable](const Session& session) -> std::unique_ptr<SqlSession> {
+    const Path path = session.connection.get("path");
+    if (writable) create_folders(path.parent_path());
+    if (!writable && !exists(path)) fail(Code::invalid, "There is no file {}", path.string());
+    return at_place(path.string(),
+                    [&] { return sqlite_session(std::make_unique<Database>(path, writable, session.stop)); });
+  }};
 }
 
 }  // namespace

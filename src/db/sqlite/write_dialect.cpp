@@ -1,14 +1,14 @@
 #include "db/sqlite/write_dialect.h"
 
 #include "base/text.h"
+#include "db/source_dialect.h"
 
 namespace tablecast::connect::sqlite {
 namespace {
 
 using namespace sql;
 
-// Foreign keys are off, as they are for any connection that does not ask for them. OR ABORT overrides a table's own
-// ON CONFLICT clause, which could drop rows.
+// Foreign keys are off, as they are for any connection that does not ask for them.
 class SqliteWriteDialect final : public WriteDialect {
  public:
   using WriteDialect::WriteDialect;
@@ -41,20 +41,6 @@ class SqliteWriteDialect final : public WriteDialect {
     column.type.name = column.type.name.substr(0, column.type.name.find('('));
   }
 
-  std::string create_staging(std::span<const SqlColumn> columns, std::span<const SqlColumn> keys) override {
-    std::vector<SqlColumn> staged(columns.begin(), columns.end());
-    for (auto& column : staged) {
-      // Outside a strict table, ANY turns text into numbers.
-      if (column.type.family == Family::any) column.type.name.clear();
-    }
-    auto name = new_name();
-    database().execute(formatted("CREATE TEMPORARY TABLE {} ({})", name, staging_definitions(staged)));
-    if (!keys.empty()) {
-      database().execute(formatted("CREATE INDEX {0}_keys ON {0} ({1})", name, database().quoted_list(keys)));
-    }
-    return name;
-  }
-
   bool compares_exactly(const SqlColumn& column) const override { return column.collation.empty(); }
 
   std::string exact(const std::string& value, const SqlColumn& /*column*/) const override {
@@ -65,15 +51,6 @@ class SqliteWriteDialect final : public WriteDialect {
   std::string differs(const std::string& a, const std::string& b, const SqlColumn& column) const override {
     return formatted("({} OR typeof({}) <> typeof({}))", WriteDialect::differs(a, b, column), a, b);
   }
-
-  std::string update(const std::string& table, const std::string& source, const Assignments& assignments,
-                     const std::string& condition) const override {
-    return WriteDialect::update("OR ABORT " + table, source, assignments, condition);
-  }
-
-  std::string insert(const std::string& table, const Names& columns, const std::string& query) const override {
-    return formatted("INSERT OR ABORT INTO {} ({}) {}", table, database().quoted_list(columns), query);
-  }
 };
 
 }  // namespace
@@ -81,5 +58,7 @@ class SqliteWriteDialect final : public WriteDialect {
 std::unique_ptr<WriteDialect> write_dialect(SqlSession& database) {
   return std::make_unique<SqliteWriteDialect>(database);
 }
+
+SourceDialect source_dialect() { return {.syntax = {.backtick_quotes = true, .bracket_quotes = true}}; }
 
 }  // namespace tablecast::connect::sqlite

@@ -16,11 +16,11 @@ namespace {
 
 // Ids and strings compare by their bytes, whatever the schema's default. Its users write names without quotes, and so
 // reach only those in upper case.
-constexpr Dialect dialect_of_snowflake{.syntax = Dialect::Syntax::snowflake,
-                                       .transactional_ddl = false,
-                                       .table_options = " DEFAULT_DDL_COLLATION = ''",
-                                       .begin_writing = "BEGIN",
-                                       .fold_name = connect::snowflake::folded};
+constexpr Dialect dialect_of_snowflake({.transactional_ddl = false,
+                                        .defers_writes = true,
+                                        .table_options = " DEFAULT_DDL_COLLATION = ''",
+                                        .begin_writing = "BEGIN",
+                                        .fold_name = connect::snowflake::folded});
 
 }  // namespace
 
