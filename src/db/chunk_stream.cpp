@@ -11,7 +11,7 @@ ChunkStream::ChunkStream(RowFeed feed, Encoder encode, std::size_t chunk_bytes)
     } catch (...) {
       failure = std::current_exception();
     }
-    const std::scoped_lock lock(mutex_);
+    const Lock lock(mutex_);
     failure_ = failure;
     ended_ = true;
     changed_.notify_all();
@@ -25,16 +25,16 @@ void ChunkStream::produce(const std::stop_token& stop) {
     Chunk chunk{.rows_before = rows};
     for (; !row.empty() && chunk.bytes.size() < chunk_bytes_; row = feed_(), ++chunk.rows) encode_(chunk.bytes, row);
     rows += chunk.rows;
-    std::unique_lock lock(mutex_);
-    if (!changed_.wait(lock, stop, [&] { return ready_.size() < chunks_ahead; })) return;
+    Lock lock(mutex_);
+    if (!changed_.wait(lock, stop, [&]() REQUIRES(mutex_) { return ready_.size() < chunks_ahead; })) return;
     ready_.push_back(std::move(chunk));
     changed_.notify_all();
   }
 }
 
 std::optional<Chunk> ChunkStream::next() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return ended_ || !ready_.empty(); });
+  Lock lock(mutex_);
+  changed_.wait(lock, [&]() REQUIRES(mutex_) { return ended_ || !ready_.empty(); });
   if (failure_) std::rethrow_exception(failure_);
   if (ready_.empty()) return std::nullopt;
   auto chunk = std::move(ready_.front());

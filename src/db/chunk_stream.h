@@ -6,11 +6,11 @@
 #include <deque>
 #include <exception>
 #include <functional>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
 
+#include "base/mutex.h"
 #include "db/session.h"
 
 namespace tablecast::connect::sql {
@@ -39,11 +39,11 @@ class ChunkStream {
   Encoder encode_;
   std::size_t chunk_bytes_;
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<Chunk> ready_;
-  bool ended_ = false;
-  std::exception_ptr failure_;
+  std::deque<Chunk> ready_ GUARDED_BY(mutex_);
+  bool ended_ GUARDED_BY(mutex_) = false;
+  std::exception_ptr failure_ GUARDED_BY(mutex_);
   std::jthread producer_;  // Last, so that it ends before what it uses.
 };
 

@@ -1,10 +1,9 @@
 #include "connectors/warehouse/check.h"
 
-#include <condition_variable>
-#include <mutex>
 #include <thread>
 
 #include "base/ids.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "connectors/warehouse/ledger.h"
 #include "db/frame_sink.h"
@@ -39,9 +38,7 @@ void remove_after_failure(const Service& service, Session session, const Trial& 
   std::stop_source limit;
   session.stop = limit.get_token();
   const std::jthread timer([&](const std::stop_token& done) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, done, clean_up_time, [] { return false; });
+    sleep_unless_stopped(clean_up_time, done);
     limit.request_stop();
   });
   trial.remove(*service.open(session));

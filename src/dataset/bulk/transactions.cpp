@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <set>
 #include <thread>
 
@@ -13,6 +12,8 @@
 
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/mutex.h"
+#include "base/retry.h"
 #include "dataset/bulk/attempt.h"
 #include "engine/scheduling/server_pause.h"
 
@@ -25,8 +26,6 @@ namespace {
 
 constexpr std::size_t kept_transactions = 1'000;  // LIMIT
 constexpr int most_passing_faults = 3;            // LIMIT
-constexpr std::chrono::milliseconds first_pause = 250ms;
-constexpr std::chrono::milliseconds longest_pause = 10s;
 
 }  // namespace
 
@@ -74,8 +73,8 @@ struct Transactions::State {
   }
 
   void work(const std::stop_token& stop) {
-    std::unique_lock lock(mutex);
-    while (changed.wait(lock, stop, [&] { return !waiting.empty(); }) && !stop.stop_requested()) {
+    Lock lock(mutex);
+    while (changed.wait(lock, stop, [&]() REQUIRES(mutex) { return !waiting.empty(); }) && !stop.stop_requested()) {
       auto record = waiting.front();
       lock.unlock();
       carry_out({location, settings.data_locations, home, stop}, record);
@@ -87,7 +86,8 @@ struct Transactions::State {
   // no answer would be true, so there is no last try.
   void carry_out(const Workplace& workplace, Record& record) {
     int faults = 0;
-    for (auto pause = first_pause; !workplace.stop.stop_requested(); pause = std::min(2 * pause, longest_pause)) {
+    Retry retry({.first = 250ms, .longest = 10s});
+    while (!workplace.stop.stop_requested()) {
       try {
         if (record.outcome && !has_committed(workplace, record)) withdraw(workplace, record);
         if (!record.outcome && !record.error) try_once(workplace, record, faults);
@@ -97,8 +97,7 @@ struct Transactions::State {
         const auto error = redacted(current_error());
         if (error.code() != Code::canceled) log_error(formatted("Transaction {} waits: {}", record.id, error.what()));
       }
-      std::unique_lock lock(mutex);
-      changed.wait_for(lock, workplace.stop, pause, [] { return false; });
+      sleep_unless_stopped(*retry.next_pause(), workplace.stop);
     }
   }
 
@@ -153,7 +152,7 @@ struct Transactions::State {
     const bool is_full = completed.size() >= kept_transactions;
     if (is_full) append.marks[mark_name(completed.front())] = std::nullopt;
 
-    const std::scoped_lock lock(mutex);
+    const Lock lock(mutex);
     topics.append(append);
     if (is_full) completed.pop_front();
     completed.push_back(record.id);
@@ -168,10 +167,10 @@ struct Transactions::State {
   const Home home;
   std::deque<std::string> completed;  // Oldest first. The worker's own.
 
-  std::mutex mutex;
+  Mutex mutex;
   std::condition_variable_any changed;
-  std::deque<Record> waiting;  // The first is in progress.
-  std::int64_t last_number = 0;
+  std::deque<Record> waiting GUARDED_BY(mutex);  // The first is in progress.
+  std::int64_t last_number GUARDED_BY(mutex) = 0;
 
   std::jthread worker;  // Last, so that it ends first.
 };
@@ -189,7 +188,7 @@ Json Transactions::start(const Json& request) {
   record.id = random_id();
   record.started = now();
 
-  const std::scoped_lock lock(state.mutex);
+  const Lock lock(state.mutex);
   if (state.waiting.size() >= limits::waiting_transactions) {
     fail(Code::unavailable, "{} transactions are waiting already. Try again when one has completed",
          state.waiting.size());

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <condition_variable>
 #include <thread>
 
 #include <dlfcn.h>
@@ -11,6 +10,7 @@
 #include <sys/socket.h>
 
 #include "base/limits.h"
+#include "base/retry.h"
 #include "db/mysql/tls.h"
 
 namespace tablecast::connect::mysql {
@@ -235,9 +235,7 @@ void end_on_server(const Client& client) {
   constexpr auto patience = std::chrono::seconds(1);
   std::stop_source give_up;
   const std::jthread timer([&](const std::stop_token& done) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any().wait_for(lock, done, patience, [] { return false; });
+    sleep_unless_stopped(patience, done);
     give_up.request_stop();
   });
   try {

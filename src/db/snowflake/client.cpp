@@ -8,9 +8,9 @@
 #include "base/encoding.h"
 #include "base/ids.h"
 #include "base/limits.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "formats/compression.h"
-#include "net/backoff.h"
 
 namespace tablecast::connect::snowflake {
 namespace {
@@ -175,7 +175,7 @@ Client::Reply Client::submit(Json& body, bool changes) {
 
 Client::Reply Client::await(const std::string& handle) {
   try {
-    for (net::Backoff backoff(10ms, 2s);; backoff.wait(session_.stop)) {
+    for (Retry polls({.first = 10ms, .longest = 2s, .growth = 1.5}, session_.stop);; polls.wait()) {
       auto reply = send({.url = statement_url(handle)});
       if (reply.http.status != 202) return {std::move(reply.http), true};
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <thread>
 
 #include "base/limits.h"
 #include "db/session.h"
@@ -48,12 +47,9 @@ Database::Database(const Path& path, bool writable, std::stop_token stop) : stop
 
 int Database::wait_for_lock(void* database, int tries) {
   auto& self = *static_cast<Database*>(database);
-  const auto now = std::chrono::steady_clock::now();
-  if (tries == 0) self.locked_since_ = now;
-  if (self.stop_.stop_requested() || now - self.locked_since_ > std::chrono::seconds(limits::database_lock_seconds))
-    return 0;
-  std::this_thread::sleep_for(std::chrono::milliseconds(std::min(tries + 1, 20)));
-  return 1;
+  if (tries == 0) self.lock_waits_.reset();
+  const auto pause = self.lock_waits_.next_pause();
+  return pause && sleep_unless_stopped(*pause, self.stop_) ? 1 : 0;
 }
 
 void Database::check(int status) const {

@@ -9,6 +9,8 @@
 #include <sqlite3.h>
 
 #include "base/files.h"
+#include "base/limits.h"
+#include "base/retry.h"
 #include "value/value.h"
 
 namespace tablecast::connect::sqlite {
@@ -28,7 +30,10 @@ class Database {
   static int wait_for_lock(void* database, int tries);
 
   std::stop_token stop_;
-  std::chrono::steady_clock::time_point locked_since_;
+  Retry lock_waits_{{.first = std::chrono::milliseconds(1),
+                     .longest = std::chrono::milliseconds(20),
+                     .growth = 1.5,
+                     .patience = std::chrono::seconds(limits::database_lock_seconds)}};
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_{nullptr, sqlite3_close_v2};
 };
 

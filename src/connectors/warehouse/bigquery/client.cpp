@@ -8,10 +8,10 @@
 #include "base/clock.h"
 #include "base/encoding.h"
 #include "base/ids.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "connectors/warehouse/bigquery/types.h"
 #include "connectors/warehouse/bigquery/upload.h"
-#include "net/backoff.h"
 
 namespace tablecast::connect::bigquery {
 namespace {
@@ -21,6 +21,7 @@ using warehouse::TablePath;
 
 constexpr int tries_of_a_job = 8;         // LIMIT
 constexpr auto staging_table_life = 24h;  // LIMIT
+constexpr RetryPolicy polling{.first = 100ms, .longest = 2s, .growth = 1.5};
 
 // An ErrorProto: a job's result, or one of a reply's errors.
 struct Failure {
@@ -101,12 +102,12 @@ sql::TextRows Client::select(const std::string& query) {
   const auto url =
       job_url("/queries/" + percent_encode(JsonObject(run_query(query)).object("jobReference").text("jobId")));
   sql::TextRows rows;
-  net::Backoff backoff(100ms, 2s);
+  Retry polls(polling, stop_);
   for (std::string page;;) {
     const Json json = checked(send("GET", page.empty() ? url : url + "&pageToken=" + percent_encode(page)));
     const JsonObject results(json);
     if (!results.flag("jobComplete")) {
-      backoff.wait(stop_);
+      polls.wait();
       continue;
     }
     for (const auto& row : results.objects("rows")) {
@@ -158,8 +159,7 @@ Json Client::run_query(const std::string& statement) {
 }
 
 Json Client::run_job(const Json& configuration, const Starter& start) {
-  net::Backoff backoff(250ms, 10s);
-  for (int tries = 1;; ++tries) {
+  for (Retry retry({.first = 250ms, .longest = 10s, .growth = 1.5, .tries = tries_of_a_job}, stop_);;) {
     const auto id = "tablecast_" + random_id();
     const Json reference{{"projectId", settings_.project}, {"jobId", id}, {"location", location()}};
     Json job;
@@ -174,15 +174,14 @@ Json Client::run_job(const Json& configuration, const Starter& start) {
     const auto result = JsonObject(job).object("status").optional_object("errorResult");
     if (!result) return job;
     const auto failure = Failure::of(*result);
-    if (!failure.is_passing() || tries == tries_of_a_job) failure.raise();
-    backoff.wait(stop_);
+    if (!failure.is_passing() || !retry.wait()) failure.raise();
   }
 }
 
 Json Client::await_job(const std::string& id, Json job) {
-  net::Backoff backoff(100ms, 2s);
+  Retry polls(polling, stop_);
   while (job.value(Json::json_pointer("/status/state"), "") != "DONE") {
-    backoff.wait(stop_);
+    polls.wait();
     try {
       job = checked(send("GET", job_url("/jobs/" + id)));
     } catch (const Error& error) {

@@ -10,8 +10,12 @@
 namespace tablecast::connect::bigquery {
 
 ServiceAccount ServiceAccount::parse(const std::string& text) {
-  // The parser's own message would quote the key.
-  const auto json = Json::parse(text, nullptr, false);
+  Json json;
+  try {
+    json = parse_json(text);
+  } catch (const Error&) {
+    json = nullptr;  // The parser's own message could quote the key.
+  }
   if (!json.is_object()) {
     fail(Code::invalid, "'service_account_key' is not a JSON object. Give the content of a service account's key file");
   }

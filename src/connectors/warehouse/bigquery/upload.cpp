@@ -5,8 +5,8 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/retry.h"
 #include "base/text.h"
-#include "net/backoff.h"
 
 namespace tablecast::connect::bigquery {
 namespace {
@@ -41,9 +41,8 @@ net::HttpReply send_chunks(net::RestClient& rest, const std::string& session, st
     return rest.send({.method = "PUT", .url = session, .headers = headers, .body = chunk}, stop,
                      {.is_safe = chunk.empty()});
   };
-  net::Backoff backoff(100ms, 10s);
-  std::size_t sent = 0;
-  for (int faults = 0;;) {
+  Retry retry({.first = 100ms, .longest = 10s, .growth = 1.5, .tries = most_faults}, stop);
+  for (std::size_t sent = 0;;) {
     const auto chunk = bytes.substr(sent, chunk_bytes);
     net::HttpReply reply;
     std::string trouble = "it keeps none of what is sent";
@@ -56,9 +55,8 @@ net::HttpReply send_chunks(net::RestClient& rest, const std::string& session, st
     }
     if (reply.status != incomplete) return reply;
     const auto received = std::min(bytes_received(reply), bytes.size());
-    if (received <= std::exchange(sent, received)) {
-      if (++faults == most_faults) fail(Code::unavailable, "An upload to BigQuery is stuck: {}", trouble);
-      backoff.wait(stop);
+    if (received <= std::exchange(sent, received) && !retry.wait()) {
+      fail(Code::unavailable, "An upload to BigQuery is stuck: {}", trouble);
     }
   }
 }

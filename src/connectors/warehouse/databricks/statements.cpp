@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/encoding.h"
-#include "net/backoff.h"
+#include "base/retry.h"
 
 namespace tablecast::connect::databricks {
 namespace {
@@ -32,10 +32,10 @@ Json submit(Workspace& workspace, const std::string& statement, Effect effect) {
 
 Json await(Workspace& workspace, Json statement) {
   const auto path = path_of(statement);
-  net::Backoff backoff(20ms, 2s);
+  Retry polls({.first = 20ms, .longest = 2s, .growth = 1.5}, workspace.stop());
   try {
     while (state_of(statement) == "PENDING" || state_of(statement) == "RUNNING") {
-      backoff.wait(workspace.stop());
+      polls.wait();
       statement = workspace.json_of(workspace.send({.url = path}));
     }
     return statement;
@@ -84,8 +84,8 @@ bool is_refusal(std::string_view code, std::string_view sql_state) {
 }  // namespace
 
 sql::TextRows run_statement(Workspace& workspace, const std::string& statement, Effect effect) {
-  net::Backoff backoff(250ms, 10s);
-  for (int tries = 1;; ++tries) {
+  Retry retry({.first = 250ms, .longest = 10s, .growth = 1.5, .tries = tries_after_conflicts}, workspace.stop());
+  for (;;) {
     const Json ended = await(workspace, submit(workspace, statement, effect));
     const auto state = state_of(ended);
     if (state == "SUCCEEDED") return rows_of(workspace, ended);
@@ -95,11 +95,10 @@ sql::TextRows run_statement(Workspace& workspace, const std::string& statement, 
       fail(Code::unavailable, "Databricks ended a statement as {}, with no result", state);
     const auto code = error->optional_text("error_code").value_or("UNKNOWN");
     const auto message = error->optional_text("message").value_or("The statement failed");
-    if (!is_conflict(message) || tries == tries_after_conflicts) {
+    if (!is_conflict(message) || !retry.wait()) {
       const bool is_refused = !is_conflict(message) && is_refusal(code, status.optional_text("sql_state").value_or(""));
       fail(is_refused ? Code::invalid : Code::unavailable, "Databricks: {} ({})", message, code);
     }
-    backoff.wait(workspace.stop());
   }
 }
 
