@@ -1,3 +1,4 @@
+// Lets a bulk load encode its next rows while the last ones are on their way to the database.
 #pragma once
 
 #include <condition_variable>

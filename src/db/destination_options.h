@@ -1,3 +1,4 @@
+// The options that a user gives a database or warehouse destination: which tables to write, and how.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,5 @@
-// Databases round, pad, trim and reinterpret without a word, so no value is sent until it is known to arrive exactly.
+// Checks that a value fits a column's type. Databases round, pad, trim and reinterpret without a word, so no value is
+// sent until it is known to arrive exactly.
 #pragma once
 
 #include "db/sql_type.h"

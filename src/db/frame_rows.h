@@ -1,3 +1,4 @@
+// Reads a frame, which is stored by column, as rows of values.
 #pragma once
 
 #include <cstdint>

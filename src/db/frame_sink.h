@@ -1,3 +1,4 @@
+// Collects rows of values into a frame, in a scratch Parquet file.
 #pragma once
 
 #include <future>

@@ -1,4 +1,4 @@
-// The type of a column whose database gives its numbers no fixed scale, such as PostgreSQL's plain numeric.
+// Chooses a frame's type for a column of numbers to which its database gives no fixed scale.
 //
 // It is a decimal of 38 digits, with the scale that its values need and at least the scale that it had before. Where 38
 // digits cannot hold them all it is text. A float would round, and a fixed scale would refuse some values.

@@ -1,4 +1,5 @@
-// The table that makes each delivery land once.
+// The ledger: a table in the destination's database that records deliveries, so that each lands exactly once. To settle
+// a delivery is to find out, after a crash, whether it landed. A history is one subscriber's series of them.
 //
 // A delivery's row is the first write of its transaction, so the row exists exactly when the data does. Settling
 // inserts the same id as aborted: that waits for a transaction still in flight, conflicts if it committed, and bars it

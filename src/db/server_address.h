@@ -1,5 +1,5 @@
-// The connection fields that MySQL and PostgreSQL share. They are all that a client is told: option files, password
-// files, the environment and default sockets play no part.
+// Where a database server is and how to log in, from a connection's fields. They are all that a client is told: option
+// files, password files, the environment and default sockets play no part.
 #pragma once
 
 #include <initializer_list>

@@ -1,4 +1,4 @@
-// One open connection to a database: all that the shared sources and destinations need from a dialect.
+// One open connection to a SQL database, with the same interface for every kind.
 //
 // A session is used from one thread. It throws SqlError for what the database refuses, with Code::unavailable for a
 // lost connection, a deadlock or a lock timeout, and `canceled` soon after its stop token is set, even from a blocked

@@ -1,3 +1,4 @@
+// What differs between databases when a source runs a user's queries.
 #pragma once
 
 #include "db/session.h"

@@ -6,7 +6,6 @@
 #include "base/encoding.h"
 #include "base/text.h"
 #include "db/fit.h"
-#include "db/planned_table.h"
 
 namespace tablecast::connect::sql {
 namespace {

@@ -1,3 +1,4 @@
+// Reads a frame's rows for writing to a database table: in the table's columns, and converted to their types.
 #pragma once
 
 #include <cstddef>

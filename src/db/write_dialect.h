@@ -1,6 +1,5 @@
-// All that a destination needs from a database beyond SqlSession: its constraints, and how it spells a merge.
-//
-// In every statement, the table that is written has the alias `t`, and the rows that it is joined with have `s`.
+// What a destination must ask of a database beyond SqlSession: a table's constraints and triggers, how its values
+// compare, and how to lock it. One serves one connection.
 #pragma once
 
 #include <cstddef>

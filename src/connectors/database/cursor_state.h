@@ -1,4 +1,4 @@
-// What a cursor remembers from one successful run to the next.
+// What an incremental query (see cursor.h) remembers from one successful run to the next.
 #pragma once
 
 #include <compare>

@@ -3,16 +3,13 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "connectors/database/destination.h"
-#include "connectors/database/source.h"
+#include "connectors/database/sql_connector.h"
+#include "db/mysql/connector_dialects.h"
 #include "db/mysql/mysql.h"
-#include "db/mysql/source_dialect.h"
-#include "db/mysql/write_dialect.h"
+#include "db/postgres/connector_dialects.h"
 #include "db/postgres/postgres.h"
-#include "db/postgres/source_dialect.h"
-#include "db/postgres/write_dialect.h"
+#include "db/sqlite/connector_dialects.h"
 #include "db/sqlite/sqlite.h"
-#include "db/sqlite/write_dialect.h"
 
 namespace tablecast::connect {
 

@@ -1,4 +1,5 @@
-// The sources and destinations of the databases: the shared ones, each given a back end's driver and dialects.
+// The database sources and destinations that the registry offers. Each joins the shared code to one database's driver
+// and dialects, and this is the only place in the folder that names one.
 #pragma once
 
 #include "connect/connector.h"

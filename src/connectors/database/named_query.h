@@ -1,3 +1,4 @@
+// A user's SQL query with parameters written as `:name`, and the binding of values to them.
 #pragma once
 
 #include <string>

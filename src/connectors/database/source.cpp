@@ -1,4 +1,4 @@
-#include "connectors/database/source.h"
+#include "connect/source.h"
 
 #include <algorithm>
 
@@ -6,8 +6,9 @@
 
 #include "base/encoding.h"
 #include "base/text.h"
-#include "connect/source.h"
+#include "connectors/database/cursor.h"
 #include "connectors/database/named_query.h"
+#include "connectors/database/sql_connector.h"
 #include "db/frame_sink.h"
 #include "store/parquet/column_types.h"
 #include "value/value_text.h"
@@ -159,7 +160,7 @@ class SqlSource final : public Source {
     for (std::size_t i = 0; i < queries_.size(); ++i) {
       const auto& query = queries_[i];
       at_place(query.place, [&] {
-        if (i == 0 || !one_snapshot_) database->execute(std::string(driver_.dialect.begin_snapshot));
+        if (i == 0 || !one_snapshot_) database->execute(std::string(database->dialect().begin_snapshot));
         FrameSink sink(session, query.overrides, states[i].scales);
         if (cursors[i]) {
           states[i].cursor = cursors[i]->read(sink);

@@ -1,3 +1,5 @@
+// An incremental query reads its most recent rows again in each run (see cursor.h). This drops the ones that an earlier
+// run has published, which it knows by their hashes.
 #pragma once
 
 #include <cstdint>

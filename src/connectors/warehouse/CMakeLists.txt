@@ -1,6 +1,6 @@
 tablecast_layer(
-  FAST last_ops.cpp staged_rows.cpp
-  LIGHT check.cpp commit.cpp destination.cpp ledger.cpp mapped_file.cpp slot.cpp stored_keys.cpp warehouse.cpp
+  FAST staged_rows.cpp
+  LIGHT commit.cpp destination.cpp ledger.cpp slot.cpp warehouse.cpp
   EXPOSES db
   USES diff
   LIBRARIES PkgConfig::xxhash)

@@ -1,4 +1,5 @@
-// Applies what is staged, and settles a delivery whose outcome is unknown.
+// Applies a delivery's uploaded rows to a warehouse's tables. After a crash it settles the delivery, which is to find
+// out whether it landed, and to make that answer final.
 //
 // A delivery is a series of units. The token of its history's ledger row becomes "<delivery>/<n>" when n of them have
 // landed, and the delivery's id when all have. With transactions, each unit swaps the token as its last step, so that

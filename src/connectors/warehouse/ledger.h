@@ -1,4 +1,5 @@
-// The table that makes each delivery land once, in a system that enforces no unique keys.
+// The ledger: a table in the warehouse that records deliveries, so that each lands exactly once, although a warehouse
+// enforces no unique keys. A history is one subscriber's series of deliveries.
 //
 // A subscriber's history has one row, which holds a token that never repeats. A delivery reads the token, and commits
 // only by swapping it for its own. Settling swaps the same token for a dead one. The service orders two updates of one

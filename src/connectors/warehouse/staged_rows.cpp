@@ -1,15 +1,149 @@
 #include "connectors/warehouse/staged_rows.h"
 
+#include <algorithm>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 #include "base/limits.h"
+#include "base/text.h"
 #include "db/frame_sink.h"
+#include "diff/key_index.h"
+#include "value/number_text.h"
 #include "value/value_text.h"
 
 namespace tablecast::connect::warehouse {
 namespace {
 
+// Equal values give equal text.
+void append_key(std::string& out, const sql::Value& value) {
+  const auto start = out.size();
+  const auto* decimal = value.as<sql::Decimal>();
+  const bool is_zero =
+      (value.as<double>() && *value.as<double>() == 0) || (value.as<float>() && *value.as<float>() == 0);
+  if (const auto digits = decimal ? sql::Digits::parse(decimal->digits) : std::nullopt) {
+    out.append(digits->negative ? "-" : "").append(digits->whole).append(".").append(digits->fraction);
+  } else if (!is_zero) {
+    sql::append_text(out, value);
+  }
+  const auto size = out.size() - start;
+  out.append(reinterpret_cast<const char*>(&size), sizeof size);
+}
+
+query::Hash hash_of(sql::Row key, std::string& buffer) {
+  buffer.clear();
+  for (const auto& value : key) append_key(buffer, value);
+  const auto hash = XXH3_128bits(buffer.data(), buffer.size());
+  return {hash.low64, hash.high64};
+}
+
+// The same rows with only their keys and ops, so that no other column is read.
+std::pair<Scan, sql::ColumnMap> keys_and_ops(const Scan& frame, const sql::ColumnMap& map) {
+  Scan narrow = frame;
+  narrow.schema.clear();
+  sql::ColumnMap keys;
+  for (const auto key : map.keys) {
+    if (map.sources[key] == map.op_source) keys.op_source = narrow.schema.size();
+    keys.keys.push_back(narrow.schema.size());
+    keys.columns.push_back(map.columns[key]);
+    narrow.schema.push_back(frame.schema[map.sources[key]]);
+  }
+  keys.sources = keys.keys;
+  if (map.op_source && !keys.op_source) {
+    keys.op_source = narrow.schema.size();
+    narrow.schema.push_back(frame.schema[*map.op_source]);
+  }
+  return {std::move(narrow), std::move(keys)};
+}
+
+[[noreturn]] void fail_as_converging(const Session& session, const Scan& narrow, const sql::ColumnMap& keys,
+                                     std::int64_t first, std::int64_t second) {
+  std::vector<std::string> found;
+  for (sql::FrameRows rows(narrow, session.stop); rows.number() < second;) {
+    const auto key = rows.next().first(keys.columns.size());
+    if (rows.number() != first && rows.number() != second) continue;
+    std::vector<std::string> values(key.size());
+    std::ranges::transform(key, values.begin(), sql::shown);
+    found.push_back(formatted("{} of row {}", join(values, ", "), rows.number()));
+  }
+  std::vector<std::string> columns;
+  for (const auto& column : keys.columns) columns.push_back(formatted("'{}' {}", column.name, column.type.name));
+  fail(Code::invalid,
+       "The keys {} differ, but are equal as {}. Give the table a key that holds text, or convert the frame's key",
+       join(found, " and "), join(columns, ", "));
+}
+
 constexpr std::int64_t bytes_per_file = 100 * limits::mebibyte;
 
 }  // namespace
+
+LastOps find_last_ops(const Session& session, const Scan& frame, const sql::ColumnMap& map) {
+  const auto [narrow, keys] = keys_and_ops(frame, map);
+  query::Partitions partitions(frame.rows, {session.scratch, session.stop});
+  sql::TargetRows rows(narrow, keys, session.stop);
+  std::int64_t last_truncate = 0;
+  std::string key;
+  for (auto row = rows.next(); !row.empty(); row = rows.next()) {
+    if (rows.op() == sql::RowOp::truncate) {
+      last_truncate = rows.number();
+      continue;
+    }
+    partitions.add({hash_of(row, key), rows.op() == sql::RowOp::remove ? 1U : 0U, rows.number()});
+  }
+
+  LastOps last{.counts = std::vector<bool>(frame.rows), .empties_table = last_truncate > 0};
+  query::KeyIndex latest;
+  for (std::size_t part = 0; part < partitions.count(); ++part, latest.clear()) {
+    throw_if_stopped(session.stop);
+    partitions.read(part, [&](std::span<const query::HashedRow> some) {
+      for (const auto& op : some) latest.add_latest(op);
+    });
+    for (const auto& entry : latest.entries()) {
+      const bool removes = entry.row.content != 0;
+      if (entry.row.row < last_truncate || (removes && last.empties_table)) continue;
+      last.counts[entry.row.row - 1] = true;
+      last.has_removals |= removes;
+    }
+  }
+  return last;
+}
+
+// Only text has several spellings of one value. Every other conversion keeps values apart, or is refused.
+void refuse_converging_keys(const Session& session, const Scan& frame, const sql::ColumnMap& map) {
+  const auto is_parsed = [&](std::size_t key) {
+    return frame.schema[map.sources[key]].type.kind == TypeKind::string &&
+           map.columns[key].type.family != sql::Family::text;
+  };
+  if (std::ranges::none_of(map.keys, is_parsed)) return;
+
+  // A row's content is the hash of its key as given, with the lowest bit for whether it removes.
+  const auto [narrow, keys] = keys_and_ops(frame, map);
+  query::Partitions partitions(frame.rows, {session.scratch, session.stop});
+  sql::FrameRows given(narrow, session.stop);
+  sql::TargetRows rows(narrow, keys, session.stop);
+  std::int64_t last_truncate = 0;
+  std::string buffer;
+  for (auto row = rows.next(); !row.empty(); row = rows.next()) {
+    const auto spelling = hash_of(given.next().first(row.size()), buffer).low << 1U;
+    if (rows.op() == sql::RowOp::truncate) last_truncate = rows.number();
+    partitions.add({hash_of(row, buffer), spelling | (rows.op() == sql::RowOp::remove ? 1U : 0U), rows.number()});
+  }
+
+  query::KeyIndex latest;
+  for (std::size_t part = 0; part < partitions.count(); ++part, latest.clear()) {
+    throw_if_stopped(session.stop);
+    partitions.read(part, [&](std::span<const query::HashedRow> some) {
+      for (const auto& row : some) {
+        if (row.row <= last_truncate) continue;
+        auto& earlier = latest.add(row).row;
+        if ((earlier.content & 1U) == 0 && earlier.content >> 1U != row.content >> 1U) {
+          fail_as_converging(session, narrow, keys, earlier.row, row.row);
+        }
+        earlier = row;
+      }
+    });
+  }
+}
 
 Scan write_staged_rows(const Session& session, const Warehouse& warehouse, const Scan& frame, const sql::ColumnMap& map,
                        const std::optional<LastOps>& last) {

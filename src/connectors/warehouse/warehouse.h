@@ -18,7 +18,7 @@
 
 #include "connect/connector.h"
 #include "db/session.h"
-#include "db/table_path.h"
+#include "db/table_name.h"
 #include "model/scan.h"
 
 namespace tablecast::connect::warehouse {
@@ -136,5 +136,19 @@ struct Service {
 
 // Completes a connector that has its type, fields and `validate`. It adds the field `ledger`.
 Connector as_destination(Connector connector, const Service& service);
+
+// A staged file's bytes, read from disk as an upload reaches them.
+class MappedFile {
+ public:
+  explicit MappedFile(const DataFile& file);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return {bytes_.data(), bytes_.size()}; }
+
+ private:
+  std::span<char> bytes_;
+};
 
 }  // namespace tablecast::connect::warehouse

@@ -1,4 +1,5 @@
-// The steps that carry out a transaction. None of them decides what happens next.
+// One try at a bulk transaction: load its files, change the tables, write its exports and commit. Whether to try again
+// is decided in transactions.cpp.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// Lists and reads the files that a bulk action loads, and says where its exports go.
 #pragma once
 
 #include <cstddef>
@@ -9,8 +10,8 @@
 #include <vector>
 
 #include "connectors/files/storage.h"
-#include "dataset/bulk/action.h"
 #include "dataset/bulk/data_location.h"
+#include "dataset/bulk/record.h"
 #include "dataset/schema/object_schema.h"
 #include "formats/input_file.h"
 

@@ -1,4 +1,5 @@
-// What is kept of a transaction. It is a mark among the topics, so it commits with the transaction's events.
+// A bulk transaction as it is requested, stored and reported: its actions, its progress and its outcome. It is stored
+// as a mark, a named value beside the event topics, so that it commits together with the transaction's events.
 #pragma once
 
 #include <cstddef>
@@ -9,10 +10,40 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "connectors/files/storage.h"
-#include "dataset/bulk/action.h"
+#include "formats/file_format.h"
 
 namespace tablecast::dataset::bulk {
+
+enum class Operation { upsert, insert_ignore, patch, remove, merge, write_out };
+
+// One step of a bulk transaction.
+struct Action {
+  Operation operation = Operation::upsert;
+  std::string uri;
+  connect::FileFormat format = connect::FileFormat::json;
+  std::optional<std::string> encoding;  // Of the text files that it reads.
+
+  bool is_export() const { return operation == Operation::write_out; }
+};
+
+// Of {operation, locationUri, format, encoding}, and back.
+Action parse_action(const JsonObject& json);
+Json to_json(const Action& action);
+
+struct Counts {
+  std::int64_t read = 0;  // Rows of the files. Those that changed nothing are in no other count.
+  std::int64_t created = 0;
+  std::int64_t updated = 0;
+  std::int64_t deleted = 0;
+  std::int64_t exported = 0;
+
+  Counts& operator+=(const Counts& other);
+};
+
+Counts parse_counts(const JsonObject& json);
+Json to_json(const Counts& counts);
 
 struct ExportedFile {
   std::size_t action = 0;

@@ -1,3 +1,5 @@
+// The two steps of a bulk load: its files go into a temporary table, and a few statements then apply that to the
+// objects' table.
 #pragma once
 
 #include <cstddef>
@@ -7,6 +9,7 @@
 
 #include "dataset/bulk/data_folder.h"
 #include "dataset/location/link.h"
+#include "dataset/location/writing.h"
 #include "db/staging_table.h"
 
 namespace tablecast::dataset::bulk {
@@ -36,5 +39,9 @@ struct StagingOrder {
 // Streams the files into a new temporary table `name`. It touches no object, so it needs no writer. Rows
 // that share an id become the one row that has the effect of them all, in order.
 StagedRows stage_rows(Link& link, const std::string& name, const StagingOrder& order);
+
+// Applies staged rows to their schema's table in a few statements, and tells the feed. They must have been staged on
+// the writing's own connection.
+Counts change_table(Writing& writing, const StagedRows& staged);
 
 }  // namespace tablecast::dataset::bulk

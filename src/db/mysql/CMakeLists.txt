@@ -1,4 +1,4 @@
 tablecast_layer(
-  FAST client.cpp loader.cpp mysql.cpp reader.cpp source_dialect.cpp tls.cpp types.cpp write_dialect.cpp
+  FAST client.cpp connector_dialects.cpp loader.cpp mysql.cpp reader.cpp types.cpp
   EXPOSES db
   LIBRARIES ${CMAKE_DL_LIBS} OpenSSL::Crypto OpenSSL::SSL PkgConfig::mariadb)

@@ -1,4 +1,5 @@
-// The types that a query's result and the binary log describe alike, and so must give alike.
+// The frame types of those MySQL types that a query's result and the binary log describe alike, so that a query and
+// change capture give the same.
 #pragma once
 
 #include <cstddef>

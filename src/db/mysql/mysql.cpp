@@ -7,7 +7,6 @@
 #include "db/mysql/loader.h"
 #include "db/mysql/reader.h"
 #include "db/mysql/types.h"
-#include "db/mysql/write_dialect.h"
 
 namespace tablecast::connect {
 namespace mysql {

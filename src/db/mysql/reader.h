@@ -1,3 +1,4 @@
+// Reads the result of a MySQL query as typed rows.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// MySQL's column types: what an existing column can hold, and which type to give a new one.
 #pragma once
 
 #include <cstddef>

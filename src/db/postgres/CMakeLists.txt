@@ -1,4 +1,4 @@
 tablecast_layer(
-  FAST binary.cpp client.cpp loader.cpp postgres.cpp reader.cpp source_dialect.cpp types.cpp write_dialect.cpp
+  FAST binary.cpp client.cpp connector_dialects.cpp postgres.cpp reader.cpp types.cpp
   EXPOSES db
   LIBRARIES PkgConfig::libpq)

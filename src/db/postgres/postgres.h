@@ -1,3 +1,4 @@
+// Opens a SqlSession on PostgreSQL, and describes the connection's fields.
 #pragma once
 
 #include "connect/connector.h"

@@ -1,3 +1,4 @@
+// Reads the result of a PostgreSQL query as typed rows.
 #pragma once
 
 #include "db/postgres/client.h"

@@ -1,4 +1,5 @@
-// A PostgreSQL SqlType's id is the oid of its type, or of a domain's base type.
+// PostgreSQL's column types: what an existing column can hold, which type to give a new one, and what each is read as.
+// A SqlType's id is the oid of its type, or of a domain's base type.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,4 @@
+// Loads rows into Snowflake through its SQL API alone.
 #pragma once
 
 #include <string>

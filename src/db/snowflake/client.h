@@ -12,10 +12,30 @@
 #include <string_view>
 #include <vector>
 
+#include "connect/connector.h"
 #include "db/session.h"
-#include "db/snowflake/account.h"
+#include "db/table_name.h"
+#include "net/http/rest_client.h"
 
 namespace tablecast::connect::snowflake {
+
+std::vector<ConnectionField> account_fields();
+
+// What a connection's fields say of a Snowflake account, and of how to log in to it.
+struct Account {
+  // Throws `invalid` for a bad field, with no I/O.
+  explicit Account(const Connection& connection);
+
+  warehouse::TablePath resolve(warehouse::TablePath table) const;
+
+  std::string url;
+  // As Snowflake keeps them. The role and the warehouse are empty for the user's defaults.
+  std::string database;
+  std::string schema;
+  std::string role;
+  std::string warehouse;
+  net::RestService login;
+};
 
 // The statement names something that does not exist, or that the role may not see.
 class MissingObject : public Error {

@@ -1,4 +1,4 @@
-// Names and text in Snowflake's SQL.
+// How names and text are quoted in Snowflake's SQL.
 #pragma once
 
 #include <string>

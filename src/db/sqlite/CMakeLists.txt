@@ -1,4 +1,4 @@
 tablecast_layer(
-  FAST database.cpp reader.cpp sqlite.cpp types.cpp write_dialect.cpp
+  FAST connector_dialects.cpp database.cpp sqlite.cpp types.cpp
   EXPOSES db
   LIBRARIES PkgConfig::sqlite)

@@ -1,3 +1,4 @@
+// Opens a SqlSession on a SQLite file, and describes the connection's fields.
 #pragma once
 
 #include <memory>

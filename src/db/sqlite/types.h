@@ -1,4 +1,5 @@
-// SQLite enforces no declared type. It takes from each only an affinity, by which it rewrites some values.
+// SQLite's column types. It enforces no declared type, and takes from each only an affinity, by which it rewrites some
+// values.
 #pragma once
 
 #include <optional>

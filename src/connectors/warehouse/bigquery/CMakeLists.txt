@@ -1,4 +1,4 @@
 tablecast_layer(
-  LIGHT bigquery.cpp client.cpp service_account.cpp types.cpp upload.cpp
+  LIGHT bigquery.cpp client.cpp types.cpp
   EXPOSES db net/http
-  USES connectors/warehouse net)
+  USES connectors/warehouse)

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "connectors/warehouse/bigquery/client.h"
 #include "connectors/warehouse/bigquery/types.h"
-#include "connectors/warehouse/mapped_file.h"
 #include "connectors/warehouse/warehouse.h"
 
 namespace tablecast::connect {

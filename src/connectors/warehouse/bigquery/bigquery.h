@@ -1,3 +1,4 @@
+// The destination that writes to BigQuery. Rows are staged in a table, by load jobs.
 #pragma once
 
 #include "connect/connector.h"

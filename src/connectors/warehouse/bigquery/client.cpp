@@ -2,22 +2,95 @@
 
 #include <algorithm>
 #include <array>
+#include <string>
+#include <string_view>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
 #include "base/encoding.h"
+#include "base/error.h"
 #include "base/ids.h"
+#include "base/limits.h"
 #include "base/retry.h"
 #include "base/text.h"
 #include "connectors/warehouse/bigquery/types.h"
-#include "connectors/warehouse/bigquery/upload.h"
+#include "net/http/oauth.h"
+#include "net/http/rest_client.h"
 
 namespace tablecast::connect::bigquery {
 namespace {
 
 using namespace std::chrono_literals;
 using warehouse::TablePath;
+
+// Google's resumable upload. After a fault it asks how much has arrived, and goes on from there.
+
+constexpr std::size_t chunk_bytes = 8 * limits::mebibyte;  // Must be a multiple of 256 KiB.
+constexpr int most_faults = 5;                             // LIMIT
+constexpr int most_sessions = 3;                           // LIMIT
+constexpr long incomplete = 308;
+
+// From "Range: bytes=0-42", which is absent while nothing has arrived.
+std::size_t bytes_received(const net::HttpReply& reply) {
+  const auto range = reply.headers.find("range");
+  return range == reply.headers.end() ? 0 : parse_integer(split(range->second, "-").back()).value_or(-1) + 1;
+}
+
+// Only the query is taken from the reply, so that the token and the rows go to no host but the connection's.
+std::string session_url(const std::string& url, const net::HttpReply& reply) {
+  const auto location = reply.headers.find("location");
+  if (location == reply.headers.end() || !location->second.contains('?')) {
+    fail(Code::invalid, "BigQuery gave no address to upload to. Check 'endpoint'");
+  }
+  return url + location->second.substr(location->second.find('?'));
+}
+
+net::HttpReply send_chunks(net::RestClient& rest, const std::string& session, std::string_view bytes,
+                           const std::stop_token& stop) {
+  const auto put = [&](const std::string& range, std::string_view chunk) {
+    const net::Headers headers{{"content-type", "application/octet-stream"},
+                               {"content-range", formatted("bytes {}/{}", range, bytes.size())}};
+    return rest.send({.method = "PUT", .url = session, .headers = headers, .body = chunk}, stop,
+                     {.is_safe = chunk.empty()});
+  };
+  Retry retry({.first = 100ms, .longest = 10s, .growth = 1.5, .tries = most_faults}, stop);
+  for (std::size_t sent = 0;;) {
+    const auto chunk = bytes.substr(sent, chunk_bytes);
+    net::HttpReply reply;
+    std::string trouble = "it keeps none of what is sent";
+    try {
+      reply = put(chunk.empty() ? "*" : formatted("{}-{}", sent, sent + chunk.size() - 1), chunk);
+    } catch (const Error& error) {
+      if (!error.is_passing()) throw;
+      trouble = error.what();
+      reply = put("*", {});
+    }
+    if (reply.status != incomplete) return reply;
+    const auto received = std::min(bytes_received(reply), bytes.size());
+    if (received <= std::exchange(sent, received) && !retry.wait()) {
+      fail(Code::unavailable, "An upload to BigQuery is stuck: {}", trouble);
+    }
+  }
+}
+
+// Sends `job`, which is JSON, and then `bytes`. Returns the reply that ended the upload: the job, or a refusal.
+net::HttpReply upload(net::RestClient& rest, const std::string& url, const std::string& job, std::string_view bytes,
+                      const std::stop_token& stop) {
+  const net::Headers headers{{"x-upload-content-type", "application/octet-stream"},
+                             {"x-upload-content-length", std::to_string(bytes.size())}};
+  for (int sessions = 0; sessions < most_sessions; ++sessions) {
+    auto reply =
+        rest.send({.method = "POST", .url = url + "?uploadType=resumable", .headers = headers, .body = job}, stop);
+    if (!reply.is_success()) return reply;
+    reply = send_chunks(rest, session_url(url, reply), bytes, stop);
+    // A forgotten session is begun again. If it had started its job, the job's id is then refused as taken.
+    const bool is_forgotten = reply.status == 404 || reply.status == 410;
+    if (!is_forgotten) return reply;
+  }
+  fail(Code::unavailable, "BigQuery forgot an upload {} times", most_sessions);
+}
 
 constexpr int tries_of_a_job = 8;         // LIMIT
 constexpr auto staging_table_life = 24h;  // LIMIT
@@ -55,6 +128,41 @@ Json reference_to(const TablePath& table) {
 }
 
 }  // namespace
+
+ServiceAccount ServiceAccount::parse(const std::string& text) {
+  Json json;
+  try {
+    json = parse_json(text);
+  } catch (const Error&) {
+    json = nullptr;  // The parser's own message could quote the key.
+  }
+  if (!json.is_object()) {
+    fail(Code::invalid, "'service_account_key' is not a JSON object. Give the content of a service account's key file");
+  }
+  return at_place("'service_account_key'", [&]() -> ServiceAccount {
+    const JsonObject key(json);
+    if (key.optional_text("type") != "service_account") {
+      fail(Code::invalid, "Its type must be service_account. No other kind of login is supported");
+    }
+    const auto token_url = key.text("token_uri");
+    net::check_url("token_uri", token_url);
+    return {key.text("client_email"), key.optional_text("project_id").value_or(""), token_url,
+            net::RsaKey(key.text("private_key"))};
+  });
+}
+
+net::BearerToken ServiceAccount::new_token(const std::stop_token& stop) const {
+  const auto issued = std::chrono::floor<std::chrono::seconds>(now()).time_since_epoch().count();
+  constexpr int valid_seconds = 3600;
+  const auto assertion = key.sign_jwt(to_text({{"iss", email},
+                                               {"scope", "https://www.googleapis.com/auth/bigquery"},
+                                               {"aud", token_url},
+                                               {"iat", issued},
+                                               {"exp", issued + valid_seconds}}));
+  const auto grant = percent_encode("urn:ietf:params:oauth:grant-type:jwt-bearer");
+  return net::request_oauth_token("Google", token_url, formatted("grant_type={}&assertion={}", grant, assertion), {},
+                                  stop);
+}
 
 Settings::Settings(const Connection& connection)
     : account(ServiceAccount::parse(connection.get("credentials.service_account_key"))),

@@ -1,4 +1,3 @@
 tablecast_layer(
-  LIGHT databricks.cpp statements.cpp types.cpp volume.cpp workspace.cpp
-  EXPOSES connectors/warehouse net/http
-  USES net)
+  LIGHT databricks.cpp types.cpp workspace.cpp
+  EXPOSES connectors/warehouse net/http)

@@ -7,14 +7,18 @@
 #include "connectors/warehouse/databricks/databricks.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <string>
 
 #include <nlohmann/json.hpp>
 
+#include "base/encoding.h"
+#include "base/retry.h"
 #include "base/text.h"
-#include "connectors/warehouse/databricks/statements.h"
 #include "connectors/warehouse/databricks/types.h"
-#include "connectors/warehouse/databricks/volume.h"
+#include "connectors/warehouse/databricks/workspace.h"
+#include "connectors/warehouse/warehouse.h"
 
 namespace tablecast::connect {
 namespace databricks {
@@ -24,6 +28,151 @@ using sql::Family;
 using warehouse::StagedRows;
 using warehouse::TablePath;
 using warehouse::Write;
+
+// The Statement Execution API. It has no idempotency key, so a statement that writes is sent again only after the
+// service has said that it did nothing.
+
+enum class Effect { reads, writes };
+
+using namespace std::chrono_literals;
+
+constexpr int tries_after_conflicts = 8;  // LIMIT
+constexpr std::string_view statements_path = "/api/2.0/sql/statements";
+
+std::string state_of(const Json& statement) { return JsonObject(statement).object("status").text("state"); }
+
+std::string path_of(const Json& statement) {
+  return formatted("{}/{}", statements_path, percent_encode(JsonObject(statement).text("statement_id")));
+}
+
+// It does not wait in the request, so that its id is known at once and it can be canceled.
+Json submit(Workspace& workspace, const std::string& statement, Effect effect) {
+  const auto body =
+      to_text({{"statement", statement}, {"warehouse_id", workspace.settings().warehouse_id}, {"wait_timeout", "0s"}});
+  return workspace.json_of(workspace.send({.method = "POST", .url = std::string(statements_path), .body = body},
+                                          {.is_safe = effect == Effect::reads}));
+}
+
+Json await(Workspace& workspace, Json statement) {
+  const auto path = path_of(statement);
+  Retry polls({.first = 20ms, .longest = 2s, .growth = 1.5}, workspace.stop());
+  try {
+    while (state_of(statement) == "PENDING" || state_of(statement) == "RUNNING") {
+      polls.wait();
+      statement = workspace.json_of(workspace.send({.url = path}));
+    }
+    return statement;
+  } catch (const Error& error) {
+    if (error.code() != Code::canceled) {
+      fail(Code::unavailable, "The outcome of a statement is not known: {}", error.what());
+    }
+    workspace.send_and_forget({.method = "POST", .url = path + "/cancel"});
+    throw;
+  }
+}
+
+sql::TextRows rows_of(Workspace& workspace, const Json& statement) {
+  if (statement.value(Json::json_pointer("/manifest/truncated"), false)) {
+    fail(Code::unavailable, "Databricks sent only a part of a result");
+  }
+  sql::TextRows rows;
+  for (Json chunk = statement.value("result", Json()); chunk.is_object();) {
+    for (const auto& row : chunk["data_array"]) {
+      auto& cells = rows.emplace_back();
+      for (const auto& cell : row) cells.push_back(cell.is_string() ? cell.get<std::string>() : "");
+    }
+    const auto next = JsonObject(chunk).optional_integer("next_chunk_index");
+    if (!next) break;
+    chunk = workspace.json_of(workspace.send({.url = formatted("{}/result/chunks/{}", path_of(statement), *next)}));
+  }
+  return rows;
+}
+
+// Another writer committed first, and this statement changed nothing.
+bool is_conflict(std::string_view message) {
+  constexpr auto classes =
+      std::to_array<std::string_view>({"[DELTA_CONCURRENT_", "[DELTA_METADATA_CHANGED", "[DELTA_PROTOCOL_CHANGED",
+                                       "[COPY_INTO_DUPLICATED_FILES_", "[COPY_INTO_NON_BLIND_APPEND_"});
+  return std::ranges::any_of(classes, [&](std::string_view name) { return message.contains(name); });
+}
+
+// Any other failure, such as a lost cluster, may have come after the commit.
+bool is_refusal(std::string_view code, std::string_view sql_state) {
+  // Faults of the connection, the system or the engine come as BAD_REQUEST too.
+  constexpr auto fault_classes = std::to_array<std::string_view>({"08", "40", "58", "XX"});
+  if (std::ranges::contains(fault_classes, sql_state.substr(0, 2))) return false;
+  return code == "BAD_REQUEST" || code == "NOT_FOUND" || code == "ALREADY_EXISTS" || code == "UNAUTHENTICATED";
+}
+
+// Waits for the statement, and returns its rows. One that writes has a row of counts, or none.
+sql::TextRows run_statement(Workspace& workspace, const std::string& statement, Effect effect) {
+  Retry retry({.first = 250ms, .longest = 10s, .growth = 1.5, .tries = tries_after_conflicts}, workspace.stop());
+  for (;;) {
+    const Json ended = await(workspace, submit(workspace, statement, effect));
+    const auto state = state_of(ended);
+    if (state == "SUCCEEDED") return rows_of(workspace, ended);
+    const auto status = JsonObject(ended).object("status");
+    const auto error = status.optional_object("error");
+    if (state != "FAILED" || !error)
+      fail(Code::unavailable, "Databricks ended a statement as {}, with no result", state);
+    const auto code = error->optional_text("error_code").value_or("UNKNOWN");
+    const auto message = error->optional_text("message").value_or("The statement failed");
+    if (!is_conflict(message) || !retry.wait()) {
+      const bool is_refused = !is_conflict(message) && is_refusal(code, status.optional_text("sql_state").value_or(""));
+      fail(is_refused ? Code::invalid : Code::unavailable, "Databricks: {} ({})", message, code);
+    }
+  }
+}
+
+// Staged files, in a folder of the connection's volume for each name.
+
+std::string file_url(const std::string& path) { return "/api/2.0/fs/files" + percent_encode(path, "/"); }
+std::string folder_url(const std::string& path) { return "/api/2.0/fs/directories" + percent_encode(path, "/"); }
+
+std::vector<std::string> file_names(Workspace& workspace, const std::string& folder) {
+  std::vector<std::string> names;
+  for (std::string query;;) {
+    const auto reply = workspace.send({.url = folder_url(folder) + query});
+    if (reply.status == 404) return names;
+    const Json json = workspace.json_of(reply);
+    const JsonObject page(json);
+    for (const auto& entry : page.objects("contents")) names.push_back(entry.text("name"));
+    const auto next = page.optional_text("next_page_token").value_or("");
+    if (next.empty()) return names;
+    query = "?page_token=" + percent_encode(next);
+  }
+}
+
+void remove(Workspace& workspace, const std::string& url) {
+  const auto reply = workspace.send({.method = "DELETE", .url = url});
+  if (reply.status != 404) workspace.check(reply);
+}
+
+// As SQL names it: "/Volumes/<catalog>/<schema>/<volume>/<name>".
+std::string staging_folder(const Settings& settings, const std::string& name) {
+  const auto& volume = settings.volume;
+  return formatted("/Volumes/{}/{}/{}/{}", volume.catalog, volume.schema, volume.name, name);
+}
+
+void upload_files(Workspace& workspace, const warehouse::StagedRows& staged) {
+  const auto folder = staging_folder(workspace.settings(), staged.name);
+  workspace.check(workspace.send({.method = "PUT", .url = folder_url(folder)}));
+  int part = 0;
+  for (const auto& file : staged.rows.files()) {
+    const warehouse::MappedFile content(file);
+    workspace.check(workspace.send({.method = "PUT",
+                                    .url = file_url(formatted("{}/{}.parquet", folder, part++)) + "?overwrite=true",
+                                    .headers = {{"content-type", "application/octet-stream"}},
+                                    .body = content.bytes()}));
+  }
+}
+
+// The folder need not exist.
+void remove_files(Workspace& workspace, const std::string& name) {
+  const auto folder = staging_folder(workspace.settings(), name);
+  for (const auto& file : file_names(workspace, folder)) remove(workspace, file_url(formatted("{}/{}", folder, file)));
+  remove(workspace, folder_url(folder));
+}
 
 class Databricks final : public warehouse::Warehouse {
  public:

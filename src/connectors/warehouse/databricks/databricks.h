@@ -1,3 +1,4 @@
+// The destination that writes to Delta tables in Databricks. Rows are staged as files in a volume.
 #pragma once
 
 #include "connect/connector.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "db/session.h"
-#include "db/table_path.h"
+#include "db/table_name.h"
 #include "net/http/rest_client.h"
 
 namespace tablecast::connect::databricks {

@@ -1,4 +1,4 @@
 tablecast_layer(
-  LIGHT s3_stage.cpp snowflake.cpp
+  LIGHT snowflake.cpp
   EXPOSES db/snowflake net/aws
   USES connectors/warehouse)

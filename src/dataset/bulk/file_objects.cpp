@@ -1,18 +1,90 @@
+#include "dataset/bulk/file_objects.h"
+
 #include <algorithm>
 #include <memory>
 
-#include "dataset/bulk/file_objects.h"
+#include "base/exact_numbers.h"
+#include "base/text.h"
+#include "dataset/schema/object_value.h"
+#include "formats/cell_array.h"
 #include "formats/csv/csv_blocks.h"
 #include "formats/csv/csv_footer.h"
+#include "formats/json/json_records.h"
 #include "formats/number_text.h"
 #include "formats/time_text.h"
+#include "value/number_text.h"
 
 namespace tablecast::dataset::bulk {
 namespace {
 
 namespace sql = connect::sql;
-using connect::Cell;
+using connect::JsonNode;
 using connect::RowError;
+
+class JsonObjects {
+ public:
+  JsonObjects(connect::InputFile file, GivenObject& object)
+      : file_(std::move(file)), object_(object), records_(file_.path) {}
+
+  bool next() {
+    try {
+      if (unread_.empty()) unread_ = records_.next();
+      if (unread_.empty()) return false;
+      read_record(unread_.front());
+      unread_ = unread_.subspan(1);
+      return true;
+    } catch (const RowError& error) {
+      throw error.at_line_of(file_);
+    }
+  }
+
+ private:
+  void read_record(const JsonNode& record) {
+    try {
+      object_.clear();
+      const auto& fields = object_.fields();
+      std::size_t likeliest = 0;  // Keys mostly come in the schema's order.
+      for (const auto& member : record.children) {
+        const bool is_next = likeliest < fields.size() && fields[likeliest].name == member.key;
+        const auto field = is_next ? likeliest : object_.position_of(member.key);
+        if (!field) continue;
+        read_member(*field, member);
+        likeliest = *field + 1;
+      }
+      object_.check();
+    } catch (const Error& error) {
+      throw RowError(record.offset, error.what(), error.code());
+    }
+  }
+
+  // Numbers are read from their text, so that a decimal keeps every digit.
+  void read_member(std::size_t field, const JsonNode& node) {
+    using enum PropertyKind;
+    const auto kind = object_.fields()[field].kind;
+    if (node.kind == JsonNode::Kind::null) return object_.set(field, sql::Null());
+    if (node.kind == JsonNode::Kind::string && kind != integer && kind != number && kind != boolean && kind != json) {
+      return object_.set(field, sql::Text{node.text});
+    }
+    if (node.kind == JsonNode::Kind::literal) {
+      if (kind == integer || kind == number || kind == decimal) return object_.set_number(field, node.text);
+      if (kind == boolean && (node.text == "true" || node.text == "false"))
+        return object_.set(field, node.text == "true");
+    }
+    auto& text = object_.arena().new_text();
+    append_json_text(text, node);
+    if (kind != json)
+      object_.refuse(field, text, formatted("is not of the type {}", type_text(object_.fields()[field])));
+    object_.set(field, sql::Text{text});
+  }
+
+  connect::InputFile file_;
+  GivenObject& object_;
+  connect::JsonRecords records_;
+  std::span<const JsonNode> unread_;
+};
+
+namespace sql = connect::sql;
+using connect::Cell;
 
 // A MERGE deletes each object that it is not given, so no row that could be one is passed over on a guess.
 connect::CsvLayout layout_below_title(const connect::InputFile& file, const std::string& id) {
@@ -151,6 +223,76 @@ class CsvObjects {
 };
 
 }  // namespace
+
+namespace sql = connect::sql;
+
+GivenObject::GivenObject(const ObjectSchema& schema, Operation operation)
+    : schema_(schema), operation_(operation), fields_(schema.fields()) {
+  fields_.resize(operation == Operation::remove ? 1 : 1 + schema.properties.size());
+  values_.resize(fields_.size());
+  is_given_.resize(fields_.size());
+}
+
+std::optional<std::size_t> GivenObject::position_of(std::string_view name) const {
+  const auto found = std::ranges::find(fields_, name, &Property::name);
+  if (found != fields_.end()) return found - fields_.begin();
+  static const auto built_in = ObjectSchema().fields();
+  if (operation_ == Operation::remove || std::ranges::contains(built_in, name, &Property::name)) return std::nullopt;
+  std::vector<std::string> names;
+  for (const auto& field : fields_) names.push_back(field.name);
+  const auto shown = connect::excerpt(name);
+  fail(Code::invalid, "{} has no field '{}'{}", schema_.name, shown, suggestion(shown, names));
+}
+
+void GivenObject::clear() {
+  std::ranges::fill(values_, sql::Null());
+  std::ranges::fill(is_given_, 0);
+  arena_.clear();
+}
+
+void GivenObject::set(std::size_t field, const sql::Value& value) {
+  if (has(field)) fail(Code::invalid, "'{}' is given twice", fields_[field].name);
+  values_[field] = checked_value(fields_[field], value, arena_);
+  is_given_[field] = 1;
+}
+
+void GivenObject::set_number(std::size_t field, std::string_view text) {
+  const auto& property = fields_[field];
+  const auto number = connect::scan_number(text);
+  if (!number) refuse(field, text, "is not a plain number, such as 1234.5");
+  if (property.kind == PropertyKind::number) {
+    const auto real = connect::to_float<double>(*number);
+    if (!real) refuse(field, text, "is out of range");
+    // Only a whole number this long can be more than a double holds.
+    if (number->mark == 0 && !number->has_exponent && number->whole.size() > 15) {
+      at_place(formatted("'{}'", property.name), [&] { nearest_double(std::string(number->whole)); });
+    }
+    return set(field, *real);
+  }
+  const auto unscaled = connect::to_scaled(*number, property.scale, most_decimal_digits);
+  if (!unscaled) refuse(field, text, formatted("does not fit the type {} exactly", type_text(property)));
+  if (property.scale == 0 && *unscaled >= INT64_MIN && *unscaled <= INT64_MAX)
+    return set(field, sql::Integer{*unscaled});
+  auto& digits = arena_.new_text();
+  sql::append_scaled(digits, *unscaled, property.scale);
+  set(field, sql::Decimal{digits});
+}
+
+void GivenObject::refuse(std::size_t field, std::string_view text, std::string_view cause) const {
+  fail(Code::invalid, "'{}' cannot be '{}': it {}", fields_[field].name, connect::excerpt(text), cause);
+}
+
+void GivenObject::check() const {
+  const auto needed = operation_ == Operation::patch ? 1 : fields_.size();
+  for (std::size_t field = 0; field < needed; ++field) {
+    if (fields_[field].required && !has(field)) fail(Code::invalid, "'{}' is required", fields_[field].name);
+  }
+  check_object_size(values_);
+}
+
+NextObject json_objects(const connect::InputFile& file, GivenObject& object) {
+  return [rows = std::make_shared<JsonObjects>(file, object)] { return rows->next(); };
+}
 
 NextObject csv_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object) {
   return [rows = std::make_shared<CsvObjects>(session, file, object)] { return rows->next(); };

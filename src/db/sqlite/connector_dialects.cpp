@@ -1,4 +1,4 @@
-#include "db/sqlite/write_dialect.h"
+#include "db/sqlite/connector_dialects.h"
 
 #include "base/text.h"
 #include "db/source_dialect.h"

@@ -1,3 +1,4 @@
+// What the shared source and destination must know of SQLite.
 #pragma once
 
 #include "db/source_dialect.h"

@@ -1,8 +1,12 @@
+// What the shared source and destination must know of MySQL and MariaDB.
 #pragma once
 
+#include "db/source_dialect.h"
 #include "db/write_dialect.h"
 
 namespace tablecast::connect::mysql {
+
+sql::SourceDialect source_dialect();
 
 std::unique_ptr<sql::WriteDialect> write_dialect(sql::SqlSession& database);
 
