@@ -1,11 +1,14 @@
 #include "catalog/catalog.h"
 
+#include "base/error.h"
 #include "catalog/migrations.h"
 
 namespace tablecast::catalog {
 
-Catalog::Catalog(const Home& home) : database(home.catalog()), connections(database, home.secret_key()) {
+Catalog::Catalog(const Home& home)
+    : database(home.catalog()), connections(database, home.secret_key()), readers(home.catalog(), database) {
   migrate(database);
+  readers.read();  // So that one is open even if file descriptors run out.
   if (auto id = database.value<FolderId>("SELECT id FROM folder")) {
     folder = std::move(*id);
     return;
@@ -15,6 +18,15 @@ Catalog::Catalog(const Home& home) : database(home.catalog()), connections(datab
   database.execute("INSERT INTO folder VALUES (?)", folder);
   definitions.add_project(std::string(default_project), "");
   transaction.commit();
+}
+
+bool Catalog::is_readable() {
+  try {
+    database.value<FolderId>("SELECT id FROM folder");
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 }  // namespace tablecast::catalog

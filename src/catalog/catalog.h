@@ -1,4 +1,5 @@
-// All durable metadata, in one SQLite file. Any thread may read. Write inside a Transaction on `database`.
+// All durable metadata, in one SQLite file. Any thread may read, but whatever reads much should use `readers`. Write
+// inside a Transaction on `database`.
 #pragma once
 
 #include "catalog/connections.h"
@@ -6,6 +7,7 @@
 #include "catalog/definitions.h"
 #include "catalog/history.h"
 #include "catalog/lineage.h"
+#include "catalog/readers.h"
 #include "catalog/runs.h"
 #include "catalog/states.h"
 #include "catalog/versions.h"
@@ -19,15 +21,19 @@ struct Catalog {
   // Creates or migrates it. The caller holds the data folder's lock.
   explicit Catalog(const Home& home);
 
+  // Waits for the connection that runs commit through, and reads with it.
+  bool is_readable();
+
   Database database;
   Connections connections;
   FilePins pins;
   Definitions definitions{database};
-  Versions versions{database, pins};
+  Versions versions{database, &pins};
   States states{database};
   Runs runs{database};
   History history{database};
   Lineage lineage{database};
+  Readers readers;
   FolderId folder;
 };
 

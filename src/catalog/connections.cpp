@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "base/json.h"
-#include "catalog/sealed_connection.h"
 
 namespace tablecast::catalog {
 

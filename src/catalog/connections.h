@@ -24,4 +24,7 @@ class Connections {
   Vault vault_;
 };
 
+// Reads a row of the table `connections`. Throws `invalid` if another key sealed it.
+Connection unseal_connection(const Vault& vault, std::string type, std::string_view sealed_fields);
+
 }  // namespace tablecast::catalog

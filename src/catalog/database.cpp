@@ -6,8 +6,20 @@
 #include "base/log.h"
 
 namespace tablecast::catalog {
+namespace {
+
+// Takes the place of SQLite's own hook, so it must also checkpoint as that would.
+int after_commit(void* log_pages, sqlite3* handle, const char* name, int pages) {
+  constexpr int pages_between_checkpoints = 1'000;
+  *static_cast<std::atomic<int>*>(log_pages) = pages;
+  if (pages >= pages_between_checkpoints) sqlite3_wal_checkpoint(handle, name);
+  return SQLITE_OK;
+}
+
+}  // namespace
 
 Query::Query(Database& database, std::string_view sql) : database_(database), lock_(database.mutex_) {
+  database.mutex_.assume_held();
   auto found = database.idle_statements_.find(sql);
   if (found == database.idle_statements_.end()) found = database.idle_statements_.try_emplace(std::string(sql)).first;
   idle_ = &found->second;
@@ -62,15 +74,17 @@ void Query::take(std::string& text) {
   ++column_;
 }
 
-Database::Database(const Path& path) {
+Database::Database(const Path& path, Mode mode) {
+  const int flags = mode == Mode::read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
   try {
-    check(sqlite3_open_v2(path.c_str(), &handle_, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-                          nullptr));
+    check(sqlite3_open_v2(path.c_str(), &handle_, flags | SQLITE_OPEN_NOMUTEX, nullptr));
     // Else SQLite compiles a statement again whenever a bound value could change its plan.
     check(sqlite3_db_config(handle_, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr));
+    execute_script("PRAGMA busy_timeout = 10000; PRAGMA cache_size = -4096");
+    if (mode == Mode::read_only) return;
     execute_script(
-        "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-        "PRAGMA foreign_keys = ON; PRAGMA cache_size = -4096; PRAGMA secure_delete = FAST");
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST");
+    sqlite3_wal_hook(handle_, after_commit, &log_pages_);
   } catch (const Error& error) {
     sqlite3_close(handle_);
     throw error.at(path.string());
@@ -82,6 +96,12 @@ Database::~Database() {
     for (auto* statement : statements) sqlite3_finalize(statement);
   }
   sqlite3_close(handle_);
+}
+
+void Database::checkpoint() {
+  const std::lock_guard lock(mutex_);
+  sqlite3_wal_checkpoint(handle_, nullptr);  // If it fails, the log still has everything.
+  log_pages_ = 0;
 }
 
 void Database::execute_script(const std::string& sql) {
@@ -98,6 +118,7 @@ void Database::check(int result) const {
 std::int64_t Database::last_key() const { return sqlite3_last_insert_rowid(handle_); }
 
 Transaction::Transaction(Database& database, Durability durability) : database_(database), lock_(database.mutex_) {
+  database.mutex_.assume_held();
   if (const bool syncs = durability == Durability::synced; syncs != database.syncs_) {
     database.execute_script(syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
     database.syncs_ = syncs;

@@ -1,6 +1,8 @@
-// One SQLite connection, shared by all threads. A query or transaction has it to itself for as long as it lives.
+// One connection to a SQLite file, which any thread may use. A query or transaction has it to itself for as long as it
+// lives.
 #pragma once
 
+#include <atomic>
 #include <concepts>
 #include <cstdint>
 #include <map>
@@ -13,6 +15,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/ids.h"
+#include "base/mutex.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -20,6 +23,18 @@ struct sqlite3_stmt;
 namespace tablecast::catalog {
 
 class Database;
+
+// Its holder may lock it again, as queries run within a transaction and within each other.
+class __attribute__((capability("mutex"), reentrant_capability)) ReentrantMutex {
+ public:
+  void lock() ACQUIRES() { mutex_.lock(); }
+  void unlock() RELEASES() { mutex_.unlock(); }
+  // The compiler cannot follow a lock that an object holds as a member, as Query and Transaction do.
+  void assume_held() const __attribute__((assert_capability(this))) {}
+
+ private:
+  std::recursive_mutex mutex_;
+};
 
 struct Bytes {
   std::string_view bytes;
@@ -88,7 +103,7 @@ class Query {
   }
 
   Database& database_;
-  std::lock_guard<std::recursive_mutex> lock_;
+  std::lock_guard<ReentrantMutex> lock_;
   std::vector<sqlite3_stmt*>* idle_;
   sqlite3_stmt* statement_ = nullptr;
   int bound_ = 0;
@@ -97,10 +112,18 @@ class Query {
 
 class Database {
  public:
-  explicit Database(const Path& path);
+  enum class Mode { read_write, read_only };
+
+  explicit Database(const Path& path, Mode mode = Mode::read_write);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();
+
+  // How many pages the write-ahead log had after the last commit, or 0 if checkpoint() came later.
+  int log_pages() const { return log_pages_; }
+  // Copies the log into the file, as far as readers allow and without waiting for them. If that is all of it, the next
+  // commit starts the log afresh.
+  void checkpoint();
 
   // Any number of statements, with no parameters.
   void execute_script(const std::string& sql);
@@ -139,10 +162,11 @@ class Database {
   void check(int result) const;
   std::int64_t last_key() const;
 
-  std::recursive_mutex mutex_;
+  ReentrantMutex mutex_;
   sqlite3* handle_ = nullptr;
-  std::map<std::string, std::vector<sqlite3_stmt*>, std::less<>> idle_statements_;
-  bool syncs_ = true;
+  std::map<std::string, std::vector<sqlite3_stmt*>, std::less<>> idle_statements_ GUARDED_BY(mutex_);
+  bool syncs_ GUARDED_BY(mutex_) = true;
+  std::atomic<int> log_pages_ = 0;
 };
 
 // Rolls back unless committed. Transactions do not nest.
@@ -165,7 +189,7 @@ class Transaction {
 
  private:
   Database& database_;
-  std::lock_guard<std::recursive_mutex> lock_;
+  std::lock_guard<ReentrantMutex> lock_;
 };
 
 }  // namespace tablecast::catalog

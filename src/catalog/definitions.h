@@ -1,4 +1,5 @@
-// What users have defined: projects, collections, functions and tables. This checks nothing; engine::Topology does.
+// What users have defined: projects, collections, functions and tables. This only stores them; engine::Topology checks
+// that they fit together.
 #pragma once
 
 #include <optional>

@@ -60,4 +60,12 @@ std::vector<NotedFailure> Failures::batch() {
 
 void Failures::close_batch() { database_.execute("DELETE FROM failures WHERE batch IS NOT NULL"); }
 
+std::optional<Text> Failures::sealed_topic(ProjectKey project) {
+  return database_.value<Text>("SELECT sealed_spec FROM failure_topics WHERE project = ?", project);
+}
+
+void Failures::set_sealed_topic(ProjectKey project, const Text& sealed) {
+  database_.execute("REPLACE INTO failure_topics VALUES (?, ?)", project, Bytes{sealed});
+}
+
 }  // namespace tablecast::catalog

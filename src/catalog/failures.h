@@ -37,6 +37,10 @@ class Failures {
   std::vector<NotedFailure> batch();
   void close_batch();
 
+  // Where a project's failures are delivered, as Vault has encrypted it.
+  std::optional<std::string> sealed_topic(ProjectKey project);
+  void set_sealed_topic(ProjectKey project, const std::string& sealed);
+
  private:
   Database& database_;
 };

@@ -1,4 +1,5 @@
-// What streams keep besides the position that commits with their runs. Write inside a Transaction.
+// What a stream keeps about its feed, the connector that reads a source's changes: how far it has read, and its notes
+// on what it has made at the source, such as a replication slot. Write inside a Transaction.
 #pragma once
 
 #include <optional>

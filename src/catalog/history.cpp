@@ -1,5 +1,8 @@
 #include "catalog/history.h"
 
+#include <string>
+#include <utility>
+
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
@@ -59,6 +62,12 @@ RunRecord read_run(Query& row) {
           parse_json(row.read<Text>()).get<std::vector<Text>>()};
 }
 
+std::pair<FunctionKey, CurrentRun> read_current_run(Query& row) {
+  return {row.read<FunctionKey>(),
+          CurrentRun{row.read<RunId>(), row.read<PlanId>(), parse_run_status(row.read<std::string>()),
+                     row.read<std::optional<Timestamp>>(), row.read<int>()}};
+}
+
 }  // namespace
 
 PlanRecord History::plan(PlanKey plan) { return database_.rows(read_plan, select_plans("p.key = ?"), plan).at(0); }
@@ -94,6 +103,20 @@ std::vector<RunRecord> History::newest_runs(FunctionKey function, std::int64_t l
 std::vector<LogRecord> History::logs(RunKey run) {
   return database_.rows<LogRecord>([](Query& row) { return LogRecord{row.read<int>(), row.read<Text>()}; },
                                    "SELECT attempt, text FROM logs WHERE run = ? ORDER BY attempt", run);
+}
+
+std::map<FunctionKey, CurrentRun> History::current_runs(ProjectKey project) {
+  // Looking at a few runs of each function keeps the cost apart from the length of the history.
+  const auto entries = database_.rows(read_current_run, R"(
+    SELECT f.key, r.id, p.id, r.status, r.ended, json_array_length(r.warnings)
+    FROM collections c JOIN functions f ON f.collection = c.key
+    JOIN runs r ON r.key = (
+      SELECT key FROM (SELECT key, status FROM runs WHERE function = f.key ORDER BY key DESC LIMIT 16)
+      ORDER BY status = 'running' DESC, key DESC LIMIT 1)
+    JOIN plans p ON p.key = r.plan
+    WHERE c.project = ?)",
+                                      project);
+  return {entries.begin(), entries.end()};
 }
 
 }  // namespace tablecast::catalog

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -39,6 +40,14 @@ struct RunRecord {
   std::vector<std::string> warnings;
 };
 
+struct CurrentRun {
+  RunId id;
+  PlanId plan;
+  RunStatus status = RunStatus::waiting;
+  std::optional<Timestamp> ended;
+  int warning_count = 0;
+};
+
 struct LogRecord {
   int attempt = 0;
   std::string text;
@@ -56,6 +65,9 @@ class History {
   std::vector<RunRecord> runs(PlanKey plan);  // Each after those that it waits for.
   std::vector<RunRecord> newest_runs(ProjectKey project, std::int64_t limit);
   std::vector<RunRecord> newest_runs(FunctionKey function, std::int64_t limit);
+
+  // Each function's newest run, unless one shortly before that is still running. A function with no run has no entry.
+  std::map<FunctionKey, CurrentRun> current_runs(ProjectKey project);
 
   std::vector<LogRecord> logs(RunKey run);
 

@@ -1,4 +1,4 @@
-// Where a version came from, and where it went.
+// Which run made a table version and from which versions, and which runs have read it.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The catalog's tables, as scripts that bring a file of any earlier release up to date.
 #pragma once
 
 #include <span>

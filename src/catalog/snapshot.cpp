@@ -1,5 +1,7 @@
 #include "catalog/snapshot.h"
 
+#include <set>
+
 #include <fcntl.h>
 #include <sqlite3.h>
 
@@ -27,6 +29,8 @@ std::shared_ptr<sqlite3> connect(const Path& file, int flags) {
   return handle;
 }
 
+std::int64_t number(const std::string& text) { return parse_integer(text).value_or(0); }
+
 }  // namespace
 
 Snapshot::Snapshot(const Path& file) : handle_(connect(file, SQLITE_OPEN_READONLY)) {
@@ -49,7 +53,7 @@ void Snapshot::each(const std::string& query, const std::function<void(Row)>& vi
   check(handle_.get(), result);
 }
 
-void Snapshot::copy_to(const Path& target, const std::function<void()>& go_on) const {
+void Snapshot::copy_to(const Path& target, const std::function<void()>& check_cancel) const {
   constexpr int pages_per_step = 2'048;
   open_file(target, O_WRONLY | O_CREAT | O_EXCL, 0600);
   const auto copy = connect(target, SQLITE_OPEN_READWRITE);
@@ -60,7 +64,7 @@ void Snapshot::copy_to(const Path& target, const std::function<void()>& go_on) c
                                                  sqlite3_backup_finish);
     if (!backup) check(copy.get(), sqlite3_errcode(copy.get()));
     int result = SQLITE_OK;
-    for (; result == SQLITE_OK; go_on()) result = sqlite3_backup_step(backup.get(), pages_per_step);
+    for (; result == SQLITE_OK; check_cancel()) result = sqlite3_backup_step(backup.get(), pages_per_step);
     check(copy.get(), result);
   }
   // It has taken over the source's WAL mode, in which even a reader would put files beside it.
@@ -71,6 +75,61 @@ void Snapshot::check_integrity() const {
   each("PRAGMA integrity_check(1)", [](Row row) {
     if (row[0] != "ok") throw Error(Code::invalid, std::string(split(trim(row[0]), "\n").back()));
   });
+}
+
+bool Snapshot::has_tables() const {
+  bool found = false;
+  each("SELECT 1 FROM sqlite_schema LIMIT 1", [&](Row) { found = true; });
+  return found;
+}
+
+std::vector<DataFile> needed_files(const Snapshot& catalog) {
+  std::vector<DataFile> files;
+  catalog.each("SELECT name, bytes, checksum FROM files WHERE key IN (SELECT file FROM version_files)",
+               [&](Snapshot::Row row) {
+                 if (row[0].contains('/')) fail(Code::invalid, "It names a file outside the store");
+                 files.push_back({row[0], 0, number(row[1]), row[2]});
+               });
+  return files;
+}
+
+std::vector<SealedConnection> sealed_connections(const Snapshot& catalog) {
+  std::vector<SealedConnection> connections;
+  catalog.each(R"(SELECT p.name || '/' || c.name, n.type, n.sealed_fields
+                  FROM collections c JOIN projects p ON p.key = c.project
+                  JOIN connections n ON n.key = (SELECT max(key) FROM connections WHERE collection = c.key)
+                  WHERE NOT c.deleted AND NOT p.deleted AND n.type != '')",
+               [&](Snapshot::Row row) { connections.push_back({row[0], row[1], row[2]}); });
+  return connections;
+}
+
+FileDependents::FileDependents(const Snapshot& catalog) {
+  catalog.each(R"(SELECT v.key, v.parent, v.expired, p.name, c.name || '/' || t.name, c.name || '/' || f.name, v.id,
+                         v.number
+                  FROM versions v JOIN runs r ON r.key = v.run JOIN functions f ON f.key = r.function
+                  LEFT JOIN tables t ON t.key = v.table_key
+                  JOIN collections c ON c.key = coalesce(t.collection, f.collection)
+                  JOIN projects p ON p.key = c.project)",
+               [&](Snapshot::Row row) {
+                 if (!row[1].empty()) children_[number(row[1])].push_back(number(row[0]));
+                 if (row[2] == "0") kept_[number(row[0])] = {row[3], row[4], row[5], row[6], number(row[7])};
+               });
+  catalog.each("SELECT name, version FROM version_files JOIN files ON key = file",
+               [&](Snapshot::Row row) { holders_[row[0]].push_back(number(row[1])); });
+}
+
+std::vector<AffectedVersion> FileDependents::of(const std::string& file) {
+  std::set<std::int64_t, std::greater<>> reached;
+  for (auto pending = holders_[file]; !pending.empty();) {
+    const auto version = pending.back();
+    pending.pop_back();
+    if (reached.insert(version).second) pending.append_range(children_[version]);
+  }
+  std::vector<AffectedVersion> affected;
+  for (const auto version : reached) {
+    if (kept_.contains(version)) affected.push_back(kept_[version]);
+  }
+  return affected;
 }
 
 }  // namespace tablecast::catalog

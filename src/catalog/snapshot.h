@@ -2,13 +2,16 @@
 // their write-ahead log grows until the snapshot ends.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "base/files.h"
+#include "model/scan.h"
 
 struct sqlite3;
 
@@ -22,13 +25,51 @@ class Snapshot {
   explicit Snapshot(const Path& file);
 
   void each(const std::string& query, const std::function<void(Row)>& visit) const;
-  // Writes a database that needs no other file beside it. It is not synced. `go_on` is called often, and may throw.
-  void copy_to(const Path& target, const std::function<void()>& go_on) const;
+  // Writes a database that needs no other file beside it. It is not synced. `check_cancel` is called often, and may
+  // throw.
+  void copy_to(const Path& target, const std::function<void()>& check_cancel) const;
   // Reads every page, and throws for the first fault in the file's structure.
   void check_integrity() const;
+  bool has_tables() const;
 
  private:
   std::shared_ptr<sqlite3> handle_;
+};
+
+// The rest is for a snapshot of the catalog, which may be damaged.
+
+// The store's files that some version needs.
+std::vector<DataFile> needed_files(const Snapshot& catalog);
+
+struct SealedConnection {
+  std::string collection;  // "project/name"
+  std::string type;
+  std::string fields;
+};
+
+// The present one of each collection.
+std::vector<SealedConnection> sealed_connections(const Snapshot& catalog);
+
+struct AffectedVersion {
+  std::string project;
+  std::string table;  // "collection/name". Empty for the rows that `function` keeps for itself.
+  std::string function;
+  std::string id;
+  std::int64_t number = 0;
+};
+
+// Which versions cannot be read without a file. A version needs its own files, and those of its parents.
+class FileDependents {
+ public:
+  explicit FileDependents(const Snapshot& catalog);
+
+  // Newest first, and without the expired.
+  std::vector<AffectedVersion> of(const std::string& file);
+
+ private:
+  std::map<std::int64_t, AffectedVersion> kept_;
+  std::map<std::int64_t, std::vector<std::int64_t>> children_;
+  std::map<std::string, std::vector<std::int64_t>> holders_;
 };
 
 }  // namespace tablecast::catalog

@@ -1,4 +1,4 @@
-// What a function remembers between runs.
+// What a function remembers between runs: its `ctx` values, how far it has read, and any delivery in doubt.
 #pragma once
 
 #include <cstdint>

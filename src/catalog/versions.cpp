@@ -117,6 +117,7 @@ Layer Versions::layer(VersionKey version) {
 }
 
 Scan Versions::scan(VersionKey version) {
+  if (pins_ == nullptr) fail(Code::internal, "A read-only connection cannot pin files");
   // Holding this query keeps the chain from changing while it is followed.
   Query top(database_, "SELECT schema, row_count FROM versions WHERE key = ? AND NOT expired", version);
   if (!top.next()) fail(Code::not_found, "That version was just removed by gc");
@@ -131,7 +132,7 @@ Scan Versions::scan(VersionKey version) {
     for (const auto& file : layer.added) names.push_back(file.uri);
     for (const auto& file : layer.deleted) names.push_back(file.uri);
   }
-  scan.pin = pins_.pin(std::move(names));
+  scan.pin = pins_->pin(std::move(names));
   return scan;
 }
 

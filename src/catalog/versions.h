@@ -36,7 +36,7 @@ class Versions {
  public:
   static constexpr std::int64_t latest = std::numeric_limits<std::int64_t>::max();
 
-  Versions(Database& database, FilePins& pins) : database_(database), pins_(pins) {}
+  explicit Versions(Database& database, FilePins* pins = nullptr) : database_(database), pins_(pins) {}
 
   void add(TableKey table, const NewVersion& version, RunKey run, std::int64_t position);
   // A version of no table.
@@ -52,7 +52,7 @@ class Versions {
 
   std::int64_t count(TableKey table);
 
-  // Pinned, with file names relative to the store.
+  // Pinned, with file names relative to the store. Not for a Reader: gc may have deleted files that it still sees.
   Scan scan(VersionKey version);
   // For each layer of that scan, the version that added it.
   std::vector<VersionKey> layer_owners(VersionKey version);
@@ -69,7 +69,7 @@ class Versions {
   Layer layer(VersionKey version);
 
   Database& database_;
-  FilePins& pins_;
+  FilePins* pins_;
 };
 
 }  // namespace tablecast::catalog

@@ -1,12 +1,12 @@
 #include "engine/streams.h"
 
-#include <condition_variable>
 #include <ranges>
 
 #include <nlohmann/json.hpp>
 
 #include "base/limits.h"
 #include "base/log.h"
+#include "base/retry.h"
 #include "catalog/feeds.h"
 #include "connectors/registry.h"
 #include "run/connector_call.h"
@@ -56,20 +56,21 @@ Streams::Streams(catalog::Catalog& catalog, Home home, bool is_paused, std::func
     : catalog_(catalog), home_(std::move(home)), is_paused_(is_paused), request_plan_(std::move(request_plan)) {}
 
 void Streams::update(const Topology& topology) {
-  const std::lock_guard updating(updating_);
+  const Lock updating(updating_);
   if (shutdown_.stop_requested()) return;
   const auto is_stream = [&](FunctionKey key) {
     return topology.functions().contains(key) && topology.functions().at(key).definition->is_stream();
   };
   // First, as a new stream may want the same slot.
-  auto ended = entries_;
+  auto ended = all();
   std::erase_if(ended, [&](const auto& entry) { return is_stream(entry.first); });
-  for (const auto& [key, entry] : ended) {
-    entry.stream->follow(std::nullopt);
-    const std::lock_guard lock(mutex_);
-    entries_.erase(key);
+  for (const auto& [key, stream] : ended) {
+    stream->follow(std::nullopt);
+    setups_.erase(key);
+    const Lock lock(mutex_);
+    streams_.erase(key);
   }
-  if (!ended.empty() && !release_deleted()) keep_releasing(std::chrono::seconds(5));
+  if (!ended.empty() && !release_deleted()) keep_releasing(false);
 
   for (const auto& [key, function] : topology.functions()) {
     if (is_stream(key))
@@ -79,21 +80,22 @@ void Streams::update(const Topology& topology) {
 
 void Streams::resume(const Topology& topology) {
   {
-    const std::lock_guard updating(updating_);
+    const Lock updating(updating_);
     is_paused_ = false;
-    if (!release_deleted()) keep_releasing(std::chrono::seconds(5));
+    if (!release_deleted()) keep_releasing(false);
   }
   update(topology);
 }
 
 void Streams::keep_going(const Function& function, std::optional<ConnectionKey> connection) {
   const FunctionKey key = function.key;
-  if (!entries_.contains(key)) {
-    auto stream = std::make_shared<run::Stream>(catalog_, home_, key, [this, key] { request_plan_(key); });
-    const std::lock_guard lock(mutex_);
-    entries_[key].stream = std::move(stream);
+  auto stream = find(key);
+  if (!stream) {
+    stream = std::make_shared<run::Stream>(catalog_, home_, key, [this, key] { request_plan_(key); });
+    const Lock lock(mutex_);
+    streams_[key] = stream;
   }
-  auto& [stream, setup] = entries_.at(key);
+  auto& setup = setups_[key];
   stream->define(*function.definition);
   if (setup == setup_of(function, connection)) return stream->look_at_position();
 
@@ -128,19 +130,19 @@ void Streams::keep_going(const Function& function, std::optional<ConnectionKey> 
 }
 
 std::shared_ptr<run::Stream> Streams::find(FunctionKey function) const {
-  const std::lock_guard lock(mutex_);
-  const auto found = entries_.find(function);
-  return found == entries_.end() ? nullptr : found->second.stream;
+  const Lock lock(mutex_);
+  const auto found = streams_.find(function);
+  return found == streams_.end() ? nullptr : found->second;
 }
 
 void Streams::release_datasets_with(DatasetRelease release) {
-  const std::lock_guard updating(updating_);
+  const Lock updating(updating_);
   const bool is_given = release != nullptr;
   {
-    const std::lock_guard releasing(releasing_);
+    const Lock releasing(releasing_);
     release_dataset_ = std::move(release);
   }
-  if (is_given) keep_releasing(std::chrono::seconds(0));
+  if (is_given) keep_releasing(true);
 }
 
 std::vector<std::string> Streams::leave_earlier_sources(FunctionKey function, std::string_view position,
@@ -177,26 +179,27 @@ void Streams::release(catalog::Leftover leftover) {
   const Connection connection = catalog_.connections.get(leftover.connection.value());
   const ScratchFolder scratch(home_.scratch());
   run::RunLog unread;
-  run::TimeLimit(limits::connection_check_seconds, shutdown_.get_token()).spend([&](const std::stop_token& stop) {
-    if (leftover.connector.type.empty()) {
-      if (!release_dataset_) fail(Code::unavailable, "Datasets are not open");
-      return release_dataset_({connection, scratch, home_.root, stop, log_info}, leftover.notes);
-    }
-    run::ConnectorCall{connection, scratch, home_, unread}.call(stop, [&](const connect::Session& session) {
-      make_feed(leftover.connector)->release(session, leftover.notes);
-    });
-  });
+  run::TimeLimit(limits::connection_check_seconds, shutdown_.get_token())
+      .spend([&](const std::stop_token& stop) REQUIRES(releasing_) {
+        if (leftover.connector.type.empty()) {
+          if (!release_dataset_) fail(Code::unavailable, "Datasets are not open");
+          return release_dataset_({connection, scratch, home_.root, stop, log_info}, leftover.notes);
+        }
+        run::ConnectorCall{connection, scratch, home_, unread}.call(stop, [&](const connect::Session& session) {
+          make_feed(leftover.connector)->release(session, leftover.notes);
+        });
+      });
 }
 
 bool Streams::release_deleted() {
   if (is_paused_) return true;  // resume() comes back to it.
-  const std::lock_guard releasing(releasing_);
+  const Lock releasing(releasing_);
   catalog::Feeds feeds(catalog_.database);
   std::vector<catalog::Leftover> leftovers;
   {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     if (shutdown_.stop_requested()) return false;
-    leftovers = feeds.leftovers(entries_ | std::views::keys | std::ranges::to<std::vector>());
+    leftovers = feeds.leftovers(streams_ | std::views::keys | std::ranges::to<std::vector>());
   }
   bool is_done = true;
   for (const auto& leftover : leftovers) {
@@ -214,26 +217,28 @@ bool Streams::release_deleted() {
   return is_done;
 }
 
-void Streams::keep_releasing(std::chrono::seconds first_pause) {
-  releaser_ = std::jthread([this, first_pause](const std::stop_token& replaced) {
-    using namespace std::chrono_literals;
-    std::mutex unshared;
-    std::unique_lock lock(unshared);
-    for (auto pause = first_pause;; pause = std::min<std::chrono::seconds>(2 * pause + 5s, 1h)) {
-      std::condition_variable_any().wait_for(lock, replaced, pause, [] { return false; });
-      if (replaced.stop_requested() || release_deleted()) return;
+void Streams::keep_releasing(bool starts_at_once) {
+  releaser_ = std::jthread([this, starts_at_once](const std::stop_token& replaced) {
+    if (starts_at_once && !replaced.stop_requested() && release_deleted()) return;
+    Retry retry({.first = std::chrono::seconds(5), .longest = std::chrono::hours(1)});
+    while (sleep_unless_stopped(retry.next_pause().value(), replaced) && !release_deleted()) {
     }
   });
 }
 
+std::map<FunctionKey, std::shared_ptr<run::Stream>> Streams::all() const {
+  const Lock lock(mutex_);
+  return streams_;
+}
+
 void Streams::shut_down() {
   shutdown_.request_stop();
-  const std::lock_guard updating(updating_);
-  for (const auto& [key, entry] : entries_) entry.stream->follow(std::nullopt);
+  const Lock updating(updating_);
+  for (const auto& [key, stream] : all()) stream->follow(std::nullopt);
   // Their threads end with them, but for those that an attempt still holds.
-  decltype(entries_) ended;
-  const std::lock_guard lock(mutex_);
-  ended.swap(entries_);
+  decltype(streams_) ended;
+  const Lock lock(mutex_);
+  ended.swap(streams_);
 }
 
 }  // namespace tablecast::engine

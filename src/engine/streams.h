@@ -1,21 +1,21 @@
-// Keeps one run::Stream going for each stream publisher and dataset, and cleans up outside after those that are
-// deleted.
+// Keeps one run::Stream going for each stream publisher and dataset. Once one is deleted, removes what it had made at
+// its source, such as a replication slot.
 #pragma once
 
 #include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <thread>
 
+#include "base/mutex.h"
 #include "catalog/feeds.h"
 #include "engine/scheduling/topology.h"
 #include "run/stream/stream.h"
 
 namespace tablecast::engine {
 
-// Thread-safe. Call it without the engine's lock.
+// Thread-safe. Call it without PlanControl's lock.
 class Streams {
  public:
   // Undoes what a deleted dataset's feed had noted, given the connection that the dataset last had.
@@ -35,31 +35,28 @@ class Streams {
   void shut_down();
 
  private:
-  struct Entry {
-    std::shared_ptr<run::Stream> stream;
-    std::string setup;  // All that its feed was made from.
-  };
-
-  void keep_going(const Function& function, std::optional<ConnectionKey> connection);
+  void keep_going(const Function& function, std::optional<ConnectionKey> connection) REQUIRES(updating_);
   // Removes what the feed made through connections that it no longer has. Gives the errors: it is not tried again.
   std::vector<std::string> leave_earlier_sources(FunctionKey function, std::string_view position,
                                                  const std::stop_token& stop);
-  void release(catalog::Leftover leftover);
+  void release(catalog::Leftover leftover) REQUIRES(releasing_);
   // False if something must be tried again later.
   bool release_deleted();
-  void keep_releasing(std::chrono::seconds first_pause);
+  void keep_releasing(bool starts_at_once) REQUIRES(updating_);
+  std::map<FunctionKey, std::shared_ptr<run::Stream>> all() const;
 
   catalog::Catalog& catalog_;
   const Home home_;
   std::atomic<bool> is_paused_;
   const std::function<void(FunctionKey)> request_plan_;
-  mutable std::mutex mutex_;  // Changing `entries_` takes this and `updating_`, and reading it either.
-  std::map<FunctionKey, Entry> entries_;
-  std::mutex updating_;   // Guards `releaser_`.
-  std::mutex releasing_;  // Held while waiting for a source. It guards the next.
-  DatasetRelease release_dataset_;
+  Mutex updating_;   // These three are taken in this order.
+  Mutex releasing_;  // Held while waiting for a source.
+  mutable Mutex mutex_;
+  std::map<FunctionKey, std::shared_ptr<run::Stream>> streams_ GUARDED_BY(mutex_);
+  std::map<FunctionKey, std::string> setups_ GUARDED_BY(updating_);  // All that each one's feed was made from.
+  DatasetRelease release_dataset_ GUARDED_BY(releasing_);
   std::stop_source shutdown_;
-  std::jthread releaser_;
+  std::jthread releaser_ GUARDED_BY(updating_);
 };
 
 }  // namespace tablecast::engine

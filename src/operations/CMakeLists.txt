@@ -1,5 +1,4 @@
 tablecast_layer(
-  SOURCES backup.cpp cut.cpp exposition.cpp failure_topics.cpp health.cpp manifest.cpp metrics.cpp restore.cpp
-          verify.cpp
+  SOURCES backup.cpp exposition.cpp failure_topics.cpp folder_snapshot.cpp monitoring.cpp verify.cpp
   EXPOSES engine events
   USES dataset/service)

@@ -1,16 +1,70 @@
 #include "operations/backup.h"
 
+#include <algorithm>
 #include <set>
 
 #include <fcntl.h>
 #include <nlohmann/json.hpp>
 #include <sys/stat.h>
 
-#include "engine/engine.h"
-#include "operations/manifest.h"
+#include "base/encoding.h"
+#include "base/error.h"
+#include "engine/data_folder.h"
+#include "engine/scheduling/server_pause.h"
 
 namespace tablecast::operations {
 namespace {
+
+// `backup.json`, which makes a folder a backup. It lists every file but the store's, which the catalog lists.
+struct Manifest {
+  Timestamp taken;
+  std::vector<DataFile> files;  // Each `uri` is a path within the backup.
+};
+
+constexpr int format = 1;
+
+Manifest parse_manifest(const Json& json) {
+  const JsonObject fields(json);
+  if (const auto found = fields.optional_integer("format").value_or(0); found > format) {
+    fail(Code::invalid, "The backup has format {}, and this release reads up to {}. Use a later release", found,
+         format);
+  }
+  const auto taken = parse_timestamp(fields.text("taken"));
+  if (!taken || fields.text("sha256_of_files") != content_hash(to_text(fields.value("files")))) {
+    fail(Code::invalid, "It is damaged");
+  }
+  Manifest manifest{*taken};
+  for (const auto& file : fields.objects("files")) {
+    const auto name = file.text("name");
+    if (name.starts_with('/') || name.contains("..")) fail(Code::invalid, "'{}' is outside the backup", name);
+    manifest.files.push_back({name, 0, file.optional_integer("bytes").value_or(0), file.text("checksum")});
+  }
+  return manifest;
+}
+
+Path manifest_file(const Home& backup) { return backup.root / "backup.json"; }
+
+void write_manifest(const Home& backup, const Manifest& manifest) {
+  Json files = Json::array();
+  for (const auto& file : manifest.files) {
+    files.push_back({{"name", file.uri}, {"bytes", file.bytes}, {"checksum", file.checksum}});
+  }
+  const Json json{{"format", format},
+                  {"release", TABLECAST_VERSION},
+                  {"taken", format_timestamp(manifest.taken)},
+                  {"files", files},
+                  {"sha256_of_files", content_hash(to_text(files))}};
+  replace_file(manifest_file(backup), json.dump(1) + "\n", 0600);
+}
+
+Manifest read_manifest(const Home& backup) {
+  const Path file = manifest_file(backup);
+  if (!is_directory(backup.root)) fail(Code::not_found, "There is no folder {}", backup.root.string());
+  if (!exists(file)) {
+    fail(Code::invalid, "{} is not a finished backup: it has no {}", backup.root.string(), file.filename().string());
+  }
+  return at_place(file.string(), [&] { return parse_manifest(parse_json(read_file(file))); });
+}
 
 void check_target(const Path& target, const Home& home) {
   if (!target.is_absolute())
@@ -55,15 +109,27 @@ DataFile measured(const Home& backup, const std::string& name) {
   return {name, 0, checksum.bytes(), checksum.text()};
 }
 
-}  // namespace
+// Copies files into a new folder, and makes them durable together.
+class CheckedCopies {
+ public:
+  // Returns what is wrong with the original, as read_checked does.
+  std::optional<std::string> copy(const DataFile& expected, const std::function<void(const store::ByteTaker&)>& read,
+                                  const Path& target, const CancelCheck& check_cancel);
+  void add(const Path& written);
+  // Gives the report's counts.
+  BackupReport sync() const;
+
+ private:
+  std::vector<Path> files_;
+};
 
 std::optional<std::string> CheckedCopies::copy(const DataFile& expected,
                                                const std::function<void(const store::ByteTaker&)>& read,
-                                               const Path& target, const GoOn& go_on) {
+                                               const Path& target, const CancelCheck& check_cancel) {
   const auto file = open_file(target, O_WRONLY | O_CREAT | O_EXCL, 0600);
   add(target);
   return read_checked(expected, read, [&](std::string_view piece) {
-    go_on();
+    check_cancel();
     write_all(file, piece, target);
   });
 }
@@ -82,38 +148,80 @@ BackupReport CheckedCopies::sync() const {
   return report;
 }
 
-BackupReport back_up(engine::Engine& engine, events::Topics& topics, const Path& given, const GoOn& go_on) {
-  const Home& home = engine.home();
+// All but what a new disk or a failed start leaves.
+std::vector<Path> contents_of(const Home& home) {
+  std::vector<Path> paths;
+  for (const auto& entry : std::filesystem::directory_iterator(home.root)) {
+    const Path& path = entry.path();
+    if (path != home.lock() && path != home.log() && path.filename() != "lost+found") paths.push_back(path);
+  }
+  return paths;
+}
+
+BackupReport copy_into(const Home& home, const Home& backup, const Manifest& manifest) {
+  CheckedCopies copies;
+  const auto copy = [&](const DataFile& file, const Path& source, const Path& target) {
+    const auto read = [&](const store::ByteTaker& take) { store::read_pieces(source, take); };
+    if (const auto problem = copies.copy(file, read, target, [] {})) {
+      fail(Code::invalid, "Nothing was restored, as {} is damaged. {}. To see all damage: tablecast server verify {}",
+           source.string(), *problem, backup.root.string());
+    }
+  };
+  for (const auto& folder : {home.store(), home.datasets()}) {
+    create_folders(folder);
+    permissions(folder, std::filesystem::perms::owner_all);
+  }
+  const Move catalog{Path(home.catalog()).concat(".restoring"), home.catalog()};
+  for (const auto& file : manifest.files) {
+    const Path target = home.root / file.uri;
+    copy(file, backup.root / file.uri, target == catalog.to ? catalog.from : target);
+  }
+  const FolderSnapshot snapshot = snapshot_of(backup);
+  for (const auto& [name, problem] : snapshot.unreadable) fail(Code::invalid, "The backup's {}: {}", name, problem);
+  for (const auto& file : snapshot.files) copy(file, backup.store() / file.uri, home.store() / file.uri);
+  BackupReport report = copies.sync();
+  publish_files({&catalog, 1});
+  report.path = home.root;
+  report.taken = manifest.taken;
+  return report;
+}
+
+}  // namespace
+
+BackupReport back_up(engine::DataFolder& data, events::Topics& topics, const Path& given,
+                     const CancelCheck& check_cancel) {
+  const Home& home = data.home();
   const Path target = (given / "").lexically_normal().parent_path();
   check_target(target, home);
   const Unfinished folder(target);
   const Home backup{folder.path()};
   for (const auto& part : {backup.store(), backup.datasets()}) create_folders(part);
 
-  Cut cut = cut_of(engine, topics);
+  FolderSnapshot snapshot = snapshot_of(data, topics);
   Manifest manifest{now()};
-  for (const auto& [name, problem] : cut.unreadable) refuse_damage(name, problem);
+  for (const auto& [name, problem] : snapshot.unreadable) refuse_damage(name, problem);
   // These first, as their logs cannot be emptied while the snapshots last.
-  for (; !cut.databases.empty(); cut.databases.erase(cut.databases.begin())) {
-    const auto& [name, snapshot] = *cut.databases.begin();
-    at_place("Copying " + name, [&] { snapshot.copy_to(backup.root / name, go_on); });
+  for (; !snapshot.databases.empty(); snapshot.databases.erase(snapshot.databases.begin())) {
+    const auto& [name, database] = *snapshot.databases.begin();
+    at_place("Copying " + name, [&] { database.copy_to(backup.root / name, check_cancel); });
     manifest.files.push_back({name});
   }
   for (const auto& file : small_files(home)) {
     manifest.files.push_back({name_within(home, file)});
     write_file(backup.root / manifest.files.back().uri, read_file(file), 0600);
   }
-  for (const auto& damage : check_databases(backup, cut_of(backup), go_on)) refuse_damage(damage.file, damage.problem);
+  for (const auto& damage : check_databases(backup, snapshot_of(backup), check_cancel))
+    refuse_damage(damage.file, damage.problem);
 
   CheckedCopies copies;
   for (auto& file : manifest.files) {
     file = measured(backup, file.uri);
     copies.add(backup.root / file.uri);
   }
-  for (const auto& file : cut.files) {
-    const auto read = [&](const store::ByteTaker& take) { engine.store().read(file, take); };
-    if (const auto problem = copies.copy(file, read, backup.store() / file.uri, go_on)) {
-      refuse_damage(files_of(home, engine.store()).place + file.uri, *problem);
+  for (const auto& file : snapshot.files) {
+    const auto read = [&](const store::ByteTaker& take) { data.store().read(file, take); };
+    if (const auto problem = copies.copy(file, read, backup.store() / file.uri, check_cancel)) {
+      refuse_damage(files_of(home, data.store()).place + file.uri, *problem);
     }
   }
   BackupReport report = copies.sync();
@@ -131,5 +239,35 @@ Json to_json(const BackupReport& report) {
           {"files", report.files},
           {"bytes", report.bytes}};
 }
+
+BackupReport restore(const Home& backup, const Home& home, bool resumes) {
+  const Manifest manifest = read_manifest(backup);
+  if (const auto contents = contents_of(home); !contents.empty()) {
+    fail(Code::conflict, "{} is not empty: it has {}. Move it aside, or set TABLECAST_HOME to a new folder",
+         home.root.string(), std::ranges::min(contents).filename().string());
+  }
+  try {
+    if (!resumes) engine::record_pause(home);
+    return copy_into(home, backup, manifest);
+  } catch (const std::exception&) {
+    for (const auto& path : contents_of(home)) std::filesystem::remove_all(path);
+    throw;
+  }
+}
+
+Findings verify_backup(const Home& backup) {
+  const Manifest manifest = read_manifest(backup);
+  Findings findings = verify(backup, snapshot_of(backup), files_in_folder(backup), [] {});
+  for (const auto& file : manifest.files) {
+    if (std::ranges::contains(findings.damaged, file.uri, &Damage::file)) continue;
+    const auto problem = read_checked(
+        file, [&](const store::ByteTaker& take) { store::read_pieces(backup.root / file.uri, take); },
+        [](std::string_view) {});
+    if (problem) findings.damaged.push_back({file.uri, *problem});
+  }
+  return findings;
+}
+
+void check_is_backup(const Home& backup) { read_manifest(backup); }
 
 }  // namespace tablecast::operations

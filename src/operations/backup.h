@@ -17,26 +17,17 @@ struct BackupReport {
 };
 
 // `target` must be absent or empty. It appears whole, durably, or not at all. Refuses to back up damage.
-BackupReport back_up(engine::Engine& engine, events::Topics& topics, const Path& target, const GoOn& go_on);
+BackupReport back_up(engine::DataFolder& data, events::Topics& topics, const Path& target,
+                     const CancelCheck& check_cancel);
 
 // The caller holds the lock of `home`, which must hold nothing else. A failure leaves it so. After a kill it has no
 // catalog, so no server starts on it. Unless it `resumes`, its server starts paused.
 BackupReport restore(const Home& backup, const Home& home, bool resumes);
 
+Findings verify_backup(const Home& backup);
+// Throws `not_found` if there is no such folder, and `invalid` unless it has a sound manifest of a known format.
+void check_is_backup(const Home& backup);
+
 Json to_json(const BackupReport& report);
-
-// Copies files into a new folder, and makes them durable together.
-class CheckedCopies {
- public:
-  // Returns what is wrong with the original, as read_checked does.
-  std::optional<std::string> copy(const DataFile& expected, const std::function<void(const store::ByteTaker&)>& read,
-                                  const Path& target, const GoOn& go_on);
-  void add(const Path& written);
-  // Gives the report's counts.
-  BackupReport sync() const;
-
- private:
-  std::vector<Path> files_;
-};
 
 }  // namespace tablecast::operations

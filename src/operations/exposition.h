@@ -1,4 +1,4 @@
-// Prometheus's text format.
+// Writes metrics in the text format that Prometheus reads.
 #pragma once
 
 #include <map>

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/log_records.h"
+#include "base/retry.h"
 #include "base/text.h"
 #include "catalog/failures.h"
 
@@ -51,35 +52,33 @@ events::Event event_of(const catalog::NotedFailure& failure, const catalog::Plan
 
 }  // namespace
 
-FailureTopics::FailureTopics(engine::Engine& engine, events::Topics& topics)
-    : engine_(engine), topics_(topics), vault_(engine.home().secret_key()) {
-  engine_.on_edit(this, [this] { define(); });
+FailureTopics::FailureTopics(engine::Editor& editor, engine::PlanControl& plans, events::Topics& topics)
+    : editor_(editor), plans_(plans), topics_(topics), vault_(editor.home().secret_key()) {
+  editor_.on_edit(this, [this] { define(); });
   define();
   announcer_ = std::jthread([this](const std::stop_token& stop) { keep_announcing(stop); });
 }
 
-FailureTopics::~FailureTopics() { engine_.on_edit(this, {}); }
+FailureTopics::~FailureTopics() { editor_.on_edit(this, {}); }
 
 void FailureTopics::configure(ProjectKey project, const JsonObject& spec) {
   parse_spec(spec.json());
   {
-    auto& database = engine_.catalog().database;
+    auto& database = editor_.catalog().database;
     Transaction transaction(database);
-    database.execute("REPLACE INTO failure_topics VALUES (?, ?)", project,
-                     catalog::Bytes{vault_.seal(to_text(spec.json()))});
+    catalog::Failures(database).set_sealed_topic(project, vault_.seal(to_text(spec.json())));
     transaction.commit();
   }
   define();
 }
 
 void FailureTopics::define() {
-  const std::lock_guard lock(defining_);
-  const auto topology = engine_.topology();
+  const Lock lock(defining_);
+  const auto topology = editor_.topology();
   std::map<ProjectKey, std::vector<events::TopicDefinition>> topics;
   for (const auto& project : topology->projects()) {
     try {
-      const auto sealed = engine_.catalog().database.value<std::string>(
-          "SELECT sealed_spec FROM failure_topics WHERE project = ?", project.key);
+      const auto sealed = catalog::Failures(editor_.catalog().database).sealed_topic(project.key);
       topics[project.key] = {sealed ? parse_spec(parse_json(vault_.open(*sealed)))
                                     : events::TopicDefinition{std::string(events::failures_topic)}};
     } catch (const Error& error) {
@@ -92,24 +91,21 @@ void FailureTopics::define() {
 }
 
 void FailureTopics::keep_announcing(const std::stop_token& stop) {
-  std::mutex mutex;
-  std::condition_variable_any never;
   for (std::uint64_t seen = 0; !stop.stop_requested();) {
     try {
       while (!stop.stop_requested() && announce_batch()) {
       }
-      seen = engine_.await_failure(seen, stop);
+      seen = plans_.await_failure(seen, stop);
     } catch (const std::exception& error) {
       log_error(formatted("Failures could not be announced, and will be tried again: {}", error.what()));
-      std::unique_lock lock(mutex);
-      never.wait_for(lock, stop, std::chrono::seconds(5), [] { return false; });
+      sleep_unless_stopped(std::chrono::seconds(5), stop);
     }
   }
 }
 
 // False if there was none.
 bool FailureTopics::announce_batch() {
-  auto& catalog = engine_.catalog();
+  auto& catalog = editor_.catalog();
   catalog::Failures failures(catalog.database);
   auto batch = failures.unclosed_batch();
   if (!batch) {

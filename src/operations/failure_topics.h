@@ -4,12 +4,11 @@
 // appends their events with that id as a mark, and deletes them. After a kill, the mark says whether the append took.
 #pragma once
 
-#include <mutex>
 #include <thread>
 
 #include "base/json.h"
 #include "catalog/vault.h"
-#include "engine/engine.h"
+#include "engine/editor.h"
 #include "events/topics.h"
 
 namespace tablecast::operations {
@@ -17,7 +16,7 @@ namespace tablecast::operations {
 // Thread-safe.
 class FailureTopics {
  public:
-  FailureTopics(engine::Engine& engine, events::Topics& topics);
+  FailureTopics(engine::Editor& editor, engine::PlanControl& plans, events::Topics& topics);
   ~FailureTopics();
 
   // `spec` names a topic as a dataset's `notifications` does, but needs no name. An empty one leaves the built-in log.
@@ -28,10 +27,11 @@ class FailureTopics {
   void keep_announcing(const std::stop_token& stop);
   bool announce_batch();
 
-  engine::Engine& engine_;
+  engine::Editor& editor_;
+  engine::PlanControl& plans_;
   events::Topics& topics_;
   const catalog::Vault vault_;
-  std::mutex defining_;
+  Mutex defining_;  // So that older definitions never replace newer ones.
   std::jthread announcer_;
 };
 

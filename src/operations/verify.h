@@ -7,28 +7,20 @@
 #include <vector>
 
 #include "base/json.h"
-#include "operations/cut.h"
+#include "operations/folder_snapshot.h"
 #include "store/parquet/checksum.h"
 #include "store/store.h"
 
 namespace tablecast::operations {
 
 // Called often during long work, which it ends by throwing.
-using GoOn = std::function<void()>;
-
-struct AffectedVersion {
-  std::string project;
-  std::string table;  // "collection/name". Empty for the rows that `function` keeps for itself.
-  std::string function;
-  std::string id;
-  std::int64_t number = 0;
-};
+using CancelCheck = std::function<void()>;
 
 struct Damage {
   std::string file;  // Within the folder, or an s3:// URI.
   std::string problem;
-  std::int64_t affected = 0;              // How many versions cannot be read without it.
-  std::vector<AffectedVersion> versions;  // The newest of those.
+  std::int64_t affected = 0;                       // How many versions cannot be read without it.
+  std::vector<catalog::AffectedVersion> versions;  // The newest of those.
 };
 
 struct Findings {
@@ -46,12 +38,11 @@ struct StoredFiles {
 StoredFiles files_of(const Home& home, const store::Store& store);
 StoredFiles files_in_folder(const Home& home);
 
-Findings verify(const Home& home, Cut cut, const StoredFiles& files, const GoOn& go_on);
-Findings verify_backup(const Home& backup);
+Findings verify(const Home& home, FolderSnapshot snapshot, const StoredFiles& files, const CancelCheck& check_cancel);
 Json to_json(const Findings& findings);
 
 // What verify() finds outside the store.
-std::vector<Damage> check_databases(const Home& home, const Cut& cut, const GoOn& go_on);
+std::vector<Damage> check_databases(const Home& home, const FolderSnapshot& snapshot, const CancelCheck& check_cancel);
 // Passes on what `read` gives, and returns how that differs from `expected`: nothing if it is whole.
 std::optional<std::string> read_checked(const DataFile& expected,
                                         const std::function<void(const store::ByteTaker&)>& read,

@@ -1,5 +1,5 @@
 tablecast_layer(
-  SOURCES drain.cpp installation.cpp settings.cpp store_settings.cpp store_tasks.cpp tasks.cpp
+  SOURCES installation.cpp settings.cpp tasks.cpp
   EXPOSES api/http
   USES net
   LIBRARIES yaml-cpp::yaml-cpp)

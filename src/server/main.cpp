@@ -1,4 +1,5 @@
 // tablecastd --home DIR [--port N]
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <span>
@@ -10,16 +11,14 @@
 #include <unistd.h>
 
 #include "api/http/listener.h"
-#include "api/routes/access_routes.h"
-#include "api/routes/data_routes.h"
-#include "api/routes/operation_routes.h"
+#include "api/http/traffic.h"
 #include "api/routes/routes.h"
-#include "api/routes/topic_routes.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "dataset/service/datasets.h"
-#include "server/drain.h"
+#include "engine/engine.h"
+#include "events/topics.h"
 #include "server/installation.h"
 #include "server/settings.h"
 #include "server/tasks.h"
@@ -27,6 +26,27 @@
 
 namespace tablecast::server {
 namespace {
+
+// Takes no new work, and returns once the attempts and requests in progress have ended, or `patience` has, or another
+// of `endings` has come. Those signals must be blocked.
+void drain(engine::PlanControl& plans, events::Topics& topics, api::Traffic& traffic, std::chrono::seconds patience,
+           const sigset_t& endings) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  const auto wait_for = [&](const auto& is_done) {
+    constexpr timespec pause{.tv_nsec = 5'000'000};
+    while (!is_done()) {
+      if (::sigtimedwait(&endings, nullptr, &pause) > 0 || std::chrono::steady_clock::now() > deadline) return false;
+    }
+    return true;
+  };
+  traffic.start_draining();
+  plans.stop_starting();
+  if (!wait_for([&] { return plans.is_idle(); })) return log_info("Stopping the attempts that are still running");
+  // Only now, so that whoever waits for a plan hears of its end. Nothing more can come of any wait.
+  plans.end_waits();
+  topics.shut_down();
+  if (!wait_for([&] { return traffic.is_idle(); })) log_info("Ending the requests that are still open");
+}
 
 struct Options {
   Home home;
@@ -131,34 +151,38 @@ void serve(const Options& options) {
   api::Listener network(settings.transport);
   facts.url = bind_port(network, settings, options.port ? options.port : settings.port);
   engine.emplace(home, settings.store ? &*settings.store : nullptr, settings.workers, settings.sql);
-  if (engine->is_paused()) topics.pause();
-  datasets.emplace(*engine, topics);
-  failures.emplace(*engine, topics);
-  control.emplace(engine->catalog().database, facts.token);
-  gate.emplace(*control, engine->catalog().folder, settings.transport.is_secure());
+  auto& folder = engine->folder();
+  auto& readers = folder.catalog().readers;
+  const auto& topologies = engine->topologies();
+  auto& editor = engine->editor();
+  auto& plans = engine->plans();
+  auto& streams = engine->streams();
+  auto& runner = engine->runner();
+  if (folder.is_paused()) topics.pause();
+  datasets.emplace(folder, topologies, editor, plans, streams, topics);
+  failures.emplace(editor, plans, topics);
+  control.emplace(folder.catalog().database, facts.token);
+  gate.emplace(*control, folder.catalog().folder, settings.transport.is_secure());
   local.bind_socket(home.socket());
 
-  const auto router = std::make_shared<api::Router>(*gate, traffic, [&engine] { return engine->is_paused(); });
+  const auto router = std::make_shared<api::Router>(*gate, traffic, [&folder] { return folder.is_paused(); });
   api::add_openapi_routes(*router);
   api::add_login_routes(*router, *gate);
-  api::add_user_routes(*router, *engine, *control);
-  api::add_server_routes(*router, *engine, facts);
-  api::add_namespace_routes(*router, *engine, *datasets, control->keyring);
-  api::add_function_routes(*router, *engine, *datasets);
-  api::add_table_routes(*router, *engine);
-  api::add_version_routes(*router, *engine);
-  api::add_sql_routes(*router, *engine);
-  api::add_plan_routes(*router, *engine);
-  api::add_graph_routes(*router, *engine);
+  api::add_user_routes(*router, topologies, *control);
+  api::add_namespace_routes(*router, {topologies, folder, editor, *datasets, control->keyring});
+  api::add_function_routes(*router, {topologies, readers, editor, plans, streams, runner, *datasets});
+  api::add_table_routes(*router, {topologies, folder, editor, runner.sql()});
+  api::add_version_routes(*router, {topologies, folder});
+  api::add_plan_routes(*router, {topologies, readers, plans});
   api::add_console_routes(*router, settings.console);
-  api::add_topic_routes(*router, *engine, topics);
-  api::add_operation_routes(*router, *engine, topics, *failures, facts.started);
-  api::add_dataset_routes(*router, *engine, *datasets);
+  api::add_topic_routes(*router, topologies, topics);
+  api::add_operation_routes(*router, {topologies, folder, editor, plans, streams, runner, topics, *failures}, facts);
+  api::add_dataset_routes(*router, topologies, *datasets);
   api::add_data_routes(*router, *datasets);
   local.serve(router);
   network.serve(router);
   log_info(formatted("Tablecast {} serves {} at {}", TABLECAST_VERSION, home.root.string(), facts.url));
-  if (engine->is_paused())
+  if (folder.is_paused())
     log_info("Paused, as the data folder is a restored backup or a copy. To go on: tablecast server resume");
 
   int signal = 0;
@@ -169,7 +193,7 @@ void serve(const Options& options) {
   const auto patience = signal == SIGTERM ? settings.drain : std::chrono::seconds(0);
   ::alarm(grace_seconds + static_cast<unsigned>(patience.count()));
   std::filesystem::remove(home.socket());
-  if (patience.count() > 0) drain(*engine, topics, traffic, patience, endings);
+  if (patience.count() > 0) drain(plans, topics, traffic, patience, endings);
   ::alarm(grace_seconds);
   engine->shut_down();
   topics.shut_down();

@@ -9,23 +9,53 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/json.h"
+#include "engine/data_folder.h"
+#include "model/home.h"
 #include "operations/backup.h"
-#include "operations/manifest.h"
-#include "server/store_tasks.h"
+#include "operations/verify.h"
+#include "server/settings.h"
+#include "store/remote/claim.h"
 
 namespace tablecast::server {
 namespace {
+
+store::BucketSettings bucket_of(const Home& home) {
+  if (!exists(home.catalog())) fail(Code::not_found, "{} has no catalog", home.root.string());
+  auto bucket = read_settings(home).store;
+  if (!bucket) fail(Code::invalid, "{} has no 'store'. Name the bucket there first", home.settings().string());
+  return std::move(*bucket);
+}
+
+Json move_store(const Home& home) {
+  const auto moved = engine::move_store(home, bucket_of(home));
+  return {{"store", moved.place}, {"files", moved.files}, {"bytes", moved.bytes}, {"uploaded", moved.uploaded}};
+}
+
+// Wherever they are. It claims nothing, leaves the cache alone, and needs no sound catalog.
+operations::StoredFiles stored_files(const Home& home) {
+  if (!exists(home.catalog()) || !store::Claim(home, {}).place_of_files()) return operations::files_in_folder(home);
+  const store::Bucket bucket(bucket_of(home), {});
+  return {bucket.uri(store::Bucket::key_of_file("")), [bucket](const DataFile& file, const store::ByteTaker& take) {
+            if (!bucket.stream(file, take)) fail(Code::not_found, "It is missing");
+          }};
+}
+
+Json claim_store(const Home& home) {
+  const auto claimed = engine::claim_store(home, bucket_of(home));
+  return {{"store", claimed.place}, {"moved", claimed.has_moved}, {"missing", claimed.missing}};
+}
 
 Json verify(const Home& home) {
   if (!exists(home.catalog()) && !exists(home.store())) {
     fail(Code::not_found, "{} is not a data folder: no server has used it", home.root.string());
   }
   const Descriptor lock = lock_home(home);
-  return to_json(operations::verify(home, operations::cut_of(home), stored_files(home), [] {}));
+  return to_json(operations::verify(home, operations::snapshot_of(home), stored_files(home), [] {}));
 }
 
 Json restore(const Home& backup, const Home& home, bool resumes) {
-  operations::read_manifest(backup);  // So that a mistyped name makes no folder.
+  operations::check_is_backup(backup);  // So that a mistyped name makes no folder.
   if (is_within(home.root, backup.root)) fail(Code::invalid, "The data folder cannot be inside the backup");
   create_folders(home.root.parent_path());
   ::mkdir(home.root.c_str(), 0700);

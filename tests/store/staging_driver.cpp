@@ -7,7 +7,7 @@
 
 #include "base/json.h"
 #include "diff/keys.h"
-#include "engine/store_setup.h"
+#include "engine/data_folder.h"
 #include "server/settings.h"
 #include "store/parquet/scan_reader.h"
 #include "store/remote/staging.h"

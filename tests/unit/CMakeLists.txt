@@ -8,6 +8,7 @@ add_executable(unit_tests
   migrations_test.cpp
   mirror_test.cpp
   model_test.cpp
+  readers_test.cpp
   run_log_test.cpp
   scheduler_bed.cpp
   scheduler_test.cpp

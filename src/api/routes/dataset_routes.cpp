@@ -50,7 +50,7 @@ Json list_datasets(const Scope& scope, dataset::Datasets& datasets) {
 
 }  // namespace
 
-void add_dataset_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets) {
+void add_dataset_routes(Router& router, const engine::TopologySource& topologies, dataset::Datasets& datasets) {
   using Handler = std::function<Json(const Request&, const std::string& project, const std::string& name)>;
   const auto add = [&](std::string_view method, std::string_view suffix, Access access, const Handler& handler) {
     router.add(formatted("{} /api/v1/projects/{{project}}/datasets/{{name}}{}", method, suffix), access,
@@ -58,7 +58,7 @@ void add_dataset_routes(Router& router, engine::Engine& engine, dataset::Dataset
                  return handler(request, request.segment("project"), request.segment("name"));
                });
   };
-  add_project_route(router, engine, "GET /datasets", Access::read,
+  add_project_route(router, topologies, "GET /datasets", Access::read,
                     [&](const Scope& scope) { return list_datasets(scope, datasets); });
   add("GET", "", Access::read, [&](const Request& /*request*/, const auto& project, const auto& name) {
     return dataset_json(name, datasets.report(project, name));

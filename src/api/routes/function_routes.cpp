@@ -14,7 +14,9 @@
 namespace tablecast::api {
 namespace {
 
-const engine::Function& function_of(const Scope& scope) {
+using FunctionScope = ScopeWith<FunctionParts>;
+
+const engine::Function& function_of(const FunctionScope& scope) {
   return scope.topology->function(scope.project, scope.name());
 }
 
@@ -25,20 +27,21 @@ std::string trigger_text(const Definition& definition) {
   return join(texts_of(definition.triggers), ", ") + (definition.fires_only_on_change ? " (on change)" : "");
 }
 
-Json stream_json(engine::Engine& engine, FunctionKey function) {
-  const auto stream = engine.streams().find(function);
+Json stream_json(const FunctionParts& parts, FunctionKey function) {
+  const auto stream = parts.streams.find(function);
   if (!stream) return nullptr;
   const auto report = stream->report();
-  return {{"state", engine.awaits_resume(function) ? "paused" : report.state},
+  return {{"state", parts.plans.awaits_resume(function) ? "paused" : report.state},
           {"lag_seconds", report.lag_seconds},
           {"pending_rows", report.pending_rows},
           {"error", report.error}};
 }
 
-Json function_json(engine::Engine& engine, const engine::Function& function) {
+Json function_json(const FunctionParts& parts, const engine::Function& function) {
   const Definition& definition = *function.definition;
   Json versions = Json::array();
-  for (const auto& version : engine.catalog().definitions.code_versions(function.key)) {
+  const auto registered = parts.readers.read()->definitions.code_versions(function.key);
+  for (const auto& version : registered) {
     versions.push_back({{"hash", version.hash}, {"registered", format_timestamp(version.registered)}});
   }
   return {{"collection", function.name.collection},
@@ -53,8 +56,8 @@ Json function_json(engine::Engine& engine, const engine::Function& function) {
           {"timeout", definition.timeout_seconds},
           {"on_failure", to_string(function.on_failure)},
           {"enabled", function.enabled},
-          {"paused", engine.why_paused(function.key)},
-          {"stream", stream_json(engine, function.key)},
+          {"paused", parts.plans.why_paused(function.key)},
+          {"stream", stream_json(parts, function.key)},
           {"file", definition.folder + "/" + definition.file},
           {"line", definition.line},
           {"code_version", function.code},
@@ -62,8 +65,8 @@ Json function_json(engine::Engine& engine, const engine::Function& function) {
           {"updated", format_timestamp(function.updated)}};
 }
 
-Json current_function(const Scope& scope, const QualifiedName& name) {
-  return function_json(scope.engine, scope.engine.topology()->function(scope.project, name));
+Json current_function(const FunctionScope& scope, const QualifiedName& name) {
+  return function_json(scope, scope.topologies.current()->function(scope.project, name));
 }
 
 CodeBundle parse_bundle(const JsonObject& json) {
@@ -79,59 +82,59 @@ engine::FunctionSource parse_source(const JsonObject& body) {
   return {parse_bundle(body.object("code")), body.text("file"), body.text("function")};
 }
 
-Response list_functions(const Scope& scope) {
+Response list_functions(const FunctionScope& scope) {
   std::vector<const engine::Function*> functions;
   for (const auto& [key, function] : scope.topology->functions()) {
     if (scope.lists(function.project, function.name)) functions.push_back(&function);
   }
   std::ranges::sort(functions, {}, &engine::Function::name);
   Json list = Json::array();
-  for (const auto* function : functions) list.push_back(function_json(scope.engine, *function));
+  for (const auto* function : functions) list.push_back(function_json(scope, *function));
   return list;
 }
 
-Response register_function(const Scope& scope) {
+Response register_function(const FunctionScope& scope) {
   const Json json = scope.request.json({"code", "file", "function", "name"});
   const JsonObject body(json);
   const auto source = parse_source(body);
   const QualifiedName name{scope.request.segment("collection"), body.optional_text("name").value_or(source.entry)};
-  engine::register_function(scope.engine, scope.project, name, source);
+  engine::register_function(scope.editor, scope.runner, scope.project, name, source);
   return noted({{"function", current_function(scope, name)}, {"plans", Json::array()}}, {name.text()});
 }
 
-Response update_function(const Scope& scope) {
+Response update_function(const FunctionScope& scope) {
   const Json json = scope.request.json({"code", "file", "function", "new_name", "reset_state"});
   const JsonObject body(json);
   engine::FunctionUpdate update{.new_name = body.optional_text("new_name"), .reset_state = body.flag("reset_state")};
   if (body.has("code") || body.has("file") || body.has("function")) update.source = parse_source(body);
   QualifiedName name = scope.name();
-  const auto [plans, warnings] = engine::update_function(scope.engine, scope.project, name, update);
+  const auto [plans, warnings] = engine::update_function(scope.editor, scope.runner, scope.project, name, update);
   name.name = update.new_name.value_or(name.name);
   return Json{
-      {"function", current_function(scope, name)}, {"plans", plan_ids(scope.engine, plans)}, {"warnings", warnings}};
+      {"function", current_function(scope, name)}, {"plans", plan_ids(scope.readers, plans)}, {"warnings", warnings}};
 }
 
-Response delete_function(const Scope& scope) {
-  engine::delete_function(scope.engine, function_of(scope));
+Response delete_function(const FunctionScope& scope) {
+  engine::delete_function(scope.editor, function_of(scope));
   return Json::object();
 }
 
 template <bool Enabled>
-Response set_enabled(const Scope& scope) {
+Response set_enabled(const FunctionScope& scope) {
   scope.request.json({});
-  const auto plans = engine::enable_function(scope.engine, function_of(scope), Enabled);
+  const auto plans = engine::enable_function(scope.editor, function_of(scope), Enabled);
   Json function = current_function(scope, scope.name());
-  if (Enabled) function["plans"] = plan_ids(scope.engine, plans);
+  if (Enabled) function["plans"] = plan_ids(scope.readers, plans);
   return function;
 }
 
-Response trigger_function(const Scope& scope) {
+Response trigger_function(const FunctionScope& scope) {
   const bool full = JsonObject(scope.request.json({"full"})).flag("full");
-  return plan_json(scope.engine, scope.engine.watch(scope.engine.trigger(function_of(scope).key, full)));
+  return plan_json(scope.readers, scope.plans, scope.plans.watch(scope.plans.trigger(function_of(scope).key, full)));
 }
 
-Response get_state(const Scope& scope) {
-  const auto state = engine::report_state(scope.engine, *scope.topology, function_of(scope));
+Response get_state(const FunctionScope& scope) {
+  const auto state = engine::report_state(*scope.readers.read(), *scope.topology, function_of(scope));
   Json cursors = Json::array();
   for (const auto& [table, version] : state.cursors) {
     cursors.push_back({{"table", table},
@@ -143,7 +146,7 @@ Response get_state(const Scope& scope) {
               {"unsettled_delivery", state.unsettled_delivery ? Json(state.unsettled_delivery->text) : Json()}};
 }
 
-Response change_state(const Scope& scope) {
+Response change_state(const FunctionScope& scope) {
   const Json json = scope.request.json({"set", "cursors", "settle", "new_history"});
   if (!json.empty()) parse_exact_json(scope.request.body);
   const JsonObject body(json);
@@ -155,11 +158,11 @@ Response change_state(const Scope& scope) {
     if (settle != "delivered" && settle != "lost") fail(Code::invalid, "'settle' must be 'delivered' or 'lost'");
     change.delivered = settle == "delivered";
   }
-  engine::change_state(scope.engine, function_of(scope), change);
+  engine::change_state(scope.editor, function_of(scope), change);
   return get_state(scope);
 }
 
-Response apply(const Scope& scope, dataset::Datasets& datasets) {
+Response apply(const FunctionScope& scope) {
   const Json json = scope.request.json({"collections", "dry_run", "prune"});
   const JsonObject body(json);
   body.value("collections");  // Required, as with `prune` an empty list deletes everything.
@@ -175,9 +178,9 @@ Response apply(const Scope& scope, dataset::Datasets& datasets) {
   }
   engine::ApplyResult result;
   edit.make = [&](const engine::DatasetRecords& records) {
-    return engine::folder_edit(scope.engine, scope.project, request, records, result);
+    return engine::folder_edit(scope.editor, scope.runner, scope.project, request, records, result);
   };
-  auto outcome = datasets.edit(edit);
+  auto outcome = scope.datasets.edit(edit);
   outcome.warnings.append_range(result.warnings);
   Json changes = Json::array();
   for (const auto& [action, kind, name] : result.changes) {
@@ -186,7 +189,7 @@ Response apply(const Scope& scope, dataset::Datasets& datasets) {
   }
   if (edit.dry_run) notes = {"dry run"};
   return noted({{"changes", std::move(changes)},
-                {"plans", plan_ids(scope.engine, outcome.plans)},
+                {"plans", plan_ids(scope.readers, outcome.plans)},
                 {"warnings", outcome.warnings},
                 {"publishers", texts_of(result.publishers)}},
                notes);
@@ -201,18 +204,17 @@ std::vector<std::string> texts_of(const std::vector<QualifiedName>& names) {
   return texts;
 }
 
-void add_function_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets) {
+void add_function_routes(Router& router, const FunctionParts& parts) {
   const auto add = [&](std::string_view method, std::string_view suffix, Access access,
-                       Response (*handler)(const Scope&)) {
-    add_project_route(router, engine, formatted("{} /collections/{{collection}}/functions{}", method, suffix), access,
+                       Response (*handler)(const FunctionScope&)) {
+    add_project_route(router, parts, formatted("{} /collections/{{collection}}/functions{}", method, suffix), access,
                       handler);
   };
-  add_project_route(router, engine, "POST /apply", Access::develop,
-                    [&](const Scope& scope) { return apply(scope, datasets); });
-  add_project_route(router, engine, "GET /functions?collection", Access::read, list_functions);
+  add_project_route(router, parts, "POST /apply", Access::develop, apply);
+  add_project_route(router, parts, "GET /functions?collection", Access::read, list_functions);
   add("POST", "", Access::develop, register_function);
   add("GET", "/{name}", Access::read,
-      [](const Scope& scope) -> Response { return function_json(scope.engine, function_of(scope)); });
+      [](const FunctionScope& scope) -> Response { return function_json(scope, function_of(scope)); });
   add("PUT", "/{name}", Access::develop, update_function);
   add("DELETE", "/{name}", Access::develop, delete_function);
   add("POST", "/{name}/enable", Access::develop, set_enabled<true>);

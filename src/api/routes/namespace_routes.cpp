@@ -9,6 +9,8 @@
 namespace tablecast::api {
 namespace {
 
+using NamespaceScope = ScopeWith<NamespaceParts>;
+
 engine::Naming parse_naming(const JsonObject& body) {
   return {body.optional_text("name"), body.optional_text("description"), body.optional_text("keep")};
 }
@@ -33,13 +35,13 @@ Json project_json(const engine::Project& project) {
   return {{"name", project.name}, {"description", project.description}, {"created", format_timestamp(project.created)}};
 }
 
-Json collection_json(engine::Engine& engine, const engine::Collection& collection) {
+Json collection_json(catalog::Connections& connections, const engine::Collection& collection) {
   Json connection;
   if (engine::is_dataset(collection)) {
     connection = {{"type", collection.connection_type}, {"fields", Json::object()}};
   } else if (collection.connection) {
     Json fields = Json::object();
-    for (const auto& [name, value] : engine.catalog().connections.get(*collection.connection).fields) {
+    for (const auto& [name, value] : connections.get(*collection.connection).fields) {
       fields[name] = value.secret ? masked_secret : value.text;
     }
     connection = {{"type", collection.connection_type}, {"fields", std::move(fields)}};
@@ -51,34 +53,36 @@ Json collection_json(engine::Engine& engine, const engine::Collection& collectio
           {"connection", std::move(connection)}};
 }
 
-Json current_collection(const Scope& scope, const std::string& name) {
-  return collection_json(scope.engine, scope.engine.topology()->collection(scope.project, name));
+Json current_collection(const NamespaceScope& scope, const std::string& name) {
+  return collection_json(scope.folder.catalog().connections,
+                         scope.topologies.current()->collection(scope.project, name));
 }
 
-Response update_project(const Scope& scope, access::Keyring& keyring) {
+Response update_project(const NamespaceScope& scope) {
   const auto naming = parse_naming(JsonObject(scope.request.json({"name", "description"})));
   // A clash would tell which names other projects have.
   if (naming.name && naming.name != scope.request.project()) {
     scope.request.caller->require(Access::administer, access::every_project, "Renaming a project");
   }
-  engine::update_project(scope.engine, scope.request.segment("project"), naming);
-  keyring.reload();
+  engine::update_project(scope.editor, scope.request.segment("project"), naming);
+  scope.keyring.reload();
   Response response(
-      project_json(scope.engine.topology()->project(naming.name.value_or(scope.request.segment("project")))));
+      project_json(scope.topologies.current()->project(naming.name.value_or(scope.request.segment("project")))));
   response.audit_project = naming.name;
   if (naming.name) response.audit_detail = "Named " + *naming.name;
   return response;
 }
 
-Response list_collections(const Scope& scope) {
+Response list_collections(const NamespaceScope& scope) {
   Json list = Json::array();
   for (const auto& collection : scope.topology->collections()) {
-    if (collection.project == scope.project) list.push_back(collection_json(scope.engine, collection));
+    if (collection.project == scope.project)
+      list.push_back(collection_json(scope.folder.catalog().connections, collection));
   }
   return list;
 }
 
-Response edit_collection(const Scope& scope, dataset::Datasets& datasets, bool creates) {
+Response edit_collection(const NamespaceScope& scope, bool creates) {
   const Json json = scope.request.json({"name", "description", "connection", "keep"});
   const JsonObject body(json);
   const auto name = creates ? body.text("name") : scope.request.segment("collection");
@@ -87,23 +91,23 @@ Response edit_collection(const Scope& scope, dataset::Datasets& datasets, bool c
   auto edit = guarded_edit(scope, notes);
   const auto connection = take_connection(body, name, edit);
   edit.make = [&](const engine::DatasetRecords& records) {
-    return creates ? engine::collection_creation(scope.engine, scope.project, naming, connection, records)
-                   : engine::collection_update(scope.engine, scope.project, name, naming, connection, records);
+    return creates ? engine::collection_creation(scope.editor, scope.project, naming, connection, records)
+                   : engine::collection_update(scope.editor, scope.project, name, naming, connection, records);
   };
-  const auto warnings = datasets.edit(edit).warnings;
+  const auto warnings = scope.datasets.edit(edit).warnings;
   if (creates) notes.insert(name);
   Json reply = current_collection(scope, naming.name.value_or(name));
   if (!warnings.empty()) reply["warnings"] = warnings;
   return noted(reply, notes);
 }
 
-Response delete_collection(const Scope& scope, dataset::Datasets& datasets) {
+Response delete_collection(const NamespaceScope& scope) {
   std::set<std::string> notes;
   auto edit = guarded_edit(scope, notes);
   edit.make = [&](const engine::DatasetRecords& /*records*/) {
-    return engine::collection_deletion(scope.engine, scope.project, scope.request.segment("collection"));
+    return engine::collection_deletion(scope.editor, scope.project, scope.request.segment("collection"));
   };
-  datasets.edit(edit);
+  scope.datasets.edit(edit);
   return noted(Json::object(), notes);
 }
 
@@ -112,14 +116,14 @@ Json check_json(const std::optional<Connection>& connection, const Home& home) {
            connection ? engine::check_connection(*connection, home) : "An embedded location needs no connection"}};
 }
 
-Response check_collection(const Scope& scope, dataset::Datasets& datasets) {
+Response check_collection(const NamespaceScope& scope) {
   scope.request.json({});
   const auto& collection = scope.topology->collection(scope.project, scope.request.segment("collection"));
   if (!collection.connection) fail(Code::not_found, "The collection '{}' has no connection", collection.name);
   if (engine::is_dataset(collection)) {
-    return Json{{"message", datasets.check(scope.request.segment("project"), collection.name)}};
+    return Json{{"message", scope.datasets.check(scope.request.segment("project"), collection.name)}};
   }
-  return check_json(scope.engine.catalog().connections.get(*collection.connection), scope.engine.home());
+  return check_json(scope.folder.catalog().connections.get(*collection.connection), scope.folder.home());
 }
 
 Json connection_types() {
@@ -163,52 +167,49 @@ std::optional<engine::ConnectionSpec> take_connection(const JsonObject& body, co
   return std::nullopt;
 }
 
-void add_namespace_routes(Router& router, engine::Engine& engine, dataset::Datasets& datasets,
-                          access::Keyring& keyring) {
-  router.add("GET /api/v1/projects", Access::user, [&engine](const Request& request) {
+void add_namespace_routes(Router& router, const NamespaceParts& parts) {
+  router.add("GET /api/v1/projects", Access::user, [parts](const Request& request) {
     Json list = Json::array();
-    for (const auto topology = engine.topology(); const auto& project : topology->projects()) {
+    for (const auto topology = parts.topologies.current(); const auto& project : topology->projects()) {
       if (request.caller->may(Access::member, project.name)) list.push_back(project_json(project));
     }
     return list;
   });
-  router.add("POST /api/v1/projects", Access::administer, [&engine](const Request& request) {
+  router.add("POST /api/v1/projects", Access::administer, [parts](const Request& request) {
     const auto naming = parse_naming(JsonObject(request.json({"name", "description"})));
-    engine::create_project(engine, naming);
-    return noted(project_json(engine.topology()->project(*naming.name)), {*naming.name});
+    engine::create_project(parts.editor, naming);
+    return noted(project_json(parts.topologies.current()->project(*naming.name)), {*naming.name});
   });
-  add_project_route(router, engine, "GET ", Access::member, [](const Scope& scope) -> Response {
+  add_project_route(router, parts, "GET ", Access::member, [](const NamespaceScope& scope) -> Response {
     return project_json(scope.topology->project(scope.request.segment("project")));
   });
-  add_project_route(router, engine, "PATCH ", Access::administer,
-                    [&](const Scope& scope) { return update_project(scope, keyring); });
-  add_project_route(router, engine, "DELETE ", Access::administer, [&](const Scope& scope) -> Response {
-    engine::delete_project(scope.engine, scope.request.segment("project"));
-    keyring.reload();
+  add_project_route(router, parts, "PATCH ", Access::administer, update_project);
+  add_project_route(router, parts, "DELETE ", Access::administer, [](const NamespaceScope& scope) -> Response {
+    engine::delete_project(scope.editor, scope.request.segment("project"));
+    scope.keyring.reload();
     return Json::object();
   });
 
-  add_project_route(router, engine, "GET /collections", Access::read, list_collections);
-  add_project_route(router, engine, "POST /collections", Access::develop,
-                    [&](const Scope& scope) { return edit_collection(scope, datasets, true); });
-  add_project_route(router, engine, "GET /collections/{collection}", Access::read, [](const Scope& scope) -> Response {
-    return current_collection(scope, scope.request.segment("collection"));
-  });
-  add_project_route(router, engine, "PATCH /collections/{collection}", Access::develop,
-                    [&](const Scope& scope) { return edit_collection(scope, datasets, false); });
-  add_project_route(router, engine, "DELETE /collections/{collection}", Access::develop,
-                    [&](const Scope& scope) { return delete_collection(scope, datasets); });
-  add_project_route(router, engine, "POST /collections/{collection}/check", Access::develop,
-                    [&](const Scope& scope) { return check_collection(scope, datasets); });
+  add_project_route(router, parts, "GET /collections", Access::read, list_collections);
+  add_project_route(router, parts, "POST /collections", Access::develop,
+                    [](const NamespaceScope& scope) { return edit_collection(scope, true); });
+  add_project_route(router, parts, "GET /collections/{collection}", Access::read,
+                    [](const NamespaceScope& scope) -> Response {
+                      return current_collection(scope, scope.request.segment("collection"));
+                    });
+  add_project_route(router, parts, "PATCH /collections/{collection}", Access::develop,
+                    [](const NamespaceScope& scope) { return edit_collection(scope, false); });
+  add_project_route(router, parts, "DELETE /collections/{collection}", Access::develop, delete_collection);
+  add_project_route(router, parts, "POST /collections/{collection}/check", Access::develop, check_collection);
 
   router.add("GET /api/v1/connection-types", Access::user,
              [](const Request& /*request*/) { return connection_types(); });
-  router.add("POST /api/v1/connections/validate", Access::user, [&engine](const Request& request) {
-    prepared_body(request, engine.home());
+  router.add("POST /api/v1/connections/validate", Access::user, [parts](const Request& request) {
+    prepared_body(request, parts.folder.home());
     return Json::object();
   });
-  router.add("POST /api/v1/connections/check", Access::administer, [&engine](const Request& request) {
-    return check_json(prepared_body(request, engine.home()), engine.home());
+  router.add("POST /api/v1/connections/check", Access::administer, [parts](const Request& request) {
+    return check_json(prepared_body(request, parts.folder.home()), parts.folder.home());
   });
 }
 

@@ -1,28 +1,30 @@
-#include "api/routes/operation_routes.h"
+// The routes of docs/operations.md: the server's status, health, metrics, backups and gc.
 
 #include <nlohmann/json.hpp>
+#include <unistd.h>
 
+#include "api/http/traffic.h"
 #include "api/routes/routes.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/upkeep/gc.h"
 #include "operations/backup.h"
-#include "operations/health.h"
-#include "operations/metrics.h"
+#include "operations/monitoring.h"
 
 namespace tablecast::api {
 namespace {
 
-operations::GoOn while_wanted(engine::Engine& engine, const Request& request) {
-  return [stop = engine.shutdown_token(), &request] {
+operations::CancelCheck while_wanted(const engine::DataFolder& folder, const Request& request) {
+  return [stop = folder.shutdown_token(), &request] {
     if (stop.stop_requested()) fail(Code::unavailable, "The server is stopping");
     if (request.is_abandoned()) fail(Code::canceled, "The client has gone");
   };
 }
 
-Response health(engine::Engine& engine, const Traffic& traffic) {
+Response health(const OperationParts& parts, const Traffic& traffic) {
   if (traffic.is_draining()) return {503, Json{{"status", "stopping"}}};
-  const auto problems = operations::health_problems(engine);
-  if (problems.empty()) return Json{{"status", engine.is_paused() ? "paused" : "ok"}};
+  const auto problems = operations::health_problems(parts.folder, parts.plans, parts.runner);
+  if (problems.empty()) return Json{{"status", parts.folder.is_paused() ? "paused" : "ok"}};
   return {503, Json{{"status", "failing"}, {"problems", problems}}};
 }
 
@@ -38,38 +40,64 @@ Response configure_topic(const Scope& scope, operations::FailureTopics& failures
 
 }  // namespace
 
-void add_operation_routes(Router& router, engine::Engine& engine, events::Topics& topics,
-                          operations::FailureTopics& failures, Timestamp started) {
+void add_operation_routes(Router& router, const OperationParts& parts, const ServerFacts& facts) {
+  router.add("GET /api/v1/server", Access::user, [parts, facts](const Request& request) {
+    if (!request.caller->may(Access::administer)) {
+      return Json{{"url", facts.url}, {"version", TABLECAST_VERSION}, {"paused", parts.folder.is_paused()}};
+    }
+    return Json{{"pid", ::getpid()},
+                {"url", facts.url},
+                {"version", TABLECAST_VERSION},
+                {"paused", parts.folder.is_paused()},
+                {"home", parts.folder.home().root.string()},
+                {"started", format_timestamp(facts.started)},
+                {"workers", parts.runner.workers()}};
+  });
+  router.add("POST /api/v1/server/stop", Access::administer, [facts](const Request& request) {
+    request.json({});
+    facts.stop();
+    return Json::object();
+  });
+  router.add("GET /api/v1/token", Access::owner,
+             [facts](const Request& /*request*/) { return Json{{"token", facts.token}}; });
+  router.add("POST /api/v1/server/gc", Access::administer, [parts](const Request& request) {
+    request.json({});
+    const auto [versions, files, bytes, environments] =
+        engine::collect_garbage(parts.folder, parts.topologies, parts.plans, parts.runner);
+    return Json{{"versions", versions}, {"files", files}, {"bytes", bytes}, {"environments", environments}};
+  });
   const Traffic& traffic = router.traffic();
-  router.add("GET /healthz", Access::anyone, [&](const Request& /*request*/) { return health(engine, traffic); });
-  router.add("GET /metrics", Access::read, [&, started](const Request& /*request*/) -> Response {
-    auto metrics = operations::collect_metrics(engine, topics, started);
+  router.add("GET /healthz", Access::anyone,
+             [parts, &traffic](const Request& /*request*/) { return health(parts, traffic); });
+  router.add("GET /metrics", Access::read, [parts, &traffic, facts](const Request& /*request*/) -> Response {
+    auto metrics = operations::collect_metrics(parts.folder, parts.plans, parts.streams, parts.runner, parts.topics,
+                                               facts.started);
     traffic.add_metrics(metrics);
     return {"text/plain; version=0.0.4; charset=utf-8", metrics.text(), {}};
   });
-  router.add("POST /api/v1/server/resume", Access::administer, [&](const Request& request) {
+  router.add("POST /api/v1/server/resume", Access::administer, [parts](const Request& request) {
     request.json({});
-    const bool was_paused = engine.is_paused();
-    engine.resume();
-    topics.resume();
+    const bool was_paused = parts.folder.is_paused();
+    parts.editor.resume();
+    parts.topics.resume();
     if (was_paused) log_info("Resumed");
     return Json{{"resumed", was_paused}};
   });
-  router.add("POST /api/v1/server/verify", Access::administer, [&](const Request& request) {
+  router.add("POST /api/v1/server/verify", Access::administer, [parts](const Request& request) {
     request.json({});
-    return to_json(operations::verify(engine.home(), operations::cut_of(engine, topics),
-                                      operations::files_of(engine.home(), engine.store()),
-                                      while_wanted(engine, request)));
+    return to_json(operations::verify(parts.folder.home(), operations::snapshot_of(parts.folder, parts.topics),
+                                      operations::files_of(parts.folder.home(), parts.folder.store()),
+                                      while_wanted(parts.folder, request)));
   });
-  router.add("POST /api/v1/server/backup", Access::administer, [&](const Request& request) {
+  router.add("POST /api/v1/server/backup", Access::administer, [parts](const Request& request) {
     const Json body = request.json({"path"});
-    const auto report =
-        operations::back_up(engine, topics, JsonObject(body).text("path"), while_wanted(engine, request));
+    const auto report = operations::back_up(parts.folder, parts.topics, JsonObject(body).text("path"),
+                                            while_wanted(parts.folder, request));
     log_info(formatted("Backed up {} to {}", counted(report.files, "file"), report.path.string()));
     return to_json(report);
   });
-  add_project_route(router, engine, "PUT /topics/{topic}", Access::administer,
-                    [&failures](const Scope& scope) { return configure_topic(scope, failures); });
+  add_project_route(router, parts.topologies, "PUT /topics/{topic}", Access::administer,
+                    [&failures = parts.failures](const Scope& scope) { return configure_topic(scope, failures); });
 }
 
 }  // namespace tablecast::api

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <nlohmann/json.hpp>
 
@@ -9,12 +10,16 @@
 namespace tablecast::api {
 namespace {
 
+using PlanScope = ScopeWith<PlanParts>;
+
 constexpr std::int64_t default_limit = 100;
 
-catalog::History& history(const Scope& scope) { return scope.engine.catalog().history; }
-PlanKey plan_of(const Scope& scope) { return history(scope).plan(scope.project, {scope.request.segment("id")}).key; }
-catalog::RunRecord run_of(const Scope& scope) {
-  return history(scope).run(scope.project, {scope.request.segment("id")});
+PlanKey plan_of(const PlanScope& scope) {
+  return scope.readers.read()->history.plan(scope.project, {scope.request.segment("id")}).key;
+}
+
+catalog::RunRecord run_of(const PlanScope& scope, catalog::Reader& reader) {
+  return reader.history.run(scope.project, {scope.request.segment("id")});
 }
 
 Json summary_json(const catalog::PlanRecord& plan) {
@@ -22,17 +27,17 @@ Json summary_json(const catalog::PlanRecord& plan) {
           {"cause", plan.cause}, {"opened", format_timestamp(plan.opened)}, {"warning_count", plan.warning_count}};
 }
 
-std::string_view reason_of(engine::Engine& engine, const catalog::RunRecord& run) {
-  if (run.status == RunStatus::waiting && engine.awaits_resume(run.function_key)) return engine::paused_reason;
+std::string_view reason_of(const engine::PlanControl& plans, const catalog::RunRecord& run) {
+  if (run.status == RunStatus::waiting && plans.awaits_resume(run.function_key)) return engine::paused_reason;
   return run.reason;
 }
 
-Json run_json(engine::Engine& engine, const catalog::RunRecord& run) {
+Json run_json(catalog::Reader& reader, const engine::PlanControl& plans, const catalog::RunRecord& run) {
   return {{"id", run.id.text},
           {"plan", run.plan.text},
           {"function", run.function},
           {"status", to_string(run.status)},
-          {"reason", reason_of(engine, run)},
+          {"reason", reason_of(plans, run)},
           {"error", run.error},
           {"traceback", run.traceback},
           {"warnings", run.warnings},
@@ -40,104 +45,164 @@ Json run_json(engine::Engine& engine, const catalog::RunRecord& run) {
           {"started", run.started.transform(format_timestamp)},
           {"ended", run.ended.transform(format_timestamp)},
           {"rows", run.rows},
-          {"outputs", versions_json(engine.catalog().lineage.outputs(run.key))}};
+          {"outputs", versions_json(reader.lineage.outputs(run.key))}};
 }
 
-Json runs_json(engine::Engine& engine, const std::vector<catalog::RunRecord>& runs) {
+Json runs_json(catalog::Reader& reader, const engine::PlanControl& plans, const std::vector<catalog::RunRecord>& runs) {
   Json list = Json::array();
-  for (const auto& run : runs) list.push_back(run_json(engine, run));
+  for (const auto& run : runs) list.push_back(run_json(reader, plans, run));
   return list;
 }
 
-Json logs_json(engine::Engine& engine, const std::vector<catalog::RunRecord>& runs) {
+Json logs_json(engine::PlanControl& plans, const std::vector<catalog::RunRecord>& runs) {
   Json list = Json::array();
   for (const auto& run : runs) {
-    for (const auto& log : engine.logs(run.key)) {
+    for (const auto& log : plans.logs(run.key)) {
       list.push_back({{"function", run.function}, {"trx", run.id.text}, {"attempt", log.attempt}, {"text", log.text}});
     }
   }
   return list;
 }
 
-Response list_plans(const Scope& scope) {
+Response list_plans(const PlanScope& scope) {
   Json list = Json::array();
+  const auto reader = scope.readers.read();
   for (const auto& plan :
-       history(scope).newest_plans(scope.project, scope.request.count("limit").value_or(default_limit))) {
+       reader->history.newest_plans(scope.project, scope.request.count("limit").value_or(default_limit))) {
     list.push_back(summary_json(plan));
   }
   return list;
 }
 
-Response get_plan(const Scope& scope, LongPolls& polls) {
+Response get_plan(const PlanScope& scope, LongPolls& polls) {
   const PlanKey plan = plan_of(scope);
   const auto known = scope.request.count("revision");
   engine::PlanReport report;
   polls.wait(scope.request, [&](std::chrono::milliseconds patience) {
-    report = scope.engine.watch(plan, patience, known);
+    report = scope.plans.watch(plan, patience, known);
     return report.plan.status != PlanStatus::running || (known && std::cmp_not_equal(*known, report.revision));
   });
-  return plan_json(scope.engine, report);
+  return plan_json(scope.readers, scope.plans, report);
 }
 
-Response recover_plan(const Scope& scope) {
+Response recover_plan(const PlanScope& scope) {
   scope.request.json({});
-  return Json{{"plans", plan_ids(scope.engine, scope.engine.recover(plan_of(scope)))}};
+  return Json{{"plans", plan_ids(scope.readers, scope.plans.recover(plan_of(scope)))}};
 }
 
-Response cancel_plan(const Scope& scope) {
+Response cancel_plan(const PlanScope& scope) {
   scope.request.json({});
   const PlanKey plan = plan_of(scope);
-  scope.engine.cancel(plan);
-  return plan_json(scope.engine, scope.engine.watch(plan));
+  scope.plans.cancel(plan);
+  return plan_json(scope.readers, scope.plans, scope.plans.watch(plan));
 }
 
-Response list_runs(const Scope& scope) {
+Response list_runs(const PlanScope& scope) {
   const auto limit = scope.request.count("limit").value_or(default_limit);
   const auto plan = scope.request.parameter("plan");
-  if (!plan) return runs_json(scope.engine, history(scope).newest_runs(scope.project, limit));
-  auto runs = history(scope).runs(history(scope).plan(scope.project, {*plan}).key);
+  const auto reader = scope.readers.read();
+  if (!plan) return runs_json(*reader, scope.plans, reader->history.newest_runs(scope.project, limit));
+  auto runs = reader->history.runs(reader->history.plan(scope.project, {*plan}).key);
   std::ranges::reverse(runs);
   runs.resize(std::min<std::size_t>(runs.size(), limit));
-  return runs_json(scope.engine, runs);
+  return runs_json(*reader, scope.plans, runs);
 }
 
-Response list_function_runs(const Scope& scope) {
+Response list_function_runs(const PlanScope& scope) {
   const FunctionKey function = scope.topology->function(scope.project, scope.name()).key;
   const auto limit = scope.request.count("limit").value_or(default_limit);
-  return runs_json(scope.engine, history(scope).newest_runs(function, limit));
+  const auto reader = scope.readers.read();
+  return runs_json(*reader, scope.plans, reader->history.newest_runs(function, limit));
+}
+
+Json cron_json(const CronSchedule& cron, std::optional<Timestamp> next) {
+  return {{"mask", cron.mask()}, {"timezone", cron.timezone()}, {"next", next.transform(format_timestamp)}};
+}
+
+Json run_json(const catalog::CurrentRun& run) {
+  return {{"id", run.id.text},
+          {"plan", run.plan.text},
+          {"status", to_string(run.status)},
+          {"ended", run.ended.transform(format_timestamp)},
+          {"warning_count", run.warning_count}};
+}
+
+Json node_json(catalog::States& states, const engine::Function& function, const catalog::CurrentRun* run) {
+  const Definition& definition = *function.definition;
+  std::set<std::string> inputs;
+  for (const auto& input : definition.inputs) inputs.insert(input.table.text());
+  return {{"name", function.name.text()},
+          {"kind", to_string(definition.kind)},
+          {"connector", definition.connector ? Json(function.connector.type) : Json()},
+          {"enabled", function.enabled},
+          {"inputs", inputs},
+          {"triggers", texts_of(definition.triggers)},
+          {"outputs", texts_of(definition.outputs)},
+          {"cron", definition.cron ? cron_json(*definition.cron, states.next_tick(function.key)) : Json()},
+          {"run", run != nullptr ? run_json(*run) : Json()}};
+}
+
+// A project's functions, how they are wired and where each stands, in one reply that a client can wait for.
+Response get_graph(const PlanScope& scope, LongPolls& polls) {
+  const auto known = scope.request.count("revision");
+  std::uint64_t revision = 0;  // Taken first, so that what follows is no older than it.
+  polls.wait(scope.request, [&](std::chrono::milliseconds patience) {
+    revision = scope.plans.await_revision(known, patience);
+    return !known || std::cmp_not_equal(*known, revision);
+  });
+  const auto topology = scope.topologies.current();
+  const auto reader = scope.readers.read();
+  const auto runs = reader->history.current_runs(scope.project);
+  Json functions = Json::array();
+  for (const auto& [key, function] : topology->functions()) {
+    if (function.project != scope.project) continue;
+    const auto run = runs.find(key);
+    functions.push_back(node_json(reader->states, function, run == runs.end() ? nullptr : &run->second));
+  }
+  return Json{{"revision", revision}, {"functions", std::move(functions)}};
 }
 
 }  // namespace
 
-Json plan_json(engine::Engine& engine, const engine::PlanReport& report) {
+Json plan_json(catalog::Readers& readers, const engine::PlanControl& plans, const engine::PlanReport& report) {
   Json json = summary_json(report.plan);
   json["revision"] = report.revision;
-  json["runs"] = runs_json(engine, report.runs);
+  json["runs"] = runs_json(*readers.read(), plans, report.runs);
   return json;
 }
 
-Json plan_ids(engine::Engine& engine, const std::vector<PlanKey>& plans) {
+Json plan_ids(catalog::Readers& readers, const std::vector<PlanKey>& plans) {
   Json ids = Json::array();
-  for (const auto plan : plans) ids.push_back(engine.catalog().history.plan(plan).id.text);
+  for (const auto plan : plans) ids.push_back(readers.read()->history.plan(plan).id.text);
   return ids;
 }
 
-void add_plan_routes(Router& router, engine::Engine& engine) {
-  add_project_route(router, engine, "GET /plans?limit", Access::read, list_plans);
-  add_project_route(router, engine, "GET /plans/{id}?wait&revision", Access::read,
-                    [polls = std::make_shared<LongPolls>()](const Scope& scope) { return get_plan(scope, *polls); });
-  add_project_route(router, engine, "GET /plans/{id}/logs", Access::read, [](const Scope& scope) -> Response {
-    return logs_json(scope.engine, history(scope).runs(plan_of(scope)));
+void add_plan_routes(Router& router, const PlanParts& parts) {
+  add_project_route(
+      router, parts, "GET /graph?wait&revision", Access::read,
+      [polls = std::make_shared<LongPolls>()](const PlanScope& scope) { return get_graph(scope, *polls); });
+  add_project_route(router, parts, "GET /plans?limit", Access::read, list_plans);
+  add_project_route(
+      router, parts, "GET /plans/{id}?wait&revision", Access::read,
+      [polls = std::make_shared<LongPolls>()](const PlanScope& scope) { return get_plan(scope, *polls); });
+  add_project_route(router, parts, "GET /plans/{id}/logs", Access::read, [](const PlanScope& scope) -> Response {
+    const PlanKey plan = plan_of(scope);
+    const auto runs = scope.readers.read()->history.runs(plan);
+    return logs_json(scope.plans, runs);
   });
-  add_project_route(router, engine, "POST /plans/{id}/recover", Access::develop, recover_plan);
-  add_project_route(router, engine, "POST /plans/{id}/cancel", Access::develop, cancel_plan);
-  add_project_route(router, engine, "GET /runs?plan&limit", Access::read, list_runs);
-  add_project_route(router, engine, "GET /collections/{collection}/functions/{name}/runs?limit", Access::read,
+  add_project_route(router, parts, "POST /plans/{id}/recover", Access::develop, recover_plan);
+  add_project_route(router, parts, "POST /plans/{id}/cancel", Access::develop, cancel_plan);
+  add_project_route(router, parts, "GET /runs?plan&limit", Access::read, list_runs);
+  add_project_route(router, parts, "GET /collections/{collection}/functions/{name}/runs?limit", Access::read,
                     list_function_runs);
-  add_project_route(router, engine, "GET /runs/{id}", Access::read,
-                    [](const Scope& scope) -> Response { return run_json(scope.engine, run_of(scope)); });
-  add_project_route(router, engine, "GET /runs/{id}/logs", Access::read,
-                    [](const Scope& scope) -> Response { return logs_json(scope.engine, {run_of(scope)}); });
+  add_project_route(router, parts, "GET /runs/{id}", Access::read, [](const PlanScope& scope) -> Response {
+    const auto reader = scope.readers.read();
+    return run_json(*reader, scope.plans, run_of(scope, *reader));
+  });
+  add_project_route(router, parts, "GET /runs/{id}/logs", Access::read, [](const PlanScope& scope) -> Response {
+    const auto run = run_of(scope, *scope.readers.read());
+    return logs_json(scope.plans, {run});
+  });
 }
 
 }  // namespace tablecast::api

@@ -1,4 +1,3 @@
-#include "api/routes/topic_routes.h"
 
 #include <algorithm>
 #include <semaphore>
@@ -172,13 +171,13 @@ Response list_topics(const Call& call) {
 
 }  // namespace
 
-void add_topic_routes(Router& router, engine::Engine& engine, events::Topics& topics) {
+void add_topic_routes(Router& router, const engine::TopologySource& topologies, events::Topics& topics) {
   const auto places = std::make_shared<Places>(limits::topic_listeners);
   const auto add = [&](std::string_view route, Access access, Response (*handler)(const Call&)) {
     router.add(replace_all(route, " ", " /api/v1/projects/{project}"), access,
-               [&engine, &topics, places, handler](const Request& request) {
+               [&topologies, &topics, places, handler](const Request& request) {
                  // Not the Scope itself: a long wait must not keep old definitions alive.
-                 const ProjectKey project = Scope(engine, request).project;
+                 const ProjectKey project = Scope(topologies, request).project;
                  return handler({topics, places, request, project});
                });
   };

@@ -1,4 +1,4 @@
-// How a table's versions differ, where they came from, and how long they stay.
+// How a table's versions are listed, how they differ, and where they came from.
 #include <limits>
 
 #include <nlohmann/json.hpp>
@@ -7,10 +7,11 @@
 #include "base/text.h"
 #include "engine/reading/table_diff.h"
 #include "engine/reading/table_reading.h"
-#include "engine/upkeep/gc.h"
 
 namespace tablecast::api {
 namespace {
+
+using VersionScope = ScopeWith<VersionParts>;
 
 Json version_json(const catalog::Version& version) {
   return {{"id", version.id.text},     {"number", version.number}, {"rows", version.rows},
@@ -18,24 +19,31 @@ Json version_json(const catalog::Version& version) {
           {"keys", version.keys}};
 }
 
-Response list_versions(const Scope& scope) {
-  auto& versions = scope.engine.catalog().versions;
-  const auto chosen = scope.request.parameter("version");
-  const bool with_files = scope.request.flag("files");
-  Json list = Json::array();
+std::vector<catalog::Version> listed_versions(const VersionScope& scope) {
   const auto limit = scope.request.count("limit").value_or(std::numeric_limits<std::int64_t>::max());
-  for (const auto& version : chosen ? std::vector{engine::one_version(versions, scope.table(), *chosen)}
-                                    : versions.newest(scope.table().key, limit)) {
-    list.push_back(version_json(version));
-    if (with_files) list.back()["files"] = engine::plain_files(scope.engine, version);
-  }
-  return list;
+  const auto chosen = scope.request.parameter("version");
+  const auto reader = scope.folder.catalog().readers.read();
+  if (chosen) return {engine::one_version(reader->versions, scope.table(), *chosen)};
+  return reader->versions.newest(scope.table().key, limit);
 }
 
-Response diff(const Scope& scope) {
+// Each becomes text at once, as a long history would take several times the memory as one Json.
+Response list_versions(const VersionScope& scope) {
+  const bool with_files = scope.request.flag("files");
+  std::string list = "[";
+  for (const auto& version : listed_versions(scope)) {
+    Json entry = version_json(version);
+    if (with_files) entry["files"] = engine::plain_files(scope.folder, version);
+    if (list.size() > 1) list += ',';
+    list += to_text(entry);
+  }
+  return {"application/json", std::move(list) + "]", nullptr};
+}
+
+Response diff(const VersionScope& scope) {
   constexpr std::int64_t default_sample = 5;
   const auto& request = scope.request;
-  const auto diff = engine::diff_table(scope.engine, scope.table(), request.parameter("from"), request.parameter("to"),
+  const auto diff = engine::diff_table(scope.folder, scope.table(), request.parameter("from"), request.parameter("to"),
                                        request.count("len").value_or(default_sample));
   Json columns = Json::array();
   for (const auto& [column, from, to] : diff.columns)
@@ -67,20 +75,20 @@ Json link_json(const catalog::RunLink& run) {
   return {{"function", run.function}, {"trx", run.id.text}, {"plan", run.plan.text}, {"code_version", run.code}};
 }
 
-Response lineage(const Scope& scope) {
-  auto& catalog = scope.engine.catalog();
+Response lineage(const VersionScope& scope) {
+  const auto catalog = scope.folder.catalog().readers.read();
   const auto version =
-      engine::one_version(catalog.versions, scope.table(), scope.request.parameter("version").value_or("HEAD"));
-  const auto maker = catalog.lineage.maker(version.key);
+      engine::one_version(catalog->versions, scope.table(), scope.request.parameter("version").value_or("HEAD"));
+  const auto maker = catalog->lineage.maker(version.key);
   Json readers = Json::array();
-  for (const auto& reader : catalog.lineage.readers(version.key)) {
+  for (const auto& reader : catalog->lineage.readers(version.key)) {
     readers.push_back(link_json(reader));
-    readers.back()["outputs"] = versions_json(catalog.lineage.outputs(reader.key));
+    readers.back()["outputs"] = versions_json(catalog->lineage.outputs(reader.key));
   }
   return Json{{"table", scope.table().name.text()},
               {"version", version_json(version)},
               {"run", link_json(maker)},
-              {"inputs", versions_json(catalog.lineage.inputs(maker.key))},
+              {"inputs", versions_json(catalog->lineage.inputs(maker.key))},
               {"readers", std::move(readers)}};
 }
 
@@ -94,17 +102,12 @@ Json versions_json(const std::vector<catalog::VersionName>& versions) {
   return list;
 }
 
-void add_version_routes(Router& router, engine::Engine& engine) {
-  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/versions?version&files&limit",
+void add_version_routes(Router& router, const VersionParts& parts) {
+  add_project_route(router, parts, "GET /collections/{collection}/tables/{name}/versions?version&files&limit",
                     Access::read, list_versions);
-  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/diff?from&to&len", Access::read, diff);
-  add_project_route(router, engine, "GET /collections/{collection}/tables/{name}/lineage?version", Access::read,
+  add_project_route(router, parts, "GET /collections/{collection}/tables/{name}/diff?from&to&len", Access::read, diff);
+  add_project_route(router, parts, "GET /collections/{collection}/tables/{name}/lineage?version", Access::read,
                     lineage);
-  router.add("POST /api/v1/server/gc", Access::administer, [&engine](const Request& request) {
-    request.json({});
-    const auto [versions, files, bytes, environments] = engine::collect_garbage(engine);
-    return Json{{"versions", versions}, {"files", files}, {"bytes", bytes}, {"environments", environments}};
-  });
 }
 
 }  // namespace tablecast::api

@@ -41,11 +41,11 @@ bool StoredDataset::means_the_same(const StoredDataset& other) const {
          definition.data_locations == other.definition.data_locations;
 }
 
-LocationSettings StoredDataset::location(engine::Engine& engine) const {
+LocationSettings StoredDataset::location(engine::DataFolder& folder) const {
   LocationSettings settings{definition.location_type, definition.connection,
-                            formatted("{}/{}", engine.catalog().folder.text, id), definition.routing.captures()};
+                            formatted("{}/{}", folder.catalog().folder.text, id), definition.routing.captures()};
   if (settings.type == embedded_location)
-    settings.connection.fields["path"] = {embedded_file(engine.home(), id).string()};
+    settings.connection.fields["path"] = {embedded_file(folder.home(), id).string()};
   return settings;
 }
 

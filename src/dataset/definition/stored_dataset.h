@@ -4,7 +4,7 @@
 #include <string>
 
 #include "dataset/definition/dataset_definition.h"
-#include "engine/engine.h"
+#include "engine/data_folder.h"
 
 namespace tablecast::dataset {
 
@@ -20,7 +20,7 @@ struct StoredDataset {
   void set_id(const std::string& new_id);
   // Whether it says the same, even if its file has moved.
   bool means_the_same(const StoredDataset& other) const;
-  LocationSettings location(engine::Engine& engine) const;
+  LocationSettings location(engine::DataFolder& folder) const;
 };
 
 // These go by the id alone, so they serve for a definition that can no longer be read.

@@ -1,3 +1,3 @@
 tablecast_layer(
-  SOURCES datasets.cpp outside_changes.cpp revision.cpp roster.cpp running_dataset.cpp
+  SOURCES datasets.cpp registry.cpp revision.cpp running_dataset.cpp
   EXPOSES dataset/capture dataset/objects engine/definitions)

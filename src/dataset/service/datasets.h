@@ -12,7 +12,7 @@
 #include "dataset/bulk/transactions.h"
 #include "dataset/objects/objects.h"
 #include "engine/definitions/dataset_record.h"
-#include "engine/engine.h"
+#include "engine/editor.h"
 #include "run/stream/stream.h"
 
 namespace tablecast::dataset {
@@ -56,7 +56,8 @@ struct EditOutcome {
 // Thread-safe. Those that take a name throw `not_found`, suggesting the nearest, and wait while it is being changed.
 class Datasets {
  public:
-  Datasets(engine::Engine& engine, events::Topics& topics);
+  Datasets(engine::DataFolder& folder, const engine::TopologySource& topologies, engine::Editor& editor,
+           engine::PlanControl& plans, engine::Streams& streams, events::Topics& topics);
   ~Datasets();
 
   std::shared_ptr<const OpenDataset> open(std::string_view project, std::string_view name);

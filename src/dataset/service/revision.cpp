@@ -39,22 +39,24 @@ bool succeeds(const Work& work) {
 
 std::string migration_mark(const std::string& id) { return "migration/" + id; }
 
-void release_dataset(const StoredDataset& dataset, const std::string& notes, engine::Engine& engine,
+void release_dataset(const StoredDataset& dataset, const std::string& notes, engine::DataFolder& folder,
                      events::Topics& topics, const std::stop_token& stop) {
-  erase_dataset(dataset.id, engine.home(), topics);
+  erase_dataset(dataset.id, folder.home(), topics);
   if (dataset.definition.location_type == embedded_location) return;
-  Location location(dataset.location(engine), dataset.definition.schemas, engine.home(), stop);
-  const ScratchFolder scratch(engine.home().scratch());
-  location.feed()->release({{}, scratch, engine.home().root, stop, log_info}, notes_of(dataset.id, notes));
+  Location location(dataset.location(folder), dataset.definition.schemas, folder.home(), stop);
+  const ScratchFolder scratch(folder.home().scratch());
+  location.feed()->release({{}, scratch, folder.home().root, stop, log_info}, notes_of(dataset.id, notes));
   location.release();
 }
 
-Revision::Revision(engine::Engine& engine, events::Topics& topics, Subject subject, const JsonObject& request)
-    : engine_(engine),
+Revision::Revision(engine::DataFolder& folder, const engine::TopologySource& topologies, events::Topics& topics,
+                   Subject subject, const JsonObject& request)
+    : folder_(folder),
+      topologies_(topologies),
       topics_(topics),
       subject_(std::move(subject)),
       origin_(request.optional_text("origin").value_or("Dataset")),
-      wanted_(StoredDataset::of_request(request, subject_.id.empty() ? unused_id() : subject_.id, engine.home())) {
+      wanted_(StoredDataset::of_request(request, subject_.id.empty() ? unused_id() : subject_.id, folder.home())) {
   if (subject_.current && wanted_.means_the_same(*subject_.current)) wanted_.connection = subject_.current->connection;
   if (!has_moved() || !is_empty()) return;
   // An empty dataset starts afresh elsewhere, unless that is its own database by another address.
@@ -67,14 +69,14 @@ Revision::Revision(engine::Engine& engine, events::Topics& topics, Subject subje
 }
 
 Location Revision::location_of(const StoredDataset& dataset) const {
-  return {dataset.location(engine_), dataset.definition.schemas, engine_.home(), engine_.shutdown_token()};
+  return {dataset.location(folder_), dataset.definition.schemas, folder_.home(), folder_.shutdown_token()};
 }
 
 std::string Revision::claim() const { return formatted("{}/{}", subject_.project.value, subject_.name); }
 
 // An attempt that was killed may have claimed outside tables, which only its own id can have.
 std::string Revision::unused_id() const {
-  const auto topology = engine_.topology();
+  const auto topology = topologies_.current();
   const auto prefix = migration_mark("");
   for (const auto& [mark, claimant] : topics_.marks(prefix)) {
     auto id = mark.substr(prefix.size());
@@ -93,8 +95,8 @@ bool Revision::holds_objects(Location& current, const std::string& schema) const
   try {
     return has_an_object(current, schema);
   } catch (const Error&) {
-    auto& versions = engine_.catalog().versions;
-    const TableKey table = engine_.topology()->table(subject_.project, {subject_.name, schema}).key;
+    auto& versions = folder_.catalog().versions;
+    const TableKey table = topologies_.current()->table(subject_.project, {subject_.name, schema}).key;
     const auto head = versions.find(table, versions.head(table));
     return head && head->rows > 0;
   }
@@ -116,7 +118,7 @@ void Revision::check() const {
   at_place(origin_, [&] { location_of(wanted_).check(); });
   if (!subject_.current) return;
   auto current = location_of(*subject_.current);
-  Location destination(wanted_.location(engine_), current.schemas(), engine_.home(), engine_.shutdown_token());
+  Location destination(wanted_.location(folder_), current.schemas(), folder_.home(), folder_.shutdown_token());
   const bool may_be_the_same =
       wanted_.id == subject_.id && wanted_.definition.location_type == subject_.current->definition.location_type;
   for (const auto& schema : current.schemas()) {
@@ -142,11 +144,11 @@ void Revision::migrate() const {
 void Revision::conclude(bool is_made) const {
   if (!is_made && wanted_.id == subject_.id) return;  // The dataset migrates back when it starts again.
   try {
-    if (!is_made) release_dataset(wanted_, "", engine_, topics_, engine_.shutdown_token());
+    if (!is_made) release_dataset(wanted_, "", folder_, topics_, folder_.shutdown_token());
     topics_.append({subject_.project, {}, {{migration_mark(wanted_.id), std::nullopt}}});
     if (!is_made || !subject_.current || wanted_.id == subject_.id) return;
-    const auto notes = catalog::Feeds(engine_.catalog().database).notes(subject_.function);
-    release_dataset(*subject_.current, notes, engine_, topics_, engine_.shutdown_token());
+    const auto notes = catalog::Feeds(folder_.catalog().database).notes(subject_.function);
+    release_dataset(*subject_.current, notes, folder_, topics_, folder_.shutdown_token());
   } catch (const std::exception& error) {
     log_error(formatted("Could not clean up after a change to the dataset {}: {}", subject_.name, error.what()));
   }

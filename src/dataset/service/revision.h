@@ -1,5 +1,5 @@
-// One dataset on its way to a new definition, or to its first: whether that would lose data, and the work that must be
-// done in its location before the catalog changes.
+// A change of one dataset's definition, or its first: whether that would lose data, and the work that must be done in
+// its location, the database that holds its objects, before the catalog changes.
 #pragma once
 
 #include <memory>
@@ -7,6 +7,7 @@
 
 #include "dataset/definition/stored_dataset.h"
 #include "engine/definitions/dataset_record.h"
+#include "engine/topology_source.h"
 
 namespace tablecast::dataset {
 
@@ -15,7 +16,7 @@ std::string migration_mark(const std::string& id);
 
 // Frees a dataset's outside tables for the next dataset, and removes what else it had, including what its stream's
 // `notes` tell of. It can be repeated.
-void release_dataset(const StoredDataset& dataset, const std::string& notes, engine::Engine& engine,
+void release_dataset(const StoredDataset& dataset, const std::string& notes, engine::DataFolder& folder,
                      events::Topics& topics, const std::stop_token& stop);
 
 class Revision {
@@ -29,7 +30,8 @@ class Revision {
   };
 
   // Throws if the definition is wrong. It connects only if the location has moved, and changes nothing.
-  Revision(engine::Engine& engine, events::Topics& topics, Subject subject, const JsonObject& request);
+  Revision(engine::DataFolder& folder, const engine::TopologySource& topologies, events::Topics& topics,
+           Subject subject, const JsonObject& request);
 
   const Subject& subject() const { return subject_; }
   const StoredDataset& wanted() const { return wanted_; }
@@ -50,7 +52,8 @@ class Revision {
   bool holds_objects(Location& current, const std::string& schema) const;
   bool is_empty() const;
 
-  engine::Engine& engine_;
+  engine::DataFolder& folder_;
+  const engine::TopologySource& topologies_;
   events::Topics& topics_;
   Subject subject_;
   std::string origin_;

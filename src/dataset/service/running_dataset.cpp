@@ -23,27 +23,29 @@ std::string recipe_for(const std::string& dataset) {
 
 }  // namespace
 
-RunningDataset::RunningDataset(engine::Engine& engine, events::Topics& topics, const engine::Function& function,
+RunningDataset::RunningDataset(engine::DataFolder& folder, engine::PlanControl& plans, const engine::Streams& streams,
+                               events::Topics& topics, const engine::Function& function,
                                std::shared_ptr<const StoredDataset> stored)
-    : engine_(engine),
+    : catalog_(folder.catalog()),
+      plans_(plans),
       function_(function.key),
       stored_(std::move(stored)),
-      is_off_(engine.is_paused() && stored_->definition.location_type != embedded_location),
+      is_off_(folder.is_paused() && stored_->definition.location_type != embedded_location),
       outlet_{function.project, function.name.collection, *stored_, topics},
-      stream_(engine.streams().find(function.key)),
-      on_shutdown_(engine.shutdown_token(),
+      stream_(streams.find(function.key)),
+      on_shutdown_(folder.shutdown_token(),
                    [this] {
                      interrupt();
                      stop_.request_stop();
                    }),
-      location_(stored_->location(engine), stored_->definition.schemas, engine.home(), stop_.get_token()),
+      location_(stored_->location(folder), stored_->definition.schemas, folder.home(), stop_.get_token()),
       objects_(location_),
       has_position_(hears_writes(location_.site(), stored_position().of_location)) {
   if (!stream_) fail(Code::unavailable, "The dataset '{}' was just deleted, or the server is stopping", outlet_.name);
   transactions_.emplace(TransactionSettings{function.project, outlet_.name, mark_prefix(stored_->id) + "bulk/",
                                             stored_->definition.data_locations, stored_->definition.notification_topic,
-                                            engine.is_paused()},
-                        location_, topics, engine.home());
+                                            folder.is_paused()},
+                        location_, topics, folder.home());
 }
 
 RunningDataset::~RunningDataset() {
@@ -53,7 +55,7 @@ RunningDataset::~RunningDataset() {
 }
 
 CountedPosition RunningDataset::stored_position() const {
-  const auto stored = run::StreamPosition::parse(catalog::Feeds(engine_.catalog().database).position(function_));
+  const auto stored = run::StreamPosition::parse(catalog::Feeds(catalog_.database).position(function_));
   return CountedPosition::parse(stored.feed, stored_->id);
 }
 
@@ -123,22 +125,22 @@ void RunningDataset::wait_until_stored(const CountedPosition& position) {
 }
 
 void RunningDataset::capture() {
-  const std::lock_guard lock(capturing_);
+  const Lock lock(capturing_);
   capture_locked();
 }
 
 void RunningDataset::await_first_snapshot() {
   if (has_position_) return;
-  const std::lock_guard lock(capturing_);
+  const Lock lock(capturing_);
   if (!has_position_) capture_locked();
 }
 
 void RunningDataset::take_snapshot() {
-  const std::lock_guard lock(capturing_);
+  const Lock lock(capturing_);
   // The feed then first makes whatever the location has lost.
   outlet_.topics.append({outlet_.project, {}, {{migration_mark(stored_->id), outlet_.name}}});
-  const PlanKey plan = engine_.trigger(function_, true);
-  for (auto report = engine_.watch(plan);; report = engine_.watch(plan, 1s, report.revision)) {
+  const PlanKey plan = plans_.trigger(function_, true);
+  for (auto report = plans_.watch(plan);; report = plans_.watch(plan, 1s, report.revision)) {
     if (interruption_.stop_requested()) fail(Code::unavailable, "The dataset '{}' is being closed", outlet_.name);
     const auto& run = report.runs.front();
     if (run.status == RunStatus::waiting || run.status == RunStatus::running) continue;

@@ -1,12 +1,13 @@
-// One dataset at work under one definition: its location, its APIs, and the feed of its stream.
+// One open dataset, under one definition: the database that holds its objects (its location), the APIs to them, and the
+// stream that captures their changes.
 #pragma once
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 #include "dataset/capture/dataset_feed.h"
 #include "dataset/objects/objects.h"
+#include "engine/plan_control.h"
 
 namespace tablecast::dataset {
 
@@ -14,8 +15,8 @@ namespace tablecast::dataset {
 class RunningDataset {
  public:
   // Connects to nothing, so it cannot fail for a location that is down. Follow it with start() or capture().
-  RunningDataset(engine::Engine& engine, events::Topics& topics, const engine::Function& function,
-                 std::shared_ptr<const StoredDataset> stored);
+  RunningDataset(engine::DataFolder& folder, engine::PlanControl& plans, const engine::Streams& streams,
+                 events::Topics& topics, const engine::Function& function, std::shared_ptr<const StoredDataset> stored);
   ~RunningDataset();
 
   Objects& objects() { return objects_; }
@@ -41,12 +42,13 @@ class RunningDataset {
 
  private:
   std::shared_ptr<const DatasetFeed> follow(bool captures_now);
-  void capture_locked();
+  void capture_locked() REQUIRES(capturing_);
   void wait_until_stored(const CountedPosition& position);
   CountedPosition stored_position() const;
   void settle_migration();
 
-  engine::Engine& engine_;
+  catalog::Catalog& catalog_;
+  engine::PlanControl& plans_;
   const FunctionKey function_;
   const std::shared_ptr<const StoredDataset> stored_;
   const bool is_off_;
@@ -58,7 +60,7 @@ class RunningDataset {
   Location location_;
   Objects objects_;
   std::optional<Transactions> transactions_;
-  std::mutex capturing_;
+  Mutex capturing_;
   std::atomic<bool> has_position_;
 };
 

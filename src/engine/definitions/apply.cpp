@@ -26,14 +26,16 @@ void check_function_names(const std::vector<run::Declaration>& functions) {
   }
 }
 
-std::vector<WantedCollection> inspect_folders(Engine& engine, const std::vector<CollectionFolder>& folders,
+std::vector<WantedCollection> inspect_folders(Editor& editor, run::Runner& runner,
+                                              const std::vector<CollectionFolder>& folders,
                                               const DatasetRecords& datasets) {
   std::vector<WantedCollection> wanted;
   for (const auto& folder : folders) {
     WantedCollection collection{folder.name};
-    if (folder.connection) collection.connection = prepare_connection(*folder.connection, engine.home());
+    if (folder.connection) collection.connection = prepare_connection(*folder.connection, editor.home());
     if (datasets.contains(folder.name)) collection.dataset = datasets.at(folder.name);
-    if (!folder.files.empty()) collection.code = inspect_code(engine, folder.bundle, folder.files);
+    if (!folder.files.empty())
+      collection.code = inspect_code(runner, folder.bundle, folder.files, editor.shutdown_token());
     if (!collection.connection && !collection.dataset && collection.code.functions.empty()) continue;
     check_name("collection", folder.name);
     check_function_names(collection.code.functions);
@@ -165,12 +167,12 @@ class Reconciliation {
 
 }  // namespace
 
-Edit folder_edit(Engine& engine, ProjectKey project, const ApplyRequest& request, const DatasetRecords& datasets,
-                 ApplyResult& result) {
-  auto wanted = inspect_folders(engine, request.collections, datasets);
-  match_sql_names(wanted, request.prune ? std::vector<QualifiedName>{} : table_names(*engine.topology(), project));
-  return [&engine, &result, project, prunes = request.prune, wanted = std::move(wanted)](const Topology& topology) {
-    Reconciliation pass(engine.catalog(), topology, project, prunes);
+Edit folder_edit(Editor& editor, run::Runner& runner, ProjectKey project, const ApplyRequest& request,
+                 const DatasetRecords& datasets, ApplyResult& result) {
+  auto wanted = inspect_folders(editor, runner, request.collections, datasets);
+  match_sql_names(wanted, request.prune ? std::vector<QualifiedName>{} : table_names(*editor.topology(), project));
+  return [&editor, &result, project, prunes = request.prune, wanted = std::move(wanted)](const Topology& topology) {
+    Reconciliation pass(editor.catalog(), topology, project, prunes);
     for (const auto& collection : wanted) pass.put(collection);
     pass.refuse_renames();
     if (prunes) pass.prune();

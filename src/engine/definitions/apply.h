@@ -8,7 +8,7 @@
 
 #include "engine/definitions/connection_setup.h"
 #include "engine/definitions/dataset_record.h"
-#include "engine/engine.h"
+#include "engine/editor.h"
 #include "model/code.h"
 
 namespace tablecast::engine {
@@ -38,7 +38,7 @@ struct ApplyResult {
 };
 
 // Reads the folder's code, and gives the edit. Each time that is rehearsed or made, it fills in `result`.
-Edit folder_edit(Engine& engine, ProjectKey project, const ApplyRequest& request, const DatasetRecords& datasets,
-                 ApplyResult& result);
+Edit folder_edit(Editor& editor, run::Runner& runner, ProjectKey project, const ApplyRequest& request,
+                 const DatasetRecords& datasets, ApplyResult& result);
 
 }  // namespace tablecast::engine

@@ -1,4 +1,4 @@
-// Connections as users give them.
+// Checks and completes the connection that a user gives a collection, and tries it out.
 #pragma once
 
 #include <string>

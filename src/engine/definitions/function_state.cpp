@@ -32,8 +32,7 @@ void move_cursor(catalog::Catalog& catalog, const Topology& topology, const Func
 
 }  // namespace
 
-StateReport report_state(Engine& engine, const Topology& topology, const Function& function) {
-  auto& catalog = engine.catalog();
+StateReport report_state(catalog::Reader& catalog, const Topology& topology, const Function& function) {
   auto state = catalog.states.get(function.key);
   StateReport report{std::move(state.attributes)};
   for (const auto table : tables_with_cursors(topology, function)) {
@@ -44,8 +43,8 @@ StateReport report_state(Engine& engine, const Topology& topology, const Functio
   return report;
 }
 
-void change_state(Engine& engine, const Function& function, const StateChange& change) {
-  auto& catalog = engine.catalog();
+void change_state(Editor& editor, const Function& function, const StateChange& change) {
+  auto& catalog = editor.catalog();
   const Edit edit = [&](const Topology& topology) {
     const Function& current = topology.function(function.project, function.name);
     auto attributes = catalog.states.get(current.key).attributes;
@@ -58,10 +57,10 @@ void change_state(Engine& engine, const Function& function, const StateChange& c
     catalog.states.start_new_history(current.key);
   };
   if (change.delivered) {
-    engine.check(edit);
-    engine.settle_by_hand(function.key, *change.delivered);
+    editor.check(edit);
+    editor.settle_by_hand(function.key, *change.delivered);
   }
-  engine.edit(edit, {function.key});
+  editor.edit(edit, {function.key});
 }
 
 }  // namespace tablecast::engine

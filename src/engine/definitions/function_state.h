@@ -1,11 +1,11 @@
-// A function's memory, as a person sees and changes it to backfill, replay or skip.
+// What a function remembers between runs, as a person sees and changes it to backfill, replay or skip.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/editor.h"
 
 namespace tablecast::engine {
 
@@ -27,9 +27,9 @@ struct StateChange {
   bool new_history = false;
 };
 
-StateReport report_state(Engine& engine, const Topology& topology, const Function& function);
+StateReport report_state(catalog::Reader& catalog, const Topology& topology, const Function& function);
 
 // A running attempt is stopped first, and starts again on the new state.
-void change_state(Engine& engine, const Function& function, const StateChange& change);
+void change_state(Editor& editor, const Function& function, const StateChange& change);
 
 }  // namespace tablecast::engine

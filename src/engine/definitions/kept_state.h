@@ -1,5 +1,6 @@
-// A function that goes on from where it stopped, by a cursor, a source's position, `ctx` or its own table, has put all
-// that came earlier in its present outputs. These checks keep an edit from parting that state from those outputs.
+// Keeps an edit from silently losing or repeating rows. An incremental function remembers how far it has got, and the
+// rows before that point are only in the outputs that it has now. So it must not get a new output in place of an old
+// one while it keeps that memory, or a new name that loses it.
 #pragma once
 
 #include <string>

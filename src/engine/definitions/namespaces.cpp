@@ -24,84 +24,84 @@ std::optional<Connection> prepared(const std::optional<ConnectionSpec>& spec, co
   return spec.transform([&](const ConnectionSpec& given) { return prepare_connection(given, home); });
 }
 
-void set_keep(Engine& engine, CollectionKey collection, const std::optional<std::string>& keep) {
+void set_keep(Editor& editor, CollectionKey collection, const std::optional<std::string>& keep) {
   if (!keep) return;
   parse_retention(*keep);
-  engine.catalog().definitions.set_keep(collection, *keep);
+  editor.catalog().definitions.set_keep(collection, *keep);
 }
 
 }  // namespace
 
-void create_project(Engine& engine, const Naming& naming) {
+void create_project(Editor& editor, const Naming& naming) {
   const auto name = naming.name.value_or("");
-  engine.edit([&](const Topology& topology) {
+  editor.edit([&](const Topology& topology) {
     check_free_project_name(topology, name);
-    engine.catalog().definitions.add_project(name, naming.description.value_or(""));
+    editor.catalog().definitions.add_project(name, naming.description.value_or(""));
   });
 }
 
-void update_project(Engine& engine, const std::string& project, const Naming& naming) {
-  engine.edit([&](const Topology& topology) {
+void update_project(Editor& editor, const std::string& project, const Naming& naming) {
+  editor.edit([&](const Topology& topology) {
     Project row = topology.project(project);
     if (naming.name && naming.name != project) {
       refuse_default(project, "renamed");
       check_free_project_name(topology, row.name = *naming.name);
     }
     row.description = naming.description.value_or(row.description);
-    engine.catalog().definitions.update(row);
+    editor.catalog().definitions.update(row);
   });
 }
 
-void delete_project(Engine& engine, const std::string& project) {
+void delete_project(Editor& editor, const std::string& project) {
   refuse_default(project, "deleted");
-  engine.edit([&](const Topology& topology) { engine.catalog().definitions.remove(topology.project(project).key); });
+  editor.edit([&](const Topology& topology) { editor.catalog().definitions.remove(topology.project(project).key); });
 }
 
-Edit collection_creation(Engine& engine, ProjectKey project, const Naming& naming,
+Edit collection_creation(Editor& editor, ProjectKey project, const Naming& naming,
                          const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets) {
-  return [=, &engine, fields = prepared(connection, engine.home())](const Topology& topology) {
+  return [=, &editor, fields = prepared(connection, editor.home())](const Topology& topology) {
     const auto name = naming.name.value_or("");
     check_free_collection_name(topology, project, name);
-    const auto key = engine.catalog().definitions.add_collection(project, name, naming.description.value_or(""));
-    set_keep(engine, key, naming.keep);
-    if (fields) engine.catalog().connections.set(key, *fields);
-    if (datasets.contains(name)) write_dataset(engine.catalog(), topology, {key, project, name}, datasets.at(name));
+    const auto key = editor.catalog().definitions.add_collection(project, name, naming.description.value_or(""));
+    set_keep(editor, key, naming.keep);
+    if (fields) editor.catalog().connections.set(key, *fields);
+    if (datasets.contains(name)) write_dataset(editor.catalog(), topology, {key, project, name}, datasets.at(name));
   };
 }
 
-Edit collection_update(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
+Edit collection_update(Editor& editor, ProjectKey project, const std::string& collection, const Naming& naming,
                        const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets) {
-  return [=, &engine, fields = prepared(connection, engine.home())](const Topology& topology) {
+  return [=, &editor, fields = prepared(connection, editor.home())](const Topology& topology) {
     Collection row = topology.collection(project, collection);
-    if (datasets.contains(collection)) write_dataset(engine.catalog(), topology, row, datasets.at(collection));
+    if (datasets.contains(collection)) write_dataset(editor.catalog(), topology, row, datasets.at(collection));
     if (fields) {
       refuse_connection_if_dataset(row);
-      engine.catalog().connections.set(row.key, *fields);
+      editor.catalog().connections.set(row.key, *fields);
     }
     if (naming.name && naming.name != collection)
       check_free_collection_name(topology, project, row.name = *naming.name);
     row.description = naming.description.value_or(row.description);
-    engine.catalog().definitions.update(row);
-    set_keep(engine, row.key, naming.keep);
+    editor.catalog().definitions.update(row);
+    set_keep(editor, row.key, naming.keep);
   };
 }
 
-Edit collection_deletion(Engine& engine, ProjectKey project, const std::string& collection) {
-  return [=, &engine](const Topology& topology) {
-    engine.catalog().definitions.remove(topology.collection(project, collection).key);
+Edit collection_deletion(Editor& editor, ProjectKey project, const std::string& collection) {
+  return [=, &editor](const Topology& topology) {
+    editor.catalog().definitions.remove(topology.collection(project, collection).key);
   };
 }
 
-void set_retention(Engine& engine, ProjectKey project, const QualifiedName& table, const std::string& keep) {
+void set_retention(Editor& editor, ProjectKey project, const QualifiedName& table, const std::string& keep) {
   if (keep != keep_as_collection) parse_retention(keep);
-  engine.edit([&](const Topology& topology) {
-    engine.catalog().definitions.set_keep(topology.table(project, table).key, keep);
+  editor.edit([&](const Topology& topology) {
+    editor.catalog().definitions.set_keep(topology.table(project, table).key, keep);
   });
 }
 
-void delete_table(Engine& engine, ProjectKey project, const QualifiedName& table) {
-  engine.edit(
-      [&](const Topology& topology) { engine.catalog().definitions.remove(topology.table(project, table).key); });
+void delete_table(Editor& editor, ProjectKey project, const QualifiedName& table) {
+  editor.edit(
+      [&](const Topology& topology) { editor.catalog().definitions.remove(topology.table(project, table).key); });
 }
 
 }  // namespace tablecast::engine

@@ -1,4 +1,4 @@
-// Projects and collections.
+// Creating, changing and deleting projects and collections, and setting tables' retention or deleting them.
 #pragma once
 
 #include <optional>
@@ -6,7 +6,7 @@
 
 #include "engine/definitions/connection_setup.h"
 #include "engine/definitions/dataset_record.h"
-#include "engine/engine.h"
+#include "engine/editor.h"
 
 namespace tablecast::engine {
 
@@ -17,18 +17,18 @@ struct Naming {
   std::optional<std::string> keep;  // Of a collection.
 };
 
-void create_project(Engine& engine, const Naming& naming);
-void update_project(Engine& engine, const std::string& project, const Naming& naming);
-void delete_project(Engine& engine, const std::string& project);
+void create_project(Editor& editor, const Naming& naming);
+void update_project(Editor& editor, const std::string& project, const Naming& naming);
+void delete_project(Editor& editor, const std::string& project);
 
 // These give edits, as one that makes the collection a dataset must be made along with its location's changes.
-Edit collection_creation(Engine& engine, ProjectKey project, const Naming& naming,
+Edit collection_creation(Editor& editor, ProjectKey project, const Naming& naming,
                          const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets);
-Edit collection_update(Engine& engine, ProjectKey project, const std::string& collection, const Naming& naming,
+Edit collection_update(Editor& editor, ProjectKey project, const std::string& collection, const Naming& naming,
                        const std::optional<ConnectionSpec>& connection, const DatasetRecords& datasets);
-Edit collection_deletion(Engine& engine, ProjectKey project, const std::string& collection);
+Edit collection_deletion(Editor& editor, ProjectKey project, const std::string& collection);
 
-void set_retention(Engine& engine, ProjectKey project, const QualifiedName& table, const std::string& keep);
-void delete_table(Engine& engine, ProjectKey project, const QualifiedName& table);
+void set_retention(Editor& editor, ProjectKey project, const QualifiedName& table, const std::string& keep);
+void delete_table(Editor& editor, ProjectKey project, const QualifiedName& table);
 
 }  // namespace tablecast::engine

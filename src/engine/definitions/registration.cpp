@@ -16,9 +16,9 @@ namespace tablecast::engine {
 namespace {
 
 // Narrowed to the one function that was asked for.
-InspectedCode inspect_source(Engine& engine, ProjectKey project, const std::string& collection,
+InspectedCode inspect_source(Editor& editor, run::Runner& runner, ProjectKey project, const std::string& collection,
                              const FunctionSource& source) {
-  auto code = inspect_code(engine, source.bundle, {source.file});
+  auto code = inspect_code(runner, source.bundle, {source.file}, editor.shutdown_token());
   std::vector<std::string> names;
   names.reserve(code.functions.size());
   for (const auto& function : code.functions) names.push_back(function.name);
@@ -27,7 +27,7 @@ InspectedCode inspect_source(Engine& engine, ProjectKey project, const std::stri
     fail(Code::invalid, "{}/{} has no publisher, transformer or subscriber named '{}'{}", source.bundle.folder,
          source.file, source.entry, suggestion(source.entry, names));
   }
-  match_sql_inputs(code.functions.front(), collection, table_names(*engine.topology(), project));
+  match_sql_inputs(code.functions.front(), collection, table_names(*editor.topology(), project));
   return code;
 }
 
@@ -40,7 +40,8 @@ void check_free_name(const Topology& topology, ProjectKey project, const Qualifi
 
 }  // namespace
 
-InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::vector<std::string>& files) {
+InspectedCode inspect_code(run::Runner& runner, const CodeBundle& bundle, const std::vector<std::string>& files,
+                           const std::stop_token& stop) {
   check_bundle(bundle);
   run::refuse_credentials(bundle);
   std::vector<std::string> python_files;
@@ -49,7 +50,7 @@ InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::
     const auto path = bundle.folder + "/" + file;
     if (!bundle.files.contains(path)) fail(Code::invalid, "{} is not among the files sent", path);
     if (run::is_sql_file(file)) {
-      sql_functions.push_back(run::declare_sql_file(engine.runner().sql(), bundle.folder, file, bundle.files.at(path)));
+      sql_functions.push_back(run::declare_sql_file(runner.sql(), bundle.folder, file, bundle.files.at(path)));
     } else {
       python_files.push_back(file);
     }
@@ -57,8 +58,7 @@ InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::
   InspectedCode code{.archive = to_archive(bundle)};
   code.hash = content_hash(code.archive);
   if (!python_files.empty()) {
-    code.functions =
-        engine.runner().inspect(code.hash, code.archive, bundle.folder, python_files, engine.shutdown_token());
+    code.functions = runner.inspect(code.hash, code.archive, bundle.folder, python_files, stop);
   }
   code.functions.append_range(sql_functions);
   return code;
@@ -77,25 +77,26 @@ void write_function(catalog::Catalog& catalog, const Collection& collection, Fun
   for (const auto& table : definition.outputs) catalog.definitions.add_table_if_missing(collection.key, table.name);
 }
 
-void register_function(Engine& engine, ProjectKey project, const QualifiedName& name, const FunctionSource& source) {
-  const auto code = inspect_source(engine, project, name.collection, source);
-  engine.edit([&](const Topology& topology) {
+void register_function(Editor& editor, run::Runner& runner, ProjectKey project, const QualifiedName& name,
+                       const FunctionSource& source) {
+  const auto code = inspect_source(editor, runner, project, name.collection, source);
+  editor.edit([&](const Topology& topology) {
     const Collection& collection = topology.collection(project, name.collection);
     check_free_name(topology, project, name);
-    const auto function = engine.catalog().definitions.add_function(collection.key, name.name);
-    write_function(engine.catalog(), collection, function, code, code.functions.front());
+    const auto function = editor.catalog().definitions.add_function(collection.key, name.name);
+    write_function(editor.catalog(), collection, function, code, code.functions.front());
   });
 }
 
-UpdateResult update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
+UpdateResult update_function(Editor& editor, run::Runner& runner, ProjectKey project, const QualifiedName& name,
                              const FunctionUpdate& update) {
   std::set<FunctionKey> to_stop;
-  const Function current = engine.topology()->function(project, name);
+  const Function current = editor.topology()->function(project, name);
   refuse_if_built_in(current);
   if (update.reset_state) to_stop.insert(current.key);
   const auto code = update.source.transform(
-      [&](const FunctionSource& source) { return inspect_source(engine, project, name.collection, source); });
-  auto& catalog = engine.catalog();
+      [&](const FunctionSource& source) { return inspect_source(editor, runner, project, name.collection, source); });
+  auto& catalog = editor.catalog();
   UpdateResult result;
   const Edit edit = [&](const Topology& topology) {
     const FunctionKey function = topology.function(project, name).key;
@@ -111,19 +112,19 @@ UpdateResult update_function(Engine& engine, ProjectKey project, const Qualified
       write_function(catalog, topology.collection(project, name.collection), function, *code, code->functions[0]);
     if (update.reset_state) catalog.states.reset(function);
   };
-  result.plans = engine.edit(edit, std::move(to_stop));
+  result.plans = editor.edit(edit, std::move(to_stop));
   return result;
 }
 
-void delete_function(Engine& engine, const Function& function) {
+void delete_function(Editor& editor, const Function& function) {
   refuse_if_built_in(function);
-  engine.edit([&](const Topology& /*topology*/) { engine.catalog().definitions.remove(function.key); });
+  editor.edit([&](const Topology& /*topology*/) { editor.catalog().definitions.remove(function.key); });
 }
 
-std::vector<PlanKey> enable_function(Engine& engine, const Function& function, bool enabled) {
+std::vector<PlanKey> enable_function(Editor& editor, const Function& function, bool enabled) {
   refuse_if_built_in(function);
-  return engine.edit(
-      [&](const Topology& /*topology*/) { engine.catalog().definitions.set_enabled(function.key, enabled); });
+  return editor.edit(
+      [&](const Topology& /*topology*/) { editor.catalog().definitions.set_enabled(function.key, enabled); });
 }
 
 }  // namespace tablecast::engine

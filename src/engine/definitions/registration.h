@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/engine.h"
+#include "engine/editor.h"
 #include "model/code.h"
 
 namespace tablecast::engine {
@@ -18,7 +18,8 @@ struct InspectedCode {
 };
 
 // Reads `files` of the bundle's folder: Python in a worker, and SQL with DuckDB's parser.
-InspectedCode inspect_code(Engine& engine, const CodeBundle& bundle, const std::vector<std::string>& files);
+InspectedCode inspect_code(run::Runner& runner, const CodeBundle& bundle, const std::vector<std::string>& files,
+                           const std::stop_token& stop);
 
 Definition parse_declaration(const run::Declaration& declaration, std::string_view collection);
 
@@ -43,12 +44,13 @@ struct UpdateResult {
   std::vector<std::string> warnings;
 };
 
-void register_function(Engine& engine, ProjectKey project, const QualifiedName& name, const FunctionSource& source);
-UpdateResult update_function(Engine& engine, ProjectKey project, const QualifiedName& name,
+void register_function(Editor& editor, run::Runner& runner, ProjectKey project, const QualifiedName& name,
+                       const FunctionSource& source);
+UpdateResult update_function(Editor& editor, run::Runner& runner, ProjectKey project, const QualifiedName& name,
                              const FunctionUpdate& update);
 // Its tables stay, and so does whatever it wrote outside.
-void delete_function(Engine& engine, const Function& function);
+void delete_function(Editor& editor, const Function& function);
 // Returns the plan that catches up on what it missed, if there is one.
-std::vector<PlanKey> enable_function(Engine& engine, const Function& function, bool enabled);
+std::vector<PlanKey> enable_function(Editor& editor, const Function& function, bool enabled);
 
 }  // namespace tablecast::engine

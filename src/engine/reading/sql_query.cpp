@@ -66,32 +66,32 @@ std::vector<Scan> frames_of(catalog::Versions& versions, const Source& source, s
   return frames;
 }
 
-query::SqlInput open_input(Engine& engine, const QualifiedName& name, std::vector<Scan> frames) {
-  for (auto& frame : frames) frame = engine.store().open(std::move(frame), engine.shutdown_token());
+query::SqlInput open_input(DataFolder& folder, const QualifiedName& name, std::vector<Scan> frames) {
+  for (auto& frame : frames) frame = folder.store().open(std::move(frame), folder.shutdown_token());
   auto input = run::join_frames(name.text(), std::move(frames));
   if (input.schema.empty()) fail(Code::invalid, "The table '{}' has no columns", input.name);
   return input;
 }
 
-std::vector<query::SqlInput> read_tables(Engine& engine, const Lookup& lookup, const query::SqlQuery& query,
+std::vector<query::SqlInput> read_tables(DataFolder& folder, const Lookup& lookup, const query::SqlQuery& query,
                                          std::optional<Timestamp> at) {
   std::vector<QualifiedName> names;
   std::vector<std::vector<Scan>> frames;
   {
     // Keeps any run from committing between two tables. Opening may read whole files, so it comes after.
-    const catalog::Transaction moment(engine.catalog().database);
+    const catalog::Transaction moment(folder.catalog().database);
     for (const auto& use : query.tables) {
       at_place(query.place(use.line), [&] {
         const Source source = lookup.find(use.reference());
         names.push_back(source.table->name);
-        frames.push_back(frames_of(engine.catalog().versions, source, at));
+        frames.push_back(frames_of(folder.catalog().versions, source, at));
       });
     }
   }
   std::vector<query::SqlInput> inputs;
   for (std::size_t i = 0; i < names.size(); ++i) {
     inputs.push_back(at_place(query.place(query.tables[i].line),
-                              [&] { return open_input(engine, names[i], std::move(frames[i])); }));
+                              [&] { return open_input(folder, names[i], std::move(frames[i])); }));
   }
   check_distinct_in_sql(names);
   return inputs;
@@ -107,21 +107,21 @@ store::Batch first_batch_after(query::SqlRows& rows, std::int64_t offset) {
 
 }  // namespace
 
-QueryAnswer answer_query(Engine& engine, const Topology& topology, ProjectKey project, const QueryRequest& request) {
-  auto& sql = engine.runner().sql();
+QueryAnswer answer_query(DataFolder& folder, query::SqlEngine& sql, const Topology& topology, ProjectKey project,
+                         const QueryRequest& request) {
   if (sql.open_queries() >= limits::open_queries) {
     fail(Code::unavailable, "{} queries are running, which is the limit. Try again later", limits::open_queries);
   }
   const Lookup lookup(topology, project, request);
   const auto query = sql.parse(request.text, "");
   const auto rows = std::make_shared<query::SqlRows>(
-      sql, query, read_tables(engine, lookup, query, request.at),
-      query::SqlControl{engine.shutdown_token(), static_cast<double>(sql.settings().seconds), request.is_abandoned});
+      sql, query, read_tables(folder, lookup, query, request.at),
+      query::SqlControl{folder.shutdown_token(), static_cast<double>(sql.settings().seconds), request.is_abandoned});
   auto next = [rows, first = first_batch_after(*rows, request.offset)]() mutable {
     return first ? std::exchange(first, nullptr) : rows->next();
   };
   const auto count = request.length.value_or(std::numeric_limits<std::int64_t>::max());
-  return {rows->schema(), request.as_parquet ? batches_as_parquet(next, rows->schema(), count, engine.home())
+  return {rows->schema(), request.as_parquet ? batches_as_parquet(next, rows->schema(), count, folder.home())
                                              : batches_as_json_lines(std::move(next), count)};
 }
 

@@ -1,4 +1,4 @@
-// Queries that people ask, as opposed to those of transformers.
+// Answers the SQL queries of `tablecast sql` and the API. Those of transformers are in run/sql_function.h.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include <string>
 
 #include "engine/reading/table_reading.h"
+#include "sql/sql_engine.h"
 
 namespace tablecast::engine {
 
@@ -27,6 +28,7 @@ struct QueryAnswer {
 };
 
 // Reads all its tables as they stood at one moment. Returns once the first rows are known, so most errors come here.
-QueryAnswer answer_query(Engine& engine, const Topology& topology, ProjectKey project, const QueryRequest& request);
+QueryAnswer answer_query(DataFolder& folder, query::SqlEngine& sql, const Topology& topology, ProjectKey project,
+                         const QueryRequest& request);
 
 }  // namespace tablecast::engine

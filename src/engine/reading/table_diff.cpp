@@ -27,11 +27,11 @@ void compare_schemas(const Schema& before, const Schema& after, TableDiff& diff)
 
 }  // namespace
 
-TableDiff diff_table(Engine& engine, const Table& table, const std::optional<std::string>& from,
+TableDiff diff_table(DataFolder& folder, const Table& table, const std::optional<std::string>& from,
                      const std::optional<std::string>& to, std::int64_t sample_rows) {
   if (sample_rows > limits::sample_rows)
     fail(Code::too_large, "A diff shows at most {} rows of each kind", limits::sample_rows);
-  auto& versions = engine.catalog().versions;
+  auto& versions = folder.catalog().versions;
   TableDiff result{.to = one_version(versions, table, to.value_or("HEAD"))};
   if (from || result.to.number > 1) {
     result.from = one_version(versions, table, from.value_or(formatted("INITIAL~{}", result.to.number - 2)));
@@ -40,9 +40,9 @@ TableDiff diff_table(Engine& engine, const Table& table, const std::optional<std
   const Schema old_schema = result.from ? versions.scan(result.from->key).schema : Schema{};
   compare_schemas(old_schema, schema, result);
 
-  const ScratchFolder scratch(engine.home().scratch());
-  const query::Workspace workspace{scratch, engine.shutdown_token()};
-  const auto diff = run::VersionStore(versions, engine.store()).diff(result.from, result.to, workspace);
+  const ScratchFolder scratch(folder.home().scratch());
+  const query::Workspace workspace{scratch, folder.shutdown_token()};
+  const auto diff = run::VersionStore(versions, folder.store()).diff(result.from, result.to, workspace);
   result.keys = run::shared_keys(result.from, result.to);
   result.counts = diff.counts();
   Schema both = schema;

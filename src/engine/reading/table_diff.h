@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "diff/diff.h"
-#include "engine/engine.h"
+#include "engine/data_folder.h"
+#include "engine/scheduling/topology.h"
 
 namespace tablecast::engine {
 
@@ -33,7 +34,7 @@ struct TableDiff {
 };
 
 // `to` defaults to HEAD, and `from` to the version before it, or to no rows if that is the first.
-TableDiff diff_table(Engine& engine, const Table& table, const std::optional<std::string>& from,
+TableDiff diff_table(DataFolder& folder, const Table& table, const std::optional<std::string>& from,
                      const std::optional<std::string>& to, std::int64_t sample_rows);
 
 }  // namespace tablecast::engine

@@ -66,23 +66,18 @@ catalog::Version one_version(catalog::Versions& versions, const Table& table, st
   fail(Code::not_found, "There is no version '{}@{}': the table has {}", name, selector, counted(count, "version"));
 }
 
-Scan scan_version(Engine& engine, const Table& table, std::string_view selector, std::optional<Timestamp> at) {
-  auto& versions = engine.catalog().versions;
-  return engine.store().open(versions.scan(one_version(versions, table, selector, at).key));
-}
-
-std::vector<std::string> plain_files(Engine& engine, const catalog::Version& version) {
-  const Scan scan = engine.store().locate(engine.catalog().versions.scan(version.key));
+std::vector<std::string> plain_files(DataFolder& folder, const catalog::Version& version) {
+  const Scan scan = folder.store().locate(folder.catalog().versions.scan(version.key));
   std::vector<std::string> paths;
   for (const auto& file : scan.files()) paths.push_back(file.remote ? file.uri : from_file_uri(file.uri).string());
   // Polars writes times in nanoseconds and we in microseconds, and other tools would not read the two as one column.
   if (!paths.empty() && !scan.has_deletions() &&
       !std::ranges::any_of(scan.schema, store::has_refused_values, &Column::type))
     return paths;
-  const Path path = engine.home().exports() / (version.id.text + ".parquet");
+  const Path path = folder.home().exports() / (version.id.text + ".parquet");
   if (!exists(path)) {
-    const ScratchFolder scratch(engine.home().scratch());
-    const Move move{write_one_file(engine.store().open(engine.catalog().versions.scan(version.key)), scratch), path};
+    const ScratchFolder scratch(folder.home().scratch());
+    const Move move{write_one_file(folder.store().open(folder.catalog().versions.scan(version.key)), scratch), path};
     publish_files({&move, 1});
   }
   return {path};

@@ -1,4 +1,4 @@
-// A table's versions and rows, for people.
+// Finds the table version that a request names, and gives its rows as JSON Lines, CSV or Parquet.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "engine/engine.h"
+#include "engine/data_folder.h"
+#include "engine/scheduling/topology.h"
+#include "run/job.h"
 #include "store/parquet/batch.h"
 
 namespace tablecast::engine {
@@ -18,11 +20,10 @@ run::TableView view_at(catalog::Versions& versions, const Table& table, std::opt
 // Throws `not_found` if there is no such version, and `invalid` for a selector that gives a list.
 catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector,
                              std::optional<Timestamp> at = {});
-Scan scan_version(Engine& engine, const Table& table, std::string_view selector, std::optional<Timestamp> at = {});
 
 // Paths of Parquet files that any tool reads, in order, as the version's rows. The store's own where they will do; else
 // one made now, which stays until the next gc. Those in a bucket are s3:// URIs.
-std::vector<std::string> plain_files(Engine& engine, const catalog::Version& version);
+std::vector<std::string> plain_files(DataFolder& folder, const catalog::Version& version);
 
 // Each call gives the next piece of a stream, or nothing at its end.
 using Chunks = std::function<std::optional<std::string>()>;

@@ -94,17 +94,16 @@ void remove_file(const Path& path, Reclaimed& reclaimed) {
   reclaimed.bytes += static_cast<std::int64_t>(bytes);
 }
 
-void remove_unused_code(Engine& engine, Reclaimed& reclaimed) {
-  const auto topology = engine.topology();
+void remove_unused_code(DataFolder& folder, const Topology& topology, run::Runner& runner, Reclaimed& reclaimed) {
   std::vector<run::CodeSource> registered;
   std::set<std::string> hashes;
-  for (const auto& [key, function] : topology->functions()) {
+  for (const auto& [key, function] : topology.functions()) {
     hashes.insert(function.code);
     if (function.definition->kind == FunctionKind::dataset || run::is_sql_file(function.definition->file)) continue;
-    registered.push_back({function.code, [&] { return engine.catalog().definitions.archive(function.code); }});
+    registered.push_back({function.code, [&] { return folder.catalog().definitions.archive(function.code); }});
   }
-  engine.runner().code().remove_all_but(hashes);
-  const auto removed = engine.runner().environments().remove_unused(registered, engine.shutdown_token());
+  runner.code().remove_all_but(hashes);
+  const auto removed = runner.environments().remove_unused(registered, folder.shutdown_token());
   reclaimed.environments += removed.environments;
   reclaimed.bytes += removed.bytes;
 }
@@ -124,36 +123,43 @@ std::int64_t expire_unneeded_versions(catalog::Catalog& catalog, const Scheduler
   return expired;
 }
 
-Reclaimed collect_garbage(Engine& engine) {
-  auto& catalog = engine.catalog();
+Reclaimed collect_garbage(DataFolder& folder, const TopologySource& topologies, PlanControl& plans,
+                          run::Runner& runner) {
+  auto& catalog = folder.catalog();
   Reclaimed reclaimed;
   // Listed first: a file that appears later is not looked at, and one that is here was pinned before it came.
-  auto names = engine.store().names();
+  auto names = folder.store().names();
   std::vector<Path> exports;
-  for (const auto& entry : std::filesystem::directory_iterator(engine.home().exports())) exports.push_back(entry);
-  engine.with_scheduler_still([&](const Scheduler& scheduler) {
+  for (const auto& entry : std::filesystem::directory_iterator(folder.home().exports())) exports.push_back(entry);
+  plans.with_scheduler_still([&](const Scheduler& scheduler) {
     catalog::Transaction transaction(catalog.database);
     reclaimed.versions = expire_unneeded_versions(catalog, scheduler, now());
+    transaction.commit();
+  });
+  const auto use = catalog::survey_files(catalog.readers.read()->database);
+  std::erase_if(names, [&](const std::string& name) { return use.used_files.contains(name); });
+  {
+    // Runs have gone on since the survey. None can commit or pin a version's files during this.
+    catalog::Transaction transaction(catalog.database);
     const auto pinned = catalog.pins.pinned();
-    catalog::mark_dead_files(catalog.database, pinned);
+    catalog::mark_dead_files(catalog.database, use, pinned);
     std::erase_if(names, [&](const std::string& name) {
       return pinned.contains(name) || catalog::is_live_file(catalog.database, name);
     });
     transaction.commit();
-  });
-  for (const auto& name : names) std::filesystem::remove(query::hash_file_of(engine.home().store() / name));
-  for (const auto [files, bytes] : {engine.store().remove(names), engine.store().remove_leftovers()}) {
+  }
+  for (const auto& name : names) std::filesystem::remove(query::hash_file_of(folder.home().store() / name));
+  for (const auto [files, bytes] : {folder.store().remove(names), folder.store().remove_leftovers()}) {
     reclaimed.files += files;
     reclaimed.bytes += bytes;
   }
   for (const auto& path : exports) remove_file(path, reclaimed);
   {
-    // It holds the catalog until it is destroyed, and the engine's lock must never be taken after that one.
     catalog::Transaction transaction(catalog.database);
     catalog::forget_dead_files(catalog.database);
     transaction.commit();
   }
-  remove_unused_code(engine, reclaimed);
+  remove_unused_code(folder, *topologies.current(), runner, reclaimed);
   return reclaimed;
 }
 

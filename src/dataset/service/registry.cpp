@@ -1,4 +1,4 @@
-#include "dataset/service/roster.h"
+#include "dataset/service/registry.h"
 
 #include <algorithm>
 
@@ -13,52 +13,50 @@ constexpr std::chrono::seconds borrowing_patience{60};  // LIMIT
 
 }  // namespace
 
-Roster::Hold::Hold(Roster& roster, std::set<std::string> ids) : roster_(roster), ids_(std::move(ids)) {
-  const auto is_free = [&] {
-    return std::ranges::none_of(ids_, [&](const std::string& id) { return roster_.held_.contains(id); });
-  };
+Registry::Hold::Hold(Registry& registry, std::set<std::string> ids) : registry_(registry), ids_(std::move(ids)) {
+  const auto is_held = [&](const std::string& id) REQUIRES(registry_.mutex_) { return registry_.held_.contains(id); };
   const auto is_returned = [&](const auto& entry) {
     return !ids_.contains(entry.first) || entry.second.borrowers == 0;
   };
-  Lock lock(roster_.mutex_);
-  roster_.changed_.wait(lock, is_free);
-  roster_.held_.insert_range(ids_);
-  roster_.changed_.wait(lock, [&] { return std::ranges::all_of(roster_.entries_, is_returned); });
+  Lock lock(registry_.mutex_);
+  while (std::ranges::any_of(ids_, is_held)) registry_.changed_.wait(lock);
+  registry_.held_.insert_range(ids_);
+  while (!std::ranges::all_of(registry_.entries_, is_returned)) registry_.changed_.wait(lock);
   lock.unlock();
-  const std::lock_guard after_any_update(roster_.updating_);
+  const Lock after_any_update(registry_.updating_);
 }
 
 // It catches up on the edits that it kept out.
-Roster::Hold::~Hold() {
+Registry::Hold::~Hold() {
   {
-    const Lock lock(roster_.mutex_);
-    for (const auto& id : ids_) roster_.held_.erase(id);
+    const Lock lock(registry_.mutex_);
+    for (const auto& id : ids_) registry_.held_.erase(id);
   }
-  roster_.update();
+  registry_.update();
 }
 
-RunningDataset* Roster::Hold::running(const std::string& id) const {
-  const Lock lock(roster_.mutex_);
-  const auto found = roster_.entries_.find(id);
-  return found == roster_.entries_.end() ? nullptr : found->second.running.get();
+RunningDataset* Registry::Hold::running(const std::string& id) const {
+  const Lock lock(registry_.mutex_);
+  const auto found = registry_.entries_.find(id);
+  return found == registry_.entries_.end() ? nullptr : found->second.running.get();
 }
 
-void Roster::Hold::stop(const std::string& id) const {
-  const std::lock_guard updating(roster_.updating_);
-  if (roster_.entries_.contains(id)) roster_.stop(id);
+void Registry::Hold::stop(const std::string& id) const {
+  const Lock updating(registry_.updating_);
+  if (registry_.find(id) != nullptr) registry_.stop(id);
 }
 
-RunningDataset& Roster::Hold::open(const std::string& id) const {
-  const std::lock_guard updating(roster_.updating_);
-  if (!roster_.entries_.contains(id)) fail(Code::conflict, "The dataset was just deleted");
-  if (auto* running = roster_.open(id)) return *running;
-  throw Error(roster_.entries_.at(id).failure.value());
+RunningDataset& Registry::Hold::open(const std::string& id) const {
+  const Lock updating(registry_.updating_);
+  if (registry_.find(id) == nullptr) fail(Code::conflict, "The dataset was just deleted");
+  if (auto* running = registry_.open(id)) return *running;
+  throw Error(registry_.find(id)->failure.value());
 }
 
-void Roster::update() {
-  const std::lock_guard updating(updating_);
+void Registry::update() {
+  const Lock updating(updating_);
   try {
-    const auto topology = engine_.topology();
+    const auto topology = topologies_.current();
     const auto wanted = read_definitions(*topology);
     Lock lock(mutex_);
     topology_ = topology;
@@ -72,10 +70,12 @@ void Roster::update() {
     }
     define_topics();
     for (const auto& id : free) {
-      if (!wanted.contains(id) || (entries_.at(id).running && !entries_.at(id).is_outdated)) continue;
+      if (!wanted.contains(id)) continue;
+      Entry& entry = *find(id);
+      if (entry.running && !entry.is_outdated) continue;
       if (auto* running = open(id)) running->start();
       const Lock started(mutex_);
-      entries_.at(id).is_outdated = false;
+      entry.is_outdated = false;
     }
   } catch (const std::exception& error) {
     log_error(formatted("The datasets could not be brought in step with their definitions: {}", error.what()));
@@ -83,8 +83,8 @@ void Roster::update() {
   changed_.notify_all();
 }
 
-void Roster::close_deleted(const std::string& id) {
-  const std::lock_guard updating(updating_);
+void Registry::close_deleted(const std::string& id) {
+  const Lock updating(updating_);
   Lock lock(mutex_);
   if (!entries_.contains(id) || held_.contains(id)) return;
   lock.unlock();
@@ -92,7 +92,7 @@ void Roster::close_deleted(const std::string& id) {
 }
 
 // Gives the ids of all.
-std::set<std::string> Roster::read_definitions(const engine::Topology& topology) {
+std::set<std::string> Registry::read_definitions(const engine::Topology& topology) {
   std::set<std::string> ids;
   for (const auto& collection : topology.collections()) {
     const auto* function = engine::dataset_function(topology, collection);
@@ -100,14 +100,14 @@ std::set<std::string> Roster::read_definitions(const engine::Topology& topology)
     const auto& id = *ids.insert(function->definition->entry).first;
     const Lock lock(mutex_);
     Entry& entry = entries_[id];
-    const bool was_resumed = std::exchange(entry.is_paused, engine_.is_paused()) && !entry.is_paused;
+    const bool was_resumed = std::exchange(entry.is_paused, folder_.is_paused()) && !entry.is_paused;
     if (entry.connection == collection.connection && entry.function.name == function->name && !was_resumed) continue;
     entry.function = *function;
     entry.connection = collection.connection;
     entry.is_outdated = true;
     try {
       entry.stored = std::make_shared<const StoredDataset>(
-          StoredDataset::of_connection(engine_.catalog().connections.get(*collection.connection), engine_.home()));
+          StoredDataset::of_connection(folder_.catalog().connections.get(*collection.connection), folder_.home()));
     } catch (const Error& error) {
       entry.stored = nullptr;
       entry.failure = Error(Code::conflict, formatted("The dataset '{}' must be applied again, as its definition "
@@ -118,17 +118,25 @@ std::set<std::string> Roster::read_definitions(const engine::Topology& topology)
   return ids;
 }
 
-void Roster::define_topics() {
+void Registry::define_topics() {
   std::map<ProjectKey, std::vector<events::TopicDefinition>> topics;
+  Lock lock(mutex_);
   for (const auto& [id, entry] : entries_) {
     if (entry.stored) topics[entry.function.project].append_range(entry.stored->definition.topics);
   }
+  lock.unlock();
   for (auto& [project, named] : topics) named = events::merge_topics(named);
   topics_.define(topics);
 }
 
-void Roster::stop(const std::string& id) {
-  Entry& entry = entries_.at(id);
+Registry::Entry* Registry::find(const std::string& id) {
+  const Lock lock(mutex_);
+  const auto found = entries_.find(id);
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+void Registry::stop(const std::string& id) {
+  Entry& entry = *find(id);
   Lock lock(mutex_);
   entry.is_outdated = true;
   if (entry.running) entry.running->interrupt();
@@ -138,14 +146,14 @@ void Roster::stop(const std::string& id) {
 }
 
 // Null if it fails.
-RunningDataset* Roster::open(const std::string& id) {
+RunningDataset* Registry::open(const std::string& id) {
   stop(id);
-  Entry& entry = entries_.at(id);
+  Entry& entry = *find(id);
   if (!entry.stored) return nullptr;
   std::unique_ptr<RunningDataset> running;
   std::optional<Error> failure;
   try {
-    running = std::make_unique<RunningDataset>(engine_, topics_, entry.function, entry.stored);
+    running = std::make_unique<RunningDataset>(folder_, plans_, streams_, topics_, entry.function, entry.stored);
   } catch (const std::exception&) {
     failure = current_error();
     log_error(formatted("The dataset {} could not be opened: {}", entry.function.name.collection, failure->what()));
@@ -158,14 +166,14 @@ RunningDataset* Roster::open(const std::string& id) {
   return entry.running.get();
 }
 
-void Roster::drop(const std::string& id) {
+void Registry::drop(const std::string& id) {
   stop(id);
-  erase_dataset(id, engine_.home(), topics_);
+  erase_dataset(id, folder_.home(), topics_);
   const Lock lock(mutex_);
   entries_.erase(id);
 }
 
-std::string Roster::id_of(const Lock& /*lock*/, std::string_view project, std::string_view name) const {
+std::string Registry::id_of(std::string_view project, std::string_view name) const {
   const ProjectKey key = topology_->project(project).key;
   const auto* collection = topology_->find_collection(key, name);
   if (const auto* function = collection != nullptr ? engine::dataset_function(*topology_, *collection) : nullptr) {
@@ -178,30 +186,30 @@ std::string Roster::id_of(const Lock& /*lock*/, std::string_view project, std::s
   fail(Code::not_found, "There is no dataset '{}'{}", name, suggestion(name, names));
 }
 
-Roster::Loan Roster::borrow(std::string_view project, std::string_view name) {
+Registry::Lease Registry::borrow(std::string_view project, std::string_view name) {
   Lock lock(mutex_);
   Entry* entry = nullptr;
-  const auto is_ready = [&] {
-    const auto id = id_of(lock, project, name);
+  const auto is_ready = [&]() REQUIRES(mutex_) {
+    const auto id = id_of(project, name);
     entry = &entries_.at(id);
     return !held_.contains(id) && !entry->is_outdated;
   };
-  if (!changed_.wait_for(lock, engine_.shutdown_token(), borrowing_patience, is_ready)) {
+  if (!changed_.wait_for(lock, folder_.shutdown_token(), borrowing_patience, is_ready)) {
     fail(Code::unavailable, "The dataset '{}' is being changed, or the server is stopping. Try again", name);
   }
   if (!entry->running) throw Error(entry->failure.value());
   ++entry->borrowers;
-  Loan loan{entry->stored};
+  Lease lease{entry->stored};
   RunningDataset* running = entry->running.get();
   lock.unlock();
-  loan.running.reset(running, [this, entry](RunningDataset* /*lent*/) {
+  lease.running.reset(running, [this, entry](RunningDataset* /*lent*/) {
     const Lock returning(mutex_);
     if (--entry->borrowers == 0) changed_.notify_all();
   });
-  return loan;
+  return lease;
 }
 
-std::shared_ptr<const StoredDataset> Roster::stored(const std::string& id) const {
+std::shared_ptr<const StoredDataset> Registry::stored(const std::string& id) const {
   const Lock lock(mutex_);
   const auto found = entries_.find(id);
   return found == entries_.end() ? nullptr : found->second.stored;

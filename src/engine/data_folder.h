@@ -1,6 +1,8 @@
-// Which store a data folder uses, and how it comes to use a bucket. The caller holds the data folder's lock.
+// An open data folder: its catalog, and the store of its tables' files. Also how a folder comes to keep those in a
+// bucket. Every caller here holds the data folder's lock.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <stop_token>
 
@@ -13,6 +15,29 @@ namespace tablecast::engine {
 // A bucket that the folder already uses need not answer yet.
 store::Store open_store(const Home& home, catalog::Catalog& catalog, const store::BucketSettings* bucket,
                         const std::stop_token& shutdown);
+
+// Thread-safe.
+class DataFolder {
+ public:
+  DataFolder(Home home, const store::BucketSettings* bucket, std::stop_token shutdown);
+
+  const Home& home() const { return home_; }
+  catalog::Catalog& catalog() { return catalog_; }
+  const store::Store& store() const { return store_; }
+  // Set when the server stops.
+  const std::stop_token& shutdown_token() const { return shutdown_; }
+
+  // See server_pause.h. Editor::resume() is what ends it.
+  bool is_paused() const { return is_paused_; }
+  void end_pause();
+
+ private:
+  const Home home_;
+  const std::stop_token shutdown_;
+  catalog::Catalog catalog_;
+  const store::Store store_;
+  std::atomic<bool> is_paused_;
+};
 
 struct MovedStore {
   std::string place;

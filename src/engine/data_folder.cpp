@@ -1,4 +1,4 @@
-#include "engine/store_setup.h"
+#include "engine/data_folder.h"
 
 #include <algorithm>
 #include <atomic>
@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/parallel.h"
 #include "catalog/reclaim.h"
+#include "engine/scheduling/server_pause.h"
 #include "store/parquet/checksum.h"
 #include "store/remote/claim.h"
 
@@ -71,6 +72,18 @@ store::Store open_store(const Home& home, catalog::Catalog& catalog, const store
   }
   if (!place) claim->record_move(bucket);
   return {home.store(), catalog.pins, bucket, std::move(claim)};
+}
+
+DataFolder::DataFolder(Home home, const store::BucketSettings* bucket, std::stop_token shutdown)
+    : home_(std::move(home)),
+      shutdown_(std::move(shutdown)),
+      catalog_(home_),
+      store_(open_store(home_, catalog_, bucket, shutdown_)),
+      is_paused_(starts_paused(home_)) {}
+
+void DataFolder::end_pause() {
+  record_resume(home_);
+  is_paused_ = false;
 }
 
 MovedStore move_store(const Home& home, const store::BucketSettings& settings) {

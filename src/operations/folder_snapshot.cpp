@@ -1,22 +1,22 @@
-#include "operations/cut.h"
+#include "operations/folder_snapshot.h"
 
-#include "base/text.h"
-#include "engine/engine.h"
+#include "base/error.h"
+#include "engine/data_folder.h"
 #include "events/topics.h"
 
 namespace tablecast::operations {
 namespace {
 
-void open_database(Cut& cut, const Home& home, const Path& file) {
+void open_database(FolderSnapshot& snapshot, const Home& home, const Path& file) {
   try {
     if (!exists(file)) fail(Code::not_found, "It is missing");
     // SQLite would take it for a new database.
     if (file.parent_path() != home.datasets() && std::filesystem::is_empty(file)) fail(Code::invalid, "It is empty");
-    cut.databases.try_emplace(name_within(home, file), file);
+    snapshot.databases.try_emplace(name_within(home, file), file);
   } catch (const Error& error) {
     if (error.is_passing()) throw error.at(file.string());
     const bool was_just_deleted = file.parent_path() == home.datasets() && !exists(file);
-    if (!was_just_deleted) cut.unreadable[name_within(home, file)] = error.what();
+    if (!was_just_deleted) snapshot.unreadable[name_within(home, file)] = error.what();
   }
 }
 
@@ -29,52 +29,48 @@ bool is_half_made(const Path& file) {
          file_size(file, just_deleted) <= page_bytes;
 }
 
-Cut open_databases(const Home& home) {
-  Cut cut;
+FolderSnapshot open_databases(const Home& home) {
+  FolderSnapshot snapshot;
   std::error_code no_datasets;
   for (const auto& entry : std::filesystem::directory_iterator(home.datasets(), no_datasets)) {
     const Path& file = entry.path();
     const bool is_ours = file.extension() == ".db" && is_random_id(file.stem().string());
-    if (is_ours && !is_half_made(file)) open_database(cut, home, file);
+    if (is_ours && !is_half_made(file)) open_database(snapshot, home, file);
   }
-  open_database(cut, home, home.events());
-  open_database(cut, home, home.catalog());
-  return cut;
+  open_database(snapshot, home, home.events());
+  open_database(snapshot, home, home.catalog());
+  return snapshot;
 }
 
-void list_files(Cut& cut, const Home& home) {
-  const auto catalog = cut.databases.find(name_within(home, home.catalog()));
-  if (catalog == cut.databases.end()) return;
+void list_files(FolderSnapshot& snapshot, const Home& home) {
+  const auto catalog = snapshot.databases.find(name_within(home, home.catalog()));
+  if (catalog == snapshot.databases.end()) return;
   try {
-    catalog->second.each("SELECT name, bytes, checksum FROM files WHERE key IN (SELECT file FROM version_files)",
-                         [&](catalog::Snapshot::Row row) {
-                           if (row[0].contains('/')) fail(Code::invalid, "It names a file outside the store");
-                           cut.files.push_back({row[0], 0, parse_integer(row[1]).value_or(0), row[2]});
-                         });
+    snapshot.files = catalog::needed_files(catalog->second);
   } catch (const Error& error) {
-    cut.unreadable[catalog->first] = error.what();
-    cut.databases.erase(catalog);
+    snapshot.unreadable[catalog->first] = error.what();
+    snapshot.databases.erase(catalog);
   }
 }
 
 }  // namespace
 
-Cut cut_of(engine::Engine& engine, events::Topics& topics) {
-  Cut cut;
+FolderSnapshot snapshot_of(engine::DataFolder& data, events::Topics& topics) {
+  FolderSnapshot snapshot;
   // gc decides in a transaction too, so it has either marked a file dead already or will see the pin.
-  const catalog::Transaction no_commits(engine.catalog().database);
-  topics.without_appends([&] { cut = open_databases(engine.home()); });
-  list_files(cut, engine.home());
+  const catalog::Transaction no_commits(data.catalog().database);
+  topics.without_appends([&] { snapshot = open_databases(data.home()); });
+  list_files(snapshot, data.home());
   std::vector<std::string> names;
-  for (const auto& file : cut.files) names.push_back(file.uri);
-  cut.pin = engine.catalog().pins.pin(std::move(names));
-  return cut;
+  for (const auto& file : snapshot.files) names.push_back(file.uri);
+  snapshot.pin = data.catalog().pins.pin(std::move(names));
+  return snapshot;
 }
 
-Cut cut_of(const Home& home) {
-  Cut cut = open_databases(home);
-  list_files(cut, home);
-  return cut;
+FolderSnapshot snapshot_of(const Home& home) {
+  FolderSnapshot snapshot = open_databases(home);
+  list_files(snapshot, home);
+  return snapshot;
 }
 
 std::string name_within(const Home& home, const Path& file) { return file.lexically_relative(home.root); }

@@ -1,14 +1,16 @@
-#include "operations/metrics.h"
+#include "operations/monitoring.h"
 
 #include <algorithm>
+#include <string>
+#include <vector>
 
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/limits.h"
 #include "base/text.h"
-#include "catalog/snapshot.h"
-#include "engine/engine.h"
-#include "events/topics.h"
+#include "catalog/reclaim.h"
 
 namespace tablecast::operations {
 namespace {
@@ -29,34 +31,34 @@ Labels with(Labels labels, std::string_view name, std::string_view value) {
 }
 
 // What the scheduler has, copied so that it waits only for that.
-struct Standing {
+struct SchedulerCounts {
   std::shared_ptr<const Topology> topology;
   engine::Activity::Tallies tallies;
   std::map<std::pair<ProjectKey, PlanStatus>, int> open_plans;
   std::map<std::pair<ProjectKey, RunStatus>, int> open_runs;
 };
 
-Standing standing_of(engine::Engine& engine) {
-  Standing standing;
-  engine.with_scheduler_still([&](const engine::Scheduler& scheduler) {
-    standing.topology = scheduler.topology();
-    standing.tallies = scheduler.activity().tallies();
-    const auto& functions = standing.topology->functions();
+SchedulerCounts counts_of(engine::PlanControl& plans) {
+  SchedulerCounts counts;
+  plans.with_scheduler_still([&](const engine::Scheduler& scheduler) {
+    counts.topology = scheduler.topology();
+    counts.tallies = scheduler.activity().tallies();
+    const auto& functions = counts.topology->functions();
     for (const OpenPlan* plan : scheduler.planner().plans()) {
       std::optional<ProjectKey> project;
       for (const auto& run : plan->runs) {
         if (run.progress.closed) continue;
         if (!project && functions.contains(run.function)) project = functions.at(run.function).project;
-        if (project) ++standing.open_runs[{*project, run.progress.status}];
+        if (project) ++counts.open_runs[{*project, run.progress.status}];
       }
-      if (project) ++standing.open_plans[{*project, plan->progress.status}];
+      if (project) ++counts.open_plans[{*project, plan->progress.status}];
     }
   });
-  return standing;
+  return counts;
 }
 
-void add_plans(Exposition& out, Standing& standing, ProjectKey project, const Labels& labels) {
-  auto& tally = standing.tallies.projects[project];
+void add_plans(Exposition& out, SchedulerCounts& counts, ProjectKey project, const Labels& labels) {
+  auto& tally = counts.tallies.projects[project];
   for (const auto status : plan_endings) {
     out.counter("tablecast_plans_total", "Times that a plan came to a stop", with(labels, "status", to_string(status)),
                 real(tally.plans[status]));
@@ -66,11 +68,11 @@ void add_plans(Exposition& out, Standing& standing, ProjectKey project, const La
                 tally.attempt_times);
   for (const auto status : {PlanStatus::running, PlanStatus::failed}) {
     out.gauge("tablecast_open_plans", "Unfinished plans", with(labels, "status", to_string(status)),
-              standing.open_plans[{project, status}]);
+              counts.open_plans[{project, status}]);
   }
   for (const auto status : open_run_statuses) {
     out.gauge("tablecast_open_runs", "Unfinished runs", with(labels, "status", to_string(status)),
-              standing.open_runs[{project, status}]);
+              counts.open_runs[{project, status}]);
   }
 }
 
@@ -117,14 +119,10 @@ double database_bytes(const Path& file) {
   return total;
 }
 
-void add_storage(Exposition& out, const Home& home) {
-  // On a connection of its own, so that no commit waits for the sum.
-  catalog::Snapshot(home.catalog())
-      .each("SELECT count(*), sum(bytes) FROM files WHERE NOT dead", [&](catalog::Snapshot::Row row) {
-        out.gauge("tablecast_store_files", "Files in the store", {}, real(parse_integer(row[0]).value_or(0)));
-        out.gauge("tablecast_store_bytes", "Size of the files in the store", {},
-                  real(parse_integer(row[1]).value_or(0)));
-      });
+void add_storage(Exposition& out, const Home& home, catalog::Readers& readers) {
+  const auto [files, file_bytes] = catalog::live_file_totals(readers.read()->database);
+  out.gauge("tablecast_store_files", "Files in the store", {}, real(files));
+  out.gauge("tablecast_store_bytes", "Size of the files in the store", {}, real(file_bytes));
   std::map<std::string, double> sizes{
       {"catalog", database_bytes(home.catalog())}, {"events", database_bytes(home.events())}, {"datasets", 0}};
   for (const auto& entry : std::filesystem::directory_iterator(home.datasets())) {
@@ -158,28 +156,55 @@ void add_process(Exposition& out, Timestamp started) {
   out.gauge("tablecast_build_info", "Always 1", {{"version", TABLECAST_VERSION}}, 1);
 }
 
+constexpr std::size_t least_free_bytes = 64 * limits::mebibyte;  // LIMIT
+
 }  // namespace
 
-Exposition collect_metrics(engine::Engine& engine, events::Topics& topics, Timestamp started) {
+Exposition collect_metrics(engine::DataFolder& folder, engine::PlanControl& plans, const engine::Streams& streams,
+                           run::Runner& runner, events::Topics& topics, Timestamp started) {
   Exposition out;
-  Standing standing = standing_of(engine);
+  SchedulerCounts counts = counts_of(plans);
   std::map<ProjectKey, Labels> projects;
-  for (const auto& project : standing.topology->projects()) {
+  for (const auto& project : counts.topology->projects()) {
     const Labels& labels = projects[project.key] = {{"project", project.name}};
-    add_plans(out, standing, project.key, labels);
+    add_plans(out, counts, project.key, labels);
     for (const auto& topic : topics.list(project.key)) add_topic(out, topic, with(labels, "topic", topic.name));
   }
-  for (const auto& [key, function] : standing.topology->functions()) {
+  for (const auto& [key, function] : counts.topology->functions()) {
     const Labels labels = with(projects[function.project], "function", function.name.text());
-    add_runs(out, standing.tallies.functions[key], labels);
-    if (const auto stream = engine.streams().find(key)) add_stream(out, stream->report(), labels);
+    add_runs(out, counts.tallies.functions[key], labels);
+    if (const auto stream = streams.find(key)) add_stream(out, stream->report(), labels);
   }
-  out.gauge("tablecast_paused", "1 while the server waits to be resumed", {}, real(engine.is_paused()));
-  out.gauge("tablecast_workers", "Python workers that are starting, idle or busy", {}, engine.runner().workers());
-  out.gauge("tablecast_sql_queries", "SQL queries that are running", {}, real(engine.runner().sql().open_queries()));
-  add_storage(out, engine.home());
+  out.gauge("tablecast_paused", "1 while the server waits to be resumed", {}, real(folder.is_paused()));
+  out.gauge("tablecast_workers", "Python workers that are starting, idle or busy", {}, runner.workers());
+  out.gauge("tablecast_sql_queries", "SQL queries that are running", {}, real(runner.sql().open_queries()));
+  add_storage(out, folder.home(), folder.catalog().readers);
   add_process(out, started);
   return out;
+}
+
+std::vector<std::string> health_problems(engine::DataFolder& folder, engine::PlanControl& plans,
+                                         const run::Runner& runner) {
+  std::vector<std::string> problems;
+  const Home& home = folder.home();
+  plans.with_scheduler_still([](const engine::Scheduler& /*scheduler*/) {});
+  if (!folder.catalog().is_readable()) problems.emplace_back("The catalog cannot be read");
+  std::error_code unreadable;
+  struct statvfs disk{};
+  if (!exists(home.catalog(), unreadable) || !exists(home.events(), unreadable) ||
+      !exists(home.scratch(), unreadable) || ::statvfs(home.root.c_str(), &disk) != 0) {
+    problems.emplace_back("The data folder, or a part of it, has gone");
+  } else if ((disk.f_flag & ST_RDONLY) != 0) {
+    problems.emplace_back("The data folder is read-only");
+  } else if (disk.f_bavail * disk.f_frsize < least_free_bytes || (disk.f_files > 0 && disk.f_favail == 0)) {
+    problems.emplace_back("The disk is full");
+  }
+  // The pool counts a worker from before it starts, and replaces one that ends. Only a failed start leaves it empty.
+  if (runner.lacks_workers()) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    if (runner.lacks_workers()) problems.emplace_back("No Python worker can start");
+  }
+  return problems;
 }
 
 }  // namespace tablecast::operations

@@ -1,10 +1,9 @@
-// Keeps a RunningDataset for each dataset of a topology, and lends them out.
+// Keeps a RunningDataset open for each dataset that is defined, and lends them to requests.
 #pragma once
 
 #include <condition_variable>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 
 #include "dataset/service/running_dataset.h"
@@ -12,13 +11,13 @@
 namespace tablecast::dataset {
 
 // Thread-safe. Datasets are known by their ids.
-class Roster {
+class Registry {
  public:
   // Keeps datasets from being lent out, and update() from starting or stopping them.
   class Hold {
    public:
     // Waits for an earlier hold on them, and then for their borrowers.
-    Hold(Roster& roster, std::set<std::string> ids);
+    Hold(Registry& registry, std::set<std::string> ids);
     Hold(const Hold&) = delete;
     Hold& operator=(const Hold&) = delete;
     ~Hold();
@@ -30,16 +29,18 @@ class Roster {
     RunningDataset& open(const std::string& id) const;
 
    private:
-    Roster& roster_;
+    Registry& registry_;
     std::set<std::string> ids_;
   };
 
-  struct Loan {
+  struct Lease {
     std::shared_ptr<const StoredDataset> stored;
-    std::shared_ptr<RunningDataset> running;  // The loan ends with its last copy.
+    std::shared_ptr<RunningDataset> running;  // The lease ends with its last copy.
   };
 
-  Roster(engine::Engine& engine, events::Topics& topics) : engine_(engine), topics_(topics) {}
+  Registry(engine::DataFolder& folder, const engine::TopologySource& topologies, engine::PlanControl& plans,
+           const engine::Streams& streams, events::Topics& topics)
+      : folder_(folder), topologies_(topologies), plans_(plans), streams_(streams), topics_(topics) {}
 
   // Opens, reopens and drops datasets to match the catalog, and tells the topics. What fails is kept for borrow().
   void update();
@@ -47,7 +48,7 @@ class Roster {
   void close_deleted(const std::string& id);
 
   // Throws `not_found`, suggesting the nearest name. Waits while it is held, but not for the engine.
-  Loan borrow(std::string_view project, std::string_view name);
+  Lease borrow(std::string_view project, std::string_view name);
   // Null if there is none, or it cannot be read.
   std::shared_ptr<const StoredDataset> stored(const std::string& id) const;
 
@@ -62,23 +63,28 @@ class Roster {
     std::optional<Error> failure;
     int borrowers = 0;
   };
-  using Lock = std::unique_lock<std::mutex>;
 
-  std::set<std::string> read_definitions(const engine::Topology& topology);
-  void define_topics();
-  void stop(const std::string& id);
-  RunningDataset* open(const std::string& id);
-  void drop(const std::string& id);
-  std::string id_of(const Lock& lock, std::string_view project, std::string_view name) const;
+  std::set<std::string> read_definitions(const engine::Topology& topology) REQUIRES(updating_);
+  void define_topics() REQUIRES(updating_);
+  // Null if there is none. It stays, and may be read, for as long as `updating_` is held.
+  Entry* find(const std::string& id) REQUIRES(updating_);
+  void stop(const std::string& id) REQUIRES(updating_);
+  RunningDataset* open(const std::string& id) REQUIRES(updating_);
+  void drop(const std::string& id) REQUIRES(updating_);
+  std::string id_of(std::string_view project, std::string_view name) const REQUIRES(mutex_);
 
-  engine::Engine& engine_;
+  engine::DataFolder& folder_;
+  const engine::TopologySource& topologies_;
+  engine::PlanControl& plans_;
+  const engine::Streams& streams_;
   events::Topics& topics_;
-  std::mutex updating_;  // Held, besides `mutex_`, to change an entry other than by borrowing it.
-  mutable std::mutex mutex_;
+  Mutex updating_;  // Held, before `mutex_`, to change an entry other than by borrowing it.
+  mutable Mutex mutex_;
   std::condition_variable_any changed_;
-  std::shared_ptr<const engine::Topology> topology_ = std::make_shared<const engine::Topology>();
-  std::map<std::string, Entry> entries_;
-  std::set<std::string> held_;
+  // The one that `entries_` was made from.
+  std::shared_ptr<const engine::Topology> topology_ GUARDED_BY(mutex_) = std::make_shared<const engine::Topology>();
+  std::map<std::string, Entry> entries_ GUARDED_BY(mutex_);
+  std::set<std::string> held_ GUARDED_BY(mutex_);
 };
 
 }  // namespace tablecast::dataset
