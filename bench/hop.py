@@ -1,12 +1,17 @@
 """What a hop costs, beside the least that one could; what a command costs; and what an idle server costs."""
 
+import argparse
+import http.client
 import os
 import sqlite3
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 from statistics import median
+from threading import Event
+from urllib.parse import urlsplit
 
 import polars as pl
 
@@ -15,6 +20,7 @@ from bench.harness import Result, Server, report, seconds_between, seconds_of, t
 HOPS = 40
 ROWS = 100
 ROUNDS = 15
+LISTED_VERSIONS = 100_000
 
 # Every run gives new values, so that no hop can share a file with the one before.
 SOURCE = f"""
@@ -74,6 +80,65 @@ def hop_beside_floor(server: Server, publisher: str, what: str, most: float) -> 
     ]
 
 
+def add_long_history(server: Server) -> None:
+    """Gives long/t0 its versions by copying the first in the catalog, as that many runs would take minutes."""
+    server.apply({"long/long.py": SOURCE})
+    server.trigger("long/start")
+    server.run("server", "stop")
+    with closing(sqlite3.connect(server.home / "catalog.db")) as catalog, catalog:
+        catalog.execute(
+            """WITH RECURSIVE numbers (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?)
+            INSERT INTO versions (id, table_key, number, position, run, created, row_count, parent, key_columns, schema)
+            SELECT substr(lower(hex(randomblob(32))), 1, length(id)), table_key, n, position, run, created + n,
+                   row_count, key, key_columns, schema
+            FROM numbers, (SELECT * FROM versions ORDER BY key DESC LIMIT 1)""",
+            (LISTED_VERSIONS,),
+        )
+    server.run("server", "start")
+
+
+def keep_listing(server: Server, url: str, stop: Event) -> list[float]:
+    """How long each listing took. The reply is not parsed, so that the load is the server's."""
+    headers = {"Authorization": f"Bearer {(server.home / 'token').read_text().strip()}"}
+    seconds: list[float] = []
+    while not stop.is_set():
+        start = time.perf_counter()
+        with closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+            connection.request("GET", "/api/v1/projects/default/collections/long/tables/t0/versions", headers=headers)
+            reply = connection.getresponse().read()
+        seconds.append(time.perf_counter() - start)
+        if reply.count(b'"number"') != LISTED_VERSIONS:
+            raise RuntimeError(f"The listing is not whole: {reply[:200]!r}")
+    return seconds
+
+
+def hop_beside_listing(server: Server, publisher: str) -> list[Result]:
+    """Chains with and without the listing take turns. Each turn has several, so that they meet all its stages."""
+    add_long_history(server)
+    url = server.json("server", "status")["url"]
+    hop_seconds(server, publisher)
+    quiet: list[float] = []
+    busy: list[float] = []
+    listings: list[float] = []
+    with ThreadPoolExecutor(1) as pool:
+        for _ in range(5):
+            quiet += [hop_seconds(server, publisher) for _ in range(ROUNDS)]
+            stop = Event()
+            listing = pool.submit(keep_listing, server, url, stop)
+            try:
+                busy += [hop_seconds(server, publisher) for _ in range(ROUNDS)]
+            finally:
+                stop.set()
+            listings += listing.result()
+    usual, hop = median(quiet), median(busy)
+    measured = f"{hop * 1000:.2f} ms, {hop / usual:.2f} x usual"
+    return [
+        Result(f"Listing {LISTED_VERSIONS:,} versions", f"{median(listings) * 1000:.0f} ms"),
+        Result("A hop between those listings", f"{usual * 1000:.2f} ms"),
+        Result("A hop while they run in a loop", measured, "1.5 x", hop <= 1.5 * usual),
+    ]
+
+
 def processor_seconds(pid: int) -> float:
     """Of a process's threads and all its descendants."""
     total = 0.0
@@ -91,6 +156,9 @@ def idle_share(pid: int, seconds: float = 5) -> float:
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--listing", action="store_true", help="also measure a hop while a long history is listed")
+    options = parser.parse_args()
     with throwaway_server() as server:
         server.apply({"chain/chain.py": SOURCE + "".join(STEP.format(hop, hop + 1) for hop in range(HOPS))})
         results = hop_beside_floor(server, "chain/start", f"A hop, in a chain of {HOPS}", 1.5)
@@ -98,6 +166,8 @@ def main() -> None:
         results.append(Result("tablecast table list", f"{call * 1000:.1f} ms", "30 ms", call < 0.03))
         idle = idle_share(server.pid())
         results.append(Result("Idle server and workers", f"{idle:.3%} of a core", "0.1%", idle < 0.001))
+        if options.listing:
+            results += hop_beside_listing(server, "chain/start")
     report(results)
 
 
