@@ -208,7 +208,7 @@ void PlanControl::while_stopped(const std::set<FunctionKey>& functions, const Ru
 bool PlanControl::has_landed(const catalog::Intent& intent, const Function& function) {
   run::RunLog unread;
   try {
-    return runner_.courier().settle(intent, function.connection, unread, folder_.shutdown_token());
+    return runner_.deliveries().settle(intent, function.connection, unread, folder_.shutdown_token());
   } catch (const Error& error) {
     fail(Code::conflict,
          "{}: {}\nTry again when the destination is back, or look there yourself and run: "

@@ -120,7 +120,7 @@ void Streams::keep_going(const Function& function, std::optional<ConnectionKey> 
     }
   };
   try {
-    source.feed = make_feed(connector_of(function));
+    source.feed = function.connector.as<connect::ChangeFeed>();
     source.connection = catalog_.connections.get(connection.value());
   } catch (const Error& error) {
     source.feed = std::make_shared<UnusableFeed>(error);
