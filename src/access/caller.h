@@ -34,8 +34,6 @@ constexpr EnumNames<Access, 8> access_names{
 enum class TokenKind { server, api, login };
 constexpr EnumNames<TokenKind, 3> token_kinds{"kind of token", {"server", "api", "login"}};
 
-using UserKey = Key<struct UserTag>;
-using TokenId = Id<struct TokenTag>;
 using Roles = std::map<std::string, Role, std::less<>>;  // By project name.
 
 constexpr std::string_view every_project = "*";

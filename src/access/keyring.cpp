@@ -8,48 +8,23 @@ namespace {
 constexpr int tokens_per_user = 100;            // LIMIT
 constexpr std::size_t description_bytes = 200;  // LIMIT
 
-Token read_token(catalog::Query& row) {
-  return {row.read<TokenId>(), token_kinds.parse(row.read<std::string>()), row.read<std::string>(),
-          row.read<Timestamp>(), row.read<std::optional<Timestamp>>()};
-}
-
-Caller read_caller(catalog::Query& row) {
-  return {.user = row.read<UserKey>(),
-          .name = row.read<std::string>(),
-          .token = row.read<TokenId>(),
-          .token_hash = row.read<std::string>(),
-          .kind = token_kinds.parse(row.read<std::string>()),
-          .expires = row.read<std::optional<Timestamp>>(),
-          .origin = row.read<TokenId>(),
-          .gave_password = row.read<bool>()};
-}
-
 // A user's oldest login makes way for a new one, but an API token may be in use, so it stays.
-void make_room(catalog::Database& database, const TokenRequest& request) {
-  database.execute("DELETE FROM tokens WHERE expires <= ?", now());
+void make_room(const catalog::Accounts& accounts, const TokenRequest& request) {
+  accounts.remove_expired_tokens();
   if (request.kind == TokenKind::login) {
-    database.execute(
-        "DELETE FROM tokens WHERE id IN (SELECT id FROM tokens WHERE user = ? AND kind = 'login' AND id IS NOT ? "
-        "ORDER BY created DESC LIMIT -1 OFFSET ?)",
-        request.user, request.origin, tokens_per_user - 1);
-  } else if (database.value<int>("SELECT count(*) FROM tokens WHERE user = ? AND kind = 'api'", request.user) >=
-             tokens_per_user) {
+    accounts.keep_newest_logins(request.user, tokens_per_user - 1, request.origin);
+  } else if (std::ranges::count(accounts.tokens(request.user), token_kinds.name(TokenKind::api),
+                                &catalog::TokenRow::kind) >= tokens_per_user) {
     fail(Code::too_large, "A user may have {} API tokens. Revoke one first", tokens_per_user);
   }
 }
 
 }  // namespace
 
-std::map<UserKey, Roles> read_roles(catalog::Database& database) {
+std::map<UserKey, Roles> read_roles(const catalog::Accounts& accounts) {
   std::map<UserKey, Roles> roles;
-  catalog::Query row(database,
-                     "SELECT user, coalesce(name, ?), role FROM roles LEFT JOIN projects ON key = project "
-                     "WHERE deleted IS NOT 1",
-                     every_project);
-  while (row.next()) {
-    Roles& held = roles[row.read<UserKey>()];
-    Role& role = held[row.read<std::string>()];
-    role = role_names.parse(row.read<std::string>());
+  for (const auto& [user, project, role] : accounts.roles()) {
+    roles[user][project.value_or(std::string(every_project))] = role_names.parse(role);
   }
   return roles;
 }
@@ -58,14 +33,10 @@ Keyring::Keyring(catalog::Database& database, std::string_view server_token)
     : database_(database), server_hash_(content_hash(server_token)) {
   // Each start would do this again.
   catalog::Transaction transaction(database_, catalog::Transaction::Durability::deferred);
-  auto owner = database_.value<UserKey>("SELECT key FROM users WHERE name = ?", owner_name);
-  if (!owner) {
-    owner = database_.insert<UserKey>("INSERT INTO users (name, created) VALUES (?, ?)", owner_name, now());
-    database_.execute("INSERT INTO roles VALUES (?, NULL, 'admin')", *owner);
+  if (!accounts_.user(owner_name)) {
+    accounts_.add_role(accounts_.add_user(owner_name, std::nullopt), std::nullopt, role_names.name(Role::admin));
   }
-  database_.execute("DELETE FROM tokens WHERE kind = 'server' AND hash <> ?", server_hash_);
-  database_.execute("INSERT OR IGNORE INTO tokens VALUES (?, ?, ?, 'server', '', ?, NULL, NULL)", TokenId::random(),
-                    server_hash_, *owner, now());
+  accounts_.set_server_token(accounts_.user(owner_name)->key, server_hash_);
   commit(transaction);
 }
 
@@ -83,31 +54,33 @@ NewToken Keyring::issue(catalog::Transaction& transaction, const TokenRequest& r
   if (request.description.size() > description_bytes) {
     fail(Code::too_large, "A token's description may hold {} bytes", description_bytes);
   }
-  make_room(database_, request);
-  if (request.origin && !database_.value<int>("SELECT 1 FROM tokens WHERE id = ?", *request.origin)) {
+  make_room(accounts_, request);
+  if (request.origin && !accounts_.has_token(*request.origin)) {
     fail(Code::unauthenticated, "The token has expired or been revoked");
   }
   // The prefix lets scanners for leaked secrets know it.
   NewToken made{{TokenId::random(), request.kind, request.description, now(), request.expires},
                 "tct_" + random_id() + random_id()};
-  database_.execute("INSERT INTO tokens VALUES (?, ?, ?, ?, ?, ?, ?, ?)", made.token.id, content_hash(made.secret),
-                    request.user, token_kinds.name(request.kind), request.description, made.token.created,
-                    request.expires, request.origin);
+  accounts_.add_token({made.token.id, content_hash(made.secret), request.user,
+                       std::string(token_kinds.name(request.kind)), request.description, made.token.created,
+                       request.expires, request.origin});
   commit(transaction);
   return made;
 }
 
 std::vector<Token> Keyring::tokens(UserKey user) const {
-  return database_.rows(read_token,
-                        "SELECT id, kind, description, created, expires FROM tokens "
-                        "WHERE user = ? AND kind <> 'server' AND (expires IS NULL OR expires > ?) ORDER BY created",
-                        user, now());
+  std::vector<Token> valid;
+  for (const auto& row : accounts_.tokens(user)) {
+    const TokenKind kind = token_kinds.parse(row.kind);
+    if (kind == TokenKind::server || (row.expires && *row.expires <= now())) continue;
+    valid.push_back({row.id, kind, row.description, row.created, row.expires});
+  }
+  return valid;
 }
 
 void Keyring::revoke(UserKey user, const TokenId& token) {
   catalog::Transaction transaction(database_);
-  if (!database_.value<int>("DELETE FROM tokens WHERE user = ? AND id = ? AND kind <> 'server' RETURNING 1", user,
-                            token)) {
+  if (!accounts_.remove_token(user, token)) {
     // Not quoted, as it may be the token itself, given by mistake.
     fail(Code::not_found, "The user has no token with that id. See: tablecast token list");
   }
@@ -116,15 +89,25 @@ void Keyring::revoke(UserKey user, const TokenId& token) {
 
 // The transaction keeps the database to itself until it is destroyed, so copies are swapped in the order of commits.
 void Keyring::commit(catalog::Transaction& transaction) {
-  auto roles = read_roles(database_);
+  auto roles = read_roles(accounts_);
+  std::map<UserKey, std::string> names;
+  for (auto& user : accounts_.users()) names[user.key] = std::move(user.name);
+  const auto tokens = accounts_.tokens();
+  std::map<std::string, TokenKind> kinds;
+  for (const auto& token : tokens) kinds[token.id.text] = token_kinds.parse(token.kind);
   decltype(callers_) callers;
-  for (auto& caller : database_.rows(read_caller,
-                                     "SELECT user, name, id, hash, kind, expires, coalesce(origin, id), "
-                                     "'login' = (SELECT kind FROM tokens WHERE id = coalesce(own.origin, own.id)) "
-                                     "FROM tokens own JOIN users ON key = user")) {
-    caller.roles = roles[caller.user];
-    auto& place = callers[caller.token_hash];
-    place = std::make_shared<const Caller>(std::move(caller));
+  for (const auto& token : tokens) {
+    const TokenId origin = token.origin.value_or(token.id);
+    Caller caller{.user = token.user,
+                  .name = names.at(token.user),
+                  .token = token.id,
+                  .token_hash = token.hash,
+                  .kind = kinds.at(token.id.text),
+                  .expires = token.expires,
+                  .origin = origin,
+                  .gave_password = kinds.at(origin.text) == TokenKind::login};
+    caller.roles = roles[token.user];
+    callers[token.hash] = std::make_shared<const Caller>(std::move(caller));
   }
   transaction.commit();
   const Lock lock(mutex_);

@@ -10,7 +10,7 @@
 
 #include "access/caller.h"
 #include "base/mutex.h"
-#include "catalog/database.h"
+#include "catalog/accounts.h"
 
 namespace tablecast::access {
 
@@ -60,11 +60,12 @@ class Keyring {
   std::shared_ptr<const Caller> find_hash(const std::string& hash) const;
 
   catalog::Database& database_;
+  const catalog::Accounts accounts_{database_};
   const std::string server_hash_;
   mutable Mutex mutex_;
   std::unordered_map<std::string, std::shared_ptr<const Caller>> callers_ GUARDED_BY(mutex_);
 };
 
-std::map<UserKey, Roles> read_roles(catalog::Database& database);
+std::map<UserKey, Roles> read_roles(const catalog::Accounts& accounts);
 
 }  // namespace tablecast::access

@@ -22,8 +22,8 @@ std::vector<Throttle::Quota> failure_quotas(const std::string& user, const std::
           {"user " + name, per_user}};
 }
 
-std::optional<std::string> stored_hash(catalog::Database& database, const std::string& user) {
-  return database.value<std::string>("SELECT password FROM users WHERE name = ?", user);
+std::optional<std::string> stored_hash(const catalog::Accounts& accounts, const std::string& user) {
+  return accounts.user(user).value_or(catalog::UserRow()).password_hash;
 }
 
 [[noreturn]] void refuse_password() { fail(Code::unauthenticated, "The user name or the password is wrong"); }
@@ -42,7 +42,7 @@ std::string Logins::check_password(const std::string& user, const std::string& p
   // Counted before the slow part, or attempts made at once would all get through.
   const auto quotas = failure_quotas(user, address);
   if (const auto wait = failures_.take(quotas)) throw TooManyAttempts(*wait);
-  const auto hash = stored_hash(database_, user);
+  const auto hash = stored_hash(accounts_, user);
   bool matches = false;
   try {
     matches = password_matches(password, hash);
@@ -62,8 +62,8 @@ std::string Logins::check_password(const std::string& user, const std::string& p
 NewToken Logins::with_password(const std::string& user, const std::string& password, const LoginTerms& terms) {
   const auto hash = check_password(user, password, terms.address);
   catalog::Transaction transaction(database_);
-  if (stored_hash(database_, user) != hash) refuse_password();  // It changed while it was being checked.
-  const auto key = *database_.value<UserKey>("SELECT key FROM users WHERE name = ?", user);
+  if (stored_hash(accounts_, user) != hash) refuse_password();  // It changed while it was being checked.
+  const auto key = accounts_.user(user)->key;
   auto login = keyring_.issue(transaction, {key, TokenKind::login, terms.description, now() + terms.lifetime});
   record(user, login.token.id, terms.address, "with a password");
   return login;

@@ -50,6 +50,7 @@ class Logins {
   void record(const std::string& user, const TokenId& token, const std::string& address, std::string_view detail);
 
   catalog::Database& database_;
+  const catalog::Accounts accounts_{database_};
   Keyring& keyring_;
   Audit& audit_;
   Throttle failures_;

@@ -7,10 +7,6 @@
 namespace tablecast::access {
 namespace {
 
-User read_user(catalog::Query& row) {
-  return {row.read<UserKey>(), row.read<std::string>(), row.read<Timestamp>(), row.read<bool>()};
-}
-
 void check_user_name(std::string_view name) {
   constexpr std::size_t longest = 64;  // LIMIT
   const auto is_plain = [](unsigned char c) { return c < 0x80 && std::isalnum(c) != 0; };
@@ -26,9 +22,11 @@ void check_user_name(std::string_view name) {
 }  // namespace
 
 std::vector<User> Users::all() const {
-  auto users = database_.rows(read_user, "SELECT key, name, created, password IS NOT NULL FROM users ORDER BY name");
-  auto roles = read_roles(database_);
-  for (auto& user : users) user.roles = std::move(roles[user.key]);
+  auto roles = read_roles(accounts_);
+  std::vector<User> users;
+  for (const auto& [key, name, created, hash] : accounts_.users()) {
+    users.push_back({key, name, created, hash.has_value(), std::move(roles[key])});
+  }
   return users;
 }
 
@@ -51,27 +49,24 @@ void Users::create(const std::string& name, const std::optional<std::string>& pa
   const auto hash = password.transform(hash_password);
   catalog::Transaction transaction(database_);
   // In any case, so that nobody passes for another in the audit log.
-  if (const auto taken = database_.value<std::string>("SELECT name FROM users WHERE name = ? COLLATE NOCASE", name)) {
+  if (const auto taken = accounts_.name_in_any_case(name)) {
     fail(Code::conflict, "The user '{}' already exists", *taken);
   }
-  const auto user =
-      database_.insert<UserKey>("INSERT INTO users (name, password, created) VALUES (?, ?, ?)", name, hash, now());
+  const auto user = accounts_.add_user(name, hash);
   for (const auto& [project, role] : roles) write_role(user, project, role);
   keyring_.commit(transaction);
 }
 
 void Users::remove(const std::string& name) {
   catalog::Transaction transaction(database_);
-  database_.execute("DELETE FROM users WHERE key = ?", changeable(name));
+  accounts_.remove_user(changeable(name));
   keyring_.commit(transaction);
 }
 
 void Users::set_password(const std::string& name, const std::string& password, const TokenId& kept) {
   const auto hash = hash_password(password);
   catalog::Transaction transaction(database_);
-  const UserKey user = changeable(name);
-  database_.execute("UPDATE users SET password = ? WHERE key = ?", hash, user);
-  database_.execute("DELETE FROM tokens WHERE user = ? AND kind = 'login' AND id <> ?", user, kept);
+  accounts_.set_password(changeable(name), hash, kept);
   keyring_.commit(transaction);
 }
 
@@ -82,10 +77,10 @@ void Users::set_role(const std::string& name, const std::string& project, std::o
 }
 
 void Users::write_role(UserKey user, const std::string& project, std::optional<Role> role) {
-  const auto key = database_.value<ProjectKey>("SELECT key FROM projects WHERE name = ? AND NOT deleted", project);
+  const auto key = accounts_.project(project);
   if (!key && project != every_project) fail(Code::not_found, "There is no project '{}'", project);
-  const auto had = database_.value<int>("DELETE FROM roles WHERE user = ? AND project IS ? RETURNING 1", user, key);
-  if (role) return database_.execute("INSERT INTO roles VALUES (?, ?, ?)", user, key, role_names.name(*role));
+  const bool had = accounts_.remove_role(user, key);
+  if (role) return accounts_.add_role(user, key, role_names.name(*role));
   // Silence would hide that a role in every project still applies.
   if (!had) fail(Code::not_found, "The user was given no role in '{}'", project);
 }

@@ -39,6 +39,7 @@ class Users {
   void write_role(UserKey user, const std::string& project, std::optional<Role> role);
 
   catalog::Database& database_;
+  const catalog::Accounts accounts_{database_};
   Keyring& keyring_;
 };
 

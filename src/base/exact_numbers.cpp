@@ -95,6 +95,4 @@ double nearest_double(const std::string& text) {
   return *nearest;
 }
 
-Json parse_exact_json(std::string_view text) { return parse_json(text, JsonRules::exact()); }
-
 }  // namespace tablecast

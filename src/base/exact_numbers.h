@@ -29,7 +29,4 @@ std::string plain_decimal(const std::string& text);
 // one.
 double nearest_double(const std::string& text);
 
-// Checks and reads JSON under JsonRules::exact().
-Json parse_exact_json(std::string_view text);
-
 }  // namespace tablecast

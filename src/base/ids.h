@@ -43,4 +43,7 @@ using DeliveryId = Id<struct DeliveryTag>;
 using HistoryId = Id<struct HistoryTag>;  // One subscriber's unbroken series of deliveries.
 using FolderId = Id<struct FolderTag>;    // The server's data folder.
 
+using UserKey = Key<struct UserTag>;
+using TokenId = Id<struct TokenTag>;
+
 }  // namespace tablecast

@@ -39,6 +39,7 @@ ConnectorUse connector_of(const Function& function) {
   return connector ? ConnectorUse{function.connector.type, connector->options} : ConnectorUse();
 }
 
+// For a source that a stream has left, whose options only the catalog still holds.
 std::shared_ptr<const connect::ChangeFeed> make_feed(const ConnectorUse& connector) {
   return connect::find_connector(connector.type).make_feed(JsonObject(parse_json(connector.options)));
 }

@@ -9,10 +9,6 @@
 
 namespace tablecast::connect {
 
-using tablecast::scan_number;
-using tablecast::to_float;
-using tablecast::to_scaled;
-
 // `text` without the separators between its thousands, if it has some and all are in their places. They may be spaces,
 // apostrophes, or whichever of point and comma is not the decimal `mark`.
 std::optional<std::string> without_groups(std::string_view text, char mark);

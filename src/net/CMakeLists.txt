@@ -1,3 +1,3 @@
 tablecast_layer(
-  SOURCES backoff.cpp certificates.cpp
+  SOURCES certificates.cpp
   USES base)

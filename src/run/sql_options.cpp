@@ -43,7 +43,7 @@ std::vector<std::string> words(const YAML::Node& value) {
 }
 
 Json number(const YAML::Node& value) {
-  Json parsed = Json::parse(word(value), nullptr, false);
+  Json parsed = is_valid_json(word(value)) ? parse_json(word(value)) : Json();
   if (!parsed.is_number()) fail(Code::invalid, "Expected a number");
   return parsed;
 }

@@ -9,12 +9,6 @@
 
 namespace tablecast::connect::sql {
 
-using tablecast::append_clock;
-using tablecast::append_duration;
-using tablecast::CivilDate;
-using tablecast::parse_clock;
-using tablecast::time_of;
-
 std::optional<Date> date_of(const CivilDate& civil);  // Nothing for a day that does not exist.
 CivilDate civil_date(Date date);                      // Throws `invalid` past the year 32767.
 inline Date day_of(const Ticks& moment) { return {days_since_1970(moment)}; }

@@ -8,9 +8,6 @@
 
 namespace tablecast::connect::sql {
 
-using tablecast::append_integer;
-using tablecast::append_scaled;
-
 // A number without its leading and trailing zeros. Zero has no digits and no sign.
 struct Digits {
   bool negative = false;

@@ -17,11 +17,6 @@
 
 namespace tablecast::connect::sql {
 
-using tablecast::Int128;
-using tablecast::nanos_per_second;
-using tablecast::seconds_per_day;
-using tablecast::Ticks;
-
 constexpr std::int64_t micros_per_second = 1'000'000;
 
 struct Value;

@@ -8,7 +8,6 @@
 #include "api/graphql/dataset_types.h"
 #include "api/graphql/preparation.h"
 #include "api/graphql/validation.h"
-#include "api/http/strict_json.h"
 #include "base/limits.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -238,12 +237,12 @@ bool has_json_body(const Request& request) {
 }
 
 Json read_parameters(const Request& request) {
-  if (request.method != "GET") return parse_strict_json(request.body);
+  if (request.method != "GET") return request.strict_json();
   Json parameters = Json::object();
   for (const auto& [name, text] : request.query) {
     if (text.empty()) continue;
     const bool is_json = name == "variables" || name == "extensions";
-    parameters[name] = is_json ? at_place(name, [&] { return parse_strict_json(text); }) : Json(text);
+    parameters[name] = is_json ? at_place(name, [&] { return parse_json(text, JsonRules::strict()); }) : Json(text);
   }
   return parameters;
 }

@@ -56,7 +56,7 @@ dataset::Action read_action(std::string_view verb, Json& fields, const dataset::
   const auto& schema = dataset::find_schema(schemas, action.schema);
   if (action.kind != Kind::read && action.kind != Kind::remove) {
     given.object("data");
-    settle_numbers(fields["data"], schema);
+    coerce_numbers(fields["data"], schema);
     action.data = &given.value("data");
   }
   refuse_long_numbers(fields);
@@ -115,7 +115,7 @@ Json page_json(dataset::ObjectPage page, const QueryWords& words) {
   return json;
 }
 
-void settle_numbers(Json& data, const dataset::ObjectSchema& schema) {
+void coerce_numbers(Json& data, const dataset::ObjectSchema& schema) {
   if (!data.is_object()) return refuse_long_numbers(data);
   for (auto& [name, value] : data.get_ref<Json::object_t&>()) {
     if (!value.is_number() && !value.is_structured() && !is_long_number(value)) continue;

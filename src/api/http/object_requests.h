@@ -13,10 +13,10 @@ namespace tablecast::api {
 
 // Leaves no long number in an object's `data`. A decimal property gets every digit, as a string, and a `number`
 // property the double nearest to a fraction. Anywhere else it throws `invalid`, naming the property.
-void settle_numbers(Json& data, const dataset::ObjectSchema& schema);
+void coerce_numbers(Json& data, const dataset::ObjectSchema& schema);
 
 // Reads a "read", "create", "update" or "delete" from `fields`, which are those of {schema, id, data, mode, version}
-// that it takes. It settles the numbers of `data` in place, and the action points there.
+// that it takes. It coerces the numbers of `data` in place, and the action points there.
 dataset::Action read_action(std::string_view verb, Json& fields, const dataset::ObjectSchemas& schemas);
 
 // Throws `not_found` where a read finds nothing.

@@ -113,6 +113,11 @@ Json Request::json(std::initializer_list<std::string_view> fields) const {
   return object;
 }
 
+Json Request::strict_json() const {
+  if (body.empty()) fail(Code::invalid, "The body is empty, and must be JSON");
+  return parse_json(body, JsonRules::strict());
+}
+
 Response::Response(const Json& json) : body(to_text(json)) {}
 
 Response::Response(int status, const Json& json) : status(status), body(to_text(json)) {}

@@ -52,6 +52,8 @@ struct Request {
   bool flag(std::string_view name) const;
   // The body: an object with only these fields. An empty body is an empty object.
   Json json(std::initializer_list<std::string_view> fields) const;
+  // A body of users' data, under JsonRules::strict().
+  Json strict_json() const;
 };
 
 struct Response {

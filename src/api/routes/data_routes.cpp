@@ -6,9 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "api/graphql/endpoint.h"
-#include "api/http/object_numbers.h"
 #include "api/http/object_requests.h"
-#include "api/http/strict_json.h"
 #include "api/routes/routes.h"
 #include "base/encoding.h"
 #include "base/exact_numbers.h"
@@ -34,8 +32,8 @@ Json act(const OpenDataset& dataset, const Request& request, Kind kind) {
   const auto& schema = dataset::find_schema(dataset.schemas, action.schema);
   Json data;
   if (kind != Kind::read && kind != Kind::remove) {
-    data = parse_strict_json(request.body);
-    settle_numbers(data, schema);
+    data = request.strict_json();
+    coerce_numbers(data, schema);
     action.data = &JsonObject(data).json();
   } else if (!trim(request.body).empty()) {
     request.json({});
@@ -86,7 +84,7 @@ dataset::Action read_batch_item(Json& item, const dataset::ObjectSchemas& schema
 }
 
 Response post_structured(const OpenDataset& dataset, const Request& request) {
-  Json body = parse_strict_json(request.body);
+  Json body = request.strict_json();
   const std::string verb = verb_of(body);
   Json& fields = body[verb];
   if (verb == "query") return page_json(dataset.objects.query(read_query(fields, rest_words)), rest_words);
@@ -96,7 +94,7 @@ Response post_structured(const OpenDataset& dataset, const Request& request) {
 }
 
 Response post_transaction(const OpenDataset& dataset, const Request& request) {
-  const Json body = parse_strict_json(request.body);
+  const Json body = request.strict_json();
   refuse_long_numbers(body);
   return located(202, request, dataset.transactions.start(body));
 }
@@ -180,7 +178,7 @@ Json answer_event(const dataset::OpenDataset& dataset, Json& event) {
 
 // The Lambda gateway: one JSON event in, one JSON result out.
 Response answer_lambda(const dataset::OpenDataset& dataset, const Request& request) {
-  Json event = parse_strict_json(request.body);
+  Json event = request.strict_json();
   take_dataset(event, request.segment("dataset"));
   return Json{{"status", {{"code", 200}}}, {"payload", {{"data", answer_event(dataset, event)}}}};
 }

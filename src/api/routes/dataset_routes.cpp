@@ -68,7 +68,7 @@ void add_dataset_routes(Router& router, const engine::TopologySource& topologies
     return dataset_json(name, datasets.report(project, name));
   });
   add("POST", "/transactions", Access::write_data, [&](const Request& request, const auto& project, const auto& name) {
-    return datasets.open(project, name)->transactions.start(parse_exact_json(request.body));
+    return datasets.open(project, name)->transactions.start(parse_json(request.body, JsonRules::exact()));
   });
   add("GET", "/transactions/{id}", Access::write_data,
       [&](const Request& request, const auto& project, const auto& name) {

@@ -148,7 +148,7 @@ Response get_state(const FunctionScope& scope) {
 
 Response change_state(const FunctionScope& scope) {
   const Json json = scope.request.json({"set", "cursors", "settle", "new_history"});
-  if (!json.empty()) parse_exact_json(scope.request.body);
+  if (!json.empty()) parse_json(scope.request.body, JsonRules::exact());
   const JsonObject body(json);
   engine::StateChange change{.cursors = body.texts("cursors"), .new_history = body.flag("new_history")};
   if (body.has("set")) {

@@ -96,8 +96,8 @@ class Attempt {
     }
   }
 
-  std::unique_ptr<Writing> write() {
-    auto writing = workplace_.location.write(workplace_.stop, [&](Link& link) {
+  std::unique_ptr<WriteTransaction> write() {
+    auto transaction = workplace_.location.write(workplace_.stop, [&](Link& link) {
       for (std::size_t action = 0; action < record_.actions.size(); ++action) {
         staged_[action].clear();
         if (!record_.actions[action].is_export()) stage(action, link);
@@ -106,16 +106,16 @@ class Attempt {
     for (std::size_t action = 0; action < record_.actions.size(); ++action) {
       if (record_.actions[action].is_export()) {
         export_tables(action, [&](std::size_t slot, const ScratchFolder& scratch) {
-          return scan_table(writing->link(), slot, scratch);
+          return scan_table(transaction->link(), slot, scratch);
         });
       }
       for (const auto& rows : staged_[action]) {
         at_place(formatted("Action {}, {}", action + 1, schemas_[rows.slot].name),
-                 [&] { outcome_.counts[action] += change_table(*writing, rows); });
+                 [&] { outcome_.counts[action] += change_table(*transaction, rows); });
       }
     }
-    writing->set_mark(last_commit, record_.id);
-    return writing;
+    transaction->set_mark(last_commit, record_.id);
+    return transaction;
   }
 
  private:
@@ -156,16 +156,16 @@ class Attempt {
 
 void attempt(const Workplace& workplace, const Record& record, const std::function<void(const Outcome&)>& save) {
   Outcome outcome{.counts = std::vector<Counts>(record.actions.size())};
-  std::unique_ptr<Writing> writing;
+  std::unique_ptr<WriteTransaction> transaction;
   try {
     Attempt steps(workplace, record, outcome);
-    record.only_exports() ? steps.export_snapshot() : void(writing = steps.write());
+    record.only_exports() ? steps.export_snapshot() : void(transaction = steps.write());
   } catch (...) {
     discard_exports(workplace, record, outcome);
     throw;
   }
   save(outcome);
-  if (writing) writing->commit();
+  if (transaction) transaction->commit();
 }
 
 bool has_committed(const Workplace& workplace, const Record& record) {

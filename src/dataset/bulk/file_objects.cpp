@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/calendar.h"
 #include "base/exact_numbers.h"
 #include "base/text.h"
 #include "dataset/schema/object_value.h"
@@ -11,7 +12,6 @@
 #include "formats/csv/csv_footer.h"
 #include "formats/json/json_records.h"
 #include "formats/number_text.h"
-#include "formats/time_text.h"
 #include "value/number_text.h"
 
 namespace tablecast::dataset::bulk {
@@ -204,9 +204,9 @@ class CsvObjects {
   }
 
   void read_moment(std::size_t field, std::string_view text) {
-    const auto time = connect::scan_time(text);
+    const auto time = scan_time(text);
     if (!time || !time->has_date()) return object_.set(field, sql::Text{text});
-    const auto day = time->date(connect::DayOrder::unknown);
+    const auto day = time->date(DayOrder::unknown);
     if (!day) object_.refuse(field, text, "starts with the day or the month, which can be misread. Write YYYY-MM-DD");
     auto ticks = sql::Ticks::of(time->time ? time->time->count() : 0, sql::nanos_per_second);
     ticks.seconds += day->time_since_epoch().count() * sql::seconds_per_day;

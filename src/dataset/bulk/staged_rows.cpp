@@ -141,19 +141,19 @@ class Staging {
 
 class TableChange {
  public:
-  TableChange(Writing& writing, const StagedRows& staged)
-      : writing_(writing),
-        database_(writing.sql()),
+  TableChange(WriteTransaction& transaction, const StagedRows& staged)
+      : transaction_(transaction),
+        database_(transaction.sql()),
         dialect_(database_.dialect()),
         staged_(staged),
-        table_(writing.table(staged.slot)),
+        table_(transaction.table(staged.slot)),
         columns_(table_.quoted_columns),
         version_(columns_.size() - 3),
         id_(formatted("{}.{}", table_.quoted_name, columns_.front())),
         joined_(formatted("JOIN {} AS s ON s.v0 = {}", staged.table.name(), id_)),
         // Where writes are deferred, each recorded row would have to be spelled out in the one request that commits.
-        records_each_(writing.needs_records() && !dialect_.defers_writes &&
-                      staged.ids <= Writing::most_single_changes) {}
+        records_each_(transaction.needs_records() && !dialect_.defers_writes &&
+                      staged.ids <= WriteTransaction::most_single_changes) {}
 
   Counts run() {
     Counts counts{.read = staged_.read};
@@ -170,7 +170,8 @@ class TableChange {
       if (operation != Operation::patch && counts.updated < staged_.ids) counts.created = insert();
       record_new();
     }
-    if (!records_each_ && counts.created + counts.updated + counts.deleted > 0) writing_.record_reload(staged_.slot);
+    if (!records_each_ && counts.created + counts.updated + counts.deleted > 0)
+      transaction_.record_reload(staged_.slot);
     return counts;
   }
 
@@ -178,20 +179,22 @@ class TableChange {
   void record_old(const std::string& rest) {
     if (!records_each_) return;
     std::int64_t rows = 0;
-    writing_.read(staged_.slot, formatted("{} LIMIT {}", rest, Writing::most_single_changes + 1), [&](Row row) {
-      writing_.record(staged_.slot, row, {});
-      ++rows;
-    });
-    records_each_ = rows <= Writing::most_single_changes;
+    transaction_.read(staged_.slot, formatted("{} LIMIT {}", rest, WriteTransaction::most_single_changes + 1),
+                      [&](Row row) {
+                        transaction_.record(staged_.slot, row, {});
+                        ++rows;
+                      });
+    records_each_ = rows <= WriteTransaction::most_single_changes;
   }
 
   void record_new() {
-    if (records_each_) writing_.read(staged_.slot, joined_, [&](Row row) { writing_.record(staged_.slot, {}, row); });
+    if (records_each_)
+      transaction_.read(staged_.slot, joined_, [&](Row row) { transaction_.record(staged_.slot, {}, row); });
   }
 
   // As SqlSession::load would store it.
   std::string time_literal() const {
-    auto text = replace_all(replace_all(format_timestamp(writing_.time()), "T", " "), ".000000", "");
+    auto text = replace_all(replace_all(format_timestamp(transaction_.time()), "T", " "), ".000000", "");
     if (!table_.columns.back().type.zoned) text.pop_back();
     return database_.literal(text);
   }
@@ -245,7 +248,7 @@ class TableChange {
     }
   }
 
-  Writing& writing_;
+  WriteTransaction& transaction_;
   SqlSession& database_;
   const Dialect& dialect_;
   const StagedRows& staged_;
@@ -263,6 +266,8 @@ StagedRows stage_rows(Link& link, const std::string& name, const StagingOrder& o
   return Staging(link, name, order).run();
 }
 
-Counts change_table(Writing& writing, const StagedRows& staged) { return TableChange(writing, staged).run(); }
+Counts change_table(WriteTransaction& transaction, const StagedRows& staged) {
+  return TableChange(transaction, staged).run();
+}
 
 }  // namespace tablecast::dataset::bulk

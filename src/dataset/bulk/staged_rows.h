@@ -9,7 +9,7 @@
 
 #include "dataset/bulk/data_folder.h"
 #include "dataset/location/link.h"
-#include "dataset/location/writing.h"
+#include "dataset/location/write_transaction.h"
 #include "db/staging_table.h"
 
 namespace tablecast::dataset::bulk {
@@ -41,7 +41,7 @@ struct StagingOrder {
 StagedRows stage_rows(Link& link, const std::string& name, const StagingOrder& order);
 
 // Applies staged rows to their schema's table in a few statements, and tells the feed. They must have been staged on
-// the writing's own connection.
-Counts change_table(Writing& writing, const StagedRows& staged);
+// the transaction's own connection.
+Counts change_table(WriteTransaction& transaction, const StagedRows& staged);
 
 }  // namespace tablecast::dataset::bulk

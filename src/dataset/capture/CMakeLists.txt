@@ -1,3 +1,3 @@
 tablecast_layer(
-  SOURCES dataset_feed.cpp event_tap.cpp
+  SOURCES dataset_feed.cpp event_emitter.cpp
   EXPOSES dataset/definition)

@@ -8,7 +8,7 @@
 namespace tablecast::dataset {
 namespace {
 
-std::string capture_mark(const EventOutlet& outlet) { return mark_prefix(outlet.dataset.id) + "captured"; }
+std::string capture_mark(const EventTarget& target) { return mark_prefix(target.dataset.id) + "captured"; }
 
 // Throws if the server is down, but not for a connection that was only closed.
 void ping(LinkPool& pool, std::unique_ptr<Link>& link, const std::stop_token& stop) {
@@ -23,8 +23,8 @@ void ping(LinkPool& pool, std::unique_ptr<Link>& link, const std::stop_token& st
 
 }  // namespace
 
-std::optional<Timestamp> last_capture(const EventOutlet& outlet) {
-  return outlet.topics.mark(capture_mark(outlet)).and_then(parse_timestamp);
+std::optional<Timestamp> last_capture(const EventTarget& target) {
+  return target.topics.mark(capture_mark(target)).and_then(parse_timestamp);
 }
 
 CountedPosition DatasetFeed::wait_for_capture(const std::stop_token& stop) const {
@@ -32,7 +32,7 @@ CountedPosition DatasetFeed::wait_for_capture(const std::stop_token& stop) const
   changed_.wait(lock, stop, [this]() REQUIRES(mutex_) { return !owes_capture_ || failure_; });
   if (!owes_capture_) return captured_;
   if (failure_) throw Error(*failure_);
-  fail(Code::unavailable, "The dataset '{}' is being closed", parts_.outlet.name);
+  fail(Code::unavailable, "The dataset '{}' is being closed", parts_.target.name);
 }
 
 void DatasetFeed::follow(const connect::Session& session, const connect::FeedStart& start,
@@ -51,13 +51,13 @@ void DatasetFeed::follow(const connect::Session& session, const connect::FeedSta
 
 void DatasetFeed::follow_location(const connect::Session& session, const connect::FeedStart& start,
                                   connect::ChangeSink& sink) const {
-  const auto& id = parts_.outlet.dataset.id;
+  const auto& id = parts_.target.dataset.id;
   const auto notes = notes_of(id, start.notes);
   // Only a stream with notes is released, and even a dataset whose location has none leaves marks behind.
   if (start.notes != notes_under(id, notes)) sink.remember(notes_under(id, notes));
   parts_.prepare();
 
-  const auto mark = parts_.outlet.mark();
+  const auto mark = parts_.target.mark();
   auto position = start.snapshot ? parts_.stored_position() : CountedPosition::parse(start.position, id);
   // Events of a later epoch follow a snapshot that was never stored.
   const bool snapshot = start.snapshot || position.of_location.empty() || mark.commit.epoch > position.epoch;
@@ -65,11 +65,11 @@ void DatasetFeed::follow_location(const connect::Session& session, const connect
   const bool is_behind = mark.commit.epoch == position.epoch && mark.emitted > position.count;
   if (snapshot && !position.has_reached(mark.commit)) position = mark.commit;
 
-  EventEmitter emitter(parts_.outlet, position, notes, sink);
+  EventEmitter emitter(parts_.target, position, notes, sink);
   Lock lock(mutex_);
   const bool is_owed = owes_capture_;
   lock.unlock();
-  const bool has_interval = parts_.outlet.dataset.definition.capture_interval.has_value();
+  const bool has_interval = parts_.target.dataset.definition.capture_interval.has_value();
   if (snapshot || is_owed || (has_interval && is_behind)) capture(session, emitter, snapshot);
   if (!has_interval) return parts_.location.feed()->follow(session, emitter.start(), emitter);
   while (true) {
@@ -85,9 +85,9 @@ void DatasetFeed::capture(const connect::Session& session, EventEmitter& emitter
   start.until_caught_up = true;
   parts_.location.feed()->follow(session, start, emitter);
   emitter.flush();
-  const EventOutlet& outlet = parts_.outlet;
-  if (outlet.dataset.definition.capture_interval) {
-    outlet.topics.append({outlet.project, {}, {{capture_mark(outlet), format_timestamp(began)}}});
+  const EventTarget& target = parts_.target;
+  if (target.dataset.definition.capture_interval) {
+    target.topics.append({target.project, {}, {{capture_mark(target), format_timestamp(began)}}});
   }
   const Lock lock(mutex_);
   owes_capture_ = false;
@@ -97,9 +97,9 @@ void DatasetFeed::capture(const connect::Session& session, EventEmitter& emitter
 
 // Never longer than one interval, in case the clock was put back.
 void DatasetFeed::sleep_until_due(const std::stop_token& stop, EventEmitter& emitter) const {
-  const auto interval = parts_.outlet.dataset.definition.capture_interval.value_or(std::chrono::seconds(0));
-  const auto due = std::min(last_capture(parts_.outlet).value_or(Timestamp()), now()) + interval;
-  LinkPool& pool = parts_.location.site();
+  const auto interval = parts_.target.dataset.definition.capture_interval.value_or(std::chrono::seconds(0));
+  const auto due = std::min(last_capture(parts_.target).value_or(Timestamp()), now()) + interval;
+  LinkPool& pool = parts_.location.pool();
   std::unique_ptr<Link> link;
   do {
     if (pool.kind.is_server()) pool.redacting([&] { ping(pool, link, stop); });
@@ -110,7 +110,7 @@ void DatasetFeed::sleep_until_due(const std::stop_token& stop, EventEmitter& emi
 }
 
 void DatasetFeed::release(const connect::Session& session, const std::string& notes) const {
-  parts_.location.feed()->release(session, notes_of(parts_.outlet.dataset.id, notes));
+  parts_.location.feed()->release(session, notes_of(parts_.target.dataset.id, notes));
 }
 
 }  // namespace tablecast::dataset

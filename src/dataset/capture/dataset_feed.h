@@ -9,18 +9,18 @@
 
 #include "base/error.h"
 #include "base/mutex.h"
-#include "dataset/capture/event_tap.h"
+#include "dataset/capture/event_emitter.h"
 
 namespace tablecast::dataset {
 
 // When changes were last taken on a dataset that has a captureInterval, or else when it was applied.
-std::optional<Timestamp> last_capture(const EventOutlet& outlet);
+std::optional<Timestamp> last_capture(const EventTarget& target);
 
 // Thread-safe. What it is given must outlive each follow().
 class DatasetFeed : public connect::ChangeFeed {
  public:
   struct Parts {
-    const EventOutlet& outlet;
+    const EventTarget& target;
     Location& location;
     std::function<void()> prepare;  // Called first in each follow().
     std::function<CountedPosition()> stored_position;

@@ -118,7 +118,6 @@ class Link {
   virtual std::string_view table_options() { return sql().dialect().table_options; }
   // Begins the write transaction early, and says so, if temporary tables cannot be relied on to outlast one.
   virtual bool begin_staging() { return false; }
-  virtual std::string_view temporary_table_options() { return sql().dialect().table_options; }
   // What follows ALTER TABLE to make a column as nullable as its field.
   virtual std::string nullability_clause(const ObjectTable& table, std::size_t field);
   // Before a migration's changes, and after them. The triggers make direct SQL keep `version` and `updated`.

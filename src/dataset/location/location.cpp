@@ -56,7 +56,8 @@ std::string Location::probe(const std::stop_token& stop) {
   return summary;
 }
 
-std::unique_ptr<Writing> Location::write(const std::stop_token& stop, const std::function<void(Link&)>& prepare) {
+std::unique_ptr<WriteTransaction> Location::write(const std::stop_token& stop,
+                                                  const std::function<void(Link&)>& prepare) {
   auto link = pool_->connect(Workload::bulk, stop);
   const auto lock_stop = link->session().stop;
   const bool has_begun = link->begin_staging();
@@ -70,7 +71,7 @@ std::unique_ptr<Writing> Location::write(const std::stop_token& stop, const std:
     link->begin_staging();
     prepare(*link);
   }
-  return std::make_unique<Writing>(std::move(guard), std::move(link), made_in_bulk, has_begun);
+  return std::make_unique<WriteTransaction>(std::move(guard), std::move(link), made_in_bulk, has_begun);
 }
 
 std::unique_ptr<Snapshot> Location::snapshot(const std::stop_token& stop) {

@@ -14,7 +14,7 @@
 
 #include "base/files.h"
 #include "connect/change_feed.h"
-#include "dataset/location/writing.h"
+#include "dataset/location/write_transaction.h"
 #include "dataset/schema/object_schema.h"
 #include "model/connection.h"
 #include "model/home.h"
@@ -79,7 +79,7 @@ class Location {
   // it is destroyed. Both of these must end before the location does, and `stop` interrupts them. `prepare` gets the
   // connection first, for what needs no write lock, such as filling temporary tables. It may be called again, after a
   // rollback.
-  std::unique_ptr<Writing> write(const std::stop_token& stop, const std::function<void(Link&)>& prepare);
+  std::unique_ptr<WriteTransaction> write(const std::stop_token& stop, const std::function<void(Link&)>& prepare);
   std::unique_ptr<Snapshot> snapshot(const std::stop_token& stop);
   // `text` without the connection's secrets: for the errors of those two.
   std::string redact(std::string_view text) const;
@@ -89,7 +89,7 @@ class Location {
   // after the position that is given with it, or with none all that are still in the outbox.
   std::shared_ptr<const connect::ChangeFeed> feed();
 
-  LinkPool& site() { return *pool_; }
+  LinkPool& pool() { return *pool_; }
 
  private:
   std::shared_ptr<LinkPool> pool_;

@@ -312,7 +312,7 @@ void check_log(LinkPool& pool) {
   }
 }
 
-bool hears_writes(const LinkPool& pool, std::string_view position) {
+bool will_see_writes(const LinkPool& pool, std::string_view position) {
   const auto logged = LogPosition::parse(position);
   if (!reads_log(pool)) return !position.empty() && !logged;
   return logged && logged->tables == LogPosition::of(pool.schemas).tables;

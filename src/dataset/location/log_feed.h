@@ -20,6 +20,6 @@ std::shared_ptr<const connect::ChangeFeed> log_feed(std::shared_ptr<LinkPool> po
 // These two hold for a location of any type.
 void check_log(LinkPool& pool);
 // Whether a feed at this position is sure to give each write that is made from now on.
-bool hears_writes(const LinkPool& pool, std::string_view position);
+bool will_see_writes(const LinkPool& pool, std::string_view position);
 
 }  // namespace tablecast::dataset

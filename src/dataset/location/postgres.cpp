@@ -63,7 +63,6 @@ class PostgresLink final : public ServerLink {
     run("SET LOCAL idle_in_transaction_session_timeout = 0");
     return true;
   }
-  std::string_view temporary_table_options() override { return " ON COMMIT DROP"; }
 
   void add_triggers() override {
     if (sql().select("SELECT to_regprocedure('_tablecast_revise()')")[0][0].empty()) run(std::string(revise_function));

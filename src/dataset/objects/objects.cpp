@@ -137,7 +137,8 @@ class GroupCommit {
   void commit(std::span<Waiter> group, FairLock::Guard guard) {
     std::vector<std::expected<std::vector<ObjectState>, std::exception_ptr>> outcomes;
     {
-      Writing transaction(std::move(guard), link_ ? std::move(link_) : pool_.connect(Workload::objects), made_by_api);
+      WriteTransaction transaction(std::move(guard), link_ ? std::move(link_) : pool_.connect(Workload::objects),
+                                   made_by_api);
       std::vector<const Call*> calls;
       for (const auto& waiter : group) calls.push_back(waiter.call);
       WorkingSet objects(transaction.link(), calls, true);
@@ -193,7 +194,7 @@ struct Objects::State {
   GroupCommit commits{pool};
 };
 
-Objects::Objects(Location& location) : state_(std::make_unique<State>(location.site())) {}
+Objects::Objects(Location& location) : state_(std::make_unique<State>(location.pool())) {}
 
 Objects::~Objects() = default;
 

@@ -117,7 +117,7 @@ ObjectState WorkingSet::apply(const Step& step, Timestamp time) {
   return object ? object : before;
 }
 
-void WorkingSet::flush(Writing& transaction) const {
+void WorkingSet::flush(WriteTransaction& transaction) const {
   std::vector<Value> cells;
   for (auto edit = edits_.begin(); edit != edits_.end(); ++edit) {
     const auto& [slot, id] = edit->key;

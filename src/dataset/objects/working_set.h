@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "dataset/location/link.h"
-#include "dataset/location/writing.h"
+#include "dataset/location/write_transaction.h"
 #include "dataset/objects/call.h"
 
 namespace tablecast::dataset {
@@ -24,7 +24,7 @@ class WorkingSet {
   // Gives an object for each step. If it throws, it has changed nothing.
   std::vector<ObjectState> apply(const Call& call, Timestamp time);
   // Writes and records every change, in order.
-  void flush(Writing& transaction) const;
+  void flush(WriteTransaction& transaction) const;
 
  private:
   using Key = std::pair<std::size_t, std::string_view>;

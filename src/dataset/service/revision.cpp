@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "catalog/feeds.h"
-#include "dataset/capture/event_tap.h"
+#include "dataset/capture/event_emitter.h"
 #include "dataset/objects/objects.h"
 
 namespace tablecast::dataset {

@@ -31,7 +31,7 @@ RunningDataset::RunningDataset(engine::DataFolder& folder, engine::PlanControl& 
       function_(function.key),
       stored_(std::move(stored)),
       is_off_(folder.is_paused() && stored_->definition.location_type != embedded_location),
-      outlet_{function.project, function.name.collection, *stored_, topics},
+      target_{function.project, function.name.collection, *stored_, topics},
       stream_(streams.find(function.key)),
       on_shutdown_(folder.shutdown_token(),
                    [this] {
@@ -40,9 +40,9 @@ RunningDataset::RunningDataset(engine::DataFolder& folder, engine::PlanControl& 
                    }),
       location_(stored_->location(folder), stored_->definition.schemas, folder.home(), stop_.get_token()),
       objects_(location_),
-      has_position_(hears_writes(location_.site(), stored_position().of_location)) {
-  if (!stream_) fail(Code::unavailable, "The dataset '{}' was just deleted, or the server is stopping", outlet_.name);
-  transactions_.emplace(TransactionSettings{function.project, outlet_.name, mark_prefix(stored_->id) + "bulk/",
+      has_position_(will_see_writes(location_.pool(), stored_position().of_location)) {
+  if (!stream_) fail(Code::unavailable, "The dataset '{}' was just deleted, or the server is stopping", target_.name);
+  transactions_.emplace(TransactionSettings{function.project, target_.name, mark_prefix(stored_->id) + "bulk/",
                                             stored_->definition.data_locations, stored_->definition.notification_topic,
                                             folder.is_paused()},
                         location_, topics, folder.home());
@@ -62,23 +62,23 @@ CountedPosition RunningDataset::stored_position() const {
 // The location may have been changed for a definition that the catalog never got.
 void RunningDataset::settle_migration() {
   const auto mark = migration_mark(stored_->id);
-  if (!outlet_.topics.mark(mark) && !location_.lacks_triggers()) return;
+  if (!target_.topics.mark(mark) && !location_.lacks_triggers()) return;
   try {
     location_.migrate();
   } catch (const Error& error) {
     if (error.is_passing() || error.code() == Code::canceled) throw;
-    log_error(formatted("The dataset {} goes on with its location as an unfinished change left it: {}", outlet_.name,
+    log_error(formatted("The dataset {} goes on with its location as an unfinished change left it: {}", target_.name,
                         error.what()));
   }
-  outlet_.topics.append({outlet_.project, {}, {{mark, std::nullopt}}});
+  target_.topics.append({target_.project, {}, {{mark, std::nullopt}}});
 }
 
 std::shared_ptr<const DatasetFeed> RunningDataset::follow(bool captures_now) {
   const auto feed = std::make_shared<const DatasetFeed>(
-      DatasetFeed::Parts{outlet_, location_, [this] { settle_migration(); }, [this] { return stored_position(); }},
+      DatasetFeed::Parts{target_, location_, [this] { settle_migration(); }, [this] { return stored_position(); }},
       captures_now);
   stream_->follow(run::StreamSource{feed, {}, {.seconds_between = seconds_between_versions}, true},
-                  recipe_for(outlet_.name));
+                  recipe_for(target_.name));
   return feed;
 }
 
@@ -103,7 +103,7 @@ void RunningDataset::capture_locked() {
     wait_until_stored(follow(true)->wait_for_capture(interruption_.get_token()));
   } catch (const Error& error) {
     if (error.code() != Code::diverged) throw;
-    fail(Code::diverged, "{}. {}", error.what(), recipe_for(outlet_.name));
+    fail(Code::diverged, "{}. {}", error.what(), recipe_for(target_.name));
   }
   has_position_ = true;
 }
@@ -119,7 +119,7 @@ void RunningDataset::wait_until_stored(const CountedPosition& position) {
     if (error || setbacks > storing_patience / 1s || std::chrono::steady_clock::now() > deadline ||
         interruption_.stop_requested()) {
       fail(Code::unavailable, "The changes of '{}' have been captured, but its tables do not hold them yet. {}",
-           outlet_.name, error.value_or("See: tablecast plan list"));
+           target_.name, error.value_or("See: tablecast plan list"));
     }
   }
 }
@@ -138,14 +138,14 @@ void RunningDataset::await_first_snapshot() {
 void RunningDataset::take_snapshot() {
   const Lock lock(capturing_);
   // The feed then first makes whatever the location has lost.
-  outlet_.topics.append({outlet_.project, {}, {{migration_mark(stored_->id), outlet_.name}}});
+  target_.topics.append({target_.project, {}, {{migration_mark(stored_->id), target_.name}}});
   const PlanKey plan = plans_.trigger(function_, true);
   for (auto report = plans_.watch(plan);; report = plans_.watch(plan, 1s, report.revision)) {
-    if (interruption_.stop_requested()) fail(Code::unavailable, "The dataset '{}' is being closed", outlet_.name);
+    if (interruption_.stop_requested()) fail(Code::unavailable, "The dataset '{}' is being closed", target_.name);
     const auto& run = report.runs.front();
     if (run.status == RunStatus::waiting || run.status == RunStatus::running) continue;
     if (run.status == RunStatus::committed || run.status == RunStatus::skipped) return;
-    fail(Code::conflict, "The snapshot of '{}' was not stored: {}", outlet_.name, run.error.value_or(run.reason));
+    fail(Code::conflict, "The snapshot of '{}' was not stored: {}", target_.name, run.error.value_or(run.reason));
   }
 }
 
@@ -155,7 +155,7 @@ void RunningDataset::drain() {
     capture();
   } catch (const Error& error) {
     // The change may be the very one that mends this.
-    log_error(formatted("What is pending on the dataset {} will be routed by its new definition: {}", outlet_.name,
+    log_error(formatted("What is pending on the dataset {} will be routed by its new definition: {}", target_.name,
                         error.what()));
   }
 }

@@ -22,7 +22,7 @@ class RunningDataset {
   Objects& objects() { return objects_; }
   Transactions& transactions() { return *transactions_; }
   run::StreamReport stream_report() const { return stream_->report(); }
-  std::optional<Timestamp> last_capture() const { return dataset::last_capture(outlet_); }
+  std::optional<Timestamp> last_capture() const { return dataset::last_capture(target_); }
 
   // That of an outside location, while the server is paused. Only its report and check() may be used.
   bool is_off() const { return is_off_; }
@@ -52,7 +52,7 @@ class RunningDataset {
   const FunctionKey function_;
   const std::shared_ptr<const StoredDataset> stored_;
   const bool is_off_;
-  const EventOutlet outlet_;
+  const EventTarget target_;
   const std::shared_ptr<run::Stream> stream_;
   std::stop_source stop_;
   std::stop_source interruption_;

@@ -19,7 +19,7 @@
 #include "formats/compression.h"
 #include "net/aws/aws_protocol.h"
 #include "net/http/jwt.h"
-#include "net/http/oauth.h"
+#include "net/http/rest_client.h"
 #include "store/parquet/cell_text.h"
 
 namespace tablecast::connect::snowflake {

@@ -2,7 +2,7 @@
 // transaction that holds the event, all that follows from it, and the start of the runs that it makes ready. So going
 // from one function to the next costs one durable commit.
 //
-// It has no thread and runs nothing, so tests drive it in any order; Engine adds the lock and the threads. If a
+// It has no thread and runs nothing, so tests drive it in any order; PlanControl adds the lock and the threads. If a
 // transaction fails after the planner has moved, the process halts, and a restart rebuilds the planner from the
 // catalog.
 #pragma once

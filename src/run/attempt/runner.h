@@ -39,7 +39,6 @@ class Runner {
                                    const std::vector<std::string>& files, const std::stop_token& stop);
 
   DeliveryCoordinator& deliveries() { return deliveries_; }
-  DeliveryCoordinator& courier() { return deliveries_; }
   query::SqlEngine& sql() { return sql_; }
   CodeCache& code() { return code_; }
   Environments& environments() { return environments_; }

@@ -16,7 +16,6 @@
 #include "base/retry.h"
 #include "base/text.h"
 #include "connectors/warehouse/bigquery/types.h"
-#include "net/http/oauth.h"
 #include "net/http/rest_client.h"
 
 namespace tablecast::connect::bigquery {

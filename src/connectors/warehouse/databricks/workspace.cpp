@@ -5,7 +5,7 @@
 #include "base/characters.h"
 #include "base/encoding.h"
 #include "base/text.h"
-#include "net/http/oauth.h"
+#include "net/http/rest_client.h"
 
 namespace tablecast::connect::databricks {
 namespace {

@@ -236,7 +236,7 @@ class StreamFeed final : public connect::ChangeFeed {
       auto link = pool_->connect(Workload::objects, session.stop);
       auto guard = pool_->write_lock.acquire(link->session().stop);
       Streams(*link).check(start.snapshot);
-      Writing transaction(std::move(guard), std::move(link), made_by_unknown);
+      WriteTransaction transaction(std::move(guard), std::move(link), made_by_unknown);
       Streams(transaction.link()).drain();
       transaction.commit();
     } catch (const Error& error) {

@@ -26,13 +26,13 @@ class UnknownOutcome : public Error {
 };
 
 // Used from one thread. Destroying it before commit() rolls back, and after any error that is all it is good for.
-class Writing {
+class WriteTransaction {
  public:
   // A bulk change of more rows of one table than this is cheaper to record as a reload.
   static constexpr std::int64_t most_single_changes = 10'000;  // LIMIT
 
   // Begins the transaction, unless the link has. `guard` holds the write lock. `made_by` is one of the made_ constants.
-  Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun = false);
+  WriteTransaction(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun = false);
 
   // Statements must give only checked values, and set `version` (one more) and `updated` in each row that they change.
   // They must not end the transaction, as any DDL but that of temporary tables does in MySQL.

@@ -1,4 +1,4 @@
-#include "dataset/location/writing.h"
+#include "dataset/location/write_transaction.h"
 
 #include "base/ids.h"
 #include "base/limits.h"
@@ -35,7 +35,8 @@ bool has_committed(LinkPool& pool, const std::string& token, const Error& cause)
 
 }  // namespace
 
-Writing::Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by, bool has_begun)
+WriteTransaction::WriteTransaction(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_view made_by,
+                                   bool has_begun)
     : guard_(std::move(guard)), link_(std::move(link)), pool_(link_->pool()), made_by_(made_by) {
   if (!has_begun) link_->run(std::string(sql().dialect().begin_writing));
   if (link_->needs_writer_token()) {
@@ -47,32 +48,34 @@ Writing::Writing(FairLock::Guard guard, std::unique_ptr<Link> link, std::string_
   time_ = now();
 }
 
-void Writing::read(std::size_t slot, const std::string& rest, const RowVisitor& visit) {
+void WriteTransaction::read(std::size_t slot, const std::string& rest, const RowVisitor& visit) {
   link().read_objects(slot, rest, {}, visit);
 }
 
-bool Writing::needs_records() const { return !pool_.settings.captures; }
+bool WriteTransaction::needs_records() const { return !pool_.settings.captures; }
 
-void Writing::record(std::size_t slot, Row before, Row after) {
+void WriteTransaction::record(std::size_t slot, Row before, Row after) {
   if (!needs_records() || reloads_.contains(slot)) return;
   bytes_ += row_bytes(before) + row_bytes(after);
   if (made_by_ == made_in_bulk && bytes_ > recorded_bulk_bytes) return record_reload(slot);
   changes_.push_back({slot, OwnedRow(before), OwnedRow(after)});
 }
 
-void Writing::record_reload(std::size_t slot) {
+void WriteTransaction::record_reload(std::size_t slot) {
   if (!needs_records() || !reloads_.insert(slot).second) return;
   std::erase_if(changes_, [&](const RowChange& change) { return change.slot == slot; });
   changes_.push_back({slot});
 }
 
-std::optional<std::string> Writing::mark(std::string_view name) { return StateTable(link()).get(mark_name(name)); }
+std::optional<std::string> WriteTransaction::mark(std::string_view name) {
+  return StateTable(link()).get(mark_name(name));
+}
 
-void Writing::set_mark(std::string_view name, const std::string& text) {
+void WriteTransaction::set_mark(std::string_view name, const std::string& text) {
   StateTable(link()).set(mark_name(name), text);
 }
 
-void Writing::commit() {
+void WriteTransaction::commit() {
   Outbox(link()).append(changes_, made_by_, time());
   try {
     link().run("COMMIT");

@@ -1,4 +1,4 @@
-#include "dataset/capture/event_tap.h"
+#include "dataset/capture/event_emitter.h"
 
 #include <algorithm>
 #include <array>
@@ -130,18 +130,18 @@ std::string notes_of(const std::string& id, std::string_view text) {
   return take_word(text) == id ? std::string(text) : "";
 }
 
-EventMark EventOutlet::mark() const {
+EventMark EventTarget::mark() const {
   const auto stored = topics.mark(mark_name(dataset)).value_or("");
   std::string_view text = stored;
   const auto emitted = take_number(text);
   return {CountedPosition::parse(text, dataset.id), emitted};
 }
 
-EventEmitter::EventEmitter(const EventOutlet& outlet, CountedPosition position, std::string notes, ChangeSink& stream)
-    : outlet_(outlet),
+EventEmitter::EventEmitter(const EventTarget& target, CountedPosition position, std::string notes, ChangeSink& stream)
+    : target_(target),
       stream_(stream),
       position_(std::move(position)),
-      mark_(outlet.mark()),
+      mark_(target.mark()),
       count_(position_.count),
       notes_(std::move(notes)) {}
 
@@ -150,7 +150,7 @@ void EventEmitter::describe(std::size_t slot, const connect::FeedTable& table) {
 void EventEmitter::add(const connect::Change& change) {
   if (++count_ > mark_.emitted || position_.epoch != mark_.commit.epoch) {
     const auto earlier = events_.size();
-    add_events(change, outlet_.name, outlet_.dataset.definition, events_);
+    add_events(change, target_.name, target_.dataset.definition, events_);
     if (earlier == 0 && !events_.empty()) buffering_since_ = std::chrono::steady_clock::now();
     for (const auto& added : events_ | std::views::drop(earlier)) event_bytes_ += added.event.body.size();
     if (events_.size() >= most_buffered_events || event_bytes_ >= most_buffered_bytes) append_events();
@@ -189,24 +189,24 @@ void EventEmitter::flush() {
 
 void EventEmitter::pass_commit() {
   if (!events_.empty()) append_events();
-  if (std::exchange(owes_commit_, false)) stream_.commit(position_.text(outlet_.dataset.id));
+  if (std::exchange(owes_commit_, false)) stream_.commit(position_.text(target_.dataset.id));
 }
 
 void EventEmitter::append_events() {
   mark_ = {position_, count_};
-  const auto mark = formatted("{} {}", count_, position_.text(outlet_.dataset.id));
-  outlet_.topics.append({outlet_.project, std::exchange(events_, {}), {{mark_name(outlet_.dataset), mark}}});
+  const auto mark = formatted("{} {}", count_, position_.text(target_.dataset.id));
+  target_.topics.append({target_.project, std::exchange(events_, {}), {{mark_name(target_.dataset), mark}}});
   event_bytes_ = 0;
 }
 
 // A position from before a snapshot may mean something else to the feed now.
 std::string EventEmitter::durable_position() {
-  auto durable = CountedPosition::parse(stream_.durable_position(), outlet_.dataset.id);
+  auto durable = CountedPosition::parse(stream_.durable_position(), target_.dataset.id);
   return durable.epoch == position_.epoch ? std::move(durable.of_location) : "";
 }
 
 void EventEmitter::remember(const std::string& notes) {
-  stream_.remember(notes_under(outlet_.dataset.id, notes));
+  stream_.remember(notes_under(target_.dataset.id, notes));
   notes_ = notes;
 }
 

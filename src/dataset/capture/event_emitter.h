@@ -42,7 +42,7 @@ std::string notes_under(const std::string& id, std::string_view notes);
 std::string notes_of(const std::string& id, std::string_view text);
 
 // Where a dataset's events go.
-struct EventOutlet {
+struct EventTarget {
   ProjectKey project;
   std::string name;
   const StoredDataset& dataset;
@@ -53,7 +53,7 @@ struct EventOutlet {
 
 class EventEmitter : public connect::ChangeSink {
  public:
-  EventEmitter(const EventOutlet& outlet, CountedPosition position, std::string notes, connect::ChangeSink& stream);
+  EventEmitter(const EventTarget& target, CountedPosition position, std::string notes, connect::ChangeSink& stream);
 
   const CountedPosition& position() const { return position_; }
   // Where the location's feed goes on from.
@@ -73,7 +73,7 @@ class EventEmitter : public connect::ChangeSink {
   void append_events();
   void pass_commit();
 
-  const EventOutlet& outlet_;
+  const EventTarget& target_;
   connect::ChangeSink& stream_;
   CountedPosition position_;  // Of the feed's last commit.
   EventMark mark_;            // As it was last read or written.
