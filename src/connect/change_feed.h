@@ -42,8 +42,8 @@ enum class ChangeOp { insert, update, remove, truncate };
 struct Change {
   std::size_t slot = 0;
   ChangeOp op = ChangeOp::insert;
-  sql::Row before;               // Of an update or a removal.
-  sql::Row after;                // Of an insert or an update, which may change the key.
+  Row before;                    // Of an update or a removal.
+  Row after;                     // Of an insert or an update, which may change the key.
   std::string_view transaction;  // The source's name for it.
   Timestamp committed;
 };

@@ -7,22 +7,22 @@
 
 #include "db/sql_type.h"
 
-namespace tablecast::connect::warehouse {
+namespace tablecast::db {
 
 constexpr std::int64_t first_day = -719'162;
 constexpr std::int64_t last_day = 2'932'896;
 
-inline sql::SqlType date_type() {
-  return {.family = sql::Family::date, .name = "DATE", .lowest = first_day, .highest = last_day};
+inline SqlType date_type() {
+  return {.family = Family::date, .name = "DATE", .lowest = first_day, .highest = last_day};
 }
 
-inline sql::SqlType timestamp_type(std::string name, bool zoned, int second_digits = 6) {
-  return {.family = sql::Family::timestamp,
+inline SqlType timestamp_type(std::string name, bool zoned, int second_digits = 6) {
+  return {.family = Family::timestamp,
           .name = std::move(name),
-          .lowest = sql::Int128{first_day} * sql::seconds_per_day,
-          .highest = sql::Int128{last_day + 1} * sql::seconds_per_day - 1,
+          .lowest = Int128{first_day} * seconds_per_day,
+          .highest = Int128{last_day + 1} * seconds_per_day - 1,
           .second_digits = second_digits,
           .zoned = zoned};
 }
 
-}  // namespace tablecast::connect::warehouse
+}  // namespace tablecast::db

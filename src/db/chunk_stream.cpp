@@ -1,6 +1,6 @@
 #include "db/chunk_stream.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 ChunkStream::ChunkStream(RowFeed feed, Encoder encode, std::size_t chunk_bytes)
     : feed_(std::move(feed)), encode_(std::move(encode)), chunk_bytes_(chunk_bytes) {
@@ -43,4 +43,4 @@ std::optional<Chunk> ChunkStream::next() {
   return chunk;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -14,7 +14,7 @@
 #include "base/mutex.h"
 #include "db/session.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 struct Chunk {
   std::string bytes;  // Whole rows.
@@ -48,4 +48,4 @@ class ChunkStream {
   std::jthread producer_;  // Last, so that it ends before what it uses.
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

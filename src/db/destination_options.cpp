@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 WriteMode parse_mode(const std::string& mode) {
@@ -90,4 +90,4 @@ std::vector<std::string> DestinationOptions::sync_keys(std::size_t slot) const {
   return targets[slot].mode == WriteMode::sync ? targets[slot].keys : std::vector<std::string>{};
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "db/table_name.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 enum class WriteMode { append, replace, merge, sync };
 
@@ -33,4 +33,4 @@ struct DestinationOptions {
   std::vector<std::string> sync_keys(std::size_t slot) const;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

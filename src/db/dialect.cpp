@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "db/table_name.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 Names StagingLayout::indexed_columns() const {
   Names names;
@@ -62,4 +62,4 @@ std::string type_clause(const SqlColumn& column) {
   return column.collation.empty() ? column.type.name : column.type.name + " COLLATE " + column.collation;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -13,7 +13,7 @@
 
 #include "db/sql_type.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 using Names = std::vector<std::string>;
 
@@ -89,4 +89,4 @@ class Dialect : public DialectTraits {
 // For DDL: the column's type and collation.
 std::string type_clause(const SqlColumn& column);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

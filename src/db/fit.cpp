@@ -13,7 +13,7 @@
 #include "value/number_text.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 void check_range(std::int64_t number, const SqlType& type) {
@@ -194,4 +194,4 @@ Value fit(const Value& value, const SqlType& type, Arena& arena) {
   return fit_text(to_text(value, arena), type);
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -5,9 +5,9 @@
 #include "db/sql_type.h"
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // `value` as the one kind of value that `type`'s family takes. Null stays null. Throws as convert.h does.
 Value fit(const Value& value, const SqlType& type, Arena& arena);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

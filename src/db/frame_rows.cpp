@@ -9,7 +9,7 @@
 #include "store/parquet/scan_reader.h"
 #include "value/number_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 template <typename T>
@@ -100,7 +100,7 @@ FrameRows::~FrameRows() = default;
 Row FrameRows::next() {
   auto& state = *state_;
   if (state.next_in_batch == state.rows_in_batch) {
-    throw_if_stopped(state.stop);
+    connect::throw_if_stopped(state.stop);
     state.batch = state.reader.next();
     if (!state.batch) return {};
     state.columns.clear();
@@ -117,4 +117,4 @@ Row FrameRows::next() {
   return state.row;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -8,7 +8,7 @@
 #include "model/scan.h"
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // Streams a frame row by row.
 class FrameRows {
@@ -28,4 +28,4 @@ class FrameRows {
   std::int64_t number_ = 0;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -4,7 +4,7 @@
 #include "db/frame_rows.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 Error FrameSink::placed(const Error& error, std::size_t column, std::string_view value) const {
   if (error.code() != Code::invalid) return error;
@@ -62,7 +62,7 @@ void FrameSink::add(const std::function<Value(std::size_t, Arena&)>& cell) {
 }
 
 void FrameSink::flush() {
-  throw_if_stopped(session_.stop);
+  connect::throw_if_stopped(session_.stop);
   auto batch = ColumnBuilder::take_batch(columns_, schema_);
   bytes_flushed_ = bytes_;
   if (writing_.valid()) writing_.get();
@@ -125,4 +125,4 @@ std::vector<std::string> FrameSink::warnings(const Overrides& chosen) const {
   return warnings;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

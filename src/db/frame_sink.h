@@ -13,7 +13,7 @@
 #include "store/parquet/file_writer.h"
 #include "value/column_builder.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 using Overrides = std::map<std::string, ColumnType, std::less<>>;
 
@@ -26,10 +26,10 @@ inline ColumnType text_in_place_of(const std::string& type_name, const ColumnTyp
 // A result with a growing decimal is written twice, as its type is known only at the end.
 class FrameSink final : public RowSink {
  public:
-  FrameSink(const Session& session, const Overrides& overrides, Scales scales = {})
+  FrameSink(const connect::Session& session, const Overrides& overrides, Scales scales = {})
       : session_(session), overrides_(&overrides), scales_(std::move(scales)) {}
   // For rows whose types the user cannot choose.
-  explicit FrameSink(const Session& session) : session_(session) {}
+  explicit FrameSink(const connect::Session& session) : session_(session) {}
 
   std::optional<ColumnType> override_for(std::string_view column) const override;
   void start(const Schema& schema) override;
@@ -55,7 +55,7 @@ class FrameSink final : public RowSink {
   Scan close();
   Scan with_settled_types(const Scan& texts);
 
-  const Session& session_;
+  const connect::Session& session_;
   const Overrides* overrides_ = nullptr;
   Scales scales_;
   std::map<std::string, std::string> foreign_types_;  // By column.
@@ -71,4 +71,4 @@ class FrameSink final : public RowSink {
   std::future<void> writing_;  // After `writer_`, so that it is waited for first.
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -6,7 +6,7 @@
 #include "value/number_text.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 // Trailing zeros count, so that 10.00 and then 10.25 have one type. Past those of a quotient they only take up room.
@@ -113,4 +113,4 @@ void GrowingType::hold_whole_digits(const Scales& digits) {
   }
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -10,7 +10,7 @@
 
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // What a reader gives as such a column's type, or as that of its items or fields. No frame has it.
 inline ColumnType growing_decimal() { return {.kind = TypeKind::decimal, .precision = 0}; }
@@ -54,4 +54,4 @@ class GrowingType {
   std::string odd_value_;  // The first that is no plain number.
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

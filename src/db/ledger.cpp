@@ -7,18 +7,18 @@
 #include "base/encoding.h"
 #include "base/text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
-ConnectionField ledger_field() {
+connect::ConnectionField ledger_field() {
   return {.name = "ledger", .example = std::string(default_ledger), .help = "The table that records each delivery"};
 }
 
-std::string subscriber_of(const Delivery& delivery) {
+std::string subscriber_of(const connect::Delivery& delivery) {
   return delivery.facts.collection + "/" + delivery.facts.function;
 }
 
 void fail_as_ahead(std::string_view ledger, std::string_view number, std::string_view written_at,
-                   const DeliveryMark& mark) {
+                   const connect::DeliveryMark& mark) {
   fail(
       Code::diverged,
       "The ledger '{}' is ahead of this server: it holds delivery {}, of {}, and the server knows of only {}. Its data "
@@ -27,7 +27,7 @@ void fail_as_ahead(std::string_view ledger, std::string_view number, std::string
       ledger, number, written_at, mark.number - 1);
 }
 
-std::vector<ConnectionField> Ledger::fields() {
+std::vector<connect::ConnectionField> Ledger::fields() {
   return {ledger_field(),
           {.name = "delivery",
            .example = "exactly_once",
@@ -109,7 +109,7 @@ std::string Ledger::rehearse() {
   return formatted("The first delivery will create the ledger '{}'", table_.shown());
 }
 
-void Ledger::refuse_if_ahead(const DeliveryMark& mark) {
+void Ledger::refuse_if_ahead(const connect::DeliveryMark& mark) {
   const auto ahead = database_.select(formatted(
       "SELECT number, written_at FROM {} WHERE history = {} AND state = 'delivered' AND number >= {} AND id <> {}",
       database_.quoted(table_), database_.literal(mark.history.text), mark.number, database_.literal(mark.id.text)));
@@ -117,7 +117,7 @@ void Ledger::refuse_if_ahead(const DeliveryMark& mark) {
   fail_as_ahead(table_.shown(), ahead.back()[0], ahead.back()[1], mark);
 }
 
-void Ledger::record(const Delivery& delivery) {
+void Ledger::record(const connect::Delivery& delivery) {
   if (!insert(delivery.mark.id.text, delivery.mark, "delivered", subscriber_of(delivery))) {
     fail(Code::unavailable, "The ledger shows that this attempt was given up");
   }
@@ -125,15 +125,15 @@ void Ledger::record(const Delivery& delivery) {
   remove_earlier_rows(delivery.mark);
 }
 
-std::string Ledger::slot_row_id(const Delivery& delivery, const TableName& slot) const {
+std::string Ledger::slot_row_id(const connect::Delivery& delivery, const TableName& slot) const {
   return content_hash(delivery.facts.run.text + delivery.mark.history.text + database_.quoted(slot));
 }
 
-bool Ledger::claim_slot(const Delivery& delivery, const TableName& slot) {
+bool Ledger::claim_slot(const connect::Delivery& delivery, const TableName& slot) {
   return insert(slot_row_id(delivery, slot), delivery.mark, "partial", subscriber_of(delivery));
 }
 
-void Ledger::refuse_if_half_written(const Delivery& delivery, const DestinationOptions& options) {
+void Ledger::refuse_if_half_written(const connect::Delivery& delivery, const DestinationOptions& options) {
   // The other modes leave a table the same if they write a batch twice.
   if (options.targets.front().mode != WriteMode::append) return;
   const bool commits_apart = !options.transactional && options.targets.size() > 1;
@@ -164,7 +164,8 @@ std::optional<DeliveryId> Ledger::last_sync(const TableName& table) {
 }
 
 // The row belongs to no history, so that it outlives the rows of later deliveries that leave this table alone.
-void Ledger::record_sync(const TableName& table, const std::optional<DeliveryId>& before, const DeliveryMark& mark) {
+void Ledger::record_sync(const TableName& table, const std::optional<DeliveryId>& before,
+                         const connect::DeliveryMark& mark) {
   const auto id = table_row_id("sync", table);
   if (before) {
     database_.execute(formatted("DELETE FROM {} WHERE id = {} AND writer = {}", database_.quoted(table_),
@@ -175,7 +176,7 @@ void Ledger::record_sync(const TableName& table, const std::optional<DeliveryId>
   }
 }
 
-void Ledger::record_writer(const TableName& table, const Delivery& delivery) {
+void Ledger::record_writer(const TableName& table, const connect::Delivery& delivery) {
   if (writer_of(table)) return;
   insert(table_row_id("keeps", table), {.folder = delivery.mark.folder}, "kept", subscriber_of(delivery));
 }
@@ -188,7 +189,7 @@ std::string Ledger::statement_to_forget(const TableName& table) const {
   return formatted("DELETE FROM {} WHERE id = '{}'", database_.quoted(table_), table_row_id("keeps", table));
 }
 
-bool Ledger::settle(const DeliveryMark& mark) {
+bool Ledger::settle(const connect::DeliveryMark& mark) {
   if (insert(mark.id.text, mark, "aborted", "")) return false;
   const auto found = database_.select(
       formatted("SELECT state FROM {} WHERE id = {}", database_.quoted(table_), database_.literal(mark.id.text)));
@@ -196,7 +197,7 @@ bool Ledger::settle(const DeliveryMark& mark) {
   return found[0][0] == "delivered";
 }
 
-std::string Ledger::insertion(const std::string& id, const DeliveryMark& mark, std::string_view state,
+std::string Ledger::insertion(const std::string& id, const connect::DeliveryMark& mark, std::string_view state,
                               const std::string& writer) const {
   return formatted(
       "INSERT INTO {} (id, folder, history, number, state, writer, written_at) VALUES ({}, {}, {}, {}, '{}', {}, "
@@ -205,7 +206,7 @@ std::string Ledger::insertion(const std::string& id, const DeliveryMark& mark, s
       database_.literal(mark.history.text), mark.number, state, database_.literal(writer), format_timestamp(now()));
 }
 
-bool Ledger::insert(const std::string& id, const DeliveryMark& mark, std::string_view state,
+bool Ledger::insert(const std::string& id, const connect::DeliveryMark& mark, std::string_view state,
                     const std::string& writer) {
   try {
     database_.execute(insertion(id, mark, state, writer));
@@ -217,7 +218,7 @@ bool Ledger::insert(const std::string& id, const DeliveryMark& mark, std::string
 }
 
 // One row at a time by its key: a DELETE that searched could lock other subscribers' rows.
-void Ledger::remove_earlier_rows(const DeliveryMark& mark) {
+void Ledger::remove_earlier_rows(const connect::DeliveryMark& mark) {
   const auto table = database_.quoted(table_);
   const auto earlier =
       database_.select(formatted("SELECT id FROM {} WHERE history = {} AND id <> {} AND number <= {}", table,
@@ -238,4 +239,4 @@ void Ledger::remove_earlier_rows(const DeliveryMark& mark) {
   database_.execute("RELEASE SAVEPOINT tablecast_ledger");
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -16,20 +16,20 @@
 #include "db/destination_options.h"
 #include "db/write_dialect.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // These serve a warehouse's ledger too.
 constexpr std::string_view default_ledger = "tablecast_deliveries";
-ConnectionField ledger_field();
-std::string subscriber_of(const Delivery& delivery);
+connect::ConnectionField ledger_field();
+std::string subscriber_of(const connect::Delivery& delivery);
 // Throws `diverged`, for a ledger that holds a delivery which the server does not know of.
 [[noreturn]] void fail_as_ahead(std::string_view ledger, std::string_view number, std::string_view written_at,
-                                const DeliveryMark& mark);
+                                const connect::DeliveryMark& mark);
 
 class Ledger {
  public:
   // The connection's fields that say where the ledger is, or that there is none.
-  static std::vector<ConnectionField> fields();
+  static std::vector<connect::ConnectionField> fields();
   // Nothing if the connection chooses to deliver at least once. Refuses bad fields.
   static std::optional<TableName> table_of(const Connection& connection);
 
@@ -47,46 +47,47 @@ class Ledger {
   // Outside a transaction. Needs no right to create if the table exists.
   void create_if_missing();
   // Throws `diverged` if the ledger knows of a delivery that the server does not.
-  void refuse_if_ahead(const DeliveryMark& mark);
+  void refuse_if_ahead(const connect::DeliveryMark& mark);
 
   // In the delivery's last transaction, before its data.
-  void record(const Delivery& delivery);
+  void record(const connect::Delivery& delivery);
   // In the transaction of a slot that commits by itself. False if an earlier attempt of the run wrote it.
-  bool claim_slot(const Delivery& delivery, const TableName& slot);
+  bool claim_slot(const connect::Delivery& delivery, const TableName& slot);
 
   // Throws `diverged` if an unfinished delivery has appended to some tables, unless this same run did and will skip
   // them.
-  void refuse_if_half_written(const Delivery& delivery, const DestinationOptions& options);
+  void refuse_if_half_written(const connect::Delivery& delivery, const DestinationOptions& options);
 
   // The delivery that last synced a table, from any server.
   std::optional<DeliveryId> last_sync(const TableName& table);
   // In the transaction that syncs it. A passing fault if `before` is no longer the last.
-  void record_sync(const TableName& table, const std::optional<DeliveryId>& before, const DeliveryMark& mark);
+  void record_sync(const TableName& table, const std::optional<DeliveryId>& before, const connect::DeliveryMark& mark);
 
   // Outside a transaction. Records that the delivery's subscriber keeps this table, whose name is qualified, so that
   // other transactions do not let a foreign key change it.
-  void record_writer(const TableName& table, const Delivery& delivery);
+  void record_writer(const TableName& table, const connect::Delivery& delivery);
   std::optional<std::string> writer_of(const TableName& table);
   std::string statement_to_forget(const TableName& table) const;
 
   // Outside a transaction. Whether the delivery landed; if not, it now never can.
-  bool settle(const DeliveryMark& mark);
+  bool settle(const connect::DeliveryMark& mark);
 
  private:
   // False if the id is taken. In some databases the transaction can then only be rolled back.
-  bool insert(const std::string& id, const DeliveryMark& mark, std::string_view state, const std::string& writer);
-  std::string insertion(const std::string& id, const DeliveryMark& mark, std::string_view state,
+  bool insert(const std::string& id, const connect::DeliveryMark& mark, std::string_view state,
+              const std::string& writer);
+  std::string insertion(const std::string& id, const connect::DeliveryMark& mark, std::string_view state,
                         const std::string& writer) const;
   std::string creation() const;
-  std::string slot_row_id(const Delivery& delivery, const TableName& slot) const;
+  std::string slot_row_id(const connect::Delivery& delivery, const TableName& slot) const;
   [[noreturn]] void fail_to_create(const Error& error) const;
   std::string table_row_id(std::string_view kind, const TableName& table) const;
   std::optional<std::string> writer_in_row(const std::string& id);
-  void remove_earlier_rows(const DeliveryMark& mark);
+  void remove_earlier_rows(const connect::DeliveryMark& mark);
 
   WriteDialect& dialect_;
   SqlSession& database_;
   TableName table_;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

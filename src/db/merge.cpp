@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 constexpr auto is_write = "s.tablecast_removes = 0";
@@ -244,4 +244,4 @@ void Merge::verify(bool has_triggers) const {
   }
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

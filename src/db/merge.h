@@ -8,7 +8,7 @@
 #include "db/target_rows.h"
 #include "db/write_dialect.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // Use it inside a transaction. It runs none of its statements, as their order depends on the other tables: see
 // TableGroup. Conditions are on `t`, the table, and mention the staged rows once.
@@ -77,4 +77,4 @@ class Merge {
   std::int64_t kept_ = 0;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 using Action = ForeignKey::Action;
@@ -262,4 +262,4 @@ class Rearrangement {
 
 void rearrange(TableGroup& group, Clashes clashes) { Rearrangement(group).run(clashes); }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -9,7 +9,7 @@
 
 #include "db/table_group.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // What is done first about the rows that change in a unique constraint, from the least that may do to what always does.
 enum class Clashes {
@@ -21,4 +21,4 @@ enum class Clashes {
 // Call it under a savepoint, once the group has the departures of every key to its tables.
 void rearrange(TableGroup& group, Clashes clashes);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

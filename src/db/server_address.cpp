@@ -9,7 +9,7 @@
 #include "base/encoding.h"
 #include "base/text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 [[noreturn]] void refuse_password() {
@@ -75,8 +75,8 @@ void read_tls(const Connection& connection, std::string_view query, ServerAddres
 
 }  // namespace
 
-std::vector<ConnectionField> ServerAddress::fields(std::string_view example_uri) {
-  using Kind = ConnectionField::Kind;
+std::vector<connect::ConnectionField> ServerAddress::fields(std::string_view example_uri) {
+  using Kind = connect::ConnectionField::Kind;
   return {
       {"uri", Kind::text, true, std::string(example_uri), "The server and database, with no password"},
       {"credentials.user", Kind::text, false, "loader", "Required, unless the URI names the user", true},
@@ -138,4 +138,4 @@ std::string ServerAddress::shown() const {
   return formatted("{}:{}", host.contains(':') ? "[" + host + "]" : host, port);
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

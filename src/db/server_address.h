@@ -10,7 +10,7 @@
 #include "base/enum_names.h"
 #include "connect/connector.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 enum class TlsMode { disable, prefer, require, verify_ca, verify_full };
 constexpr EnumNames<TlsMode, 5> tls_modes{"TLS mode (disable, prefer, require, verify-ca or verify-full)",
@@ -27,7 +27,7 @@ struct ServerAddress {
   std::string certificate_file;
   std::string key_file;
 
-  static std::vector<ConnectionField> fields(std::string_view example_uri);
+  static std::vector<connect::ConnectionField> fields(std::string_view example_uri);
   // Throws `invalid`, without quoting the URI, which may hold a password.
   static ServerAddress parse(const Connection& connection, std::initializer_list<std::string_view> schemes,
                              int default_port);
@@ -39,4 +39,4 @@ struct ServerAddress {
 // main(), while there is no other thread.
 void forget_variables(std::initializer_list<std::string_view> prefixes);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 std::vector<std::vector<std::string>> group_columns(const TextRows& rows) {
   std::vector<std::vector<std::string>> groups;
@@ -29,4 +29,4 @@ std::string SqlSession::quoted_list(std::span<const SqlColumn> columns) const {
   return quoted_list(names);
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

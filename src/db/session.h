@@ -22,7 +22,7 @@
 #include "db/table_name.h"
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 class SqlError : public Error {
  public:
@@ -114,7 +114,7 @@ class SqlSession {
 
 // How to reach one kind of database.
 struct Driver {
-  std::function<std::unique_ptr<SqlSession>(const Session&)> open;
+  std::function<std::unique_ptr<SqlSession>(const connect::Session&)> open;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

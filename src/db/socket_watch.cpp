@@ -10,7 +10,7 @@
 #include "base/limits.h"
 #include "connect/connector.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 SocketWatch::SocketWatch(int socket, const std::stop_token& stop)
     : socket_(fcntl(socket, F_DUPFD_CLOEXEC, 0)), on_stop_(stop, [this] { shutdown(socket_.get(), SHUT_RDWR); }) {
@@ -32,11 +32,11 @@ void ConnectWait::until_ready(int socket, bool to_write) const {
   constexpr int milliseconds_between_checks = 50;
   pollfd wanted{.fd = socket, .events = static_cast<short>(to_write ? POLLOUT : POLLIN)};
   while (poll(&wanted, 1, milliseconds_between_checks) <= 0) {
-    throw_if_stopped(stop_);
+    connect::throw_if_stopped(stop_);
     if (std::chrono::steady_clock::now() > deadline_) {
       fail(Code::unavailable, "There was no answer within {} seconds", limits::database_connect_seconds);
     }
   }
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // Shuts the socket down on a stop request, and has the kernel notice a peer that has gone silent.
 class SocketWatch {
@@ -32,4 +32,4 @@ class ConnectWait {
   std::chrono::steady_clock::time_point deadline_;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

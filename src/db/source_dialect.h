@@ -3,7 +3,7 @@
 
 #include "db/session.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // The ways of quoting and commenting that a database adds to the standard's.
 struct QuerySyntax {
@@ -36,4 +36,4 @@ struct SourceDialect {
   std::function<std::vector<std::string>(SqlSession&, const BoundQuery&, bool shares_snapshot)> review;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

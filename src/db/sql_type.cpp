@@ -5,7 +5,7 @@
 #include "value/convert.h"
 #include "value/number_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 SqlType as_decimal(const SqlType& type) {
@@ -98,4 +98,4 @@ std::optional<SqlType> wider_type(const SqlType& type, const ColumnType& source,
   }
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -8,7 +8,7 @@
 
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 enum class Family {
   boolean,
@@ -86,4 +86,4 @@ SqlType ideal_type(const ColumnType& type);
 // Past 2^53 a double does not hold all that an integer does; the caller checks for that.
 std::optional<SqlType> wider_type(const SqlType& type, const ColumnType& source, const Value& value);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 // Nothing for an empty condition.
@@ -82,4 +82,4 @@ std::string StagingTable::new_rows(const std::string& table, const std::string& 
                    match(), dialect_.quoted(layout_.keys.front().target_name), clause("AND", condition));
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

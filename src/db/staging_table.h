@@ -12,7 +12,7 @@
 
 #include "db/session.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // It only names the table, which lasts until drop(), or at least to the end of the transaction. The session must
 // outlive it.
@@ -63,4 +63,4 @@ struct StagingTable::Picked {
   std::int64_t count;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "db/rearrangement.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 using Action = ForeignKey::Action;
 
@@ -242,4 +242,4 @@ void TableGroup::merge() {
   throw last->at(formatted("Table '{}'", merged().front()->shown));
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -13,7 +13,7 @@
 
 #include "db/merge.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // The values of a foreign key's parent that the merge takes from their rows.
 struct Departures {
@@ -76,4 +76,4 @@ class TableGroup {
 // Runs `work` under a savepoint. If the database refuses it, undoes it and gives the error.
 std::optional<Error> attempt(SqlSession& database, const std::string& savepoint, const std::function<void()>& work);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 std::string take_part(std::string_view& rest) {
@@ -49,14 +49,14 @@ std::string take_enclosed(std::string_view& rest) {
   fail(Code::invalid, "The quote in {} is not closed", rest);
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db
 
-namespace tablecast::connect::warehouse {
+namespace tablecast::db {
 
 std::vector<std::string> name_parts(std::string_view text, NameFolder fold) {
   for (std::vector<std::string> parts;; text.remove_prefix(1)) {
     if (text.starts_with('"') || text.starts_with('`')) {
-      parts.push_back(sql::take_enclosed(text));
+      parts.push_back(take_enclosed(text));
     } else {
       const auto part = text.substr(0, text.find('.'));
       text.remove_prefix(part.size());
@@ -84,4 +84,4 @@ std::string TablePath::shown() const {
   return (catalog.empty() ? "" : catalog + ".") + (schema.empty() ? "" : schema + ".") + name;
 }
 
-}  // namespace tablecast::connect::warehouse
+}  // namespace tablecast::db

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 struct TableName {
   std::string schema;  // Empty for the connection's own.
@@ -25,9 +25,9 @@ std::string enclosed(std::string_view text, char quote);
 // The reverse. Takes the enclosed text, whose first character is its quote, off the front of `rest`.
 std::string take_enclosed(std::string_view& rest);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db
 
-namespace tablecast::connect::warehouse {
+namespace tablecast::db {
 
 // How a service spells a name that was written without quotes. Null if it keeps it as it is.
 using NameFolder = std::string (*)(std::string_view);
@@ -47,4 +47,4 @@ struct TablePath {
   bool operator==(const TablePath&) const = default;
 };
 
-}  // namespace tablecast::connect::warehouse
+}  // namespace tablecast::db

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "db/fit.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 constexpr std::string_view evolution_hint = "schema_evolution=\"update\"";
@@ -304,4 +304,4 @@ std::string column_definition(const SqlSession& database, const SqlColumn& colum
   return database.quoted(column.name) + " " + type_clause(column);
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -10,7 +10,7 @@
 #include "db/write_dialect.h"
 #include "model/scan.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 struct TablePlan {
   bool exists = false;
@@ -56,4 +56,4 @@ class PlannedTable {
 
 TablePlan plan_table(PlannedTable& table, const Target& target, const Scan& frame, const std::stop_token& stop);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -7,7 +7,7 @@
 #include "db/fit.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 TargetRows::TargetRows(const Scan& scan, const ColumnMap& map, std::stop_token stop, Widener widen)
     : frame_(scan, std::move(stop)), map_(map), widen_(std::move(widen)), row_(map.columns.size()) {}
@@ -55,4 +55,4 @@ Value TargetRows::fitted(std::size_t column, const Value& value) {
   }
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -12,7 +12,7 @@
 #include "db/frame_rows.h"
 #include "db/sql_type.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 // Which of a frame's columns goes into which of a table's.
 struct ColumnMap {
@@ -52,4 +52,4 @@ class TargetRows {
   RowOp op_ = RowOp::write;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 namespace {
 
 ForeignKey::Action parse_action(std::string_view rule) {
@@ -60,4 +60,4 @@ void WriteDialect::execute_together(const Names& statements) {
 
 std::string WriteDialect::new_name() { return formatted("tablecast_staged_{}", temporary_tables_++); }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

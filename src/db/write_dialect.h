@@ -13,7 +13,7 @@
 
 #include "db/session.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::db {
 
 struct ForeignKey {
   enum class Action { refuse, cascade, set_null, other };
@@ -117,4 +117,4 @@ class WriteDialect {
 
 using MakeWriteDialect = std::function<std::unique_ptr<WriteDialect>(SqlSession&)>;
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::db

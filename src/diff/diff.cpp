@@ -19,7 +19,7 @@
 #include "store/parquet/file_writer.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 namespace {
 
 using store::check;
@@ -276,4 +276,4 @@ std::string unused_op_column(const Schema& schema) {
   return name;
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

@@ -18,7 +18,7 @@
 #include "diff/projection.h"
 #include "model/scan.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 constexpr std::string_view op_column = "_op";
 
@@ -70,4 +70,4 @@ class Diff {
 // A name for the op column that `schema` does not use.
 std::string unused_op_column(const Schema& schema);
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

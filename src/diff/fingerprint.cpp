@@ -5,7 +5,7 @@
 #include "diff/row_hash.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 namespace {
 
 class RowSum {
@@ -60,4 +60,4 @@ bool is_identical(const Scan& a, const Scan& b, const Workspace& workspace) {
   return true;
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

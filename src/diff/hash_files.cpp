@@ -14,7 +14,7 @@
 #include "store/parquet/remote_file.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 namespace {
 
 constexpr std::int64_t hash_bytes = sizeof(std::uint64_t);
@@ -185,4 +185,4 @@ std::optional<UnmatchedRows> align(const Scan& old, const Scan& current, const W
   return UnmatchedRows{rows_of(left_waiting), rows_of(right_waiting)};
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

@@ -10,7 +10,7 @@
 #include "diff/workspace.h"
 #include "model/scan.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 // Where those of a store's file are, if it has any.
 Path hash_file_of(const Path& data_file);
@@ -28,4 +28,4 @@ struct UnmatchedRows {
 // the few others. For frames of one schema, with no deletions. Nothing if too many rows are out of step.
 std::optional<UnmatchedRows> align(const Scan& old, const Scan& current, const Workspace& workspace);
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

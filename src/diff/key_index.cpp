@@ -6,7 +6,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 KeyIndex::Entry& KeyIndex::add(const HashedRow& row) {
   if (2 * entries_.size() >= slots_.size()) {
@@ -82,4 +82,4 @@ void Partitions::read(std::size_t index, const std::function<void(std::span<cons
   take(part.buffer);
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

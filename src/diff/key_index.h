@@ -10,7 +10,7 @@
 #include "diff/row_hash.h"
 #include "diff/workspace.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 struct HashedRow {
   Hash key;
@@ -75,4 +75,4 @@ class KeyIndex {
   std::vector<std::size_t> slots_ = std::vector<std::size_t>(64);  // Places in entries_, from 1. At most half are used.
 };
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

@@ -10,7 +10,7 @@
 #include "store/parquet/cell_text.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 namespace {
 
 void refuse_nulls(const arrow::RecordBatch& keys, std::int64_t rows_before) {
@@ -86,4 +86,4 @@ void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Wo
   }
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

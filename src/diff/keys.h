@@ -9,7 +9,7 @@
 #include "diff/workspace.h"
 #include "model/scan.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 // Throws `invalid` for a name that the schema lacks.
 std::vector<int> key_positions(const Schema& schema, const std::vector<std::string>& keys);
@@ -24,4 +24,4 @@ void hash_keys(const Scan& scan, const std::vector<std::string>& keys, const Wor
 // Throws `invalid`, naming the rows and the value, if a key is null or repeats.
 void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace);
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

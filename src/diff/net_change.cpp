@@ -9,7 +9,7 @@
 #include "diff/keys.h"
 #include "diff/pick_rows.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 namespace {
 
 // The `row` of each is its place among all the changes, and `content` its place among the added rows, from 1.
@@ -75,4 +75,4 @@ RowExchange settle_by_key(const Scan& table, const RowExchange& changes, const s
   return cancel_out({pick_rows(table, removed, workspace), pick_rows(changes.added, added, workspace)}, workspace);
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

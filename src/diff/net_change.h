@@ -11,7 +11,7 @@
 #include "diff/workspace.h"
 #include "model/scan.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 // Two frames of one schema, with no deletions.
 struct RowExchange {
@@ -32,4 +32,4 @@ RowExchange cancel_out(const RowExchange& exchange, const Workspace& workspace);
 RowExchange settle_by_key(const Scan& table, const RowExchange& changes, const std::vector<bool>& is_added,
                           const std::vector<std::string>& keys, const Workspace& workspace);
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

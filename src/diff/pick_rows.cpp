@@ -12,7 +12,7 @@
 #include "store/parquet/file_writer.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 Scan pick_rows(const Scan& scan, const std::vector<bool>& marks, const Workspace& workspace) {
   auto wanted = std::ranges::count(marks, true);
@@ -44,4 +44,4 @@ Scan copy_rows(const Scan& scan, const Workspace& workspace) {
   return Projection(scan, scan.schema, workspace).write(scan, workspace);
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

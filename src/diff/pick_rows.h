@@ -6,7 +6,7 @@
 #include "diff/workspace.h"
 #include "model/scan.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 // The marked rows, in order, as a frame with no deletions. It shares the files of `scan` if that is all of them.
 Scan pick_rows(const Scan& scan, const std::vector<bool>& marks, const Workspace& workspace);
@@ -14,4 +14,4 @@ Scan pick_rows(const Scan& scan, const std::vector<bool>& marks, const Workspace
 // All the rows, in one new file.
 Scan copy_rows(const Scan& scan, const Workspace& workspace);
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

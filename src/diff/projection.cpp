@@ -20,7 +20,7 @@
 #include "store/parquet/file_writer.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 namespace {
 
 using ArrayPointer = std::shared_ptr<arrow::Array>;
@@ -163,4 +163,4 @@ Scan Projection::write(const Scan& old, const Workspace& workspace) const {
   return Scan::of_files(schema_, {writer.finish()});
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

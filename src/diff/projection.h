@@ -9,7 +9,7 @@
 #include "model/scan.h"
 #include "store/parquet/batch.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 enum class Likeness {
   value,     // The text "1.50" is the number 1.5. "007" is not 7, as it may be a code.
@@ -45,4 +45,4 @@ class Projection {
   std::vector<std::string> lost_;
 };
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

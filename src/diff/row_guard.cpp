@@ -9,7 +9,7 @@
 #include "diff/keys.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 namespace {
 
 constexpr std::uint64_t never_used = 0;
@@ -84,4 +84,4 @@ bool RowGuard::take(Step step, const Hash& key, const Hash& content) {
   return true;
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

@@ -13,7 +13,7 @@
 #include "diff/net_change.h"
 #include "diff/row_hash.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 class RowGuard {
  public:
@@ -38,4 +38,4 @@ class RowGuard {
   std::int64_t used_ = 0;  // Vacated slots too.
 };
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

@@ -12,7 +12,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-namespace tablecast::query {
+namespace tablecast::diff {
 namespace {
 
 using arrow::Type;
@@ -129,4 +129,4 @@ std::vector<Hash> hash_rows(const arrow::RecordBatch& batch) {
   return hash_rows(batch, all);
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

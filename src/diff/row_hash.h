@@ -10,7 +10,7 @@
 
 #include "store/parquet/batch.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 struct Hash {
   std::uint64_t low = 0;
@@ -26,4 +26,4 @@ constexpr std::string_view row_hash_algorithm = "xxh3-128/1";
 std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, std::span<const int> columns);
 std::vector<Hash> hash_rows(const arrow::RecordBatch& batch);
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

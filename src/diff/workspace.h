@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/limits.h"
 
-namespace tablecast::query {
+namespace tablecast::diff {
 
 // What a pass over whole frames may use.
 struct Workspace {
@@ -21,4 +21,4 @@ struct Workspace {
   }
 };
 
-}  // namespace tablecast::query
+}  // namespace tablecast::diff

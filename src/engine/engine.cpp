@@ -2,8 +2,8 @@
 
 namespace tablecast::engine {
 
-Engine::Engine(const Home& home, const store::BucketSettings* bucket, const run::WorkerSettings& workers,
-               const query::SqlSettings& sql)
+Engine::Engine(const Home& home, const store::BucketSettings* bucket, const workers::WorkerSettings& workers,
+               const sql::SqlSettings& sql)
     : folder_(home, bucket, shutdown_.get_token()),
       scheduler_(folder_.catalog(), workers.most, now, folder_.is_paused()),
       topologies_(scheduler_.topology()),

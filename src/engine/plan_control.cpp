@@ -206,7 +206,7 @@ void PlanControl::while_stopped(const std::set<FunctionKey>& functions, const Ru
 }
 
 bool PlanControl::has_landed(const catalog::Intent& intent, const Function& function) {
-  run::RunLog unread;
+  RunLog unread;
   try {
     return runner_.deliveries().settle(intent, function.connection, unread, folder_.shutdown_token());
   } catch (const Error& error) {

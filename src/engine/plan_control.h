@@ -70,7 +70,7 @@ class PlanControl {
 
   struct Attempt {
     run::Job job;
-    run::RunLog log;
+    RunLog log;
     std::stop_source stop;
   };
   using RunFilter = std::function<bool(FunctionKey, RunKey)>;

@@ -114,7 +114,7 @@ void Streams::keep_going(const Function& function, std::optional<ConnectionKey> 
   if (is_dataset || !function.enabled) return;
   run::StreamSource source{.limits = function.definition->batch};
   // Not before then, so that a wrong address can be put right with nothing lost.
-  source.on_settled = [this, key](std::string_view position, run::RunLog& log, const std::stop_token& stop) {
+  source.on_settled = [this, key](std::string_view position, RunLog& log, const std::stop_token& stop) {
     for (const auto& failure : leave_earlier_sources(key, position, stop)) {
       log_error(failure);
       log.warn(failure);
@@ -154,7 +154,7 @@ std::vector<std::string> Streams::leave_earlier_sources(FunctionKey function, st
   auto notes = sources.front().notes;
   std::vector<std::string> failures;
   const ScratchFolder scratch(home_.scratch());
-  run::RunLog unread;
+  RunLog unread;
   for (const auto& earlier : sources) {
     try {
       const Connection connection = catalog_.connections.get(earlier.connection.value());
@@ -179,8 +179,8 @@ void Streams::release(catalog::Leftover leftover) {
   leftover.notes = catalog::Feeds(catalog_.database).notes(leftover.function);
   const Connection connection = catalog_.connections.get(leftover.connection.value());
   const ScratchFolder scratch(home_.scratch());
-  run::RunLog unread;
-  run::TimeLimit(limits::connection_check_seconds, shutdown_.get_token())
+  RunLog unread;
+  workers::TimeLimit(limits::connection_check_seconds, shutdown_.get_token())
       .spend([&](const std::stop_token& stop) REQUIRES(releasing_) {
         if (leftover.connector.type.empty()) {
           if (!release_dataset_) fail(Code::unavailable, "Datasets are not open");

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // Points into its reader's buffer.
 struct Cell {
@@ -26,4 +26,4 @@ struct Cell {
   }
 };
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

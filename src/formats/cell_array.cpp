@@ -14,7 +14,7 @@
 #include "store/parquet/arrow_status.h"
 #include "store/parquet/column_types.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 using namespace std::chrono;
@@ -228,4 +228,4 @@ ArrayPointer to_array(Cells cells, const Conversion& conversion) {
   }
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

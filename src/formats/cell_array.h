@@ -11,7 +11,7 @@
 #include "model/schema.h"
 #include "store/parquet/batch.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 struct Conversion {
   ColumnType type;
@@ -37,4 +37,4 @@ bool is_spelled_in_text(const ColumnType& type);
 // hold exactly throws CellError.
 std::shared_ptr<arrow::Array> to_array(std::span<const Cell> cells, const Conversion& conversion);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -8,7 +8,7 @@
 #include "base/limits.h"
 #include "store/parquet/arrow_status.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 using store::unwrap;
@@ -34,7 +34,7 @@ void check_expansion(std::int64_t packed, std::int64_t unpacked) {
   }
 }
 
-InputFile unpacked(const Session& session, const InputFile& file) {
+InputFile unpacked(const connect::Session& session, const InputFile& file) {
   const ByteReader packed(file.path);
   const auto compression = compression_in(packed.read(0, 4));
   if (compression == Compression::none) return file;
@@ -48,7 +48,7 @@ InputFile unpacked(const Session& session, const InputFile& file) {
   const auto read = [&] { return unwrap(stream->Read(std::ssize(buffer), buffer.data())); };
   std::int64_t total = 0;
   while (const auto count = at_place("Cannot unpack it", read)) {
-    throw_if_stopped(session.stop);
+    connect::throw_if_stopped(session.stop);
     total += count;
     check_expansion(packed.size(), total);
     writer.write(std::string_view(buffer).substr(0, count));
@@ -73,4 +73,4 @@ void PackingWriter::write(std::string_view bytes) { store::check(stream_->Write(
 
 void PackingWriter::finish() { store::check(stream_->Close()); }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

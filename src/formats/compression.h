@@ -17,10 +17,10 @@ namespace arrow::util {
 class Codec;
 }
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // `file` itself, or if its first bytes show that it is compressed, an unpacked copy in the scratch folder.
-InputFile unpacked(const Session& session, const InputFile& file);
+InputFile unpacked(const connect::Session& session, const InputFile& file);
 
 // Throws `too_large` once `packed` bytes have grown as only a file made to fill the disk does.
 void check_expansion(std::int64_t packed, std::int64_t unpacked);
@@ -38,4 +38,4 @@ class PackingWriter {
   std::shared_ptr<arrow::io::OutputStream> stream_;
 };
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

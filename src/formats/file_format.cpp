@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "base/text.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 constexpr EnumNames<FileFormat, 4> format_names{"file format", {"csv", "json", "parquet", "excel"}};
@@ -41,4 +41,4 @@ FileFormat format_of(std::string_view path) {
   fail(Code::invalid, "The name '{}' does not show the file's format. Set 'format'", path);
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

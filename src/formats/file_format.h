@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 enum class FileFormat { csv, json, parquet, excel };
 enum class Compression { none, gzip, zstd };
@@ -21,4 +21,4 @@ FileFormat format_of(std::string_view path);
 // The same, but gives nothing where that throws.
 std::optional<FileFormat> find_format(std::string_view path);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -9,7 +9,7 @@
 #include "store/parquet/file_writer.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 void apply_csv_options(const JsonObject& json, WriteOptions& options) {
@@ -32,16 +32,16 @@ void apply_csv_options(const JsonObject& json, WriteOptions& options) {
   }
 }
 
-void for_each_batch(const Session& session, const Scan& frame,
+void for_each_batch(const connect::Session& session, const Scan& frame,
                     const std::function<void(const arrow::RecordBatch&)>& write) {
   store::ScanReader reader(frame);
   while (const auto batch = reader.next()) {
-    throw_if_stopped(session.stop);
+    connect::throw_if_stopped(session.stop);
     write(*batch);
   }
 }
 
-void write_csv(const Session& session, const Scan& frame, PackingWriter& file, const WriteOptions& options) {
+void write_csv(const connect::Session& session, const Scan& frame, PackingWriter& file, const WriteOptions& options) {
   std::string text = options.include_bom ? "\xEF\xBB\xBF" : "";
   if (options.include_header && !frame.schema.empty()) store::append_csv_header(text, frame.schema, options.csv);
   file.write(text);
@@ -52,7 +52,7 @@ void write_csv(const Session& session, const Scan& frame, PackingWriter& file, c
   });
 }
 
-void write_json(const Session& session, const Scan& frame, PackingWriter& file, bool as_lines) {
+void write_json(const connect::Session& session, const Scan& frame, PackingWriter& file, bool as_lines) {
   std::vector<std::string> keys;
   for (const auto& column : frame.schema) {
     auto& key = keys.emplace_back(keys.empty() ? "{" : ",");
@@ -98,7 +98,7 @@ WriteOptions write_options(std::string_view path, FileFormat format, const std::
   return options;
 }
 
-void write_frame(const Session& session, const Scan& frame, const Path& path, const WriteOptions& options) {
+void write_frame(const connect::Session& session, const Scan& frame, const Path& path, const WriteOptions& options) {
   if (options.format == FileFormat::parquet) {
     store::FileWriter writer(path, frame.schema);
     for_each_batch(session, frame, [&](const arrow::RecordBatch& batch) { writer.write(batch); });
@@ -114,4 +114,4 @@ void write_frame(const Session& session, const Scan& frame, const Path& path, co
   file.finish();
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -9,7 +9,7 @@
 #include "model/scan.h"
 #include "store/parquet/csv_text.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 struct WriteOptions {
   FileFormat format = FileFormat::csv;
@@ -24,6 +24,6 @@ struct WriteOptions {
 WriteOptions write_options(std::string_view path, FileFormat format, const std::optional<JsonObject>& json);
 
 // It does not sync the file.
-void write_frame(const Session& session, const Scan& frame, const Path& path, const WriteOptions& options);
+void write_frame(const connect::Session& session, const Scan& frame, const Path& path, const WriteOptions& options);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 Error RowError::at_line_of(const InputFile& file) const {
   return at(formatted("{}, line {}", file.name, ByteReader(file.path).line_at(offset)));
@@ -64,4 +64,4 @@ std::int64_t ByteReader::line_at(std::int64_t offset) const {
   return line;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

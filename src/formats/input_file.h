@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // A local file to decode: a user's own, or a copy that was downloaded, unpacked or recoded.
 struct InputFile {
@@ -55,4 +55,4 @@ class ByteReader {
   std::int64_t size_;
 };
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -8,7 +8,7 @@
 #include "base/format.h"
 #include "base/text.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 constexpr auto unit_signs = std::to_array<std::string_view>({"$", "€", "£", "¥", "₹", "%"});
@@ -74,4 +74,4 @@ std::optional<bool> scan_boolean(std::string_view text) {
   return std::nullopt;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -7,7 +7,7 @@
 
 #include "base/decimal.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // `text` without the separators between its thousands, if it has some and all are in their places. They may be spaces,
 // apostrophes, or whichever of point and comma is not the decimal `mark`.
@@ -24,4 +24,4 @@ bool has_unit_sign(std::string_view text);
 std::optional<double> scan_non_finite(std::string_view text);
 std::optional<bool> scan_boolean(std::string_view text);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

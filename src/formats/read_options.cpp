@@ -10,7 +10,7 @@
 #include "formats/text_encoding.h"
 #include "store/parquet/column_types.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 void allow_options_of(FileFormat format, const JsonObject& json) {
@@ -98,4 +98,4 @@ ReadOptions parse_read_options(FileFormat format, const JsonObject& json) {
   return options;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

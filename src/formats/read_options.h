@@ -11,7 +11,7 @@
 #include "formats/file_format.h"
 #include "model/schema.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 struct ReadOptions {
   std::optional<char> separator;
@@ -38,4 +38,4 @@ ReadOptions parse_read_options(FileFormat format, const JsonObject& json);
 // An option that is one ASCII character, and no line end.
 std::optional<char> optional_character(const JsonObject& json, std::string_view name);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 constexpr const char* utf8 = "UTF-8";
@@ -38,10 +38,10 @@ void refuse_binary(std::string_view head) {
 // Calls `take` on the file's blocks. It removes from each what it can use, and the rest starts the next. Returns false
 // if it could use nothing of one.
 template <typename Take>
-bool take_blocks(const Session& session, const ByteReader& file, const Take& take) {
+bool take_blocks(const connect::Session& session, const ByteReader& file, const Take& take) {
   std::string buffer(std::min<std::size_t>(block_bytes, file.size()), '\0');
   for (std::int64_t offset = 0; offset < file.size();) {
-    throw_if_stopped(session.stop);
+    connect::throw_if_stopped(session.stop);
     std::string_view block(buffer.data(), file.read(offset, buffer));
     take(block);
     if (block.data() == buffer.data()) return false;
@@ -50,7 +50,7 @@ bool take_blocks(const Session& session, const ByteReader& file, const Take& tak
   return true;
 }
 
-bool is_valid_utf8(const Session& session, const ByteReader& file) {
+bool is_valid_utf8(const connect::Session& session, const ByteReader& file) {
   arrow::util::InitializeUTF8();
   return take_blocks(session, file, [](std::string_view& block) {
     auto size = block.size();
@@ -62,7 +62,7 @@ bool is_valid_utf8(const Session& session, const ByteReader& file) {
 }
 
 // With `is_lossy`, each byte that does not fit becomes U+FFFD.
-InputFile recoded(const Session& session, const InputFile& file, const std::string& encoding, bool is_lossy,
+InputFile recoded(const connect::Session& session, const InputFile& file, const std::string& encoding, bool is_lossy,
                   std::string_view cure) {
   constexpr std::size_t longest_character = 4;
   Decoder decoder(encoding);
@@ -91,7 +91,7 @@ void check_encoding(const std::string& name) { const Decoder decoder(iconv_name(
 
 bool is_lossy_encoding(std::string_view name) { return bare_name(name) == "utf8lossy"; }
 
-InputFile as_utf8(const Session& session, const InputFile& file, const std::optional<std::string>& encoding) {
+InputFile as_utf8(const connect::Session& session, const InputFile& file, const std::optional<std::string>& encoding) {
   constexpr std::size_t head_bytes = 1024;
   const ByteReader bytes(file.path);
   const auto head = bytes.read(0, head_bytes);
@@ -133,4 +133,4 @@ bool is_blank_text(const InputFile& file) {
   return true;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -6,7 +6,7 @@
 #include "base/format.h"
 #include "base/limits.h"
 
-namespace tablecast::run {
+namespace tablecast {
 
 void RunLog::append(std::string_view text) {
   constexpr std::size_t half = limits::log_bytes_per_attempt / 2;
@@ -65,4 +65,4 @@ std::string RunLog::joined() const {
   return start_ + (dropped_ == 0 ? "" : formatted("\n[{} bytes of log left out]\n", dropped_)) + end_;
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast

@@ -7,7 +7,7 @@
 
 #include "base/mutex.h"
 
-namespace tablecast::run {
+namespace tablecast {
 
 // What one attempt prints. Past limits::log_bytes_per_attempt it keeps the start and the end. Thread-safe.
 class RunLog {
@@ -30,4 +30,4 @@ class RunLog {
   std::vector<std::string> warnings_ GUARDED_BY(mutex_);
 };
 
-}  // namespace tablecast::run
+}  // namespace tablecast

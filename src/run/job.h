@@ -35,7 +35,7 @@ struct Job {
   FunctionKey function;
   RunFacts facts;
   std::shared_ptr<const Definition> definition;
-  Placement placement;
+  workers::Placement placement;
   std::string code;
   connect::BuiltConnector connector;
   std::optional<ConnectionKey> connection;

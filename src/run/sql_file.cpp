@@ -8,16 +8,16 @@
 
 namespace tablecast::run {
 
-query::SqlQuery parse_sql_file(query::SqlEngine& sql, const std::string& folder, const std::string& file,
-                               std::string_view bytes) {
+sql::SqlQuery parse_sql_file(sql::SqlEngine& sql, const std::string& folder, const std::string& file,
+                             std::string_view bytes) {
   const auto origin = folder + "/" + file;
   auto text = replace_all(at_place(origin, [&] { return decode_text_file(bytes); }), "\r\n", "\n");
   if (!text.contains('\n')) text = replace_all(text, "\r", "\n");
   return sql.parse(std::move(text), origin);
 }
 
-Declaration declare_sql_file(query::SqlEngine& sql, const std::string& folder, const std::string& file,
-                             std::string_view bytes) {
+workers::Declaration declare_sql_file(sql::SqlEngine& sql, const std::string& folder, const std::string& file,
+                                      std::string_view bytes) {
   const auto query = parse_sql_file(sql, folder, file, bytes);
   const auto name = Path(file).stem().string();
   at_place(query.origin + ": The file names its table", [&] { check_name("table", name); });

@@ -13,11 +13,11 @@ namespace tablecast::run {
 inline bool is_sql_file(std::string_view file) { return to_lower(file).ends_with(".sql"); }
 
 // `bytes` are the file as it was saved: UTF-8 or UTF-16, with any line ends.
-query::SqlQuery parse_sql_file(query::SqlEngine& sql, const std::string& folder, const std::string& file,
-                               std::string_view bytes);
+sql::SqlQuery parse_sql_file(sql::SqlEngine& sql, const std::string& folder, const std::string& file,
+                             std::string_view bytes);
 
 // What a worker would say of the same transformer in Python. Its inputs are spelled as in the query.
-Declaration declare_sql_file(query::SqlEngine& sql, const std::string& folder, const std::string& file,
-                             std::string_view bytes);
+workers::Declaration declare_sql_file(sql::SqlEngine& sql, const std::string& folder, const std::string& file,
+                                      std::string_view bytes);
 
 }  // namespace tablecast::run

@@ -12,7 +12,8 @@ namespace tablecast::run {
 namespace {
 
 // With no columns if the table has no version that has any.
-query::SqlInput read_input(catalog::Versions& versions, const Job& job, const Arguments& arguments, std::size_t index) {
+sql::SqlInput read_input(catalog::Versions& versions, const Job& job, const versions::Arguments& arguments,
+                         std::size_t index) {
   std::vector<Scan> frames;
   for (const auto frame : arguments.values[index].frames) {
     if (frame) frames.push_back(arguments.frames[*frame].scan);
@@ -26,7 +27,7 @@ query::SqlInput read_input(catalog::Versions& versions, const Job& job, const Ar
 }
 
 // The columns that the query's own table is about to get, for its first run. A `*` stands for those of `other`.
-Schema expected_columns(const query::SqlQuery& query, const Schema& other) {
+Schema expected_columns(const sql::SqlQuery& query, const Schema& other) {
   Schema columns;
   const auto add = [&](const Column& column) {
     const auto is_same = [&](const Column& known) { return to_lower(known.name) == to_lower(column.name); };
@@ -40,7 +41,7 @@ Schema expected_columns(const query::SqlQuery& query, const Schema& other) {
 }
 
 // Registration may have mended the case of the names.
-std::size_t input_named(const Definition& definition, const query::TableUse& use) {
+std::size_t input_named(const Definition& definition, const sql::TableUse& use) {
   const auto wanted = parse_reference(use.reference(), definition.outputs.front().collection);
   const auto found = std::ranges::find_if(definition.inputs, [&](const TableReference& input) {
     return input.selector == wanted.selector && to_lower(input.table.text()) == to_lower(wanted.table.text());
@@ -49,7 +50,7 @@ std::size_t input_named(const Definition& definition, const query::TableUse& use
   return found - definition.inputs.begin();
 }
 
-Path write_rows(query::SqlRows& rows, const Path& folder) {
+Path write_rows(sql::SqlRows& rows, const Path& folder) {
   Path path = folder / (random_id() + ".parquet");
   store::FileWriter writer(path, rows.schema());
   while (const auto batch = rows.next()) writer.write(*batch);
@@ -59,12 +60,12 @@ Path write_rows(query::SqlRows& rows, const Path& folder) {
 
 }  // namespace
 
-std::optional<Reply> run_sql_function(query::SqlEngine& sql, catalog::Versions& versions, const Job& job,
-                                      const Call& call, RunLog& log, const std::stop_token& stop) {
+std::optional<workers::Reply> run_sql_function(sql::SqlEngine& sql, catalog::Versions& versions, const Job& job,
+                                               const workers::Call& call, RunLog& log, const std::stop_token& stop) {
   const Definition& definition = call.definition;
   const auto query = parse_sql_file(sql, definition.folder, definition.file,
                                     read_file(call.root / definition.folder / definition.file));
-  std::vector<query::SqlInput> inputs;
+  std::vector<sql::SqlInput> inputs;
   Schema first_known;
   for (const auto& use : query.tables) {
     inputs.push_back(at_place(query.place(use.line),
@@ -80,9 +81,8 @@ std::optional<Reply> run_sql_function(query::SqlEngine& sql, catalog::Versions& 
       return std::nullopt;
     }
   }
-  query::SqlRows rows(sql, query, std::move(inputs),
-                      {stop, definition.timeout_seconds.value_or(sql.settings().seconds)});
-  return Reply{{std::vector<Part>{write_rows(rows, call.folder)}}, call.attributes};
+  sql::SqlRows rows(sql, query, std::move(inputs), {stop, definition.timeout_seconds.value_or(sql.settings().seconds)});
+  return workers::Reply{{std::vector<versions::Part>{write_rows(rows, call.folder)}}, call.attributes};
 }
 
 }  // namespace tablecast::run

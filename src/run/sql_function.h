@@ -13,7 +13,7 @@ namespace tablecast::run {
 
 // Gives nothing, and says so in `log`, while an input has no version, as its columns are then unknown. The run has
 // then read nothing, so its cursors must not move.
-std::optional<Reply> run_sql_function(query::SqlEngine& sql, catalog::Versions& versions, const Job& job,
-                                      const Call& call, RunLog& log, const std::stop_token& stop);
+std::optional<workers::Reply> run_sql_function(sql::SqlEngine& sql, catalog::Versions& versions, const Job& job,
+                                               const workers::Call& call, RunLog& log, const std::stop_token& stop);
 
 }  // namespace tablecast::run

@@ -10,7 +10,7 @@ namespace tablecast::run {
 namespace {
 
 std::map<std::string, ColumnType> common_types(const std::vector<Scan>& frames) {
-  const connect::CommonSchema common(frames);
+  const formats::CommonSchema common(frames);
   std::map<std::string, ColumnType> types;
   for (const auto& frame : frames) {
     for (const auto& [name, type] : common.of(frame.schema)) {
@@ -27,8 +27,8 @@ std::map<std::string, ColumnType> common_types(const std::vector<Scan>& frames) 
 
 }  // namespace
 
-query::SqlInput join_frames(std::string name, std::vector<Scan> frames) {
-  query::SqlInput input{std::move(name)};
+sql::SqlInput join_frames(std::string name, std::vector<Scan> frames) {
+  sql::SqlInput input{std::move(name)};
   std::map<std::string, std::size_t> places;
   for (const auto& frame : frames) {
     for (const auto& column : frame.schema) {

@@ -9,6 +9,6 @@ namespace tablecast::run {
 
 // Frames as one table, with every column that any of them has, in the narrowest type that all their rows could fit.
 // Throws `invalid` for a column whose types have nothing in common.
-query::SqlInput join_frames(std::string name, std::vector<Scan> frames);
+sql::SqlInput join_frames(std::string name, std::vector<Scan> frames);
 
 }  // namespace tablecast::run

@@ -104,7 +104,7 @@ void skip_block_comment(std::string_view& text) {
 
 }  // namespace
 
-int read_sql_options(const query::SqlQuery& query, const std::string& output, Json& definition) {
+int read_sql_options(const sql::SqlQuery& query, const std::string& output, Json& definition) {
   std::string_view rest = query.text;
   std::set<std::string> seen;
   std::vector<std::string> description;

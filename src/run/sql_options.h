@@ -9,6 +9,6 @@ namespace tablecast::run {
 
 // Adds to `definition` what the comments before the query say, and returns the line on which the query starts.
 // "-- name: value" with a lower-case name is an option, whose value is YAML. Other "--" lines are the description.
-int read_sql_options(const query::SqlQuery& query, const std::string& output, Json& definition);
+int read_sql_options(const sql::SqlQuery& query, const std::string& output, Json& definition);
 
 }  // namespace tablecast::run

@@ -251,11 +251,11 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
   } else if (name == "executor") {
     choice(name, value, {"local", "ray"});
   } else if (name == "ray_address") {
-    settings.workers.ray = run::RaySettings{.address = ray_address(value)};
+    settings.workers.ray = workers::RaySettings{.address = ray_address(value)};
   } else if (name == "python") {
     settings.workers.python = absolute_path(name, value);
   } else if (name == "worker_user") {
-    settings.workers.user = run::find_worker_user(value.Scalar());
+    settings.workers.user = workers::find_worker_user(value.Scalar());
   } else if (name == "max_runs") {
     settings.workers.most = number(name, value, 1, most_workers);
   } else if (name == "warm_workers") {

@@ -15,8 +15,8 @@ namespace tablecast::server {
 
 struct Settings {
   std::optional<int> port;  // If absent, the usual port or else any free one.
-  run::WorkerSettings workers;
-  query::SqlSettings sql;
+  workers::WorkerSettings workers;
+  sql::SqlSettings sql;
   std::optional<store::BucketSettings> store;  // If absent, the embedded one.
   Path console;                                // The folder of the web console's files.
   LogSettings log;

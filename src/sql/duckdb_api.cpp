@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace tablecast::query::duckdb {
+namespace tablecast::sql::duckdb {
 namespace {
 
 void* load_library() {
@@ -32,4 +32,4 @@ void check(ErrorData error) {
   if (error != nullptr) throw Error(Code::invalid, api().error_data_message(error));
 }
 
-}  // namespace tablecast::query::duckdb
+}  // namespace tablecast::sql::duckdb

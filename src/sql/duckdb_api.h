@@ -11,7 +11,7 @@
 struct ArrowArray;
 struct ArrowSchema;
 
-namespace tablecast::query::duckdb {
+namespace tablecast::sql::duckdb {
 
 using Index = std::uint64_t;
 enum class State : int { success, error };
@@ -201,4 +201,4 @@ inline Owned<Type> own(Type type) { return Owned(api().destroy_logical_type, typ
 // Throws `invalid` with the message of `error`, unless it is null.
 void check(ErrorData error);
 
-}  // namespace tablecast::query::duckdb
+}  // namespace tablecast::sql::duckdb

@@ -14,7 +14,7 @@
 #include "store/parquet/column_types.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::query::duckdb {
+namespace tablecast::sql::duckdb {
 namespace {
 
 using store::Batch;
@@ -214,4 +214,4 @@ void Feed::continue_scan(FunctionInfo info, Chunk output) {
   }
 }
 
-}  // namespace tablecast::query::duckdb
+}  // namespace tablecast::sql::duckdb

@@ -9,7 +9,7 @@
 #include "sql/duckdb_api.h"
 #include "sql/sql_input.h"
 
-namespace tablecast::query::duckdb {
+namespace tablecast::sql::duckdb {
 
 // One per database, which it must outlive.
 class Feed {
@@ -35,4 +35,4 @@ class Feed {
   std::optional<Error> error_;
 };
 
-}  // namespace tablecast::query::duckdb
+}  // namespace tablecast::sql::duckdb

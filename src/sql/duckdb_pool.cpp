@@ -2,7 +2,7 @@
 
 #include "base/limits.h"
 
-namespace tablecast::query::duckdb {
+namespace tablecast::sql::duckdb {
 namespace {
 
 using Text = std::unique_ptr<char, void (*)(void*)>;
@@ -126,4 +126,4 @@ std::string Lease::text_of(const std::string& select) const {
   return text ? text.get() : "";
 }
 
-}  // namespace tablecast::query::duckdb
+}  // namespace tablecast::sql::duckdb

@@ -20,7 +20,7 @@
 #include "sql/duckdb_feed.h"
 #include "sql/sql_settings.h"
 
-namespace tablecast::query::duckdb {
+namespace tablecast::sql::duckdb {
 
 // A message of DuckDB's own, as it gave it.
 class Refusal : public Error {
@@ -72,4 +72,4 @@ class Lease {
   std::unique_ptr<Pool::Instance> instance_;
 };
 
-}  // namespace tablecast::query::duckdb
+}  // namespace tablecast::sql::duckdb

@@ -16,7 +16,7 @@
 #include "store/parquet/arrow_status.h"
 #include "store/parquet/column_types.h"
 
-namespace tablecast::query::duckdb {
+namespace tablecast::sql::duckdb {
 namespace {
 
 constexpr std::int64_t microseconds_per_day = 86'400'000'000;
@@ -249,4 +249,4 @@ store::Batch ResultReader::next() {
   return batch;
 }
 
-}  // namespace tablecast::query::duckdb
+}  // namespace tablecast::sql::duckdb

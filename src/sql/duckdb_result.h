@@ -10,7 +10,7 @@
 #include "sql/duckdb_api.h"
 #include "store/parquet/batch.h"
 
-namespace tablecast::query::duckdb {
+namespace tablecast::sql::duckdb {
 
 struct ResultOptions {
   bool renames_repeats = false;   // The second column `id` becomes `id_1`, where it would be refused.
@@ -41,4 +41,4 @@ class ResultReader {
   bool has_ended_ = false;
 };
 
-}  // namespace tablecast::query::duckdb
+}  // namespace tablecast::sql::duckdb

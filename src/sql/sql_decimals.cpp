@@ -11,7 +11,7 @@
 #include "store/parquet/column_types.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::query {
+namespace tablecast::sql {
 namespace {
 
 // For literals and products, such as price * 1.075. It leaves 20 digits before the point, more than any bigint has.
@@ -88,4 +88,4 @@ std::optional<std::vector<SqlInput>> make_room_for_scales(const SqlQuery& query,
   return has_narrowed ? std::optional(std::move(inputs)) : std::nullopt;
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

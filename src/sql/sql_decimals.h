@@ -10,7 +10,7 @@
 #include "sql/sql_input.h"
 #include "sql/sql_syntax.h"
 
-namespace tablecast::query {
+namespace tablecast::sql {
 
 // The inputs, with each decimal column that `query` may unite with another narrowed as far as its values allow. Nothing
 // if none is. It reads those columns.
@@ -18,4 +18,4 @@ namespace tablecast::query {
 std::optional<std::vector<SqlInput>> make_room_for_scales(const SqlQuery& query, const std::vector<SqlInput>& given,
                                                           const std::function<void()>& go_on);
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

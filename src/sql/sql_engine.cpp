@@ -7,7 +7,7 @@
 #include "sql/sql_decimals.h"
 #include "sql/sql_quoting.h"
 
-namespace tablecast::query {
+namespace tablecast::sql {
 namespace {
 
 // A view for each name that the query uses, so that its text runs as written and errors point into it.
@@ -124,4 +124,4 @@ store::Batch SqlRows::next() {
   return state_->take([this] { return state_->result->next(); });
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

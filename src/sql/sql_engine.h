@@ -13,7 +13,7 @@
 #include "sql/sql_watchdog.h"
 #include "store/parquet/batch.h"
 
-namespace tablecast::query {
+namespace tablecast::sql {
 
 namespace duckdb {
 class Pool;
@@ -55,4 +55,4 @@ class SqlRows {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

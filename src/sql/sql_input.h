@@ -5,7 +5,7 @@
 
 #include "model/scan.h"
 
-namespace tablecast::query {
+namespace tablecast::sql {
 
 // The rows behind one table name of a query: those of `parts`, end to end. A part's columns are matched with `schema`
 // by name, and one that it lacks is null. A value that would change in the cast fails the query.
@@ -15,4 +15,4 @@ struct SqlInput {
   std::vector<Scan> parts;
 };
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

@@ -4,9 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace tablecast::query {
+namespace tablecast::sql {
 
 std::string quote_name(std::string_view name);
 std::string quote_text(std::string_view text);
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

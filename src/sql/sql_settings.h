@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace tablecast::query {
+namespace tablecast::sql {
 
 // What one query may use.
 struct SqlSettings {
@@ -11,4 +11,4 @@ struct SqlSettings {
   int seconds = 0;  // Unless its function has a timeout.
 };
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 
-namespace tablecast::query {
+namespace tablecast::sql {
 namespace {
 
 // Not the ordered kind, which copies whole subtrees as it grows.
@@ -259,4 +259,4 @@ void read_syntax_tree(std::string_view json, SqlQuery& query) {
   query.unites_types = std::ranges::any_of(uniting, [&](const char* mark) { return json.contains(mark); });
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tablecast::query {
+namespace tablecast::sql {
 
 // A name in a FROM clause that is not a CTE.
 struct TableUse {
@@ -39,4 +39,4 @@ void check_text(const SqlQuery& query);
 // line.
 void read_syntax_tree(std::string_view json, SqlQuery& query);
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/mutex.h"
 
-namespace tablecast::query {
+namespace tablecast::sql {
 
 using Clock = std::chrono::steady_clock;
 
@@ -46,4 +46,4 @@ void Watchdog::watch(const std::stop_token& done) {
   }
 }
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

@@ -6,7 +6,7 @@
 #include <stop_token>
 #include <thread>
 
-namespace tablecast::query {
+namespace tablecast::sql {
 
 // The reasons to end a query early.
 struct SqlControl {
@@ -36,4 +36,4 @@ class Watchdog {
   std::jthread thread_;
 };
 
-}  // namespace tablecast::query
+}  // namespace tablecast::sql

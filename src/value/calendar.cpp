@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 namespace {
 
 std::int64_t checked_days(Date date) {
@@ -36,4 +36,4 @@ std::optional<Moment> parse_moment(std::string_view text) {
   return Moment{scanned->since_1970(), scanned->offset.has_value()};
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

@@ -7,7 +7,7 @@
 
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 
 std::optional<Date> date_of(const CivilDate& civil);  // Nothing for a day that does not exist.
 CivilDate civil_date(Date date);                      // Throws `invalid` past the year 32767.
@@ -20,4 +20,4 @@ void append_moment(std::string& out, const Moment& moment);
 // The whole of `text`, in TimeSyntax::iso.
 std::optional<Moment> parse_moment(std::string_view text);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

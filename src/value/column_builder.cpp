@@ -12,7 +12,7 @@
 #include "value/convert.h"
 #include "value/number_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 namespace {
 
 void append_bit(std::string& bits, std::int64_t position, bool set) {
@@ -145,4 +145,4 @@ store::Batch ColumnBuilder::take_batch(std::vector<ColumnBuilder>& columns, cons
   return arrow::RecordBatch::Make(store::arrow_schema(schema), rows, std::move(data));
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

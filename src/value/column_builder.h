@@ -14,7 +14,7 @@ namespace arrow {
 struct ArrayData;
 }
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 
 // Collects values as one column of a batch.
 class ColumnBuilder {
@@ -52,4 +52,4 @@ class ColumnBuilder {
   std::vector<ColumnBuilder> children_;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

@@ -9,7 +9,7 @@
 #include "value/number_text.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 namespace {
 
 [[noreturn]] void refuse(std::string_view kind) { fail(Code::invalid, "it is not {}", kind); }
@@ -144,4 +144,4 @@ Ticks to_duration(const Value& value) {
   refuse("a time or a duration");
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

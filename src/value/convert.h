@@ -11,7 +11,7 @@
 #include "value/number_text.h"
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 
 bool to_boolean(const Value& value);
 Int128 to_integer(const Value& value, Int128 lowest, Int128 highest, Arena& arena);
@@ -27,4 +27,4 @@ Ticks to_moment(const Value& value);
 Ticks to_time_of_day(const Value& value);
 Ticks to_duration(const Value& value);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

@@ -1,6 +1,6 @@
 #include "value/number_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 
 std::optional<Digits> Digits::parse(std::string_view text) {
   const auto number = scan_number(text, NumberSyntax::program);
@@ -20,4 +20,4 @@ Int128 Digits::unscaled(int scale) const {
   return negative ? -number : number;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

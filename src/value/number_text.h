@@ -6,7 +6,7 @@
 
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 
 // A number without its leading and trailing zeros. Zero has no digits and no sign.
 struct Digits {
@@ -22,4 +22,4 @@ struct Digits {
   bool operator==(const Digits&) const = default;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

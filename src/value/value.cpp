@@ -1,6 +1,6 @@
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 
 std::string& Arena::new_text() {
   if (texts_used_ == texts_.size()) texts_.emplace_back();
@@ -21,4 +21,4 @@ std::int64_t ticks_per_second(TimeUnit unit) {
   return unit == TimeUnit::micro ? micros_per_second : nanos_per_second;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

@@ -15,7 +15,7 @@
 #include "base/decimal.h"
 #include "model/schema.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 
 constexpr std::int64_t micros_per_second = 1'000'000;
 
@@ -87,4 +87,4 @@ class Arena {
 
 std::int64_t ticks_per_second(TimeUnit unit);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

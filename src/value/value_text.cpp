@@ -8,7 +8,7 @@
 #include "store/parquet/cell_text.h"
 #include "value/calendar.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 namespace {
 
 struct TextWriter {
@@ -88,4 +88,4 @@ std::string shown(const Value& value) {
   return text.substr(0, end) + "...";
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

@@ -5,7 +5,7 @@
 
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast {
 
 // The same exact text as store::append_text gives for a cell of a batch.
 void append_text(std::string& out, const Value& value);
@@ -17,4 +17,4 @@ void append_tab_escaped(std::string& out, std::string_view text);
 // For an error message: short, on one line, and with text in quotes.
 std::string shown(const Value& value);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast

@@ -4,7 +4,7 @@
 #include "store/parquet/scan_reader.h"
 #include "store/store.h"
 
-namespace tablecast::run {
+namespace tablecast::versions {
 namespace {
 
 Frame frame_of(const Part& part, const std::vector<Frame>& inputs) {
@@ -43,4 +43,4 @@ ResultFrame concatenate(const std::vector<Part>& parts, const std::vector<Frame>
   return result;
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::versions

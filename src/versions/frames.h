@@ -13,7 +13,7 @@
 #include "base/ids.h"
 #include "model/scan.h"
 
-namespace tablecast::run {
+namespace tablecast::versions {
 
 // Rows inside a worker's message: an Arrow stream. See small_frames.h.
 struct SentFrame {
@@ -53,4 +53,4 @@ struct ResultFrame {
 ResultFrame concatenate(const std::vector<Part>& parts, const std::vector<Frame>& inputs,
                         const std::function<Frame(const SentFrame&)>& write);
 
-}  // namespace tablecast::run
+}  // namespace tablecast::versions

@@ -7,19 +7,19 @@
 #include "diff/keys.h"
 #include "store/parquet/remote_file.h"
 
-namespace tablecast::run {
+namespace tablecast::versions {
 namespace {
 
 // A deleted row is named by its key, so a key column whose new type cannot hold an old value goes back to its old type.
-Scan with_room_for_old_keys(Scan current, const Scan& old, const Keys& keys, const query::Workspace& workspace) {
+Scan with_room_for_old_keys(Scan current, const Scan& old, const Keys& keys, const diff::Workspace& workspace) {
   Schema schema = current.schema;
   for (auto& column : schema) {
     if (!std::ranges::contains(keys, column.name)) continue;
-    if (query::Projection(old, {column}, workspace, keys).lost_columns().empty()) continue;
+    if (diff::Projection(old, {column}, workspace, keys).lost_columns().empty()) continue;
     column = *std::ranges::find(old.schema, column.name, &Column::name);
   }
   if (schema == current.schema) return current;
-  const query::Projection projection(current, schema, workspace, keys);
+  const diff::Projection projection(current, schema, workspace, keys);
   if (!projection.lost_columns().empty()) {
     fail(Code::invalid,
          "Neither the old type of the key column '{}' nor its new one holds all its values, so deleted rows cannot be "
@@ -58,7 +58,7 @@ std::optional<Scan> VersionStore::open_if_sound(VersionKey version) const {
 
 std::string VersionStore::known_sum_of_rows(VersionKey version) const {
   auto sum = versions_.sum_of_rows(version);
-  return sum.starts_with(formatted("{}:", query::row_hash_algorithm)) ? sum : "";
+  return sum.starts_with(formatted("{}:", diff::row_hash_algorithm)) ? sum : "";
 }
 
 bool VersionStore::may_repeat(VersionKey version, const ResultFrame& frame) const {
@@ -68,23 +68,23 @@ bool VersionStore::may_repeat(VersionKey version, const ResultFrame& frame) cons
   return versions_.rows(version) == frame.scan.rows;
 }
 
-std::string VersionStore::sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const {
+std::string VersionStore::sum_of_rows(VersionKey version, const Scan& scan, const diff::Workspace& workspace) const {
   auto sum = known_sum_of_rows(version);
   if (sum.empty()) {
-    sum = query::sum_of_rows(scan, workspace);
+    sum = diff::sum_of_rows(scan, workspace);
     versions_.set_sum_of_rows(version, sum);
   }
   return sum;
 }
 
 bool VersionStore::differ(const catalog::Version& a, const catalog::Version& b,
-                          const query::Workspace& workspace) const {
+                          const diff::Workspace& workspace) const {
   if (a.rows != b.rows) return true;
   const Scan first = open(a.key);
   const Scan second = open(b.key);
   if (first.schema != second.schema) return true;
   if (first.has_deletions() || second.has_deletions()) {
-    return query::Diff(first, second, {}, workspace).counts().inserted != 0;
+    return diff::Diff(first, second, {}, workspace).counts().inserted != 0;
   }
   return first.layers != second.layers && sum_of_rows(a.key, first, workspace) != sum_of_rows(b.key, second, workspace);
 }
@@ -94,16 +94,16 @@ bool VersionStore::is_same_frame(VersionKey version, const Scan& frame) const {
   return stored.schema == frame.schema && stored.layers == frame.layers;
 }
 
-query::Diff VersionStore::diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
-                               const query::Workspace& workspace) const {
+diff::Diff VersionStore::diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
+                              const diff::Workspace& workspace) const {
   return {from ? open(from->key) : Scan{}, open(to.key), shared_keys(from, to), workspace};
 }
 
 Scan VersionStore::changes(const std::optional<catalog::Version>& from, const catalog::Version& to,
-                           const query::Workspace& workspace, RunLog& log) const {
+                           const diff::Workspace& workspace, RunLog& log) const {
   const Keys keys = shared_keys(from, to);
   const Scan old = from ? open(from->key) : Scan{};
-  const query::Diff difference(old, with_room_for_old_keys(open(to.key), old, keys, workspace), keys, workspace);
+  const diff::Diff difference(old, with_room_for_old_keys(open(to.key), old, keys, workspace), keys, workspace);
   for (const auto& column : difference.lost_columns()) {
     if (difference.counts().deleted == 0) break;
     log.warn(
@@ -114,22 +114,22 @@ Scan VersionStore::changes(const std::optional<catalog::Version>& from, const ca
   return difference.write();
 }
 
-void VersionStore::check_keys(const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace) const {
+void VersionStore::check_keys(const ResultFrame& frame, const Keys& keys, const diff::Workspace& workspace) const {
   if (keys.empty()) return;
   const bool was_checked =
       frame.parent && frame.added.empty() && std::ranges::is_permutation(versions_.keys(*frame.parent), keys);
-  if (!was_checked) query::check_keys(frame.scan, keys, workspace);
+  if (!was_checked) diff::check_keys(frame.scan, keys, workspace);
 }
 
 catalog::NewVersion VersionStore::shape(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
-                                        const query::Workspace& workspace) const {
+                                        const diff::Workspace& workspace) const {
   catalog::NewVersion version{
       frame.scan.schema, frame.parent, {.added = frame.added, .keys = keys}, frame.scan.rows, frame.sum_of_rows};
   if (frame.added.empty()) return version;
   if (const auto before = previous && may_repeat(*previous, frame) ? open_if_sound(*previous) : std::nullopt) {
     const bool may_read = std::ranges::none_of(frame.added, store::is_staged);
     if (store::has_same_bytes(*before, frame.scan) ||
-        (may_read && query::is_identical(*before, frame.scan, workspace))) {
+        (may_read && diff::is_identical(*before, frame.scan, workspace))) {
       version.parent = previous;
       version.layer.added.clear();
       return version;
@@ -155,10 +155,10 @@ Pin VersionStore::adopt(const std::vector<catalog::NewVersion*>& versions) const
   return store_.adopt(files, attempt_);
 }
 
-void VersionStore::prepare_for_diffs(const catalog::NewVersion& version, const query::Workspace& workspace) const {
+void VersionStore::prepare_for_diffs(const catalog::NewVersion& version, const diff::Workspace& workspace) const {
   // What builds on a parent is compared by the files that it adds.
   if (version.layer.keys.empty() || version.parent) return;
-  query::prepare_hash_files(store_.locate(Scan::of_files(version.schema, version.layer.added)), workspace);
+  diff::prepare_hash_files(store_.locate(Scan::of_files(version.schema, version.layer.added)), workspace);
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::versions

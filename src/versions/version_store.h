@@ -13,7 +13,7 @@
 #include "versions/frames.h"
 #include "versions/version_writer.h"
 
-namespace tablecast::run {
+namespace tablecast::versions {
 
 class VersionStore {
  public:
@@ -25,34 +25,34 @@ class VersionStore {
   BaseVersion open_as_base(VersionKey version) const;
 
   // Whether their schemas or rows differ, in any order. Each fingerprint is computed once, and only if it must be.
-  bool differ(const catalog::Version& a, const catalog::Version& b, const query::Workspace& workspace) const;
+  bool differ(const catalog::Version& a, const catalog::Version& b, const diff::Workspace& workspace) const;
 
   // Whether a frame is made of the version's very files.
   bool is_same_frame(VersionKey version, const Scan& frame) const;
   // From no rows if there is no `from`. By key if both versions were committed with the same keys.
-  query::Diff diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
-                   const query::Workspace& workspace) const;
+  diff::Diff diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
+                  const diff::Workspace& workspace) const;
   // The frame that @CHANGES gives. It warns of deleted rows whose values it cannot hold.
   Scan changes(const std::optional<catalog::Version>& from, const catalog::Version& to,
-               const query::Workspace& workspace, RunLog& log) const;
+               const diff::Workspace& workspace, RunLog& log) const;
 
   // Throws unless `keys` are unique and not null in the frame.
-  void check_keys(const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace) const;
+  void check_keys(const ResultFrame& frame, const Keys& keys, const diff::Workspace& workspace) const;
   // A version that adds as little as it can to `previous`. Its new files are still in the scratch folder.
   catalog::NewVersion shape(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
-                            const query::Workspace& workspace) const;
+                            const diff::Workspace& workspace) const;
   // Moves their new files into the store. Keep the pin until they are in the catalog.
   Pin adopt(const std::vector<catalog::NewVersion*>& versions) const;
 
   // After adopt(). A keyed version is likely to be compared twice, with the one before it and the one after.
-  void prepare_for_diffs(const catalog::NewVersion& version, const query::Workspace& workspace) const;
+  void prepare_for_diffs(const catalog::NewVersion& version, const diff::Workspace& workspace) const;
 
  private:
   // A damaged version must not stand in the way of the one that replaces it, nor lend it its files.
   std::optional<Scan> open_if_sound(VersionKey version) const;
   bool may_repeat(VersionKey version, const ResultFrame& frame) const;
   std::string known_sum_of_rows(VersionKey version) const;  // Or empty.
-  std::string sum_of_rows(VersionKey version, const Scan& scan, const query::Workspace& workspace) const;
+  std::string sum_of_rows(VersionKey version, const Scan& scan, const diff::Workspace& workspace) const;
 
   catalog::Versions& versions_;
   const store::Store& store_;
@@ -61,4 +61,4 @@ class VersionStore {
 
 Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Version& to);
 
-}  // namespace tablecast::run
+}  // namespace tablecast::versions

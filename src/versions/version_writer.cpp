@@ -8,11 +8,11 @@
 #include "diff/projection.h"
 #include "store/parquet/remote_file.h"
 
-namespace tablecast::run {
+namespace tablecast::versions {
 namespace {
 
-using query::RowExchange;
-using query::Workspace;
+using diff::RowExchange;
+using diff::Workspace;
 
 constexpr std::size_t fewest_merged_files = 16;
 constexpr std::int64_t small_file_bytes = 4 * limits::mebibyte;
@@ -74,7 +74,7 @@ Scan join_small_files(const Scan& scan, const Workspace& workspace) {
   for (auto first = files.begin(); first != files.end();) {
     const auto end = std::max(std::find_if_not(first, files.end(), is_small), first + 1);
     const Scan run = Scan::of_files(scan.schema, {first, end});
-    joined.append_range((end - first > 1 ? query::copy_rows(run, workspace) : run).files());
+    joined.append_range((end - first > 1 ? diff::copy_rows(run, workspace) : run).files());
     first = end;
   }
   return Scan::of_files(scan.schema, std::move(joined));
@@ -82,7 +82,7 @@ Scan join_small_files(const Scan& scan, const Workspace& workspace) {
 
 Layer merged(const Scan& table, std::size_t first, const Keys& keys, const Workspace& workspace) {
   const auto [removed, added] =
-      cancel_out(query::exchange_between(table.schema, {}, std::span(table.layers).subspan(first)), workspace);
+      cancel_out(diff::exchange_between(table.schema, {}, std::span(table.layers).subspan(first)), workspace);
   return layer_of({join_small_files(removed, workspace), join_small_files(added, workspace)}, keys);
 }
 
@@ -98,12 +98,12 @@ catalog::NewVersion add_layer(const BaseVersion& base, const RowExchange& change
 }
 
 RowExchange checked_change(const Scan& table, const KeyedChanges& changes, const Keys& keys,
-                           std::unique_ptr<query::RowGuard>& guard, const Workspace& workspace) {
+                           std::unique_ptr<diff::RowGuard>& guard, const Workspace& workspace) {
   auto change = cancel_out(changes.exchange, workspace);
   auto checker = std::move(guard);  // Lost if anything throws.
   if (!checker || !checker->has_room_for(change.added.rows)) {
     checker.reset();
-    checker = std::make_unique<query::RowGuard>(table, keys, change.added.rows, workspace);
+    checker = std::make_unique<diff::RowGuard>(table, keys, change.added.rows, workspace);
   }
   if (!checker->follow(change, workspace)) {
     return settle_by_key(table, changes.exchange, changes.is_added, keys, workspace);
@@ -120,7 +120,7 @@ catalog::NewVersion append_rows(const BaseVersion& base, const Scan& added, cons
 }
 
 std::optional<catalog::NewVersion> apply_changes(const BaseVersion& base, const KeyedChanges& changes, const Keys& keys,
-                                                 std::unique_ptr<query::RowGuard>& guard, const Workspace& workspace) {
+                                                 std::unique_ptr<diff::RowGuard>& guard, const Workspace& workspace) {
   const Schema& schema = changes.exchange.added.schema;
   const bool keeps_schema = base.scan.schema == schema && base.keys == keys;
   const bool keeps_rows = keeps_schema && !changes.loaded;
@@ -128,12 +128,12 @@ std::optional<catalog::NewVersion> apply_changes(const BaseVersion& base, const 
 
   if (!keeps_rows) guard.reset();
   Scan table = changes.loaded.value_or(base.scan);
-  if (!changes.loaded && !keeps_schema) table = query::Projection(table, schema, workspace).write(table, workspace);
+  if (!changes.loaded && !keeps_schema) table = diff::Projection(table, schema, workspace).write(table, workspace);
   RowExchange change = checked_change(table, changes, keys, guard, workspace);
   if (!keeps_rows) {
     table = with_layer(std::move(table), change, keys);
     // A fresh copy of a table often differs little from the last.
-    const auto difference = keeps_schema ? std::optional(query::Diff(base.scan, table, {}, workspace)) : std::nullopt;
+    const auto difference = keeps_schema ? std::optional(diff::Diff(base.scan, table, {}, workspace)) : std::nullopt;
     if (!difference || difference->counts().inserted + difference->counts().deleted > table.rows / 2) {
       const bool is_plain = !table.has_deletions();
       return catalog::NewVersion{schema, std::nullopt,
@@ -147,4 +147,4 @@ std::optional<catalog::NewVersion> apply_changes(const BaseVersion& base, const 
   return add_layer(base, change, keys, false, workspace);
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::versions

@@ -12,7 +12,7 @@
 #include "catalog/versions.h"
 #include "diff/row_guard.h"
 
-namespace tablecast::run {
+namespace tablecast::versions {
 
 using Keys = std::vector<std::string>;
 
@@ -25,19 +25,19 @@ struct BaseVersion {
 
 // What a source says has happened to a keyed table.
 struct KeyedChanges {
-  std::optional<Scan> loaded;   // Rows that replaced all others first, if any did.
-  query::RowExchange exchange;  // Then the old and the new row of each change.
-  std::vector<bool> is_added;   // For each row of `exchange`, in the order of the changes, whether it is a new one.
+  std::optional<Scan> loaded;  // Rows that replaced all others first, if any did.
+  diff::RowExchange exchange;  // Then the old and the new row of each change.
+  std::vector<bool> is_added;  // For each row of `exchange`, in the order of the changes, whether it is a new one.
 };
 
 // The rows of `base`, and then those of `added`, in order.
 catalog::NewVersion append_rows(const BaseVersion& base, const Scan& added, const Keys& keys,
-                                const query::Workspace& workspace);
+                                const diff::Workspace& workspace);
 
 // What `changes` make of `base`, or nothing if no row changes. The old rows in `changes` need not be right: where they
 // are not, the last change to each key decides. `guard` is null or describes `base`; afterwards, null or the result.
 std::optional<catalog::NewVersion> apply_changes(const BaseVersion& base, const KeyedChanges& changes, const Keys& keys,
-                                                 std::unique_ptr<query::RowGuard>& guard,
-                                                 const query::Workspace& workspace);
+                                                 std::unique_ptr<diff::RowGuard>& guard,
+                                                 const diff::Workspace& workspace);
 
-}  // namespace tablecast::run
+}  // namespace tablecast::versions

@@ -2,7 +2,7 @@
 
 #include "model/code.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 CodeCache::Root CodeCache::find(const std::string& hash) {
   const Lock lock(mutex_);
@@ -43,4 +43,4 @@ void CodeCache::remove_all_but(const std::set<std::string>& hashes) {
   });
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -10,7 +10,7 @@
 #include "base/files.h"
 #include "base/mutex.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 // Thread-safe.
 class CodeCache {
@@ -34,4 +34,4 @@ class CodeCache {
   std::map<std::string, Root> roots_ GUARDED_BY(mutex_);
 };
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -14,7 +14,7 @@
 #include "workers/time_limit.h"
 #include "workers/worker_user.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 namespace fs = std::filesystem;
@@ -219,4 +219,4 @@ Environments::Removed Environments::remove_unused(const std::vector<CodeSource>&
   return removed;
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

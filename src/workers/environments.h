@@ -14,7 +14,7 @@
 #include "workers/requirements.h"
 #include "workers/worker_pool.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 // A code version. `archive` is called only the first time that its hash is seen.
 struct CodeSource {
@@ -66,4 +66,4 @@ class Environments {
   std::list<Warm> warm_ GUARDED_BY(mutex_);  // The first was used last.
 };
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

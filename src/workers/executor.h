@@ -8,7 +8,7 @@
 #include "workers/placement.h"
 #include "workers/protocol.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 // Thread-safe. Calls copy what the code prints to `log`, and spend `time` only once a worker has begun. They throw
 // `unavailable` if the worker is lost, `user_code` if it passes a limit, and `canceled` once `time` is stopped.
@@ -27,4 +27,4 @@ class Executor {
                     TimeLimit& time) = 0;
 };
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 constexpr double fewest_cpus = 0.01;                     // LIMIT
@@ -40,4 +40,4 @@ Placement parse_placement(const JsonObject& definition) {
   return placement;
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -6,7 +6,7 @@
 
 #include "base/json.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 struct Placement {
   std::optional<double> cpus;                // Reserved while it runs. Not a limit.
@@ -17,4 +17,4 @@ struct Placement {
 // From the same JSON as parse_definition.
 Placement parse_placement(const JsonObject& definition);
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -4,7 +4,7 @@
 
 #include "workers/small_frames.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 Json uris(const std::vector<DataFile>& files) {
@@ -13,7 +13,7 @@ Json uris(const std::vector<DataFile>& files) {
   return list;
 }
 
-Json scan_json(const Frame& frame) {
+Json scan_json(const versions::Frame& frame) {
   const Scan& scan = frame.scan;
   Json layers = Json::array();
   for (const auto& layer : scan.layers) {
@@ -24,7 +24,7 @@ Json scan_json(const Frame& frame) {
   return json;
 }
 
-Json argument_json(const Argument& argument) {
+Json argument_json(const versions::Argument& argument) {
   Json frames = Json::array();
   for (const auto index : argument.frames) frames.push_back(index ? Json(*index) : Json());
   return argument.is_list ? frames : frames.at(0);
@@ -38,9 +38,9 @@ Json parse_reply(std::string_view text) {
   return reply;
 }
 
-Part parse_part(const JsonObject& part, const Call& call) {
+versions::Part parse_part(const JsonObject& part, const Call& call) {
   if (const auto index = part.optional_integer("scan")) return static_cast<std::size_t>(*index);
-  if (auto rows = part.optional_text("arrow")) return SentFrame{std::move(*rows)};
+  if (auto rows = part.optional_text("arrow")) return versions::SentFrame{std::move(*rows)};
   const Path name = part.text("file");
   if (name != name.filename()) fail(Code::internal, "The worker named a file outside its folder");
   return call.folder / name;
@@ -109,4 +109,4 @@ Reply parse_run_reply(std::string_view reply, const Call& call) {
   return parsed;
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -12,7 +12,7 @@
 #include "versions/frames.h"
 #include "workers/placement.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 // An exception in a user's code.
 class CodeError : public Error {
@@ -42,14 +42,14 @@ struct Call {
   Path root;
   const Definition& definition;
   Path folder;
-  const Arguments& arguments;
+  const versions::Arguments& arguments;
   std::size_t results = 0;
   const RunFacts& facts;
   const Attributes& attributes;
   bool expects_small_results = false;
 
   // The same call as a worker sees it, whose files lie elsewhere.
-  Call relocated(const Arguments& moved, const Path& result_folder) const {
+  Call relocated(const versions::Arguments& moved, const Path& result_folder) const {
     return {root, definition, result_folder, moved, results, facts, attributes, expects_small_results};
   }
 };
@@ -58,11 +58,11 @@ struct Call {
 std::string result_name(const Definition& definition, std::size_t slot);
 
 struct Reply {
-  std::vector<std::optional<std::vector<Part>>> results;
+  std::vector<std::optional<std::vector<versions::Part>>> results;
   Attributes attributes;
 };
 
 std::string run_request(const Call& call);
 Reply parse_run_reply(std::string_view reply, const Call& call);
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

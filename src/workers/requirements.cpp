@@ -11,7 +11,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 std::vector<std::string_view> lines_of(std::string_view list) {
@@ -179,4 +179,4 @@ void refuse_credentials(const CodeBundle& bundle) {
   }
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -6,7 +6,7 @@
 
 #include "model/code.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 struct Requirements {
   std::string folder;  // Of the code version, holding the file.
@@ -22,4 +22,4 @@ std::optional<Requirements> requirements_of(const CodeBundle& bundle);
 // backed up unencrypted.
 void refuse_credentials(const CodeBundle& bundle);
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -7,22 +7,22 @@
 #include "store/parquet/checksum.h"
 #include "store/parquet/file_writer.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 constexpr std::size_t most_remembered_bytes = limits::mebibyte;
 
 }  // namespace
 
-Frame SmallFrames::take(const SentFrame& sent, const ScratchFolder& folder) {
+versions::Frame SmallFrames::take(const versions::SentFrame& sent, const ScratchFolder& folder) {
   auto [schema, batches] = store::read_arrow_stream(from_base64(sent.base64));
   if (batches.empty()) return {{.schema = std::move(schema)}};
   const Path path = folder.new_file(".parquet");
   store::FileWriter writer(path, schema);
   for (const auto& batch : batches) writer.write(*batch);
   DataFile file = writer.finish();
-  remember(store::checksum_of(path).text(), {schema, std::make_shared<const SentFrame>(sent)});
-  return {.scan = Scan::of_files(std::move(schema), {std::move(file)}), .sum_of_rows = query::sum_of_rows(batches)};
+  remember(store::checksum_of(path).text(), {schema, std::make_shared<const versions::SentFrame>(sent)});
+  return {.scan = Scan::of_files(std::move(schema), {std::move(file)}), .sum_of_rows = diff::sum_of_rows(batches)};
 }
 
 void SmallFrames::remember(const std::string& checksum, const Entry& entry) {
@@ -34,11 +34,11 @@ void SmallFrames::remember(const std::string& checksum, const Entry& entry) {
   }
 }
 
-std::shared_ptr<const SentFrame> SmallFrames::find(const Scan& scan) const {
+std::shared_ptr<const versions::SentFrame> SmallFrames::find(const Scan& scan) const {
   if (scan.layers.size() != 1 || scan.layers[0].added.size() != 1 || scan.has_deletions()) return nullptr;
   const Lock lock(mutex_);
   const auto found = by_checksum_.find(scan.layers[0].added[0].checksum);
   return found == by_checksum_.end() || found->second.schema != scan.schema ? nullptr : found->second.sent;
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

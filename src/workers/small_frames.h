@@ -13,7 +13,7 @@
 #include "base/mutex.h"
 #include "versions/frames.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 constexpr std::int64_t small_frame_rows = 1000;
 constexpr std::size_t small_frame_bytes = 64 << 10;
@@ -22,14 +22,14 @@ constexpr std::size_t small_frame_bytes = 64 << 10;
 class SmallFrames {
  public:
   // Writes the frame's file.
-  Frame take(const SentFrame& sent, const ScratchFolder& folder);
+  versions::Frame take(const versions::SentFrame& sent, const ScratchFolder& folder);
   // Null unless the scan is one file that take() wrote lately.
-  std::shared_ptr<const SentFrame> find(const Scan& scan) const;
+  std::shared_ptr<const versions::SentFrame> find(const Scan& scan) const;
 
  private:
   struct Entry {
     Schema schema;
-    std::shared_ptr<const SentFrame> sent;
+    std::shared_ptr<const versions::SentFrame> sent;
   };
 
   void remember(const std::string& checksum, const Entry& entry);
@@ -40,4 +40,4 @@ class SmallFrames {
   std::size_t bytes_ GUARDED_BY(mutex_) = 0;
 };
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

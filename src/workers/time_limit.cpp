@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/retry.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 void TimeLimit::spend(const std::function<void(std::stop_token)>& stage) {
   using Seconds = std::chrono::duration<double>;
@@ -28,4 +28,4 @@ void TimeLimit::spend(const std::function<void(std::stop_token)>& stage) {
   spent_ += Seconds(std::chrono::steady_clock::now() - started).count();
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -5,7 +5,7 @@
 #include <optional>
 #include <stop_token>
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 // An attempt's time, spent over its stages. Waiting for a worker between them is free.
 class TimeLimit {
@@ -24,4 +24,4 @@ class TimeLimit {
   std::stop_token stop_;
 };
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -17,7 +17,7 @@
 #include "base/text.h"
 #include "workers/time_limit.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 using Length = std::uint32_t;  // Little-endian, as is every machine that the dependencies are built for.
@@ -174,4 +174,4 @@ bool Worker::is_reusable(std::optional<std::int64_t> memory_bytes) const {
   return !process_->has_ended() && process_->resident_bytes() < memory_bytes.value_or(memory_bytes_) * 3 / 4;
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -13,7 +13,7 @@
 #include "base/process.h"
 #include "model/run_log.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 struct RaySettings {
   std::string address;                       // Of the cluster's head, as "host:port".
@@ -73,4 +73,4 @@ std::string framed(std::string_view message);
 // Takes the first message off `received`, once it is whole. Throws `too_large` as soon as its length says so.
 std::optional<std::string_view> take_message(std::string_view& received);
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 constexpr std::chrono::milliseconds patience(100);
@@ -120,4 +120,4 @@ void WorkerPool::start_workers(int count, const std::stop_token& stop) {
   }
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

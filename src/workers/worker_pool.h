@@ -13,7 +13,7 @@
 #include "workers/time_limit.h"
 #include "workers/worker.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 class WorkerPool {
  public:
@@ -50,4 +50,4 @@ class WorkerPool {
   std::jthread starter_;
 };
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 struct stat facts_of(const Path& path) {
@@ -72,4 +72,4 @@ void set_mode(const Path& path, unsigned mode) {
   if (::chmod(path.c_str(), mode & ALLPERMS) != 0) fail_with_errno("Cannot change the mode of " + path.string());
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

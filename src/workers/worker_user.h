@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "model/home.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 // Throws `invalid` unless this process is root, and `name` is a user who is not.
 SystemUser find_worker_user(const std::string& name);
@@ -20,4 +20,4 @@ void let_through(const Path& folder, const SystemUser& user);
 void give_folder(const Path& folder, const SystemUser& user);
 void set_mode(const Path& path, unsigned mode);
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

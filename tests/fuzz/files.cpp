@@ -6,6 +6,7 @@ namespace tablecast::fuzz {
 namespace {
 
 using namespace connect;
+using namespace formats;
 
 void read_as(FileFormat format, std::string_view content) {
   const ScratchFolder scratch(std::filesystem::temp_directory_path());

@@ -16,7 +16,7 @@
 namespace tablecast::fuzz {
 namespace {
 
-using namespace connect::sql;
+using namespace db;
 using dataset::parse_property;
 
 const dataset::ObjectSchema& order() {
@@ -71,14 +71,14 @@ void read_bundle(std::string_view archive) {
   const CodeBundle bundle = from_archive(archive);
   check_bundle(bundle);
   require(from_archive(to_archive(bundle)).files == bundle.files, "A bundle does not survive its archive");
-  run::requirements_of(bundle);
+  workers::requirements_of(bundle);
 }
 
 void read_sql(std::string_view text) {
   if (!text.contains(' ')) TableName::parse(text);
   for (const auto& dialect :
-       {connect::mysql::source_dialect(), connect::postgres::source_dialect(), connect::sqlite::source_dialect()}) {
-    NamedQuery::parse(text, dialect.syntax);
+       {db::mysql::source_dialect(), db::postgres::source_dialect(), db::sqlite::source_dialect()}) {
+    connect::database::NamedQuery::parse(text, dialect.syntax);
   }
 }
 

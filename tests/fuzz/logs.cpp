@@ -27,9 +27,8 @@ void for_each_message(std::string_view input, const std::function<void(std::stri
 
 void read_binlog(std::string_view input, bool is_mariadb) {
   const mysql::Watch watch{{{{"shop", "t"}}}, is_mariadb};
-  mysql::Charsets charsets([](const std::string& query) {
-    return sql::TextRows{{query.contains("id = 63\n") ? "binary" : "utf8mb4", "4"}};
-  });
+  mysql::Charsets charsets(
+      [](const std::string& query) { return db::TextRows{{query.contains("id = 63\n") ? "binary" : "utf8mb4", "4"}}; });
   const auto ignore = [](const auto&...) {};
   mysql::Decoder decoder(watch, charsets, {}, false, {ignore, ignore, ignore, ignore});
   for_each_message(input, [&](std::string_view event) { decoder.read(event); });
@@ -74,25 +73,25 @@ void read_pgoutput(std::string_view input) {
 std::string pgoutput_seed() {
   using namespace postgres;
   const std::string zeros(24, '\0');
-  const std::map<Oid, std::string> cells{{oid::boolean, "\1"},
-                                         {oid::int8, zeros.substr(0, 8)},
-                                         {oid::text, "é"},
-                                         {oid::date, zeros.substr(0, 4)},
-                                         {oid::time, zeros.substr(0, 8)},
-                                         {oid::timestamptz, zeros.substr(0, 8)},
-                                         {oid::interval, zeros.substr(0, 16)},
-                                         {oid::numeric, "\0\1\0\0\0\0\0\2\0\7"s},
-                                         {oid::uuid, zeros.substr(0, 16)},
-                                         {oid::jsonb, "\1{}"}};
+  const std::map<Oid, std::string> cells{{db::postgres::oid::boolean, "\1"},
+                                         {db::postgres::oid::int8, zeros.substr(0, 8)},
+                                         {db::postgres::oid::text, "é"},
+                                         {db::postgres::oid::date, zeros.substr(0, 4)},
+                                         {db::postgres::oid::time, zeros.substr(0, 8)},
+                                         {db::postgres::oid::timestamptz, zeros.substr(0, 8)},
+                                         {db::postgres::oid::interval, zeros.substr(0, 16)},
+                                         {db::postgres::oid::numeric, "\0\1\0\0\0\0\0\2\0\7"s},
+                                         {db::postgres::oid::uuid, zeros.substr(0, 16)},
+                                         {db::postgres::oid::jsonb, "\1{}"}};
   std::string id, columns, row;
-  put(id, table_id);
-  put(columns, static_cast<std::uint16_t>(cells.size()));
+  db::postgres::put(id, table_id);
+  db::postgres::put(columns, static_cast<std::uint16_t>(cells.size()));
   row = columns;
   for (char name = 'a'; const auto& [type, bytes] : cells) {
     columns += {'\1', name++, '\0'};
-    put(columns, type);
-    put<std::int32_t>(columns, type == oid::numeric ? (12 << 16) + 2 + 4 : -1);
-    put(row += 'b', static_cast<std::uint32_t>(bytes.size()));
+    db::postgres::put(columns, type);
+    put<std::int32_t>(columns, type == db::postgres::oid::numeric ? (12 << 16) + 2 + 4 : -1);
+    db::postgres::put(row += 'b', static_cast<std::uint32_t>(bytes.size()));
     row += bytes;
   }
   const std::vector<std::string> messages{"B" + zeros.substr(0, 20),
@@ -106,11 +105,11 @@ std::string pgoutput_seed() {
 }
 
 std::vector<std::string> damaged_pgoutput() {
-  using postgres::put;
+  using db::postgres::put;
   std::string money_table = "R";  // The server would be asked to cast its values.
   put(money_table, table_id);
   const std::string insert = "I" + money_table.substr(1);
-  put(money_table += "public\0t\0f\0\1\1a\0"s, postgres::oid::money);
+  put(money_table += "public\0t\0f\0\1\1a\0"s, db::postgres::oid::money);
   money_table += "\xff\xff\xff\xff";
   return {"", "T\xff\xff\xff\xff\0"s, "B\0\0\0\0\0\0\0\1\x7f"s + std::string(11, '\xff'),
           join({money_table, insert + "N\0\1?"s}, separator)};

@@ -32,7 +32,7 @@ class Driver {
       store::check_values(scan_);
     } else if (step == "check_keys") {
       const ScratchFolder scratch(home_.root);
-      query::check_keys(scan_, request.texts("keys"), {scratch});
+      diff::check_keys(scan_, request.texts("keys"), {scratch});
     } else {
       scan_ = {};
       staging_.reset();

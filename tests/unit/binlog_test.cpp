@@ -31,18 +31,17 @@ Lines events_of(std::string_view recorded) {
 // A line for each change, and last the position.
 Lines decode(const Lines& events, bool is_mariadb, bool has_checksums = true) {
   const Watch watch{{{{"shop", "t"}}}, is_mariadb};
-  Charsets charsets([](const std::string& query) {
-    return sql::TextRows{{query.contains("id = 63\n") ? "binary" : "utf8mb4", "4"}};
-  });
+  Charsets charsets(
+      [](const std::string& query) { return db::TextRows{{query.contains("id = 63\n") ? "binary" : "utf8mb4", "4"}}; });
   Lines lines;
   const auto add = [&](const Change& change) {
     auto& line = lines.emplace_back(1, "iudt"[std::to_underlying(change.op)]);
     for (const auto& value : change.op == ChangeOp::remove ? change.before : change.after) {
       line += '|';
-      if (const auto* bytes = value.as<sql::Bytes>()) {
+      if (const auto* bytes = value.as<Bytes>()) {
         line += to_hex(bytes->bytes);
       } else if (!value.is_null()) {
-        sql::append_text(line, value);
+        append_text(line, value);
       }
     }
   };

@@ -16,8 +16,6 @@
 namespace tablecast::dataset {
 namespace {
 
-using namespace connect::sql;
-
 const ObjectSchema order{
     "Order",
     {parse_property("status", "string"), parse_property("total", "integer"), parse_property("ratio", "number"),

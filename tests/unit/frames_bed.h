@@ -15,8 +15,8 @@
 
 namespace tablecast {
 
-using Row = std::pair<std::int64_t, std::int64_t>;
-using Rows = std::vector<Row>;
+using IdAndValue = std::pair<std::int64_t, std::int64_t>;
+using Rows = std::vector<IdAndValue>;
 
 class Frames : public testing::Test {
  protected:
@@ -54,7 +54,7 @@ class Frames : public testing::Test {
 
   const Schema schema{{"id", {TypeKind::int64}}, {"v", {TypeKind::int64}}};
   const ScratchFolder scratch{std::filesystem::temp_directory_path()};
-  const query::Workspace spilling{scratch, {}, 4096};
+  const diff::Workspace spilling{scratch, {}, 4096};
 };
 
 }  // namespace tablecast

@@ -22,9 +22,9 @@ TEST_F(Frames, AKeyedDiffGivesExactlyTheChangesWhetherItAlignsOrSpills) {
     if (fate != 1) current.emplace_back(id, fate == 2);
     if (fate <= 2) (fate == 0 ? inserted : fate == 1 ? deleted : updated).emplace_back(id, fate == 2);
   }
-  const query::Workspace aligning{scratch, {}, limits::mebibyte};
+  const diff::Workspace aligning{scratch, {}, limits::mebibyte};
   for (const auto* workspace : {&aligning, &spilling}) {
-    const query::Diff diff(frame(old), frame(current), {"id"}, *workspace);
+    const diff::Diff diff(frame(old), frame(current), {"id"}, *workspace);
     const Scan changes = diff.write();
     EXPECT_EQ(read(changes, "i"), inserted);
     EXPECT_EQ(read(changes, "u"), updated);
@@ -41,7 +41,7 @@ TEST_F(Frames, AnUnkeyedDiffCountsDuplicates) {
   Rows current(49'998, {1, 1});
   old.emplace_back(2, 2);
   current.insert(current.begin(), 3, {2, 2});
-  const Scan changes = query::Diff(frame(old), frame(current), {}, spilling).write();
+  const Scan changes = diff::Diff(frame(old), frame(current), {}, spilling).write();
   EXPECT_EQ(read(changes, "d"), (Rows{{1, 1}, {1, 1}}));
   EXPECT_EQ(read(changes, "i"), (Rows{{2, 2}, {2, 2}}));
 }
@@ -52,18 +52,18 @@ TEST_F(Frames, ADiffReadsNoFileThatBothShareAndFindsFarApartChanges) {
   for (std::int64_t id = 0; id < 700'000; ++id) rows.emplace_back(id, 0);
   const Scan old = Scan::of_files(schema, {missing, file_of(rows)});
   rows.front().second = rows.back().second = 1;
-  const query::Diff diff(old, Scan::of_files(schema, {missing, file_of(rows)}), {"id"}, {scratch});
+  const diff::Diff diff(old, Scan::of_files(schema, {missing, file_of(rows)}), {"id"}, {scratch});
   EXPECT_EQ(read(diff.write(), "u"), (Rows{{0, 1}, {699'999, 1}}));
 }
 
 TEST_F(Frames, TheSumOfRowsIgnoresOrderAndFilesButNotDuplicates) {
-  const auto sum = [&](const Scan& scan) { return query::sum_of_rows(scan, spilling); };
+  const auto sum = [&](const Scan& scan) { return diff::sum_of_rows(scan, spilling); };
   const Scan split = Scan::of_files(schema, {file_of({{2, 1}}), file_of({{1, 2}})});
   EXPECT_EQ(sum(frame({{1, 2}, {2, 1}})), sum(split));
   EXPECT_NE(sum(frame({{1, 1}, {2, 2}})), sum(split));
   EXPECT_NE(sum(frame({{1, 1}, {1, 1}})), sum(frame({{2, 2}, {2, 2}})));
-  EXPECT_TRUE(query::is_identical(frame({{2, 1}, {1, 2}}), split, spilling));
-  EXPECT_FALSE(query::is_identical(frame({{1, 2}, {2, 1}}), split, spilling));
+  EXPECT_TRUE(diff::is_identical(frame({{2, 1}, {1, 2}}), split, spilling));
+  EXPECT_FALSE(diff::is_identical(frame({{1, 2}, {2, 1}}), split, spilling));
 }
 
 TEST_F(Frames, ARepeatedKeyIsFoundAfterSpilling) {
@@ -71,8 +71,8 @@ TEST_F(Frames, ARepeatedKeyIsFoundAfterSpilling) {
   for (std::int64_t id = 0; id < 50'000; ++id) rows.emplace_back(id, id);
   rows.emplace_back(7, -1);
   const Scan scan = frame(rows);
-  EXPECT_EQ(refusal([&] { query::check_keys(scan, {"id"}, spilling); }), "Rows 8 and 50001 have the same key, id = 7");
-  EXPECT_NO_THROW(query::check_keys(scan, {"v", "id"}, spilling));
+  EXPECT_EQ(refusal([&] { diff::check_keys(scan, {"id"}, spilling); }), "Rows 8 and 50001 have the same key, id = 7");
+  EXPECT_NO_THROW(diff::check_keys(scan, {"v", "id"}, spilling));
 }
 
 TEST_F(Frames, ALayerDeletesOnlyFromThoseBeforeIt) {
@@ -83,7 +83,7 @@ TEST_F(Frames, ALayerDeletesOnlyFromThoseBeforeIt) {
                   3};
   EXPECT_EQ(read(scan), (Rows{{1, 0}, {3, 0}, {2, 1}}));
   EXPECT_EQ(read(scan, "", 2), (Rows{{2, 1}}));
-  EXPECT_EQ(refusal([&] { query::check_keys(scan, {"v"}, spilling); }), "Rows 1 and 2 have the same key, v = 0");
+  EXPECT_EQ(refusal([&] { diff::check_keys(scan, {"v"}, spilling); }), "Rows 1 and 2 have the same key, v = 0");
 }
 
 }  // namespace

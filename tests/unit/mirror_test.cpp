@@ -22,11 +22,9 @@ class Mirror : public Frames {
                 .get();
   }
 
-  void log(ChangeOp op, std::optional<Row> before, std::optional<Row> after) const {
-    const auto values = [](std::optional<Row> row) {
-      using connect::sql::Integer;
-      return row ? std::vector<connect::sql::Value>{Integer{row->first}, Integer{row->second}}
-                 : std::vector<connect::sql::Value>();
+  void log(ChangeOp op, std::optional<IdAndValue> before, std::optional<IdAndValue> after) const {
+    const auto values = [](std::optional<IdAndValue> row) {
+      return row ? std::vector<Value>{Integer{row->first}, Integer{row->second}} : std::vector<Value>();
     };
     spool->add({0, op, values(before), values(after)});
   }
@@ -34,13 +32,13 @@ class Mirror : public Frames {
   void change_one_row(std::int64_t id, std::int64_t value) {
     const auto found = source.find(id);
     if (found == source.end()) {
-      log(ChangeOp::insert, std::nullopt, Row{id, value});
+      log(ChangeOp::insert, std::nullopt, IdAndValue{id, value});
       source[id] = value;
     } else if (value == 0) {
       log(ChangeOp::remove, *found, std::nullopt);
       source.erase(found);
     } else {
-      log(ChangeOp::update, *found, Row{id, value});
+      log(ChangeOp::update, *found, IdAndValue{id, value});
       found->second = value;
     }
   }
@@ -68,19 +66,19 @@ class Mirror : public Frames {
 
   void expect_true_diff(const Scan& from, const Scan& to) const {
     Table table = table_of(from);
-    const Scan changes = query::Diff(from, to, {"id"}, workspace).write();
+    const Scan changes = diff::Diff(from, to, {"id"}, workspace).write();
     for (const auto& [id, value] : read(changes, "d")) EXPECT_EQ(table.extract(id).mapped(), value);
     for (const auto& row : read(changes, "i")) EXPECT_TRUE(table.insert(row).second);
     for (const auto& [id, value] : read(changes, "u")) EXPECT_NE(std::exchange(table.at(id), value), value);
     EXPECT_EQ(table, table_of(to));
   }
 
-  const query::Workspace workspace{scratch};
+  const diff::Workspace workspace{scratch};
   std::vector<std::unique_ptr<run::ChangeSpool>> spools;
   run::ChangeSpool* spool = nullptr;
   Table source;
-  run::BaseVersion base;
-  std::unique_ptr<query::RowGuard> guard;
+  versions::BaseVersion base;
+  std::unique_ptr<diff::RowGuard> guard;
   std::int64_t versions = 0;
 };
 
@@ -127,9 +125,9 @@ TEST_F(Mirror, AChangeAndItsDiffReadNothingOfTheTable) {
     change_one_row(id, id % 2 == 0 ? 0 : 2);
     commit();
   }
-  const query::Diff diff(first, base.scan, {"id"}, workspace);
+  const diff::Diff diff(first, base.scan, {"id"}, workspace);
   EXPECT_EQ(diff.counts().updated, 20);
-  EXPECT_EQ(read(diff.write(), "d").at(1), Row(2, 1));
+  EXPECT_EQ(read(diff.write(), "d").at(1), IdAndValue(2, 1));
   EXPECT_EQ(base.scan.rows, 4'980);
 }
 
@@ -149,8 +147,8 @@ TEST_F(Mirror, KeysMaySwapWithinAStatement) {
   source = {{1, 1}, {2, 2}};
   start_batch();
   spool->load(0, frame({source.begin(), source.end()}), false, {});
-  log(ChangeOp::update, Row{1, 1}, Row{2, 1});
-  log(ChangeOp::update, Row{2, 2}, Row{1, 2});
+  log(ChangeOp::update, IdAndValue{1, 1}, IdAndValue{2, 1});
+  log(ChangeOp::update, IdAndValue{2, 2}, IdAndValue{1, 2});
   commit();
   EXPECT_EQ(table_of(base.scan), (Table{{1, 2}, {2, 1}}));
 }

@@ -16,7 +16,7 @@ Path fast_folder() {
   return std::filesystem::is_directory("/dev/shm") ? "/dev/shm" : std::filesystem::temp_directory_path();
 }
 
-run::Declaration declare(const TestFunction& function) {
+workers::Declaration declare(const TestFunction& function) {
   Json json{{"name", function.name},
             {"folder", "w"},
             {"file", "f.py"},
@@ -98,11 +98,11 @@ void SchedulerBed::commit(const run::Job& job, const std::vector<std::optional<s
   }
   effects.advance.cursors =
       run::select_inputs(catalog_->versions, job, catalog_->states.get(job.function).cursors).cursors;
-  scheduler_->finish(job, effects, run::RunLog());
+  scheduler_->finish(job, effects, RunLog());
 }
 
 void SchedulerBed::fail(const run::Job& job, Code code) {
-  scheduler_->finish(job, catalog::Failure{code, "broken"}, run::RunLog());
+  scheduler_->finish(job, catalog::Failure{code, "broken"}, RunLog());
 }
 
 std::vector<std::vector<std::int64_t>> SchedulerBed::inputs(const run::Job& job) {

@@ -50,7 +50,7 @@ struct TableParts {
   const engine::TopologySource& topologies;
   engine::DataFolder& folder;
   engine::Editor& editor;
-  query::SqlEngine& sql;
+  sql::SqlEngine& sql;
 };
 
 struct VersionParts {

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "store/parquet/column_types.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::cdc {
 namespace {
 
 // The database's own text holds any value.
@@ -123,7 +123,7 @@ Error ColumnChoices::unfit_in_log(const Error& error, const Schema& schema, cons
   if (error.code() != Code::invalid) return error;
   for (const Row row : {change.after, change.before}) {
     for (const auto& [value, column] : std::views::zip(row, schema)) {
-      if (!has_growing_decimal(column.type) && !fits(value, column.type)) return unfit_in_log(error, column);
+      if (!db::has_growing_decimal(column.type) && !fits(value, column.type)) return unfit_in_log(error, column);
     }
   }
   return {Code::diverged, formatted("{}. Change that value at the source", error.what())};
@@ -154,4 +154,4 @@ Scan SnapshotRows::finish() {
   return rows;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::cdc

@@ -10,11 +10,11 @@
 #include "connect/change_feed.h"
 #include "db/frame_sink.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::cdc {
 
 struct ColumnChoices {
   std::string table;  // As `tables` spells it. Empty if the user has no such options.
-  Overrides overrides;
+  db::Overrides overrides;
   std::vector<std::string> excluded;
 
   // One for each of the options' `tables`. Refuses any other table by name.
@@ -45,7 +45,7 @@ struct ColumnChoices {
 };
 
 // Writes a table's snapshot to a scratch file. An error about a value gives the override that would read it.
-class SnapshotRows final : public RowSink {
+class SnapshotRows final : public db::RowSink {
  public:
   SnapshotRows(const Session& session, const ColumnChoices& choices)
       : session_(session), choices_(choices), frame_(session) {}
@@ -64,7 +64,7 @@ class SnapshotRows final : public RowSink {
   const Session& session_;
   const ColumnChoices& choices_;
   Schema schema_;
-  FrameSink frame_;
+  db::FrameSink frame_;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::cdc

@@ -7,13 +7,13 @@
 #include "db/frame_rows.h"
 #include "db/frame_sink.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::cdc {
 namespace {
 
 // The types that a table's columns have reached. They are noted, as a snapshot starts from no position.
 struct Reached {
-  Scales scales;
-  Scales whole_digits;  // This and the text columns are since the last snapshot.
+  db::Scales scales;
+  db::Scales whole_digits;  // This and the text columns are since the last snapshot.
   std::vector<std::string> text_columns;
 
   bool operator==(const Reached&) const = default;
@@ -31,7 +31,7 @@ struct Notes {
     if (at == std::string::npos) return notes;
     const auto json = parse_json(text.substr(at + separator.size()));
     for (const auto& [table, reached] : json.items()) {
-      notes.tables[table] = {reached.at("scales").get<Scales>(), reached.at("whole").get<Scales>(),
+      notes.tables[table] = {reached.at("scales").get<db::Scales>(), reached.at("whole").get<db::Scales>(),
                              JsonObject(reached).texts("text")};
     }
     return notes;
@@ -93,7 +93,7 @@ class GrowingSink final : public ChangeSink {
  private:
   struct Slot {
     FeedTable declared;
-    std::vector<std::pair<std::size_t, GrowingType>> growing;  // With their columns.
+    std::vector<std::pair<std::size_t, db::GrowingType>> growing;  // With their columns.
 
     FeedTable settled() const {
       FeedTable table = declared;
@@ -113,8 +113,8 @@ class GrowingSink final : public ChangeSink {
     growing.clear();
     for (std::size_t i = 0; i < declared.schema.size(); ++i) {
       const auto& column = declared.schema[i];
-      if (!has_growing_decimal(column.type)) continue;
-      auto& type = growing.emplace_back(i, GrowingType(column, scales)).second;
+      if (!db::has_growing_decimal(column.type)) continue;
+      auto& type = growing.emplace_back(i, db::GrowingType(column, scales)).second;
       if (!keeps_rows) continue;
       type.hold_whole_digits(whole_digits);
       if (std::ranges::contains(text_columns, column.name)) type.hold(type.as_text());
@@ -125,7 +125,7 @@ class GrowingSink final : public ChangeSink {
   Scan settle(const Scan& texts, std::size_t index) {
     start_types(index, false);
     auto& slot = slots_[index];
-    FrameRows rows(texts, session_.stop);
+    db::FrameRows rows(texts, session_.stop);
     for (Row row; !(row = rows.next()).empty();) {
       for (auto& [column, type] : slot.growing) type.see(row[column]);
     }
@@ -134,7 +134,7 @@ class GrowingSink final : public ChangeSink {
     }
     const auto schema = slot.settled().schema;
     if (schema == texts.schema) return texts;
-    FrameSink frame(session_);
+    db::FrameSink frame(session_);
     frame.start(schema);
     frame.take_rows(texts);
     return frame.finish();
@@ -205,4 +205,4 @@ std::unique_ptr<ChangeFeed> with_growing_types(std::unique_ptr<ChangeFeed> feed,
   return std::make_unique<GrowingFeed>(std::move(feed), std::move(tables));
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::cdc

@@ -8,7 +8,7 @@
 #include "value/calendar.h"
 #include "value/number_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 namespace {
 
 using namespace std::chrono_literals;
@@ -20,7 +20,7 @@ constexpr std::size_t most_marks = 200;                // LIMIT
 constexpr std::string_view start_again = "read every row again with: tablecast fn update --reset-state";
 
 // Takes the rows of a query whose columns are a cursor's value and a flag.
-class ValueSink final : public RowSink {
+class ValueSink final : public db::RowSink {
  public:
   using Visitor = std::function<void(std::optional<CursorValue>, bool)>;
 
@@ -115,12 +115,12 @@ Cursor Cursor::parse(const JsonObject& json) {
   return cursor;
 }
 
-OpenTransactions OpenTransactions::list(SqlSession& database, const CursorDialect& dialect) {
+OpenTransactions OpenTransactions::list(db::SqlSession& database, const db::CursorDialect& dialect) {
   OpenTransactions open{now()};
   if (dialect.list_transactions.empty()) return open;
   try {
     for (auto& row : database.select(std::string(dialect.list_transactions))) open.names.push_back(std::move(row[0]));
-  } catch (const SqlError& error) {
+  } catch (const db::SqlError& error) {
     if (error.is_passing() || dialect.begin_dirty_read.empty()) throw;
     open.are_hidden = true;
   }
@@ -159,7 +159,7 @@ class CursorRead::Statement {
   }
 
   Statement& as_flag() { return add(formatted(" THEN 1 ELSE 0 END AS {}", flag_column)); }
-  void read(RowSink& sink) const { read_.database_.read(bound_, sink); }
+  void read(db::RowSink& sink) const { read_.database_.read(bound_, sink); }
 
  private:
   Statement& bind(const Value& value) {
@@ -169,12 +169,12 @@ class CursorRead::Statement {
   }
 
   const CursorRead& read_;
-  BoundQuery bound_{.pieces = {"SELECT "}};
+  db::BoundQuery bound_{.pieces = {"SELECT "}};
 };
 
-CursorRead::CursorRead(const Session& session, SqlSession& database, const CursorDialect& dialect, const Cursor& cursor,
-                       BoundQuery query, std::string origin, std::optional<CursorState> earlier,
-                       const OpenTransactions& open)
+CursorRead::CursorRead(const Session& session, db::SqlSession& database, const db::CursorDialect& dialect,
+                       const Cursor& cursor, db::BoundQuery query, std::string origin,
+                       std::optional<CursorState> earlier, const OpenTransactions& open)
     : session_(session),
       database_(database),
       dialect_(dialect),
@@ -343,7 +343,7 @@ void CursorRead::add_mark(const CursorValue& newest) {
   marks.push_back({now(), newest});
 }
 
-CursorState CursorRead::read(RowSink& rows) {
+CursorState CursorRead::read(db::RowSink& rows) {
   const auto floor = state_.floor;
   if (state_.counted) check_counted_rows();
   if (has_new_origin_) {
@@ -392,4 +392,4 @@ CursorState CursorRead::read(RowSink& rows) {
   return std::move(state_);
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

@@ -16,7 +16,7 @@
 #include "connectors/database/cursor_state.h"
 #include "db/source_dialect.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 
 struct Cursor {
   std::string column;
@@ -32,18 +32,19 @@ struct OpenTransactions {
   std::vector<std::string> names;
   bool are_hidden = false;  // From this login.
 
-  static OpenTransactions list(SqlSession& database, const CursorDialect& dialect);
+  static OpenTransactions list(db::SqlSession& database, const db::CursorDialect& dialect);
 };
 
 // One run of one query.
 class CursorRead {
  public:
   // Call before the snapshot begins. `origin` differs whenever the query or its database may be another.
-  CursorRead(const Session& session, SqlSession& database, const CursorDialect& dialect, const Cursor& cursor,
-             BoundQuery query, std::string origin, std::optional<CursorState> earlier, const OpenTransactions& open);
+  CursorRead(const Session& session, db::SqlSession& database, const db::CursorDialect& dialect, const Cursor& cursor,
+             db::BoundQuery query, std::string origin, std::optional<CursorState> earlier,
+             const OpenTransactions& open);
 
   // Call once, in the snapshot. Throws `invalid` rather than lose or repeat a row.
-  CursorState read(RowSink& rows);
+  CursorState read(db::RowSink& rows);
   const std::vector<std::string>& warnings() const { return warnings_; }
 
  private:
@@ -66,10 +67,10 @@ class CursorRead {
   void add_mark(const CursorValue& newest);
 
   const Session& session_;
-  SqlSession& database_;
-  const CursorDialect& dialect_;
+  db::SqlSession& database_;
+  const db::CursorDialect& dialect_;
   const Cursor& cursor_;
-  const BoundQuery query_;
+  const db::BoundQuery query_;
   const std::string column_;  // As SQL spells it.
   CursorState state_;
   bool has_new_origin_ = false;
@@ -79,4 +80,4 @@ class CursorRead {
   std::vector<std::string> warnings_;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

@@ -10,7 +10,7 @@
 #include "value/calendar.h"
 #include "value/convert.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 namespace {
 
 constexpr EnumNames<CursorValue::Kind, 6> kinds{"kind of cursor value",
@@ -96,4 +96,4 @@ Json CursorState::json() const {
   return json;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

@@ -11,7 +11,7 @@
 #include "base/json.h"
 #include "value/value.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 
 // A value of the cursor's column, as the database gave it. Only the database knows how two of them sort.
 struct CursorValue {
@@ -71,4 +71,4 @@ struct CursorState {
   Json json() const;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

@@ -14,27 +14,31 @@
 namespace tablecast::connect {
 
 Connector mysql_source() {
-  return sql::as_source(mysql_connector("mysql:MySQLSrc"), mysql_driver(), mysql::source_dialect());
+  return database::as_source(db::mysql::connector("mysql:MySQLSrc"), db::mysql::driver(), db::mysql::source_dialect());
 }
 Connector mysql_destination() {
-  return sql::as_destination(mysql_connector("mysql:MySQLDest"), mysql_driver(), mysql::write_dialect);
+  return database::as_destination(db::mysql::connector("mysql:MySQLDest"), db::mysql::driver(),
+                                  db::mysql::write_dialect);
 }
 
 Connector postgres_source() {
-  return sql::as_source(postgres_connector("postgres:PostgresSrc"), postgres_driver(), postgres::source_dialect());
+  return database::as_source(db::postgres::connector("postgres:PostgresSrc"), db::postgres::driver(),
+                             db::postgres::source_dialect());
 }
 
 Connector postgres_destination() {
-  return sql::as_destination(postgres_connector("postgres:PostgresDest"), postgres_driver(), postgres::write_dialect);
+  return database::as_destination(db::postgres::connector("postgres:PostgresDest"), db::postgres::driver(),
+                                  db::postgres::write_dialect);
 }
 
 Connector sqlite_source() {
-  return sql::as_source(sqlite_connector("sqlite:SQLiteSrc"), sqlite_driver(false), sqlite::source_dialect());
+  return database::as_source(db::sqlite::connector("sqlite:SQLiteSrc"), db::sqlite::driver(false),
+                             db::sqlite::source_dialect());
 }
 
 Connector sqlite_destination() {
-  auto connector =
-      sql::as_destination(sqlite_connector("sqlite:SQLiteDest"), sqlite_driver(true), sqlite::write_dialect);
+  auto connector = database::as_destination(db::sqlite::connector("sqlite:SQLiteDest"), db::sqlite::driver(true),
+                                            db::sqlite::write_dialect);
   connector.check = [check_file = connector.check](const Session& session) {
     const Path path = session.connection.get("path");
     std::error_code unreachable;

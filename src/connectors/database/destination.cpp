@@ -15,22 +15,24 @@
 #include "db/table_group.h"
 #include "db/table_plan.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 namespace {
 
 // One of a subscriber's frames, and the table that it goes to.
 struct Slot {
-  Target target;
+  db::Target target;
   const Scan& whole;
   std::size_t index;
   std::optional<DeliveryId> last_sync;
   std::optional<Changes> changes;  // If a sync can send only these.
-  TablePlan plan;
+  db::TablePlan plan;
 
   const Scan& frame() const { return changes ? changes->rows : whole; }
   bool has_rows() const { return frame().rows > 0 && !plan.map.columns.empty(); }
   // Whether the frame is all that the table is to hold.
-  bool is_whole() const { return target.mode == WriteMode::replace || (target.mode == WriteMode::sync && !changes); }
+  bool is_whole() const {
+    return target.mode == db::WriteMode::replace || (target.mode == db::WriteMode::sync && !changes);
+  }
   // For errors.
   std::string place() const;
   void send(std::optional<Changes> only);
@@ -39,7 +41,7 @@ struct Slot {
 // Writes the frames of one transaction into their tables: in bulk where that is right, and otherwise by merges.
 class RowWriter {
  public:
-  RowWriter(TableGroup& group, std::span<Slot> slots, Ledger* ledger, const std::stop_token& stop)
+  RowWriter(db::TableGroup& group, std::span<Slot> slots, db::Ledger* ledger, const std::stop_token& stop)
       : group_(group),
         dialect_(group.dialect()),
         database_(dialect_.database()),
@@ -60,7 +62,7 @@ class RowWriter {
     for_each(order_, [&](std::size_t i) {
       if (!ways_[i].is_staged) return;
       const Slot& slot = slots_[i];
-      const Merge& merge = stage(i);
+      const db::Merge& merge = stage(i);
       adds_up &= !slot.changes || merge.growth() == slot.whole.rows - slot.changes->rows_before;
     });
     if (!adds_up) return false;
@@ -90,7 +92,7 @@ class RowWriter {
     const Slot& slot = slots_[i];
     auto& table = group_[i];
     auto& way = ways_[i];
-    if (mode_ == WriteMode::append) return;
+    if (mode_ == db::WriteMode::append) return;
     if (slot.plan.exists && slot.has_rows()) way.has_triggers = dialect_.triggers(table.name).rewrite_rows;
     if (!slot.is_whole()) {
       way.is_staged = slot.has_rows();
@@ -98,18 +100,18 @@ class RowWriter {
     }
     if (!slot.plan.exists) return;
     dialect_.lock_table(slot.target.table);
-    const auto is_left_alone = [&](const ForeignKey& key) {
+    const auto is_left_alone = [&](const db::ForeignKey& key) {
       return std::ranges::none_of(order_, [&](std::size_t other) { return group_[other].name == key.child; });
     };
     // A row that comes again under another primary key would leave its children behind.
     const bool renumbers =
         dialect_.hides_foreign_keys() && !slot.plan.has_primary_key && !slot.plan.unique_keys.empty();
     way.is_staged = way.has_triggers || renumbers ||
-                    std::ranges::any_of(slot.plan.map.columns, &SqlColumn::generated) ||
+                    std::ranges::any_of(slot.plan.map.columns, &db::SqlColumn::generated) ||
                     // Where keys are checked at the end of a statement, one load satisfies a key to its own table.
                     group_.closes_cycle(table, dialect_.suspends_foreign_keys()) ||
-                    (mode_ == WriteMode::sync ? group_.has_rows(database_.quoted(slot.target.table))
-                                              : std::ranges::any_of(group_.keys_to(table), is_left_alone));
+                    (mode_ == db::WriteMode::sync ? group_.has_rows(database_.quoted(slot.target.table))
+                                                  : std::ranges::any_of(group_.keys_to(table), is_left_alone));
   }
 
   void stage_linked_tables() {
@@ -127,7 +129,7 @@ class RowWriter {
     };
     const auto is_referenced = [&](const std::vector<std::size_t>& key) {
       const auto name_of = [&](std::size_t column) { return plan.map.columns[column].name; };
-      const auto names = key | std::views::transform(name_of) | std::ranges::to<Names>();
+      const auto names = key | std::views::transform(name_of) | std::ranges::to<db::Names>();
       return std::ranges::any_of(foreign,
                                  [&](const auto& each) { return std::ranges::is_permutation(each.referenced, names); });
     };
@@ -137,35 +139,35 @@ class RowWriter {
     }
   }
 
-  const Merge& stage(std::size_t i) {
-    if (mode_ == WriteMode::replace) choose_keys(i);
+  const db::Merge& stage(std::size_t i) {
+    if (mode_ == db::WriteMode::replace) choose_keys(i);
     const Slot& slot = slots_[i];
-    TargetRows rows(slot.frame(), slot.plan.map, stop_);
-    const auto holds = slot.is_whole() ? Merge::Holds::contents : Merge::Holds::changes;
+    db::TargetRows rows(slot.frame(), slot.plan.map, stop_);
+    const auto holds = slot.is_whole() ? db::Merge::Holds::contents : db::Merge::Holds::changes;
     group_[i].merge = &merges_.emplace_back(dialect_, slot.target.table, slot.plan.map, rows, holds);
     if (!slot.is_whole() && merges_.back().is_whole()) dialect_.lock_table(slot.target.table);
     return merges_.back();
   }
 
   void empty(const Slot& slot) {
-    ColumnMap key;
-    Names names;
+    db::ColumnMap key;
+    db::Names names;
     for (const auto column : slot.plan.has_primary_key ? slot.plan.unique_keys.front() : std::vector<std::size_t>()) {
       key.columns.push_back(slot.plan.map.columns[column]);
       key.sources.push_back(slot.plan.map.sources[column]);
       names.push_back(key.columns.back().name);
     }
-    TargetRows rows(slot.frame(), key, stop_);
+    db::TargetRows rows(slot.frame(), key, stop_);
     dialect_.empty_table(slot.target.table, names, [&] { return rows.next(); });
   }
 
   void load(const Slot& slot) {
-    TargetRows rows(slot.frame(), slot.plan.map, stop_);
+    db::TargetRows rows(slot.frame(), slot.plan.map, stop_);
     database_.load(slot.target.table, slot.plan.map.columns, [&] { return rows.next(); });
   }
 
   // Why the merge of slot `i` may not delete or change rows of `child`, which is not in the transaction.
-  std::optional<Error> objection(std::size_t i, const TableName& child) {
+  std::optional<Error> objection(std::size_t i, const db::TableName& child) {
     const auto change = formatted("Deleting its rows would change '{}' through a foreign key", child.shown());
     if (const auto writer = ledger_ ? ledger_->writer_of(child) : std::nullopt) {
       return Error(Code::conflict,
@@ -173,7 +175,7 @@ class RowWriter {
                              "transactional=True. If it is no longer delivered, run: {}",
                              change, *writer, ledger_->statement_to_forget(child)));
     }
-    if (mode_ == WriteMode::sync || !group_[i].merge->is_whole()) return std::nullopt;
+    if (mode_ == db::WriteMode::sync || !group_[i].merge->is_whole()) return std::nullopt;
     return Error(Code::invalid,
                  formatted("{}. Deliver both tables together, or delete those rows there first", change));
   }
@@ -181,7 +183,7 @@ class RowWriter {
   void merge() {
     if (merges_.empty()) return;
     // The changes for a merge may leave out what the source's own foreign keys did.
-    if (mode_ != WriteMode::merge) group_.keep_own_rows();
+    if (mode_ != db::WriteMode::merge) group_.keep_own_rows();
     for_each(order_, [&](std::size_t i) {
       if (ways_[i].is_staged) group_.keep_other_rows(group_[i], [&](const auto& child) { return objection(i, child); });
     });
@@ -191,16 +193,16 @@ class RowWriter {
     });
   }
 
-  TableGroup& group_;
-  WriteDialect& dialect_;
-  SqlSession& database_;
+  db::TableGroup& group_;
+  db::WriteDialect& dialect_;
+  db::SqlSession& database_;
   std::span<Slot> slots_;
-  WriteMode mode_;
-  Ledger* ledger_;
+  db::WriteMode mode_;
+  db::Ledger* ledger_;
   const std::stop_token& stop_;
   std::vector<std::size_t> order_;
   std::vector<Way> ways_;
-  std::deque<Merge> merges_;
+  std::deque<db::Merge> merges_;
 };
 
 std::string Slot::place() const {
@@ -216,7 +218,7 @@ void Slot::send(std::optional<Changes> only) {
 // Throws `conflict` if a cascade would reach a table that is delivered apart, whose rows may be about to move or go.
 // The group serves one call. Returns false, having written nothing, if the changes of a sync do not add up with what
 // its table holds.
-bool write_rows(TableGroup group, std::span<Slot> slots, Ledger* ledger, const std::stop_token& stop) {
+bool write_rows(db::TableGroup group, std::span<Slot> slots, db::Ledger* ledger, const std::stop_token& stop) {
   return slots.empty() || RowWriter(group, slots, ledger, stop).write();
 }
 
@@ -226,9 +228,10 @@ enum class Part { whole, early, last };
 // One attempt at one delivery. If it throws, closing the connection rolls back what is not committed.
 class Writer {
  public:
-  Writer(WriteDialect& dialect, const Session& session, const Delivery& delivery, const DestinationOptions& options)
+  Writer(db::WriteDialect& dialect, const Session& session, const Delivery& delivery,
+         const db::DestinationOptions& options)
       : session_(session), delivery_(delivery), dialect_(dialect), database_(dialect.database()) {
-    if (const auto table = Ledger::table_of(session.connection)) {
+    if (const auto table = db::Ledger::table_of(session.connection)) {
       ledger_.emplace(dialect, dialect.place_for(*table));
       ledger_->create_if_missing();
       ledger_->refuse_if_ahead(delivery.mark);
@@ -239,7 +242,7 @@ class Writer {
 
   // Before any transaction, as comparing may take a while.
   void choose_how_to_sync(Slot& slot) {
-    if (slot.target.mode != WriteMode::sync || !ledger_) return;
+    if (slot.target.mode != db::WriteMode::sync || !ledger_) return;
     slot.last_sync = ledger_->last_sync(slot.target.table);
     if (!slot.last_sync || !database_.describe(slot.target.table)) return;
     if (auto changes = delivery_.changes(slot.index); changes && changes->since == slot.last_sync)
@@ -262,8 +265,8 @@ class Writer {
   }
 
   // `idle` are the transaction's other tables, for which the function gave no frame.
-  void write_together(std::span<Slot> slots, const std::vector<TableName>& idle, Part part) {
-    TableGroup group = group_of(slots, idle);
+  void write_together(std::span<Slot> slots, const std::vector<db::TableName>& idle, Part part) {
+    db::TableGroup group = group_of(slots, idle);
     const bool ddl_commits = !database_.dialect().transactional_ddl;
     if (ddl_commits) prepare_tables(slots);
     database_.execute(std::string(database_.dialect().begin_writing));
@@ -294,14 +297,15 @@ class Writer {
     for (Slot& slot : slots) at_place(slot.place(), [&] { work(slot); });
   }
 
-  TableGroup group_of(std::span<const Slot> slots, const std::vector<TableName>& idle) {
-    const bool appends = slots.empty() || slots.front().target.mode == WriteMode::append;
-    std::vector<TableName> tables;
+  db::TableGroup group_of(std::span<const Slot> slots, const std::vector<db::TableName>& idle) {
+    const bool appends = slots.empty() || slots.front().target.mode == db::WriteMode::append;
+    std::vector<db::TableName> tables;
     for (const auto& slot : slots) tables.push_back(slot.target.table);
     if (!appends) tables.append_range(idle);
-    TableGroup group(dialect_, tables, !appends || tables.size() > 1);
+    db::TableGroup group(dialect_, tables, !appends || tables.size() > 1);
     for (std::size_t i = 0; ledger_ && !appends && i < tables.size(); ++i) {
-      if (std::ranges::any_of(group[i].keys_from, &ForeignKey::acts)) ledger_->record_writer(group[i].name, delivery_);
+      if (std::ranges::any_of(group[i].keys_from, &db::ForeignKey::acts))
+        ledger_->record_writer(group[i].name, delivery_);
     }
     return group;
   }
@@ -311,7 +315,7 @@ class Writer {
     const auto has_changes = [](const Slot& slot) { return !slot.plan.changes.empty(); };
     // DDL that cannot be rolled back waits until every value is known to fit.
     if (!database_.dialect().transactional_ddl && std::ranges::any_of(slots, has_changes)) {
-      for_each(slots, [&](const Slot& slot) { TargetRows(slot.frame(), slot.plan.map, session_.stop).drain(); });
+      for_each(slots, [&](const Slot& slot) { db::TargetRows(slot.frame(), slot.plan.map, session_.stop).drain(); });
     }
     for_each(slots, [&](const Slot& slot) {
       for (const auto& statement : slot.plan.changes) {
@@ -322,9 +326,9 @@ class Writer {
   }
 
   // Says why, if the changes of a sync would not do.
-  std::optional<std::string> write(TableGroup group, std::span<Slot> slots) {
+  std::optional<std::string> write(db::TableGroup group, std::span<Slot> slots) {
     for_each(slots, [&](const Slot& slot) {
-      if (slot.target.mode != WriteMode::sync || !ledger_) return;
+      if (slot.target.mode != db::WriteMode::sync || !ledger_) return;
       ledger_->record_sync(slot.target.table, slot.last_sync, delivery_.mark);
     });
     try {
@@ -347,19 +351,19 @@ class Writer {
 
   const Session& session_;
   const Delivery& delivery_;
-  WriteDialect& dialect_;
-  SqlSession& database_;
-  std::optional<Ledger> ledger_;
+  db::WriteDialect& dialect_;
+  db::SqlSession& database_;
+  std::optional<db::Ledger> ledger_;
   std::string notes_;
   bool intent_recorded_ = false;
 };
 
 class SqlDestination final : public Destination {
  public:
-  SqlDestination(Driver driver, MakeWriteDialect make_dialect, const JsonObject& options)
+  SqlDestination(db::Driver driver, db::MakeWriteDialect make_dialect, const JsonObject& options)
       : driver_(std::move(driver)),
         make_dialect_(std::move(make_dialect)),
-        options_(DestinationOptions::parse(options)) {}
+        options_(db::DestinationOptions::parse(options)) {}
 
   std::size_t slots() const override { return options_.targets.size(); }
   bool accumulates() const override { return options_.accumulates(); }
@@ -367,7 +371,7 @@ class SqlDestination final : public Destination {
 
   void deliver(const Session& session, const Delivery& delivery) const override {
     std::vector<Slot> present;
-    std::vector<TableName> idle;
+    std::vector<db::TableName> idle;
     for (std::size_t i = 0; i < slots(); ++i) {
       const auto& frame = delivery.slots[i];
       frame ? present.push_back({options_.targets[i], *frame, i}) : idle.push_back(options_.targets[i].table);
@@ -388,40 +392,40 @@ class SqlDestination final : public Destination {
   bool settle(const Session& session, const DeliveryMark& mark, const std::string& notes) const override {
     const auto database = driver_.open(session);
     const auto dialect = make_dialect_(*database);
-    return Ledger::of_intent(*dialect, session.connection, notes).settle(mark);
+    return db::Ledger::of_intent(*dialect, session.connection, notes).settle(mark);
   }
 
  private:
-  Driver driver_;
-  MakeWriteDialect make_dialect_;
-  DestinationOptions options_;
+  db::Driver driver_;
+  db::MakeWriteDialect make_dialect_;
+  db::DestinationOptions options_;
 };
 
 // Only some deliveries need them, so their lack is no error.
-std::string rehearse_staging(WriteDialect& dialect) {
+std::string rehearse_staging(db::WriteDialect& dialect) {
   auto& database = dialect.database();
   database.execute(std::string(database.dialect().begin_writing));
   const auto refusal = attempt(database, "tablecast_rehearsal",
-                               [&] { const StagingTable trial(database, {.name = dialect.new_name()}); });
+                               [&] { const db::StagingTable trial(database, {.name = dialect.new_name()}); });
   database.execute("ROLLBACK");
   return refusal ? formatted(". Merge and sync would fail, as they need temporary tables: {}", refusal->what()) : "";
 }
 
 }  // namespace
 
-Connector as_destination(Connector connector, const Driver& driver, const MakeWriteDialect& make_dialect) {
+Connector as_destination(Connector connector, const db::Driver& driver, const db::MakeWriteDialect& make_dialect) {
   connector.family = "sql:SQLDest";
-  std::ranges::move(Ledger::fields(), std::back_inserter(connector.fields));
+  std::ranges::move(db::Ledger::fields(), std::back_inserter(connector.fields));
   connector.validate = [validate = connector.validate](const Connection& connection) {
     if (validate) validate(connection);
-    Ledger::table_of(connection);
+    db::Ledger::table_of(connection);
   };
   connector.check = [driver, make_dialect](const Session& session) {
     const auto database = driver.open(session);
     const auto dialect = make_dialect(*database);
-    const auto table = Ledger::table_of(session.connection);
+    const auto table = db::Ledger::table_of(session.connection);
     const auto ledger =
-        table ? Ledger(*dialect, dialect->place_for(*table)).rehearse() : "Batches are delivered at least once";
+        table ? db::Ledger(*dialect, dialect->place_for(*table)).rehearse() : "Batches are delivered at least once";
     return formatted("{}. {}{}", database->summary(), ledger, rehearse_staging(*dialect));
   };
   connector.make_destination = [driver, make_dialect](const JsonObject& options) {
@@ -430,4 +434,4 @@ Connector as_destination(Connector connector, const Driver& driver, const MakeWr
   return connector;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

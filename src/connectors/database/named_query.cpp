@@ -8,7 +8,7 @@
 #include "value/convert.h"
 #include "value/number_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 namespace {
 
 bool is_in_word(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || (c & 0x80) != 0; }
@@ -17,7 +17,7 @@ bool starts_word(char c) { return is_in_word(c) && (c < '0' || c > '9'); }
 // Each function measures the token at the start of `rest`.
 class Lexer {
  public:
-  explicit Lexer(const QuerySyntax& syntax) : syntax_(syntax) {}
+  explicit Lexer(const db::QuerySyntax& syntax) : syntax_(syntax) {}
 
   // Zero if it is not a comment or white space.
   std::size_t blank(std::string_view rest) const {
@@ -77,7 +77,7 @@ class Lexer {
     fail(Code::invalid, "A /* is not closed");
   }
 
-  QuerySyntax syntax_;
+  db::QuerySyntax syntax_;
 };
 
 // Python writes some decimals with an exponent.
@@ -103,7 +103,7 @@ std::string_view without_exponent(const std::string& text, Arena& arena) {
 
 }  // namespace
 
-NamedQuery NamedQuery::parse(std::string_view text, const QuerySyntax& syntax) {
+NamedQuery NamedQuery::parse(std::string_view text, const db::QuerySyntax& syntax) {
   if (text.contains('\0')) fail(Code::invalid, "A query cannot hold the character U+0000");
   const Lexer lexer(syntax);
   NamedQuery query{.pieces = {""}};
@@ -133,8 +133,8 @@ NamedQuery NamedQuery::parse(std::string_view text, const QuerySyntax& syntax) {
   return query;
 }
 
-BoundQuery NamedQuery::bind(const std::function<Value(const std::string&)>& value_of) const {
-  BoundQuery bound{.pieces = {pieces.front()}};
+db::BoundQuery NamedQuery::bind(const std::function<Value(const std::string&)>& value_of) const {
+  db::BoundQuery bound{.pieces = {pieces.front()}};
   for (std::size_t i = 0; i < names.size(); ++i) {
     const auto value = value_of(names[i]);
     // A database may not find a type for the null parameter in `:since IS NULL`.
@@ -166,4 +166,4 @@ Value attribute_value(const Json& json, Arena& arena) {
   fail(Code::invalid, "it is not text, a number, a boolean, a date, a datetime or None");
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

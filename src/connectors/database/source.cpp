@@ -13,13 +13,13 @@
 #include "store/parquet/column_types.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 namespace {
 
 struct Query {
   std::string place;  // For error messages.
   NamedQuery text;
-  Overrides overrides;
+  db::Overrides overrides;
   std::optional<Cursor> cursor;
 
   std::string hash() const { return content_hash(to_text(Json{text.pieces, text.names})); }
@@ -28,7 +28,7 @@ struct Query {
 // What a source's position holds for one query.
 struct QueryState {
   std::string query;  // Its hash.
-  Scales scales;
+  db::Scales scales;
   std::optional<CursorState> cursor;
 };
 
@@ -91,8 +91,8 @@ std::string origin_of(const Query& query, const Connection& connection) {
   return content_hash(to_text(parts));
 }
 
-Overrides parse_overrides(const Json& json) {
-  Overrides overrides;
+db::Overrides parse_overrides(const Json& json) {
+  db::Overrides overrides;
   if (json.is_null()) return overrides;
   const JsonObject types(json);
   for (const auto& name : types.names()) {
@@ -101,7 +101,7 @@ Overrides parse_overrides(const Json& json) {
   return overrides;
 }
 
-void refuse_unused(const Overrides& overrides, std::span<const SourceSlot> slots) {
+void refuse_unused(const db::Overrides& overrides, std::span<const SourceSlot> slots) {
   std::vector<std::string> names;
   for (const auto& slot : slots) {
     for (const auto& column : slot.frames.front().schema) names.push_back(column.name);
@@ -115,7 +115,7 @@ void refuse_unused(const Overrides& overrides, std::span<const SourceSlot> slots
 
 class SqlSource final : public Source {
  public:
-  SqlSource(Driver driver, SourceDialect dialect, const JsonObject& options)
+  SqlSource(db::Driver driver, db::SourceDialect dialect, const JsonObject& options)
       : driver_(std::move(driver)), dialect_(std::move(dialect)), one_snapshot_(options.flag("transactional", true)) {
     options.allow_only({"queries", "transactional", "schema_overrides", "initial_values", "cursor"});
     for (const auto& text : options.texts("queries")) {
@@ -141,7 +141,7 @@ class SqlSource final : public Source {
     if (!dialect_.set_up.empty()) database->execute(std::string(dialect_.set_up));
     auto states = states_of(queries_, parse_position(position));
     Arena arena;
-    std::vector<BoundQuery> bound;
+    std::vector<db::BoundQuery> bound;
     std::vector<std::optional<CursorRead>> cursors(queries_.size());
     std::optional<OpenTransactions> open;
     for (std::size_t i = 0; i < queries_.size(); ++i) {
@@ -161,7 +161,7 @@ class SqlSource final : public Source {
       const auto& query = queries_[i];
       at_place(query.place, [&] {
         if (i == 0 || !one_snapshot_) database->execute(std::string(database->dialect().begin_snapshot));
-        FrameSink sink(session, query.overrides, states[i].scales);
+        db::FrameSink sink(session, query.overrides, states[i].scales);
         if (cursors[i]) {
           states[i].cursor = cursors[i]->read(sink);
         } else {
@@ -228,8 +228,8 @@ class SqlSource final : public Source {
     return at_place(formatted(":{} cannot be bound", name), [&] { return attribute_value(json, arena); });
   }
 
-  Driver driver_;
-  SourceDialect dialect_;
+  db::Driver driver_;
+  db::SourceDialect dialect_;
   bool one_snapshot_;
   std::vector<Query> queries_;
   bool overrides_are_shared_ = false;
@@ -238,7 +238,7 @@ class SqlSource final : public Source {
 
 }  // namespace
 
-Connector as_source(Connector connector, const Driver& driver, const SourceDialect& dialect) {
+Connector as_source(Connector connector, const db::Driver& driver, const db::SourceDialect& dialect) {
   connector.check = [driver](const Session& session) { return driver.open(session)->summary(); };
   connector.make_source = [driver, dialect](const JsonObject& options) {
     return std::make_unique<SqlSource>(driver, dialect, options);
@@ -246,4 +246,4 @@ Connector as_source(Connector connector, const Driver& driver, const SourceDiale
   return connector;
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

@@ -7,12 +7,12 @@
 #include "db/source_dialect.h"
 #include "db/write_dialect.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 
 // Completes a connector that has its type, fields and `validate`, as a source that reads through `driver`.
-Connector as_source(Connector connector, const Driver& driver, const SourceDialect& dialect);
+Connector as_source(Connector connector, const db::Driver& driver, const db::SourceDialect& dialect);
 
 // Completes a connector that has its type, fields and `validate`, as a destination that writes through `driver`.
-Connector as_destination(Connector connector, const Driver& driver, const MakeWriteDialect& make_dialect);
+Connector as_destination(Connector connector, const db::Driver& driver, const db::MakeWriteDialect& make_dialect);
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

@@ -10,7 +10,7 @@
 #include "value/number_text.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 namespace {
 
 // A value is encoded alike after its column is widened, or given a time zone.
@@ -60,7 +60,7 @@ Value unspelled(const Value& value) {
 }  // namespace
 
 UnseenRows::UnseenRows(SeenRows earlier, std::vector<std::string> identity_columns, std::int64_t most_without_value,
-                       RowSink& rows)
+                       db::RowSink& rows)
     : earlier_(std::move(earlier)),
       seen_{.identity_columns = std::move(identity_columns)},
       room_without_value_(most_without_value),
@@ -173,4 +173,4 @@ SeenRows UnseenRows::finish() {
   return std::move(seen_);
 }
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

@@ -9,18 +9,18 @@
 #include "connectors/database/cursor_state.h"
 #include "db/session.h"
 
-namespace tablecast::connect::sql {
+namespace tablecast::connect::database {
 
 // The last column of a cursor's queries, which is 1 or 0.
 constexpr std::string_view flag_column = "tablecast_flag";
 
 // Passes on the rows of a cursor's window that the slot has not had, without their flag. Remembers those that have it
 // set.
-class UnseenRows final : public RowSink {
+class UnseenRows final : public db::RowSink {
  public:
   // The cursor's column is the first of `identity_columns`. More than `most_without_value` nulls in it are refused.
   UnseenRows(SeenRows earlier, std::vector<std::string> identity_columns, std::int64_t most_without_value,
-             RowSink& rows);
+             db::RowSink& rows);
 
   std::optional<ColumnType> override_for(std::string_view column) const override;
   void start(const Schema& schema) override;
@@ -43,7 +43,7 @@ class UnseenRows final : public RowSink {
   SeenRows earlier_;
   SeenRows seen_;
   std::int64_t room_without_value_;
-  RowSink& rows_;
+  db::RowSink& rows_;
 
   Places identity_, content_, earlier_identity_, earlier_content_;
   bool compares_content_ = true;
@@ -57,4 +57,4 @@ class UnseenRows final : public RowSink {
   std::string encoded_;
 };
 
-}  // namespace tablecast::connect::sql
+}  // namespace tablecast::connect::database

@@ -77,7 +77,7 @@ class FileDestination final : public Destination {
       if (has_wildcards(path)) fail(Code::invalid, "The path '{}' cannot hold a wildcard: it names one file", path);
       if (std::ranges::contains(targets_, path, &Target::path)) fail(Code::invalid, "'paths' holds '{}' twice", path);
       fill_tokens(path, {});
-      const auto format = chosen ? *chosen : format_of(path);
+      const auto format = chosen ? *chosen : formats::format_of(path);
       const auto given = settings.contains(format) ? std::optional(settings.at(format)) : std::nullopt;
       targets_.push_back({path, write_options(path, format, given)});
     }
@@ -122,7 +122,7 @@ class FileDestination final : public Destination {
  private:
   struct Target {
     std::string path;
-    WriteOptions options;
+    formats::WriteOptions options;
   };
 
   OpenStorage open_;

@@ -14,7 +14,7 @@ namespace {
 
 std::size_t after_character(std::string_view name, std::size_t at) {
   ++at;
-  while (at < name.size() && continues_character(name[at])) ++at;
+  while (at < name.size() && formats::continues_character(name[at])) ++at;
   return at;
 }
 
@@ -139,17 +139,17 @@ std::vector<StoredFile> find_files(const Storage& storage, const std::string& pa
   return found;
 }
 
-std::optional<FileFormat> chosen_format(const JsonObject& options) {
-  return parse_file_format(options.optional_text("format").value_or("auto"));
+std::optional<formats::FileFormat> chosen_format(const JsonObject& options) {
+  return formats::parse_file_format(options.optional_text("format").value_or("auto"));
 }
 
-std::map<FileFormat, JsonObject> format_settings(const JsonObject& options) {
-  std::map<FileFormat, JsonObject> settings;
+std::map<formats::FileFormat, JsonObject> format_settings(const JsonObject& options) {
+  std::map<formats::FileFormat, JsonObject> settings;
   const auto given = options.optional_object("format_cfg");
   if (!given) return settings;
   at_place("format_cfg", [&] {
     for (const auto& name : given->names()) {
-      const auto format = parse_file_format(name);
+      const auto format = formats::parse_file_format(name);
       if (!format) fail(Code::invalid, "Its keys must be formats such as CSV, and not AUTO");
       settings.emplace(*format, given->object(name));
     }

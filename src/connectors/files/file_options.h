@@ -29,9 +29,9 @@ void check_pattern(std::string_view pattern);
 std::vector<StoredFile> find_files(const Storage& storage, const std::string& pattern);
 
 // The option `format`. Nothing if each file's name decides.
-std::optional<FileFormat> chosen_format(const JsonObject& options);
+std::optional<formats::FileFormat> chosen_format(const JsonObject& options);
 
 // Each format's part of `format_cfg`.
-std::map<FileFormat, JsonObject> format_settings(const JsonObject& options);
+std::map<formats::FileFormat, JsonObject> format_settings(const JsonObject& options);
 
 }  // namespace tablecast::connect

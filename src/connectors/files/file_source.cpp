@@ -24,12 +24,12 @@ struct SlotPath {
 using LastNames = std::optional<std::set<std::string>>;
 
 // "book.xlsx#2" names a sheet. In any other name, "#" is just a character.
-SlotPath split_sheet(const std::string& path, std::optional<FileFormat> format) {
+SlotPath split_sheet(const std::string& path, std::optional<formats::FileFormat> format) {
   for (auto mark = path.find('#'); mark != std::string::npos; mark = path.find('#', mark + 1)) {
     const auto file = path.substr(0, mark);
     const bool is_last = path.find('#', mark + 1) == std::string::npos;
-    if (extension_of(file).starts_with(".xls") ||
-        (format == FileFormat::excel && is_last && !extension_of(path).starts_with(".xls"))) {
+    if (formats::extension_of(file).starts_with(".xls") ||
+        (format == formats::FileFormat::excel && is_last && !formats::extension_of(path).starts_with(".xls"))) {
       return {file, path.substr(mark + 1)};
     }
   }
@@ -104,7 +104,7 @@ class FileSource final : public Source {
     for (const auto& path : paths_) {
       const auto pattern = split_sheet(path, format_).pattern;
       check_pattern(pattern);
-      if (!format_ && !has_wildcards(pattern)) format_of(pattern);
+      if (!format_ && !has_wildcards(pattern)) formats::format_of(pattern);
     }
     for (const auto& [format, settings] : options_) {
       if (may_read(format) || !(settings.skip_footer || settings.skip_rows_after_header)) continue;
@@ -150,10 +150,10 @@ class FileSource final : public Source {
   }
 
  private:
-  bool may_read(FileFormat format) const {
+  bool may_read(formats::FileFormat format) const {
     if (format_) return format == format_;
     return std::ranges::any_of(paths_, [&](const std::string& path) {
-      return find_format(split_sheet(path, format_).pattern).value_or(format) == format;
+      return formats::find_format(split_sheet(path, format_).pattern).value_or(format) == format;
     });
   }
 
@@ -227,15 +227,15 @@ class FileSource final : public Source {
       const auto& name = files[index].path;
       if (start_ && !is_to_be_read(session, name, history.note(session, files[index], contents[index]), has_pattern))
         continue;
-      changed.push_back({{name, contents[index]}, format_ ? *format_ : format_of(name)});
+      changed.push_back({{name, contents[index]}, format_ ? *format_ : formats::format_of(name)});
     }
     return changed;
   }
 
   OpenStorage open_;
   std::vector<std::string> paths_;
-  std::optional<FileFormat> format_;
-  std::map<FileFormat, ReadOptions> options_;
+  std::optional<formats::FileFormat> format_;
+  std::map<formats::FileFormat, formats::ReadOptions> options_;
   std::optional<Timestamp> start_;
   std::optional<std::chrono::seconds> min_age_;
   std::optional<std::string> path_column_;

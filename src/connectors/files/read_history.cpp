@@ -20,7 +20,7 @@ constexpr std::string_view position_tag = "files-1:";
 constexpr std::string_view names_tag = "file-names-1:";
 
 // Of the first `bytes`.
-std::string checksum_of(const Session& session, const ByteReader& file, std::int64_t bytes) {
+std::string checksum_of(const Session& session, const formats::ByteReader& file, std::int64_t bytes) {
   XXH3_state_t state{};
   XXH3_128bits_reset(&state);
   std::string buffer(limits::mebibyte / 16, '\0');
@@ -54,7 +54,7 @@ bool SlotHistory::knows(const StoredFile& file) {
 }
 
 SlotHistory::Change SlotHistory::note(const Session& session, const StoredFile& file, const Path& content) {
-  const ByteReader bytes(content);
+  const formats::ByteReader bytes(content);
   const auto checksum = checksum_of(session, bytes, bytes.size());
   const Seen before =
       std::exchange(files_[file.path], {file.is_fresh ? "" : file.revision, checksum, file.identity, bytes.size()});
@@ -67,7 +67,7 @@ SlotHistory::Change SlotHistory::note(const Session& session, const StoredFile& 
   return is_longer && checksum_of(session, bytes, before.bytes) == before.checksum ? Change::grown : Change::fresh;
 }
 
-bool SlotHistory::was_read_under_other_spelling(const Session& session, const InputFile& file,
+bool SlotHistory::was_read_under_other_spelling(const Session& session, const formats::InputFile& file,
                                                 const std::string& checksum) const {
   return std::ranges::any_of(by_other_sheet_, [&](const auto& entry) {
     const auto& [sheet, files] = entry;

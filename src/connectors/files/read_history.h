@@ -54,7 +54,8 @@ class SlotHistory {
   };
   using Files = std::map<std::string, Seen>;
 
-  bool was_read_under_other_spelling(const Session& session, const InputFile& file, const std::string& checksum) const;
+  bool was_read_under_other_spelling(const Session& session, const formats::InputFile& file,
+                                     const std::string& checksum) const;
 
   Files files_;
   std::string sheet_;

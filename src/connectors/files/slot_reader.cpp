@@ -18,22 +18,22 @@ namespace {
 
 // A file that is unpacked, and is now UTF-8 or Parquet.
 struct PlainFile {
-  CsvFile content;
-  FileFormat format = FileFormat::csv;
+  formats::CsvFile content;
+  formats::FileFormat format = formats::FileFormat::csv;
   bool is_empty = false;
 };
 
-ReadOptions options_for(FileFormat format, const SlotSettings& settings) {
+formats::ReadOptions options_for(formats::FileFormat format, const SlotSettings& settings) {
   const auto given = settings.options.find(format);
-  return given == settings.options.end() ? ReadOptions{} : given->second;
+  return given == settings.options.end() ? formats::ReadOptions{} : given->second;
 }
 
 PlainFile as_plain(const Session& session, const SlotFile& file, const SlotSettings& settings) {
   PlainFile plain{{unpacked(session, file.input)}, file.format};
-  InputFile& input = plain.content.input;
+  formats::InputFile& input = plain.content.input;
   plain.is_empty = std::filesystem::is_empty(input.path);
-  if (plain.is_empty || file.format == FileFormat::parquet) return plain;
-  if (file.format == FileFormat::excel) {
+  if (plain.is_empty || file.format == formats::FileFormat::parquet) return plain;
+  if (file.format == formats::FileFormat::excel) {
     plain.content = sheet_as_csv(session, input, settings.sheet);
   } else {
     input = as_utf8(session, input, options_for(file.format, settings).encoding);
@@ -55,7 +55,7 @@ std::vector<PlainFile> files_with_content(const Session& session, std::span<cons
     // A failed export must not pass for a table with no rows. But that is how JSON Lines spells one.
     for (const auto& file : plain) {
       const auto& name = file.content.input.name;
-      if (file.format != FileFormat::json)
+      if (file.format != formats::FileFormat::json)
         fail(Code::invalid, "{}: It is empty: there is no row to take the columns from", name);
       session.warn(formatted("{}: It is empty, so it gives no rows", name));
     }
@@ -68,15 +68,15 @@ std::vector<PlainFile> files_with_content(const Session& session, std::span<cons
   return plain;
 }
 
-std::vector<Scan> read_as(FileFormat format, const Session& session, std::span<const CsvFile> files,
+std::vector<Scan> read_as(formats::FileFormat format, const Session& session, std::span<const formats::CsvFile> files,
                           const SlotSettings& settings) {
   const auto options = options_for(format, settings);
-  if (format == FileFormat::csv || format == FileFormat::excel)
+  if (format == formats::FileFormat::csv || format == formats::FileFormat::excel)
     return read_csv(session, files, options, settings.earlier);
-  std::vector<InputFile> inputs;
+  std::vector<formats::InputFile> inputs;
   for (const auto& file : files) inputs.push_back(file.input);
-  return format == FileFormat::json ? read_json(session, inputs, options, settings.earlier)
-                                    : read_parquet(session, inputs);
+  return format == formats::FileFormat::json ? read_json(session, inputs, options, settings.earlier)
+                                             : read_parquet(session, inputs);
 }
 
 void add_path_column(Schema& schema, const std::string& column, const std::string& path) {
@@ -89,23 +89,23 @@ void add_path_column(Schema& schema, const std::string& column, const std::strin
 
 std::vector<Scan> read_slot(const Session& session, std::span<const SlotFile> files, const SlotSettings& settings) {
   const auto plain = files_with_content(session, files, settings);
-  std::map<FileFormat, std::vector<std::size_t>> by_format;
+  std::map<formats::FileFormat, std::vector<std::size_t>> by_format;
   for (std::size_t index = 0; index < plain.size(); ++index) by_format[plain[index].format].push_back(index);
 
   std::vector<Scan> frames(plain.size());
   for (const auto& [format, indexes] : by_format) {
-    std::vector<CsvFile> contents;
+    std::vector<formats::CsvFile> contents;
     for (const auto index : indexes) contents.push_back(plain[index].content);
     auto read = read_as(format, session, contents, settings);
     for (std::size_t i = 0; i < indexes.size(); ++i) frames[indexes[i]] = std::move(read[i]);
   }
 
-  const CommonSchema common(frames);
+  const formats::CommonSchema common(frames);
   in_parallel(plain.size(), [&](std::size_t index) {
     const auto& name = plain[index].content.input.name;
     Schema schema = common.of(frames[index].schema);
     if (settings.path_column) at_place(name, [&] { add_path_column(schema, *settings.path_column, name); });
-    if (schema != frames[index].schema) frames[index] = recast(session, name, frames[index], schema);
+    if (schema != frames[index].schema) frames[index] = formats::recast(session, name, frames[index], schema);
   });
   return frames;
 }

@@ -16,12 +16,12 @@
 namespace tablecast::connect {
 
 struct SlotFile {
-  InputFile input;
-  FileFormat format;
+  formats::InputFile input;
+  formats::FileFormat format;
 };
 
 struct SlotSettings {
-  std::map<FileFormat, ReadOptions> options;
+  std::map<formats::FileFormat, formats::ReadOptions> options;
   std::string sheet;  // A workbook's sheet, by name or by number from 1. Empty for the first.
   Schema earlier;     // The slot's schema in the last run, if its files follow on from those.
   bool is_incremental = false;

@@ -204,7 +204,7 @@ class Reader {
     auto& progress = progress_.at(record.partition);
     if (record.offset < progress.next) return check_reread(record, progress);
     if (record.is_message) {
-      if (const auto row = record.is_tombstone ? sql::Row() : row_of(record); !row.empty()) {
+      if (const auto row = record.is_tombstone ? Row() : row_of(record); !row.empty()) {
         sink_.add({.after = row, .committed = record.time < 0ms ? now() : Timestamp(record.time)});
       }
       progress = {record.offset + 1, record.offset, fingerprint_of(record)};
@@ -225,7 +225,7 @@ class Reader {
   }
 
   // Empty if it went to the dead-letter topic.
-  sql::Row row_of(const net::KafkaRecord& record) {
+  Row row_of(const net::KafkaRecord& record) {
     std::string reason;
     try {
       return rows_.read(record.message.value);

@@ -77,28 +77,27 @@ MessageSchema parse_message_schema(const JsonObject& json) {
   return schema;
 }
 
-using Kind = JsonNode::Kind;
-using sql::Value;
+using Kind = formats::JsonNode::Kind;
 
-sql::Row MessageRows::read(std::string_view message) {
+Row MessageRows::read(std::string_view message) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (message.starts_with('\0')) fail(Code::invalid, "It is not JSON, and may be in a schema registry's format");
   text_ = message.substr(message.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
   parser_.clear();
   arena_.clear();
-  const sql::Row row = fields_of(parser_.parse(text_, 0), schema_.columns);
+  const Row row = fields_of(parser_.parse(text_, 0), schema_.columns);
   check_fit(row);
   return row;
 }
 
-sql::Row MessageRows::fields_of(const JsonNode& object, const Schema& columns) {
+Row MessageRows::fields_of(const formats::JsonNode& object, const Schema& columns) {
   const auto values = arena_.new_values(columns.size());
   for (std::size_t i = 0; i < columns.size(); ++i) {
     const auto& [name, type] = columns[i];
-    const auto field = std::ranges::find(object.children, name, &JsonNode::key);
+    const auto field = std::ranges::find(object.children, name, &formats::JsonNode::key);
     if (field == object.children.end()) continue;
     try {
-      if (std::ranges::contains(std::next(field), object.children.end(), name, &JsonNode::key))
+      if (std::ranges::contains(std::next(field), object.children.end(), name, &formats::JsonNode::key))
         fail(Code::invalid, "it is given twice");
       values[i] = value_of(*field, type);
     } catch (const Error& error) {
@@ -108,30 +107,30 @@ sql::Row MessageRows::fields_of(const JsonNode& object, const Schema& columns) {
   return values;
 }
 
-Value MessageRows::value_of(const JsonNode& node, const ColumnType& type) {
+Value MessageRows::value_of(const formats::JsonNode& node, const ColumnType& type) {
   if (node.kind == Kind::null) return {};
   if (node.kind == Kind::string && type.kind == TypeKind::binary)
-    return sql::Bytes{arena_.new_text() = from_base64(node.text)};
-  if (node.kind == Kind::string) return sql::Text{node.text};
+    return Bytes{arena_.new_text() = from_base64(node.text)};
+  if (node.kind == Kind::string) return Text{node.text};
   if (type.kind == TypeKind::string) {
     auto& text = arena_.new_text();
     append_json_text(text, node);
-    return sql::Text{text};
+    return Text{text};
   }
   if (node.kind == Kind::literal) return number_of(node.text, type);
   if (node.kind == Kind::object && type.kind == TypeKind::structure) {
-    return sql::Nested{fields_of(node, type.children).data(), type.children.size(), &type.children};
+    return Nested{fields_of(node, type.children).data(), type.children.size(), &type.children};
   }
   if (node.kind != Kind::array || type.kind != TypeKind::list)
     fail(Code::invalid, "it is not of type {}", to_string(type));
   const auto items = arena_.new_values(node.children.size());
   for (std::size_t i = 0; i < items.size(); ++i) items[i] = value_of(node.children[i], type.children[0].type);
-  return sql::Nested{items.data(), items.size(), nullptr};
+  return Nested{items.data(), items.size(), nullptr};
 }
 
 Value MessageRows::number_of(std::string_view literal, const ColumnType& type) {
-  if (const auto flag = scan_boolean(literal); flag && type.kind == TypeKind::boolean) return *flag;
-  if (const auto special = scan_non_finite(literal)) return *special;
+  if (const auto flag = formats::scan_boolean(literal); flag && type.kind == TypeKind::boolean) return *flag;
+  if (const auto special = formats::scan_non_finite(literal)) return *special;
   if (const auto number = scan_number(literal)) {
     if (type.kind == TypeKind::float32) {
       if (const auto single = to_float<float>(*number)) return *single;
@@ -139,15 +138,15 @@ Value MessageRows::number_of(std::string_view literal, const ColumnType& type) {
       if (const auto real = to_float<double>(*number)) return *real;
     } else if (const auto scaled = to_scaled(*number, type.scale, most_decimal_digits)) {
       auto& digits = arena_.new_text();
-      sql::append_scaled(digits, *scaled, type.scale);
-      return sql::Decimal{digits};
+      append_scaled(digits, *scaled, type.scale);
+      return Decimal{digits};
     }
   }
   fail(Code::invalid, "{} does not fit {}", literal.substr(0, 80), to_string(type));
 }
 
 // By building columns that are thrown away, so that what fits is said in one place.
-void MessageRows::check_fit(sql::Row row) {
+void MessageRows::check_fit(Row row) {
   auto trials = std::move(trials_);
   trials_.clear();
   if (trials.empty() || trial_bytes_ > limits::mebibyte) {
@@ -162,8 +161,7 @@ void MessageRows::check_fit(sql::Row row) {
     try {
       trial_bytes_ += trials[i].append(row[i], arena_);
     } catch (const Error& error) {
-      fail(Code::invalid, "Field '{}': {} does not fit {}: {}", name, sql::shown(row[i]), to_string(type),
-           error.what());
+      fail(Code::invalid, "Field '{}': {} does not fit {}: {}", name, shown(row[i]), to_string(type), error.what());
     }
   }
   trials_ = std::move(trials);

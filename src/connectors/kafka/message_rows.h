@@ -26,19 +26,19 @@ class MessageRows {
   explicit MessageRows(const MessageSchema& schema) : schema_(schema) {}
 
   // A row that fits the columns exactly, valid until the next call. Throws `invalid`, naming the field.
-  sql::Row read(std::string_view message);
+  Row read(std::string_view message);
 
  private:
-  sql::Row fields_of(const JsonNode& object, const Schema& columns);
-  sql::Value value_of(const JsonNode& node, const ColumnType& type);
-  sql::Value number_of(std::string_view literal, const ColumnType& type);
-  void check_fit(sql::Row row);
+  Row fields_of(const formats::JsonNode& object, const Schema& columns);
+  Value value_of(const formats::JsonNode& node, const ColumnType& type);
+  Value number_of(std::string_view literal, const ColumnType& type);
+  void check_fit(Row row);
 
   const MessageSchema& schema_;
-  JsonParser parser_;
+  formats::JsonParser parser_;
   std::string text_;
-  sql::Arena arena_;
-  std::vector<sql::ColumnBuilder> trials_;
+  Arena arena_;
+  std::vector<ColumnBuilder> trials_;
   std::size_t trial_bytes_ = 0;
 };
 

@@ -27,10 +27,10 @@ struct Unit {
 
 // All that settling needs, kept as the intent's notes.
 struct Script {
-  std::optional<TablePath> ledger;  // In full. Absent in the notes of format 1.
-  LedgerRow before;                 // The history's row, with this delivery's writer.
-  std::vector<std::string> staged;  // Names.
-  std::vector<Unit> units;          // At least one.
+  std::optional<db::TablePath> ledger;  // In full. Absent in the notes of format 1.
+  LedgerRow before;                     // The history's row, with this delivery's writer.
+  std::vector<std::string> staged;      // Names.
+  std::vector<Unit> units;              // At least one.
 
   std::string notes() const;
   static Script from_notes(const std::string& notes);

@@ -21,7 +21,7 @@ constexpr std::chrono::seconds clean_up_time(10);  // LIMIT
 // What a check makes.
 struct Trial {
   std::string name = to_lower("tablecast_check_" + random_id());
-  std::optional<TablePath> ledger;
+  std::optional<db::TablePath> ledger;
 
   void remove(Warehouse& warehouse) const {
     if (ledger) warehouse.execute("DROP TABLE IF EXISTS " + warehouse.quoted_path(*ledger));
@@ -30,9 +30,9 @@ struct Trial {
 };
 
 void try_staging(const Session& session, Warehouse& warehouse, const std::string& name) {
-  sql::FrameSink sink(session);
+  db::FrameSink sink(session);
   sink.start({{"c0", {TypeKind::string}}});
-  sink.add([](std::size_t /*column*/, sql::Arena& /*arena*/) -> sql::Value { return sql::Text{"check"}; });
+  sink.add([](std::size_t /*column*/, Arena& /*arena*/) -> Value { return Text{"check"}; });
   const StagedRows staged{name, sink.finish()};
   warehouse.stage(staged);
   warehouse.select("SELECT c0 FROM " + warehouse.staged_source(staged));
@@ -79,12 +79,12 @@ std::string check_connection(const Service& service, const Session& session) {
 }
 
 // A name may have three parts, so the options keep it as it was written.
-sql::TableName as_written(std::string_view text) {
-  TablePath::parse(text);
+db::TableName as_written(std::string_view text) {
+  db::TablePath::parse(text);
   return {.name = std::string(text)};
 }
 
-std::string table_id(const Warehouse& warehouse, const TablePath& table) {
+std::string table_id(const Warehouse& warehouse, const db::TablePath& table) {
   return content_hash(warehouse.quoted_path(table)).substr(0, 32);
 }
 
@@ -110,7 +110,7 @@ class Attempt {
         warehouse_(service.open(session)),
         ledger_(*warehouse_, Ledger::table_of(session.connection, service.fold)) {}
 
-  void deliver(const sql::DestinationOptions& options) {
+  void deliver(const db::DestinationOptions& options) {
     find_tables(options.targets);
     read_ledger();
     for (auto& slot : slots_) prepare(slot, options.transactional);
@@ -129,19 +129,19 @@ class Attempt {
  private:
   struct Slot {
     std::size_t index;
-    sql::Target target;
-    TablePath table;
+    db::Target target;
+    db::TablePath table;
     std::string id;
     PreparedSlot prepared;
 
     std::string place() const { return formatted("Table '{}'", target.table.name); }
-    bool syncs() const { return target.mode == sql::WriteMode::sync; }
+    bool syncs() const { return target.mode == db::WriteMode::sync; }
   };
 
-  void find_tables(const std::vector<sql::Target>& targets) {
+  void find_tables(const std::vector<db::Target>& targets) {
     for (std::size_t i = 0; i < targets.size(); ++i) {
       if (!delivery_.slots[i]) continue;
-      const auto table = warehouse_->resolve(TablePath::parse(targets[i].table.name, service_.fold));
+      const auto table = warehouse_->resolve(db::TablePath::parse(targets[i].table.name, service_.fold));
       if (table == ledger_.table()) fail(Code::invalid, "'tables' names the ledger, '{}'", table.shown());
       if (std::ranges::contains(slots_, table, &Slot::table)) {
         fail(Code::invalid, "'tables' names '{}' twice", table.shown());
@@ -161,9 +161,9 @@ class Attempt {
     script_.ledger = ledger_.table();
     auto& before = script_.before = rows_.at(mark.history.text);
     if (before.deliveries >= mark.number) {
-      sql::fail_as_ahead(ledger_.table().shown(), std::to_string(before.deliveries), before.written_at, mark);
+      db::fail_as_ahead(ledger_.table().shown(), std::to_string(before.deliveries), before.written_at, mark);
     }
-    before.writer = sql::subscriber_of(delivery_);
+    before.writer = db::subscriber_of(delivery_);
     if (!before.partial.starts_with(delivery_.facts.run.text)) {
       refuse_to_append_again(before.partial);
       before.partial = delivery_.facts.run.text;
@@ -178,7 +178,7 @@ class Attempt {
   // The failed run moved no cursor, so its successor may bring the same rows, and only a person can tell which.
   void refuse_to_append_again(const std::string& partial) const {
     for (const auto& slot : slots_) {
-      if (slot.target.mode != sql::WriteMode::append || delivery_.slots[slot.index]->rows == 0) continue;
+      if (slot.target.mode != db::WriteMode::append || delivery_.slots[slot.index]->rows == 0) continue;
       if (!partial.contains(slot.id)) continue;
       fail(Code::diverged,
            "The run {} added rows to '{}' before it failed, and this run may hold them too. Delete them there, or move "
@@ -238,7 +238,7 @@ class Attempt {
 class WarehouseDestination final : public Destination {
  public:
   WarehouseDestination(Service service, const JsonObject& options)
-      : service_(std::move(service)), options_(sql::DestinationOptions::parse(options, as_written)) {
+      : service_(std::move(service)), options_(db::DestinationOptions::parse(options, as_written)) {
     if (options_.transactional && !service_.has_transactions && options_.targets.size() > 1) {
       fail(Code::invalid, "This service cannot commit several tables together. Set transactional=False");
     }
@@ -264,13 +264,13 @@ class WarehouseDestination final : public Destination {
 
  private:
   Service service_;
-  sql::DestinationOptions options_;
+  db::DestinationOptions options_;
 };
 
 }  // namespace
 
 Connector as_destination(Connector connector, const Service& service) {
-  connector.fields.push_back(sql::ledger_field());
+  connector.fields.push_back(db::ledger_field());
   connector.validate = [validate = connector.validate](const Connection& connection) {
     if (validate) validate(connection);
     Ledger::table_of(connection, nullptr);

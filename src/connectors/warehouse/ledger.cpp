@@ -14,17 +14,17 @@ constexpr std::string_view columns = "id, token, deliveries, partial_run, writer
 
 }  // namespace
 
-TablePath Ledger::table_of(const Connection& connection, NameFolder fold) {
-  return TablePath::parse(connection.find("ledger").value_or(std::string(sql::default_ledger)), fold);
+db::TablePath Ledger::table_of(const Connection& connection, db::NameFolder fold) {
+  return db::TablePath::parse(connection.find("ledger").value_or(std::string(db::default_ledger)), fold);
 }
 
-void Ledger::create_as(const TablePath& trial) {
-  const auto statement = [&](const TablePath& table) {
+void Ledger::create_as(const db::TablePath& trial) {
+  const auto statement = [&](const db::TablePath& table) {
     return formatted(
         "CREATE TABLE IF NOT EXISTS {0} (id {1}, token {1}, deliveries {2}, partial_run {1}, writer {1}, written_at "
         "{1}){3}",
-        warehouse_.quoted_path(table), warehouse_.new_column("id", {sql::Family::text}).type.name,
-        warehouse_.new_column("deliveries", sql::integer_type(64, true)).type.name, warehouse_.table_options());
+        warehouse_.quoted_path(table), warehouse_.new_column("id", {db::Family::text}).type.name,
+        warehouse_.new_column("deliveries", db::integer_type(64, true)).type.name, warehouse_.table_options());
   };
   try {
     warehouse_.execute(statement(trial));

@@ -29,15 +29,15 @@ struct LedgerRow {
 class Ledger {
  public:
   // Refuses a bad name.
-  static TablePath table_of(const Connection& connection, NameFolder fold);
+  static db::TablePath table_of(const Connection& connection, db::NameFolder fold);
 
-  Ledger(Warehouse& warehouse, const TablePath& table) : warehouse_(warehouse), table_(warehouse.resolve(table)) {}
+  Ledger(Warehouse& warehouse, const db::TablePath& table) : warehouse_(warehouse), table_(warehouse.resolve(table)) {}
 
-  const TablePath& table() const { return table_; }
+  const db::TablePath& table() const { return table_; }
   bool exists() { return warehouse_.describe(table_).has_value(); }
   void create() { create_as(table_); }
   // Shows that it could be created, by creating `trial` in its place.
-  void create_as(const TablePath& trial);
+  void create_as(const db::TablePath& trial);
   // Shows that it can be read and written, and changes nothing.
   void try_access();
 
@@ -58,7 +58,7 @@ class Ledger {
 
  private:
   Warehouse& warehouse_;
-  TablePath table_;
+  db::TablePath table_;
 };
 
 }  // namespace tablecast::connect::warehouse

@@ -10,9 +10,9 @@
 namespace tablecast::connect::warehouse {
 namespace {
 
-class WarehouseTable final : public sql::PlannedTable {
+class WarehouseTable final : public db::PlannedTable {
  public:
-  WarehouseTable(Warehouse& warehouse, const TablePath& table)
+  WarehouseTable(Warehouse& warehouse, const db::TablePath& table)
       : warehouse_(warehouse), table_(table), info_(warehouse.describe(table)) {}
 
   std::string quoted_name() const override { return warehouse_.quoted_path(table_); }
@@ -20,25 +20,24 @@ class WarehouseTable final : public sql::PlannedTable {
   std::string_view table_options() const override { return warehouse_.table_options(); }
   bool enforces_keys() const override { return false; }
   bool has_widths() const override { return true; }
-  bool can_widen(const sql::SqlType& from, const sql::SqlType& to) const override {
+  bool can_widen(const db::SqlType& from, const db::SqlType& to) const override {
     return warehouse_.can_widen(from, to);
   }
-  std::optional<sql::TableInfo> describe() override { return info_; }
-  sql::TextRows select(const std::string& query) override { return warehouse_.select(query); }
-  sql::SqlColumn new_column(const std::string& name, const sql::SqlType& ideal,
-                            std::size_t key_columns) const override {
+  std::optional<db::TableInfo> describe() override { return info_; }
+  db::TextRows select(const std::string& query) override { return warehouse_.select(query); }
+  db::SqlColumn new_column(const std::string& name, const db::SqlType& ideal, std::size_t key_columns) const override {
     auto column = warehouse_.new_column(name, ideal);
-    if (key_columns > 0 && column.type.family == sql::Family::text) column.collation = warehouse_.exact_collation();
+    if (key_columns > 0 && column.type.family == db::Family::text) column.collation = warehouse_.exact_collation();
     return column;
   }
-  std::string retype_statement(const sql::SqlColumn& column) override {
+  std::string retype_statement(const db::SqlColumn& column) override {
     return warehouse_.retype_statement(table_, column);
   }
 
  private:
   Warehouse& warehouse_;
-  const TablePath& table_;
-  std::optional<sql::TableInfo> info_;
+  const db::TablePath& table_;
+  std::optional<db::TableInfo> info_;
 };
 
 // Nothing if the table cannot be trusted to hold what was last synced.
@@ -55,23 +54,23 @@ std::optional<Changes> changes_to_send(const Session& session, WarehouseTable& t
 }
 
 // A source's decimals may gain digits from run to run. If one no longer fits, this throws its error with the cure.
-void explain_rounded_decimals(const Session& session, const Warehouse& warehouse, const TablePath& path,
-                              const sql::TableInfo& table, const Scan& frame) {
+void explain_rounded_decimals(const Session& session, const Warehouse& warehouse, const db::TablePath& path,
+                              const db::TableInfo& table, const Scan& frame) {
   for (const auto& given : frame.schema) {
     const auto column = std::ranges::find(table.columns, to_lower(given.name),
-                                          [](const sql::SqlColumn& other) { return to_lower(other.name); });
+                                          [](const db::SqlColumn& other) { return to_lower(other.name); });
     if (given.type.kind != TypeKind::decimal || column == table.columns.end() ||
-        column->type.family != sql::Family::decimal || column->type.scale >= given.type.scale) {
+        column->type.family != db::Family::decimal || column->type.scale >= given.type.scale) {
       continue;
     }
     Scan narrow = frame;
     narrow.schema = {given};
-    const sql::ColumnMap map{.columns = {{.name = column->name, .type = column->type}}, .sources = {0}};
+    const db::ColumnMap map{.columns = {{.name = column->name, .type = column->type}}, .sources = {0}};
     try {
-      sql::TargetRows(narrow, map, session.stop).drain();
+      db::TargetRows(narrow, map, session.stop).drain();
     } catch (const Error& error) {
       if (error.code() != Code::invalid) throw;
-      const auto finer = warehouse.new_column("tablecast_finer", sql::ideal_type(given.type));
+      const auto finer = warehouse.new_column("tablecast_finer", db::ideal_type(given.type));
       fail(Code::invalid,
            "{0}. Round the column in the function, or give it more decimals: ALTER TABLE {1} ADD COLUMN {3} {4}; "
            "UPDATE {1} SET {3} = {2} WHERE TRUE; ALTER TABLE {1} DROP COLUMN {2}; ALTER TABLE {1} RENAME COLUMN {3} TO "
@@ -82,7 +81,7 @@ void explain_rounded_decimals(const Session& session, const Warehouse& warehouse
   }
 }
 
-std::string stored_key(const Warehouse& warehouse, const sql::SqlColumn& column) {
+std::string stored_key(const Warehouse& warehouse, const db::SqlColumn& column) {
   return warehouse.exact("tablecast_t." + warehouse.quoted(column.name), column);
 }
 
@@ -106,24 +105,24 @@ std::pair<std::string, std::string> key_queries(const Warehouse& warehouse, cons
 }  // namespace
 
 PreparedSlot prepare_slot(const Session& session, Warehouse& warehouse, const Delivery& delivery, std::size_t index,
-                          sql::Target target, const TablePath& table, std::string_view last_sync) {
+                          db::Target target, const db::TablePath& table, std::string_view last_sync) {
   WarehouseTable planned(warehouse, table);
   const auto existing = planned.describe();
-  const bool syncs = target.mode == sql::WriteMode::sync;
+  const bool syncs = target.mode == db::WriteMode::sync;
   const auto changes = syncs ? changes_to_send(session, planned, delivery, index, last_sync) : std::nullopt;
   const Scan& frame = changes ? changes->rows : *delivery.slots[index];
   if (changes) target.op_column = frame.schema.back().name;
 
   PreparedSlot slot{.outcome = counted(frame.rows, changes ? "changed row" : "row")};
-  sql::TablePlan plan;
+  db::TablePlan plan;
   const auto prepare = [&] {
-    plan = sql::plan_table(planned, target, frame, session.stop);
+    plan = db::plan_table(planned, target, frame, session.stop);
     for (auto& column : plan.map.columns) {
       if (column.collation == warehouse.exact_collation()) column.collation.clear();
     }
     slot.changes = std::move(plan.changes);
-    const bool merges = changes || target.mode == sql::WriteMode::merge;
-    Write write{.kind = target.mode == sql::WriteMode::append ? Write::Kind::append : Write::Kind::replace,
+    const bool merges = changes || target.mode == db::WriteMode::merge;
+    Write write{.kind = target.mode == db::WriteMode::append ? Write::Kind::append : Write::Kind::replace,
                 .table = table,
                 .columns = plan.map.columns,
                 .keys = plan.map.keys};
@@ -157,7 +156,7 @@ PreparedSlot prepare_slot(const Session& session, Warehouse& warehouse, const De
 }
 
 void refuse_collating_keys(Warehouse& warehouse, const Write& write) {
-  std::vector<const sql::SqlColumn*> collated;
+  std::vector<const db::SqlColumn*> collated;
   std::vector<std::string> pairs;
   std::vector<std::string> equal;
   std::vector<std::string> different;
@@ -186,12 +185,11 @@ void refuse_collating_keys(Warehouse& warehouse, const Write& write) {
     fail(Code::invalid,
          "The keys {} and {} differ, but are equal under the collation '{}' of the column '{}'. Give the column "
          "COLLATE {}, or spell each key one way",
-         sql::shown(sql::Text{one}), sql::shown(sql::Text{other}), collated[i]->collation, collated[i]->name,
-         warehouse.exact_collation());
+         shown(Text{one}), shown(Text{other}), collated[i]->collation, collated[i]->name, warehouse.exact_collation());
   }
 }
 
-Write::Kind full_load_kind(Warehouse& warehouse, const Write& write, const sql::TableInfo& table) {
+Write::Kind full_load_kind(Warehouse& warehouse, const Write& write, const db::TableInfo& table) {
   const auto name = warehouse.quoted_path(write.table);
   if (warehouse.select(formatted("SELECT 1 FROM {} LIMIT 1", name)).empty()) return Write::Kind::replace;
 
@@ -199,7 +197,7 @@ Write::Kind full_load_kind(Warehouse& warehouse, const Write& write, const sql::
   std::vector<std::string> keys;
   std::vector<std::string> conditions;
   for (const auto key : write.keys) {
-    if (!std::ranges::contains(table.columns, write.columns[key].name, &sql::SqlColumn::name)) {
+    if (!std::ranges::contains(table.columns, write.columns[key].name, &db::SqlColumn::name)) {
       return Write::Kind::replace;
     }
     keys.push_back(stored_key(warehouse, write.columns[key]));
@@ -209,7 +207,7 @@ Write::Kind full_load_kind(Warehouse& warehouse, const Write& write, const sql::
                                   join(keys, ", "), name, join(conditions, " AND "));
   if (warehouse.select(repeated + " LIMIT 1").empty()) return Write::Kind::sync;
   for (const auto& column : table.columns) {
-    if (column.generated || std::ranges::contains(write.columns, column.name, &sql::SqlColumn::name)) continue;
+    if (column.generated || std::ranges::contains(write.columns, column.name, &db::SqlColumn::name)) continue;
     fail(
         Code::invalid,
         "Some of its rows share a key, and a sync cannot tell whose '{}' to keep. Leave one row for each key that this "

@@ -21,7 +21,7 @@ struct PreparedSlot {
 // Matches the slot's frame to its table, checks every value, and writes the files to stage. It changes nothing in the
 // warehouse. `last_sync` is the delivery that the ledger says last synced the table, if any.
 PreparedSlot prepare_slot(const Session& session, Warehouse& warehouse, const Delivery& delivery, std::size_t index,
-                          sql::Target target, const TablePath& table, std::string_view last_sync);
+                          db::Target target, const db::TablePath& table, std::string_view last_sync);
 
 // What only the warehouse can tell of a table's keys, since it enforces none.
 
@@ -31,6 +31,6 @@ void refuse_collating_keys(Warehouse& warehouse, const Write& write);
 
 // How a sync loads an existing table in full: by key, unless it is empty or its keys repeat.
 // Throws `invalid` if keys repeat in a table that has columns of its own.
-Write::Kind full_load_kind(Warehouse& warehouse, const Write& write, const sql::TableInfo& table);
+Write::Kind full_load_kind(Warehouse& warehouse, const Write& write, const db::TableInfo& table);
 
 }  // namespace tablecast::connect::warehouse

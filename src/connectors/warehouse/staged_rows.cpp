@@ -16,21 +16,21 @@ namespace tablecast::connect::warehouse {
 namespace {
 
 // Equal values give equal text.
-void append_key(std::string& out, const sql::Value& value) {
+void append_key(std::string& out, const Value& value) {
   const auto start = out.size();
-  const auto* decimal = value.as<sql::Decimal>();
+  const auto* decimal = value.as<Decimal>();
   const bool is_zero =
       (value.as<double>() && *value.as<double>() == 0) || (value.as<float>() && *value.as<float>() == 0);
-  if (const auto digits = decimal ? sql::Digits::parse(decimal->digits) : std::nullopt) {
+  if (const auto digits = decimal ? Digits::parse(decimal->digits) : std::nullopt) {
     out.append(digits->negative ? "-" : "").append(digits->whole).append(".").append(digits->fraction);
   } else if (!is_zero) {
-    sql::append_text(out, value);
+    append_text(out, value);
   }
   const auto size = out.size() - start;
   out.append(reinterpret_cast<const char*>(&size), sizeof size);
 }
 
-query::Hash hash_of(sql::Row key, std::string& buffer) {
+diff::Hash hash_of(Row key, std::string& buffer) {
   buffer.clear();
   for (const auto& value : key) append_key(buffer, value);
   const auto hash = XXH3_128bits(buffer.data(), buffer.size());
@@ -38,10 +38,10 @@ query::Hash hash_of(sql::Row key, std::string& buffer) {
 }
 
 // The same rows with only their keys and ops, so that no other column is read.
-std::pair<Scan, sql::ColumnMap> keys_and_ops(const Scan& frame, const sql::ColumnMap& map) {
+std::pair<Scan, db::ColumnMap> keys_and_ops(const Scan& frame, const db::ColumnMap& map) {
   Scan narrow = frame;
   narrow.schema.clear();
-  sql::ColumnMap keys;
+  db::ColumnMap keys;
   for (const auto key : map.keys) {
     if (map.sources[key] == map.op_source) keys.op_source = narrow.schema.size();
     keys.keys.push_back(narrow.schema.size());
@@ -56,14 +56,14 @@ std::pair<Scan, sql::ColumnMap> keys_and_ops(const Scan& frame, const sql::Colum
   return {std::move(narrow), std::move(keys)};
 }
 
-[[noreturn]] void fail_as_converging(const Session& session, const Scan& narrow, const sql::ColumnMap& keys,
+[[noreturn]] void fail_as_converging(const Session& session, const Scan& narrow, const db::ColumnMap& keys,
                                      std::int64_t first, std::int64_t second) {
   std::vector<std::string> found;
-  for (sql::FrameRows rows(narrow, session.stop); rows.number() < second;) {
+  for (db::FrameRows rows(narrow, session.stop); rows.number() < second;) {
     const auto key = rows.next().first(keys.columns.size());
     if (rows.number() != first && rows.number() != second) continue;
     std::vector<std::string> values(key.size());
-    std::ranges::transform(key, values.begin(), sql::shown);
+    std::ranges::transform(key, values.begin(), shown);
     found.push_back(formatted("{} of row {}", join(values, ", "), rows.number()));
   }
   std::vector<std::string> columns;
@@ -77,25 +77,25 @@ constexpr std::int64_t bytes_per_file = 100 * limits::mebibyte;
 
 }  // namespace
 
-LastOps find_last_ops(const Session& session, const Scan& frame, const sql::ColumnMap& map) {
+LastOps find_last_ops(const Session& session, const Scan& frame, const db::ColumnMap& map) {
   const auto [narrow, keys] = keys_and_ops(frame, map);
-  query::Partitions partitions(frame.rows, {session.scratch, session.stop});
-  sql::TargetRows rows(narrow, keys, session.stop);
+  diff::Partitions partitions(frame.rows, {session.scratch, session.stop});
+  db::TargetRows rows(narrow, keys, session.stop);
   std::int64_t last_truncate = 0;
   std::string key;
   for (auto row = rows.next(); !row.empty(); row = rows.next()) {
-    if (rows.op() == sql::RowOp::truncate) {
+    if (rows.op() == db::RowOp::truncate) {
       last_truncate = rows.number();
       continue;
     }
-    partitions.add({hash_of(row, key), rows.op() == sql::RowOp::remove ? 1U : 0U, rows.number()});
+    partitions.add({hash_of(row, key), rows.op() == db::RowOp::remove ? 1U : 0U, rows.number()});
   }
 
   LastOps last{.counts = std::vector<bool>(frame.rows), .empties_table = last_truncate > 0};
-  query::KeyIndex latest;
+  diff::KeyIndex latest;
   for (std::size_t part = 0; part < partitions.count(); ++part, latest.clear()) {
     throw_if_stopped(session.stop);
-    partitions.read(part, [&](std::span<const query::HashedRow> some) {
+    partitions.read(part, [&](std::span<const diff::HashedRow> some) {
       for (const auto& op : some) latest.add_latest(op);
     });
     for (const auto& entry : latest.entries()) {
@@ -109,30 +109,30 @@ LastOps find_last_ops(const Session& session, const Scan& frame, const sql::Colu
 }
 
 // Only text has several spellings of one value. Every other conversion keeps values apart, or is refused.
-void refuse_converging_keys(const Session& session, const Scan& frame, const sql::ColumnMap& map) {
+void refuse_converging_keys(const Session& session, const Scan& frame, const db::ColumnMap& map) {
   const auto is_parsed = [&](std::size_t key) {
     return frame.schema[map.sources[key]].type.kind == TypeKind::string &&
-           map.columns[key].type.family != sql::Family::text;
+           map.columns[key].type.family != db::Family::text;
   };
   if (std::ranges::none_of(map.keys, is_parsed)) return;
 
   // A row's content is the hash of its key as given, with the lowest bit for whether it removes.
   const auto [narrow, keys] = keys_and_ops(frame, map);
-  query::Partitions partitions(frame.rows, {session.scratch, session.stop});
-  sql::FrameRows given(narrow, session.stop);
-  sql::TargetRows rows(narrow, keys, session.stop);
+  diff::Partitions partitions(frame.rows, {session.scratch, session.stop});
+  db::FrameRows given(narrow, session.stop);
+  db::TargetRows rows(narrow, keys, session.stop);
   std::int64_t last_truncate = 0;
   std::string buffer;
   for (auto row = rows.next(); !row.empty(); row = rows.next()) {
     const auto spelling = hash_of(given.next().first(row.size()), buffer).low << 1U;
-    if (rows.op() == sql::RowOp::truncate) last_truncate = rows.number();
-    partitions.add({hash_of(row, buffer), spelling | (rows.op() == sql::RowOp::remove ? 1U : 0U), rows.number()});
+    if (rows.op() == db::RowOp::truncate) last_truncate = rows.number();
+    partitions.add({hash_of(row, buffer), spelling | (rows.op() == db::RowOp::remove ? 1U : 0U), rows.number()});
   }
 
-  query::KeyIndex latest;
+  diff::KeyIndex latest;
   for (std::size_t part = 0; part < partitions.count(); ++part, latest.clear()) {
     throw_if_stopped(session.stop);
-    partitions.read(part, [&](std::span<const query::HashedRow> some) {
+    partitions.read(part, [&](std::span<const diff::HashedRow> some) {
       for (const auto& row : some) {
         if (row.row <= last_truncate) continue;
         auto& earlier = latest.add(row).row;
@@ -145,7 +145,7 @@ void refuse_converging_keys(const Session& session, const Scan& frame, const sql
   }
 }
 
-Scan write_staged_rows(const Session& session, const Warehouse& warehouse, const Scan& frame, const sql::ColumnMap& map,
+Scan write_staged_rows(const Session& session, const Warehouse& warehouse, const Scan& frame, const db::ColumnMap& map,
                        const std::optional<LastOps>& last) {
   Schema schema;
   for (const auto& column : map.columns) {
@@ -154,18 +154,18 @@ Scan write_staged_rows(const Session& session, const Warehouse& warehouse, const
   }
   if (last && last->has_removals) schema.push_back({std::string(removes_column), {TypeKind::boolean}});
 
-  sql::TargetRows rows(frame, map, session.stop);
-  sql::Row row;
-  const std::function<sql::Value(std::size_t, sql::Arena&)> cell = [&](std::size_t i, sql::Arena& arena) -> sql::Value {
-    if (i == row.size()) return rows.op() == sql::RowOp::remove;
-    if (!row[i].as<sql::Bytes>() || schema[i].type.kind != TypeKind::string) return row[i];
+  db::TargetRows rows(frame, map, session.stop);
+  Row row;
+  const std::function<Value(std::size_t, Arena&)> cell = [&](std::size_t i, Arena& arena) -> Value {
+    if (i == row.size()) return rows.op() == db::RowOp::remove;
+    if (!row[i].as<Bytes>() || schema[i].type.kind != TypeKind::string) return row[i];
     auto& text = arena.new_text();
-    sql::append_text(text, row[i]);
-    return sql::Text{text};
+    append_text(text, row[i]);
+    return Text{text};
   };
 
   std::vector<DataFile> files;
-  std::optional<sql::FrameSink> sink;
+  std::optional<db::FrameSink> sink;
   const auto finish_file = [&] {
     if (sink) files.push_back(sink->finish().files().front());
     sink.reset();

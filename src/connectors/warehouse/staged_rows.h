@@ -20,15 +20,15 @@ struct LastOps {
 };
 
 // Keys are compared as the table will hold them. It keeps one bit for each row in memory, and spills their hashes.
-LastOps find_last_ops(const Session& session, const Scan& frame, const sql::ColumnMap& map);
+LastOps find_last_ops(const Session& session, const Scan& frame, const db::ColumnMap& map);
 
 // Throws `invalid`, naming both, if two keys of the frame become one in the table's types, as the texts "2" and "2.0"
 // do in a column of numbers. A key that a row has removed is free again.
-void refuse_converging_keys(const Session& session, const Scan& frame, const sql::ColumnMap& map);
+void refuse_converging_keys(const Session& session, const Scan& frame, const db::ColumnMap& map);
 
 // Checks each of a frame's rows, and writes them to scratch files as StagedRows has them. With `last`, only the rows
 // that count are written.
-Scan write_staged_rows(const Session& session, const Warehouse& warehouse, const Scan& frame, const sql::ColumnMap& map,
+Scan write_staged_rows(const Session& session, const Warehouse& warehouse, const Scan& frame, const db::ColumnMap& map,
                        const std::optional<LastOps>& last);
 
 }  // namespace tablecast::connect::warehouse

@@ -11,7 +11,7 @@
 
 namespace tablecast::connect::warehouse {
 
-std::string Warehouse::quoted_path(const TablePath& table) const {
+std::string Warehouse::quoted_path(const db::TablePath& table) const {
   std::vector<std::string> parts;
   for (const auto& part : {table.catalog, table.schema, table.name}) {
     if (!part.empty()) parts.push_back(quoted(part));
@@ -21,28 +21,27 @@ std::string Warehouse::quoted_path(const TablePath& table) const {
 
 void Warehouse::transact(std::span<const Step> /*steps*/) { fail(Code::internal, "This service has no transactions"); }
 
-std::string Warehouse::retype_statement(const TablePath& table, const sql::SqlColumn& column) const {
+std::string Warehouse::retype_statement(const db::TablePath& table, const db::SqlColumn& column) const {
   return formatted("ALTER TABLE {} ALTER COLUMN {} SET DATA TYPE {}", quoted_path(table), quoted(column.name),
                    column.type.name);
 }
 
-ColumnType Warehouse::staged_type(const sql::SqlType& type) const {
+ColumnType Warehouse::staged_type(const db::SqlType& type) const {
   switch (type.family) {
-    case sql::Family::boolean: return {TypeKind::boolean};
-    case sql::Family::integer:
+    case db::Family::boolean: return {TypeKind::boolean};
+    case db::Family::integer:
       return type.highest > INT64_MAX ? ColumnType{TypeKind::decimal, most_decimal_digits}
                                       : ColumnType{TypeKind::int64};
-    case sql::Family::float32: return {TypeKind::float32};
-    case sql::Family::float64: return {TypeKind::float64};
-    case sql::Family::decimal:
+    case db::Family::float32: return {TypeKind::float32};
+    case db::Family::float64: return {TypeKind::float64};
+    case db::Family::decimal:
       if (!type.precision || *type.precision > most_decimal_digits) return {TypeKind::string};
       return {TypeKind::decimal, *type.precision, type.scale};
-    case sql::Family::binary: return {TypeKind::binary};
-    case sql::Family::date: return {TypeKind::date};
-    case sql::Family::time: return {TypeKind::time};
-    case sql::Family::timestamp: return {.kind = TypeKind::timestamp, .zone = type.zoned ? "UTC" : ""};
-    case sql::Family::array:
-      return {.kind = TypeKind::list, .children = {{"item", staged_type(type.children[0].type)}}};
+    case db::Family::binary: return {TypeKind::binary};
+    case db::Family::date: return {TypeKind::date};
+    case db::Family::time: return {TypeKind::time};
+    case db::Family::timestamp: return {.kind = TypeKind::timestamp, .zone = type.zoned ? "UTC" : ""};
+    case db::Family::array: return {.kind = TypeKind::list, .children = {{"item", staged_type(type.children[0].type)}}};
     default: return {TypeKind::string};
   }
 }
@@ -71,7 +70,7 @@ std::string Warehouse::staged_value(const Write& write, std::size_t column) cons
   return from_staged(formatted("tablecast_s.c{}", column), write.columns[column].type);
 }
 
-std::string Warehouse::exact(const std::string& value, const sql::SqlColumn& column) const {
+std::string Warehouse::exact(const std::string& value, const db::SqlColumn& column) const {
   return column.collation.empty() ? value : collated(value, "");
 }
 

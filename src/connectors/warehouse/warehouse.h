@@ -38,10 +38,10 @@ struct Write {
   enum class Kind { append, replace, merge, sync };
 
   Kind kind = Kind::append;
-  TablePath table;
-  std::vector<sql::SqlColumn> columns;  // Beside c0, c1 and so on. The table may have more.
-  std::vector<std::size_t> keys;        // Positions in `columns`.
-  std::optional<StagedRows> staged;     // Absent only for a replacement by no rows.
+  db::TablePath table;
+  std::vector<db::SqlColumn> columns;  // Beside c0, c1 and so on. The table may have more.
+  std::vector<std::size_t> keys;       // Positions in `columns`.
+  std::optional<StagedRows> staged;    // Absent only for a replacement by no rows.
   // For a service without transactions: a condition that holds from when the delivery begins to land until it ends.
   std::string is_due;
 
@@ -64,38 +64,38 @@ class Warehouse {
   virtual std::string summary() = 0;
 
   // With the connection's catalog and schema where it has none. Every path below has been through this.
-  virtual TablePath resolve(TablePath table) const = 0;
+  virtual db::TablePath resolve(db::TablePath table) const = 0;
   // Throws `invalid` for a name that the service cannot hold.
   virtual std::string quoted(std::string_view name) const = 0;
-  std::string quoted_path(const TablePath& table) const;
+  std::string quoted_path(const db::TablePath& table) const;
   virtual std::string literal(std::string_view text) const = 0;
 
   // Returns the number of rows that it changed. The statement takes effect at most once: it is sent again only under a
   // request or job id that the service remembers.
   virtual std::int64_t execute(const std::string& statement) = 0;
-  virtual sql::TextRows select(const std::string& query) = 0;
+  virtual db::TextRows select(const std::string& query) = 0;
   // For a service that has transactions: all the steps or none, at most once. If a step that must change rows changes
   // none, it rolls back and throws `unavailable`.
   virtual void transact(std::span<const Step> steps);
 
   // Nothing if there is no such table. No type may be of the family `record`.
-  virtual std::optional<sql::TableInfo> describe(const TablePath& table) = 0;
+  virtual std::optional<db::TableInfo> describe(const db::TablePath& table) = 0;
   // A column to create for an ideal type, named as the service will name it.
-  virtual sql::SqlColumn new_column(const std::string& name, const sql::SqlType& ideal) const = 0;
+  virtual db::SqlColumn new_column(const std::string& name, const db::SqlType& ideal) const = 0;
   virtual std::string_view table_options() const { return ""; }
   // What follows COLLATE in DDL for text to compare by its bytes, whatever the schema's default.
   virtual std::string_view exact_collation() const { return "''"; }
   // `text` under a collation as describe() names it, or to be compared by its bytes if that is empty.
   virtual std::string collated(const std::string& text, const std::string& collation) const;
   // Whether a column can be altered so, in place. `to` comes from new_column.
-  virtual bool can_widen(const sql::SqlType& from, const sql::SqlType& to) const = 0;
-  virtual std::string retype_statement(const TablePath& table, const sql::SqlColumn& column) const;
+  virtual bool can_widen(const db::SqlType& from, const db::SqlType& to) const = 0;
+  virtual std::string retype_statement(const db::TablePath& table, const db::SqlColumn& column) const;
 
   // How a column's values are kept in Parquet. By default as the like type, in microseconds, or as text where there is
-  // none. Text is as sql::append_text writes it, so binary is in hexadecimal. It may refuse the type as `invalid`.
-  virtual ColumnType staged_type(const sql::SqlType& type) const;
+  // none. Text is as append_text writes it, so binary is in hexadecimal. It may refuse the type as `invalid`.
+  virtual ColumnType staged_type(const db::SqlType& type) const;
   // An expression of the column's type, from `staged`, which is such as "tablecast_s.c0".
-  virtual std::string from_staged(const std::string& staged, const sql::SqlType& type) const = 0;
+  virtual std::string from_staged(const std::string& staged, const db::SqlType& type) const = 0;
   // What stands after FROM to read the rows once they are staged. It does no I/O.
   virtual std::string staged_source(const StagedRows& staged) const = 0;
   // Uploads the files, and loads them into a table if the service needs one.
@@ -110,7 +110,7 @@ class Warehouse {
   // An expression for one of the columns in the staged row `tablecast_s`.
   std::string staged_value(const Write& write, std::size_t column) const;
   // `value`, of that column, such that it compares by its bytes.
-  std::string exact(const std::string& value, const sql::SqlColumn& column) const;
+  std::string exact(const std::string& value, const db::SqlColumn& column) const;
   // That the table's row `tablecast_t` has exactly the key of the staged row.
   std::string has_staged_key(const Write& write) const;
   // That no staged row has its key.
@@ -130,7 +130,7 @@ class Warehouse {
 struct Service {
   // Otherwise only a single statement is atomic, and `transactional` is refused for several tables.
   bool has_transactions = true;
-  NameFolder fold = nullptr;
+  db::NameFolder fold = nullptr;
   std::function<std::unique_ptr<Warehouse>(const Session&)> open;
 };
 

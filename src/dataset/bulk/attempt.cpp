@@ -22,17 +22,15 @@
 namespace tablecast::dataset::bulk {
 namespace {
 
-namespace sql = connect::sql;
-
 // Text is always quoted, which tells an empty one from a null.
-void append_csv_row(std::string& out, sql::Row row) {
+void append_csv_row(std::string& out, Row row) {
   for (const auto& value : row) {
-    if (const auto* text = value.as<sql::Text>()) {
-      out += sql::enclosed(text->text, '"');
-    } else if (const auto* binary = value.as<sql::Bytes>()) {
-      out += sql::enclosed(to_base64(binary->bytes), '"');
+    if (const auto* text = value.as<Text>()) {
+      out += db::enclosed(text->text, '"');
+    } else if (const auto* binary = value.as<Bytes>()) {
+      out += db::enclosed(to_base64(binary->bytes), '"');
     } else {
-      sql::append_text(out, value);
+      append_text(out, value);
     }
     out += ',';
   }
@@ -42,14 +40,14 @@ void append_csv_row(std::string& out, sql::Row row) {
 // Writes a table's objects in the form that file_objects.h reads back the same. `objects` has ObjectSchema::columns().
 // A frame's own CSV and JSON would spell binary and json values in other ways than the APIs do.
 void write_export(const connect::Session& session, const ObjectSchema& schema, const Scan& objects,
-                  connect::FileFormat format, const Path& path) {
-  if (format == connect::FileFormat::parquet) return connect::write_frame(session, objects, path, {.format = format});
-  const bool is_csv = format == connect::FileFormat::csv;
-  connect::PackingWriter file(path, connect::Compression::none);
+                  formats::FileFormat format, const Path& path) {
+  if (format == formats::FileFormat::parquet) return formats::write_frame(session, objects, path, {.format = format});
+  const bool is_csv = format == formats::FileFormat::csv;
+  formats::PackingWriter file(path, formats::Compression::none);
   std::string text;
   if (is_csv) store::append_csv_header(text, objects.schema, {});
   if (!is_csv && objects.rows == 0) text = "\n";  // MERGE takes a file with no bytes for an accident.
-  sql::FrameRows rows(objects, session.stop);
+  db::FrameRows rows(objects, session.stop);
   for (auto row = rows.next(); !row.empty(); row = rows.next()) {
     is_csv ? append_csv_row(text, row) : void(text += to_text(object_json(schema, row)));
     text += '\n';

@@ -19,15 +19,15 @@ bool is_litter(std::string_view name) {
          name == "desktop.ini";
 }
 
-std::string_view extension_for(connect::FileFormat format) {
-  if (format == connect::FileFormat::json) return ".jsonl";
-  return format == connect::FileFormat::csv ? ".csv" : ".parquet";
+std::string_view extension_for(formats::FileFormat format) {
+  if (format == formats::FileFormat::json) return ".jsonl";
+  return format == formats::FileFormat::csv ? ".csv" : ".parquet";
 }
 
 bool looks_like_data(std::string_view path) {
   return std::ranges::contains(
       std::array<std::string_view, 6>{".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet"},
-      connect::extension_of(path));
+      formats::extension_of(path));
 }
 
 }  // namespace
@@ -80,11 +80,11 @@ std::map<std::size_t, std::vector<connect::StoredFile>> DataFolder::files(const 
 }
 
 void DataFolder::read(const connect::StoredFile& file,
-                      const std::function<void(const connect::InputFile&)>& read) const {
+                      const std::function<void(const formats::InputFile&)>& read) const {
   const auto name = storage_->describe(file.path);
   if (storage_->is_being_written(file)) fail(Code::unavailable, "{} is still open for writing", name);
-  const connect::InputFile fetched{name, storage_->fetch(file)};
-  read(at_place(name, [&] { return connect::unpacked(session_, fetched); }));
+  const formats::InputFile fetched{name, storage_->fetch(file)};
+  read(at_place(name, [&] { return formats::unpacked(session_, fetched); }));
   if (!storage_->was_stable(file)) fail(Code::unavailable, "{} changed while it was being read", name);
   for (const auto& copy : std::filesystem::directory_iterator(scratch_.path())) std::filesystem::remove(copy);
 }

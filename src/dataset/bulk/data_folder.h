@@ -28,7 +28,7 @@ class DataFolder {
   // By the schema's position, and in order of name. Refuses a layout that would leave data unread, or that has none.
   std::map<std::size_t, std::vector<connect::StoredFile>> files(const ObjectSchemas& schemas) const;
   // Gives `read` an unpacked local file, and removes any copies afterwards. A passing fault if the file changes.
-  void read(const connect::StoredFile& file, const std::function<void(const connect::InputFile&)>& read) const;
+  void read(const connect::StoredFile& file, const std::function<void(const formats::InputFile&)>& read) const;
 
   // Where a schema's export goes. Refuses if other files are there, as they would be loaded with it.
   std::string export_path(const ObjectSchema& schema) const;
@@ -36,7 +36,7 @@ class DataFolder {
  private:
   connect::Listing list(const std::string& folder, const ObjectSchemas& wanted = {}) const;
 
-  connect::FileFormat format_;
+  formats::FileFormat format_;
   DataPlace place_;
   ScratchFolder scratch_;
   connect::Session session_;

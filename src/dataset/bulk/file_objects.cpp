@@ -17,13 +17,12 @@
 namespace tablecast::dataset::bulk {
 namespace {
 
-namespace sql = connect::sql;
-using connect::JsonNode;
-using connect::RowError;
+using formats::JsonNode;
+using formats::RowError;
 
 class JsonObjects {
  public:
-  JsonObjects(connect::InputFile file, GivenObject& object)
+  JsonObjects(formats::InputFile file, GivenObject& object)
       : file_(std::move(file)), object_(object), records_(file_.path) {}
 
   bool next() {
@@ -61,9 +60,9 @@ class JsonObjects {
   void read_member(std::size_t field, const JsonNode& node) {
     using enum PropertyKind;
     const auto kind = object_.fields()[field].kind;
-    if (node.kind == JsonNode::Kind::null) return object_.set(field, sql::Null());
+    if (node.kind == JsonNode::Kind::null) return object_.set(field, Null());
     if (node.kind == JsonNode::Kind::string && kind != integer && kind != number && kind != boolean && kind != json) {
-      return object_.set(field, sql::Text{node.text});
+      return object_.set(field, Text{node.text});
     }
     if (node.kind == JsonNode::Kind::literal) {
       if (kind == integer || kind == number || kind == decimal) return object_.set_number(field, node.text);
@@ -74,34 +73,33 @@ class JsonObjects {
     append_json_text(text, node);
     if (kind != json)
       object_.refuse(field, text, formatted("is not of the type {}", type_text(object_.fields()[field])));
-    object_.set(field, sql::Text{text});
+    object_.set(field, Text{text});
   }
 
-  connect::InputFile file_;
+  formats::InputFile file_;
   GivenObject& object_;
-  connect::JsonRecords records_;
+  formats::JsonRecords records_;
   std::span<const JsonNode> unread_;
 };
 
-namespace sql = connect::sql;
-using connect::Cell;
+using formats::Cell;
 
 // A MERGE deletes each object that it is not given, so no row that could be one is passed over on a guess.
-connect::CsvLayout layout_below_title(const connect::InputFile& file, const std::string& id) {
-  auto layout = connect::find_layout({file}, {});
+formats::CsvLayout layout_below_title(const formats::InputFile& file, const std::string& id) {
+  auto layout = formats::find_layout({file}, {});
   for (const auto& row : layout.title) {
     if (!std::ranges::contains(row.cells, id)) continue;
-    if (&row == layout.title.data()) return connect::find_layout({file}, {.skip_rows = 0});
+    if (&row == layout.title.data()) return formats::find_layout({file}, {.skip_rows = 0});
     throw RowError(row.begin,
                    "This row looks like the header, but so does a later one. Start the file with its header");
   }
   return layout;
 }
 
-connect::CsvLayout layout_of(const connect::Session& session, const connect::InputFile& file, const std::string& id) {
+formats::CsvLayout layout_of(const connect::Session& session, const formats::InputFile& file, const std::string& id) {
   try {
     auto layout = layout_below_title(file, id);
-    const auto footer = connect::find_footer(session, file.path, layout, {});
+    const auto footer = formats::find_footer(session, file.path, layout, {});
     if (footer.skipped.empty()) return layout;
     throw RowError(footer.skipped[0].begin,
                    formatted("'{}' looks like a total or a note. Remove it, or if it is an object, move it further up",
@@ -115,7 +113,7 @@ connect::CsvLayout layout_of(const connect::Session& session, const connect::Inp
 
 class CsvObjects {
  public:
-  CsvObjects(const connect::Session& session, connect::InputFile file, GivenObject& object)
+  CsvObjects(const connect::Session& session, formats::InputFile file, GivenObject& object)
       : file_(std::move(file)),
         object_(object),
         layout_(layout_of(session, file_, object.fields().front().name)),
@@ -165,7 +163,7 @@ class CsvObjects {
     using enum PropertyKind;
     const auto kind = object_.fields()[field].kind;
     const auto text = kind == string ? cell.text() : cell.unpadded();
-    if (cell.is_null() || (text.empty() && kind != string && kind != binary)) return object_.set(field, sql::Null());
+    if (cell.is_null() || (text.empty() && kind != string && kind != binary)) return object_.set(field, Null());
     switch (kind) {
       case integer:
       case number:
@@ -175,13 +173,13 @@ class CsvObjects {
       case datetime: return read_moment(field, text);
       case string:
       case binary:
-      case json: return object_.set(field, sql::Text{text});
+      case json: return object_.set(field, Text{text});
     }
   }
 
   // A decimal comma is taken where it can be nothing else. So is a point, wherever commas part the fields.
   void read_number(std::size_t field, std::string_view text) {
-    const auto number = connect::scan_number(text);
+    const auto number = scan_number(text);
     if (number && number->may_be_grouped() &&
         (number->mark == ',' || layout_.syntax.separator == ';' ||
          object_.fields()[field].kind == PropertyKind::integer)) {
@@ -190,7 +188,7 @@ class CsvObjects {
     }
     // With decimals after them, separators can only part thousands.
     for (const char mark : {'.', ','}) {
-      auto plain = number ? std::nullopt : connect::without_groups(text, mark);
+      auto plain = number ? std::nullopt : formats::without_groups(text, mark);
       if (plain && plain->contains(mark))
         return object_.set_number(field, object_.arena().new_text() = *std::move(plain));
     }
@@ -198,33 +196,31 @@ class CsvObjects {
   }
 
   void read_boolean(std::size_t field, std::string_view text) {
-    const auto truth = text == "0" || text == "1" ? std::optional(text == "1") : connect::scan_boolean(text);
+    const auto truth = text == "0" || text == "1" ? std::optional(text == "1") : formats::scan_boolean(text);
     if (!truth) object_.refuse(field, text, "is not true, false, 1 or 0");
     object_.set(field, *truth);
   }
 
   void read_moment(std::size_t field, std::string_view text) {
     const auto time = scan_time(text);
-    if (!time || !time->has_date()) return object_.set(field, sql::Text{text});
+    if (!time || !time->has_date()) return object_.set(field, Text{text});
     const auto day = time->date(DayOrder::unknown);
     if (!day) object_.refuse(field, text, "starts with the day or the month, which can be misread. Write YYYY-MM-DD");
-    auto ticks = sql::Ticks::of(time->time ? time->time->count() : 0, sql::nanos_per_second);
-    ticks.seconds += day->time_since_epoch().count() * sql::seconds_per_day;
+    auto ticks = Ticks::of(time->time ? time->time->count() : 0, nanos_per_second);
+    ticks.seconds += day->time_since_epoch().count() * seconds_per_day;
     if (time->offset) ticks.seconds -= std::chrono::seconds(*time->offset).count();
-    object_.set(field, sql::Moment{ticks, time->offset.has_value()});
+    object_.set(field, Moment{ticks, time->offset.has_value()});
   }
 
-  connect::InputFile file_;
+  formats::InputFile file_;
   GivenObject& object_;
-  connect::CsvLayout layout_;
-  connect::CsvBlocks blocks_;
+  formats::CsvLayout layout_;
+  formats::CsvBlocks blocks_;
   std::vector<std::optional<std::size_t>> positions_;  // Beside the file's columns.
   std::int64_t row_ = -1;
 };
 
 }  // namespace
-
-namespace sql = connect::sql;
 
 GivenObject::GivenObject(const ObjectSchema& schema, Operation operation)
     : schema_(schema), operation_(operation), fields_(schema.fields()) {
@@ -240,17 +236,17 @@ std::optional<std::size_t> GivenObject::position_of(std::string_view name) const
   if (operation_ == Operation::remove || std::ranges::contains(built_in, name, &Property::name)) return std::nullopt;
   std::vector<std::string> names;
   for (const auto& field : fields_) names.push_back(field.name);
-  const auto shown = connect::excerpt(name);
+  const auto shown = formats::excerpt(name);
   fail(Code::invalid, "{} has no field '{}'{}", schema_.name, shown, suggestion(shown, names));
 }
 
 void GivenObject::clear() {
-  std::ranges::fill(values_, sql::Null());
+  std::ranges::fill(values_, Null());
   std::ranges::fill(is_given_, 0);
   arena_.clear();
 }
 
-void GivenObject::set(std::size_t field, const sql::Value& value) {
+void GivenObject::set(std::size_t field, const Value& value) {
   if (has(field)) fail(Code::invalid, "'{}' is given twice", fields_[field].name);
   values_[field] = checked_value(fields_[field], value, arena_);
   is_given_[field] = 1;
@@ -258,10 +254,10 @@ void GivenObject::set(std::size_t field, const sql::Value& value) {
 
 void GivenObject::set_number(std::size_t field, std::string_view text) {
   const auto& property = fields_[field];
-  const auto number = connect::scan_number(text);
+  const auto number = scan_number(text);
   if (!number) refuse(field, text, "is not a plain number, such as 1234.5");
   if (property.kind == PropertyKind::number) {
-    const auto real = connect::to_float<double>(*number);
+    const auto real = to_float<double>(*number);
     if (!real) refuse(field, text, "is out of range");
     // Only a whole number this long can be more than a double holds.
     if (number->mark == 0 && !number->has_exponent && number->whole.size() > 15) {
@@ -269,17 +265,16 @@ void GivenObject::set_number(std::size_t field, std::string_view text) {
     }
     return set(field, *real);
   }
-  const auto unscaled = connect::to_scaled(*number, property.scale, most_decimal_digits);
+  const auto unscaled = to_scaled(*number, property.scale, most_decimal_digits);
   if (!unscaled) refuse(field, text, formatted("does not fit the type {} exactly", type_text(property)));
-  if (property.scale == 0 && *unscaled >= INT64_MIN && *unscaled <= INT64_MAX)
-    return set(field, sql::Integer{*unscaled});
+  if (property.scale == 0 && *unscaled >= INT64_MIN && *unscaled <= INT64_MAX) return set(field, Integer{*unscaled});
   auto& digits = arena_.new_text();
-  sql::append_scaled(digits, *unscaled, property.scale);
-  set(field, sql::Decimal{digits});
+  append_scaled(digits, *unscaled, property.scale);
+  set(field, Decimal{digits});
 }
 
 void GivenObject::refuse(std::size_t field, std::string_view text, std::string_view cause) const {
-  fail(Code::invalid, "'{}' cannot be '{}': it {}", fields_[field].name, connect::excerpt(text), cause);
+  fail(Code::invalid, "'{}' cannot be '{}': it {}", fields_[field].name, formats::excerpt(text), cause);
 }
 
 void GivenObject::check() const {
@@ -290,11 +285,11 @@ void GivenObject::check() const {
   check_object_size(values_);
 }
 
-NextObject json_objects(const connect::InputFile& file, GivenObject& object) {
+NextObject json_objects(const formats::InputFile& file, GivenObject& object) {
   return [rows = std::make_shared<JsonObjects>(file, object)] { return rows->next(); };
 }
 
-NextObject csv_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object) {
+NextObject csv_objects(const connect::Session& session, const formats::InputFile& file, GivenObject& object) {
   return [rows = std::make_shared<CsvObjects>(session, file, object)] { return rows->next(); };
 }
 

@@ -28,24 +28,24 @@ class GivenObject {
 
   void clear();
   // What `value` points to must last until the next clear(), as what is in the arena does.
-  void set(std::size_t field, const connect::sql::Value& value);
+  void set(std::size_t field, const Value& value);
   // A number as a file spells it, for a field that holds numbers.
   void set_number(std::size_t field, std::string_view text);
   [[noreturn]] void refuse(std::size_t field, std::string_view text, std::string_view cause) const;
   // Throws if a field is missing, or if the object is too large.
   void check() const;
 
-  connect::sql::Arena& arena() { return arena_; }
-  connect::sql::Row values() const { return values_; }
+  Arena& arena() { return arena_; }
+  Row values() const { return values_; }
   bool has(std::size_t field) const { return is_given_[field] != 0; }
 
  private:
   const ObjectSchema& schema_;
   Operation operation_;
   std::vector<Property> fields_;
-  std::vector<connect::sql::Value> values_;
+  std::vector<Value> values_;
   std::vector<char> is_given_;
-  connect::sql::Arena arena_;
+  Arena arena_;
 };
 
 // Each call fills the object with the next row, checked, or returns false at the end. Errors name the file and the line
@@ -53,9 +53,9 @@ class GivenObject {
 using NextObject = std::function<bool()>;
 
 // These two take UTF-8.
-NextObject csv_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object);
-NextObject json_objects(const connect::InputFile& file, GivenObject& object);
+NextObject csv_objects(const connect::Session& session, const formats::InputFile& file, GivenObject& object);
+NextObject json_objects(const formats::InputFile& file, GivenObject& object);
 
-NextObject parquet_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object);
+NextObject parquet_objects(const connect::Session& session, const formats::InputFile& file, GivenObject& object);
 
 }  // namespace tablecast::dataset::bulk

@@ -7,14 +7,12 @@
 namespace tablecast::dataset::bulk {
 namespace {
 
-namespace sql = connect::sql;
-
 class ParquetObjects {
  public:
-  ParquetObjects(const connect::Session& session, const connect::InputFile& file, GivenObject& object)
+  ParquetObjects(const connect::Session& session, const formats::InputFile& file, GivenObject& object)
       : name_(file.name),
         object_(object),
-        frame_(connect::read_parquet(session, {&file, 1}).front()),
+        frame_(formats::read_parquet(session, {&file, 1}).front()),
         rows_(frame_, session.stop) {
     at_place(name_, [&] {
       for (const auto& column : frame_.schema) positions_.push_back(object.position_of(column.name));
@@ -40,13 +38,13 @@ class ParquetObjects {
   std::string name_;
   GivenObject& object_;
   Scan frame_;
-  sql::FrameRows rows_;
+  db::FrameRows rows_;
   std::vector<std::optional<std::size_t>> positions_;  // Beside the file's columns.
 };
 
 }  // namespace
 
-NextObject parquet_objects(const connect::Session& session, const connect::InputFile& file, GivenObject& object) {
+NextObject parquet_objects(const connect::Session& session, const formats::InputFile& file, GivenObject& object) {
   return [rows = std::make_shared<ParquetObjects>(session, file, object)] { return rows->next(); };
 }
 

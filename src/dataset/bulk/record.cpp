@@ -16,7 +16,7 @@ constexpr std::size_t most_uri_bytes = 4'096;  // LIMIT
 constexpr EnumNames<Operation, 6> operations{
     "known operation. Use UPSERT, INSERT_IGNORE, PATCH, DELETE, MERGE or EXPORT",
     {"UPSERT", "INSERT_IGNORE", "PATCH", "DELETE", "MERGE", "EXPORT"}};
-constexpr EnumNames<connect::FileFormat, 3> formats{"known format. Use JSON, CSV or PARQUET",
+constexpr EnumNames<formats::FileFormat, 3> formats{"known format. Use JSON, CSV or PARQUET",
                                                     {"CSV", "JSON", "PARQUET"}};
 
 constexpr std::array count_names{std::pair{"read", &Counts::read}, std::pair{"created", &Counts::created},
@@ -25,12 +25,12 @@ constexpr std::array count_names{std::pair{"read", &Counts::read}, std::pair{"cr
 
 void check_encoding_of(const Action& action) {
   if (action.is_export()) fail(Code::invalid, "It is not supported for EXPORT, which writes UTF-8");
-  if (action.format == connect::FileFormat::parquet) fail(Code::invalid, "It is not supported for PARQUET");
-  if (connect::is_lossy_encoding(*action.encoding)) {
+  if (action.format == formats::FileFormat::parquet) fail(Code::invalid, "It is not supported for PARQUET");
+  if (formats::is_lossy_encoding(*action.encoding)) {
     fail(Code::invalid, "{} is not supported, since it could change an id. Name the files' own encoding",
          *action.encoding);
   }
-  connect::check_encoding(*action.encoding);
+  formats::check_encoding(*action.encoding);
 }
 
 constexpr std::size_t most_context_bytes = 65'536;  // LIMIT

@@ -22,7 +22,7 @@ enum class Operation { upsert, insert_ignore, patch, remove, merge, write_out };
 struct Action {
   Operation operation = Operation::upsert;
   std::string uri;
-  connect::FileFormat format = connect::FileFormat::json;
+  formats::FileFormat format = formats::FileFormat::json;
   std::optional<std::string> encoding;  // Of the text files that it reads.
 
   bool is_export() const { return operation == Operation::write_out; }

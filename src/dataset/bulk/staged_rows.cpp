@@ -9,13 +9,13 @@
 namespace tablecast::dataset::bulk {
 namespace {
 
-using namespace connect::sql;
+using namespace db;
 
-NextObject objects_of(const Action& action, const connect::Session& session, const connect::InputFile& file,
+NextObject objects_of(const Action& action, const connect::Session& session, const formats::InputFile& file,
                       GivenObject& object) {
-  if (action.format == connect::FileFormat::parquet) return parquet_objects(session, file, object);
-  const auto text = at_place(file.name, [&] { return connect::as_utf8(session, file, action.encoding); });
-  return action.format == connect::FileFormat::csv ? csv_objects(session, text, object) : json_objects(text, object);
+  if (action.format == formats::FileFormat::parquet) return parquet_objects(session, file, object);
+  const auto text = at_place(file.name, [&] { return formats::as_utf8(session, file, action.encoding); });
+  return action.format == formats::FileFormat::csv ? csv_objects(session, text, object) : json_objects(text, object);
 }
 
 // The first column, `v0`, is the id, which the table to be changed calls `id_name`. The last is `n`, the row's number.
@@ -67,7 +67,7 @@ class Staging {
     return keyed_by_id(name, std::move(columns), order_.table.fields.front().name);
   }
 
-  void load(const connect::InputFile& file) {
+  void load(const formats::InputFile& file) {
     if (std::filesystem::is_empty(file.path)) {
       if (staged_.operation != Operation::merge) return;
       fail(Code::invalid, "{} has no bytes, as after a failed export, so MERGE will not go by it", file.name);

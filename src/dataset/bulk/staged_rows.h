@@ -16,7 +16,7 @@ namespace tablecast::dataset::bulk {
 
 // What one action's files hold for one schema, checked, in a temporary table with one row for each id.
 struct StagedRows {
-  connect::sql::StagingTable table;
+  db::StagingTable table;
   std::size_t slot = 0;
   Operation operation = Operation::upsert;
   std::int64_t read = 0;

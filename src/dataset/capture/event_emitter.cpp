@@ -20,7 +20,6 @@ namespace tablecast::dataset {
 
 using connect::Change;
 using connect::ChangeOp;
-using connect::sql::Row;
 
 namespace {
 
@@ -47,7 +46,7 @@ events::WritePath path_of(const Change& change) {
   return change.transaction == made_in_bulk ? events::WritePath::bulk : events::WritePath::direct_sql;
 }
 
-std::string_view id_of(Row object) { return std::get<connect::sql::Text>(object.front()).text; }
+std::string_view id_of(Row object) { return std::get<Text>(object.front()).text; }
 
 struct Recipients {
   const std::string* notification_topic = nullptr;

@@ -15,13 +15,11 @@
 namespace tablecast::dataset::filter {
 namespace {
 
-namespace sql = connect::sql;
-
 // Where each Field::Side reads from. Every field of an empty row is null.
 struct Sides {
-  connect::sql::Row either;
-  connect::sql::Row before;
-  connect::sql::Row after;
+  Row either;
+  Row before;
+  Row after;
 };
 
 // A condition is true or false, never unknown. No value makes it fail.
@@ -43,15 +41,15 @@ Operand operand_of(const Constant& constant) {
   return {};
 }
 
-Operand operand_of(const sql::Value& value) {
-  if (const auto* text = value.as<sql::Text>()) return text->text;
-  if (const auto* integer = value.as<sql::Integer>()) return Number{integer->number};
+Operand operand_of(const Value& value) {
+  if (const auto* text = value.as<Text>()) return text->text;
+  if (const auto* integer = value.as<Integer>()) return Number{integer->number};
   if (const auto* real = value.as<double>()) return or_null(Number::of(*real));
-  if (const auto* decimal = value.as<sql::Decimal>()) return or_null(Number::parse(decimal->digits));
+  if (const auto* decimal = value.as<Decimal>()) return or_null(Number::parse(decimal->digits));
   if (const auto* truth = value.as<bool>()) return *truth;
-  if (const auto* date = value.as<sql::Date>()) return Instant::of({date->days * sql::seconds_per_day});
-  if (const auto* moment = value.as<sql::Moment>()) return Instant::of(moment->ticks);
-  if (const auto* bytes = value.as<sql::Bytes>()) return bytes->bytes;
+  if (const auto* date = value.as<Date>()) return Instant::of({date->days * seconds_per_day});
+  if (const auto* moment = value.as<Moment>()) return Instant::of(moment->ticks);
+  if (const auto* bytes = value.as<Bytes>()) return bytes->bytes;
   return {};
 }
 
@@ -133,45 +131,44 @@ bool holds(const Node& condition, const Sides& sides) {
 constexpr std::size_t most_restrictions = 16;
 constexpr std::size_t most_choices = 1'000;
 
-std::optional<sql::Value> number_value(const Number& number, const Property& field, sql::Arena& arena) {
+std::optional<Value> number_value(const Number& number, const Property& field, Arena& arena) {
   auto& text = arena.new_text();
   if (field.kind == PropertyKind::number) {
-    sql::append_integer(text, number.digits);
+    append_integer(text, number.digits);
     text += "e" + std::to_string(number.exponent);
     double real = 0;
     std::from_chars(text.data(), text.data() + text.size(), real);
     if (Number::of(real) == number) return real;
   } else if (const auto unscaled = number.unscaled(field.scale)) {
     if (field.kind == PropertyKind::integer) {
-      if (*unscaled >= INT64_MIN && *unscaled <= INT64_MAX) return sql::Integer{*unscaled};
+      if (*unscaled >= INT64_MIN && *unscaled <= INT64_MAX) return Integer{*unscaled};
     } else if (Number{*unscaled < 0 ? -*unscaled : *unscaled} < Number{1, field.precision}) {
-      sql::append_scaled(text, *unscaled, field.scale);
-      return sql::Decimal{text};
+      append_scaled(text, *unscaled, field.scale);
+      return Decimal{text};
     }
   }
   return std::nullopt;
 }
 
-std::optional<sql::Value> instant_value(const Instant& instant, const Property& field) {
-  const sql::Int128 nanos_per_unit =
-      field.kind == PropertyKind::date ? sql::seconds_per_day * sql::nanos_per_second : 1'000;
+std::optional<Value> instant_value(const Instant& instant, const Property& field) {
+  const Int128 nanos_per_unit = field.kind == PropertyKind::date ? seconds_per_day * nanos_per_second : 1'000;
   if (instant.nanos % nanos_per_unit != 0) return std::nullopt;
-  const auto ticks = sql::Ticks::of(static_cast<std::int64_t>(instant.nanos / 1'000), sql::micros_per_second);
-  const auto year = sql::civil_date(sql::day_of(ticks)).year;
+  const auto ticks = Ticks::of(static_cast<std::int64_t>(instant.nanos / 1'000), micros_per_second);
+  const auto year = civil_date(day_of(ticks)).year;
   if (year < 1000 || year > 9999) return std::nullopt;  // MySQL's range.
-  if (field.kind == PropertyKind::date) return sql::day_of(ticks);
-  return sql::Moment{ticks, true};
+  if (field.kind == PropertyKind::date) return day_of(ticks);
+  return Moment{ticks, true};
 }
 
 // Nothing unless the field could hold exactly that.
-std::optional<sql::Value> value_of(const Constant& constant, const Property& field, sql::Arena& arena) {
+std::optional<Value> value_of(const Constant& constant, const Property& field, Arena& arena) {
   if (const auto* number = std::get_if<Number>(&constant)) return number_value(*number, field, arena);
   if (const auto* instant = std::get_if<Instant>(&constant)) return instant_value(*instant, field);
   if (const auto* truth = std::get_if<bool>(&constant)) return *truth;
   const auto* text = std::get_if<std::string>(&constant);
   if (!text) return std::nullopt;
-  if (field.kind == PropertyKind::binary) return sql::Bytes{*text};
-  return sql::Text{*text};
+  if (field.kind == PropertyKind::binary) return Bytes{*text};
+  return Text{*text};
 }
 
 Restriction::Kind kind_of(Comparison comparison, bool is_field_first) {
@@ -188,7 +185,7 @@ Restriction::Kind kind_of(Comparison comparison, bool is_field_first) {
 
 struct Collector {
   const std::vector<Property>& fields;
-  sql::Arena& arena;
+  Arena& arena;
   std::vector<Restriction> found;
 
   void add(const Node& subject, Restriction::Kind kind, std::span<const Constant> constants) {
@@ -218,8 +215,7 @@ struct Collector {
 };
 
 // See Filter::restrictions. The values point into `condition` and `arena`.
-std::vector<Restriction> restrictions_of(const Node& condition, const std::vector<Property>& fields,
-                                         sql::Arena& arena) {
+std::vector<Restriction> restrictions_of(const Node& condition, const std::vector<Property>& fields, Arena& arena) {
   Collector collector{fields, arena};
   collector.visit(condition);
   return std::move(collector.found);
@@ -230,11 +226,9 @@ std::vector<Restriction> restrictions_of(const Node& condition, const std::vecto
 
 namespace tablecast::dataset {
 
-using connect::sql::Row;
-
 struct Filter::Tree {
   filter::Node root;
-  connect::sql::Arena arena;
+  Arena arena;
   std::vector<Restriction> restrictions;
 };
 

@@ -19,7 +19,7 @@ struct Restriction {
   std::size_t field = 0;  // Its position in ObjectSchema::fields().
   Kind kind = Kind::one_of;
   // One, or for `one_of` one or more. Each is a value that the field could hold, and lives as long as the filter.
-  std::vector<connect::sql::Value> values;
+  std::vector<Value> values;
 };
 
 // Immutable, and cheap to copy. Rows are in the order of ObjectSchema::fields(), and their values are of the kinds that
@@ -34,9 +34,9 @@ class Filter {
   // Throws `invalid` or `too_large`, naming the place, for bad syntax, an unknown field, or types that do not fit.
   Filter(std::string_view text, const ObjectSchema& schema, Use use);
 
-  bool matches(connect::sql::Row object) const;
+  bool matches(Row object) const;
   // An empty row is a side that does not exist.
-  bool matches(connect::sql::Row before, connect::sql::Row after) const;
+  bool matches(Row before, Row after) const;
 
   // Of a query. Every matching object passes all of these, so a location may use any of them to skip rows. What it
   // does not skip must still be put to matches().

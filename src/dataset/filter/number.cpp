@@ -33,7 +33,7 @@ BN_CTX* workspace() {
   return context.get();
 }
 
-Whole whole(connect::sql::Int128 number = 0) {
+Whole whole(Int128 number = 0) {
   Whole result(BN_new(), BN_free);
   check(result != nullptr);
   const auto size = number < 0 ? -number : number;

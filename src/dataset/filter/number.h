@@ -15,7 +15,7 @@ namespace tablecast::dataset::filter {
 // `digits` times ten to the power of `exponent`. Integers, decimals and floats all take this form, so any two compare
 // exactly. A float counts as the shortest decimal that reads back as it, which is how the APIs show it.
 struct Number {
-  connect::sql::Int128 digits = 0;  // At most 38.
+  Int128 digits = 0;  // At most 38.
   int exponent = 0;
 
   // Of "-12.50" or "1e3". Nothing for another form, more than 38 significant digits, or an exponent past a float's.
@@ -24,7 +24,7 @@ struct Number {
   static std::optional<Number> of(double real);
 
   // The number times ten to the power of `scale`, if that is whole and has at most 38 digits.
-  std::optional<connect::sql::Int128> unscaled(int scale) const;
+  std::optional<Int128> unscaled(int scale) const;
 
   std::weak_ordering operator<=>(const Number& other) const;
   bool operator==(const Number& other) const { return std::is_eq(*this <=> other); }

@@ -33,7 +33,7 @@ void read_as(Type type, Node& node) {
   const auto* text = std::get_if<std::string>(node.as<Constant>());
   if (!text || node.type != Type::text) return;
   if (type == Type::moment) {
-    const auto moment = connect::sql::parse_moment(*text);
+    const auto moment = parse_moment(*text);
     if (!moment) refuse_at(node.place, "This is not a date such as '2026-01-30' or '2026-01-30T12:34:56Z'");
     node.what = Constant(Instant::of(moment->ticks));
     node.type = type;

@@ -16,11 +16,9 @@ enum class Type { null, boolean, number, text, moment, binary, json };
 
 // A date or a datetime. A date is its midnight, UTC.
 struct Instant {
-  connect::sql::Int128 nanos = 0;  // Since 1970.
+  Int128 nanos = 0;  // Since 1970.
 
-  static Instant of(const connect::sql::Ticks& ticks) {
-    return {connect::sql::Int128{ticks.seconds} * connect::sql::nanos_per_second + ticks.nanos};
-  }
+  static Instant of(const Ticks& ticks) { return {Int128{ticks.seconds} * nanos_per_second + ticks.nanos}; }
   auto operator<=>(const Instant&) const = default;
 };
 

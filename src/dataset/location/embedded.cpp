@@ -18,9 +18,9 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
-using connect::sqlite::Database;
-using connect::sqlite::Statement;
+using namespace db;
+using db::sqlite::Database;
+using db::sqlite::Statement;
 
 namespace {
 
@@ -261,7 +261,7 @@ class EmbeddedLink final : public Link {
     create_folders(path.parent_path());
     auto database = std::make_unique<Database>(path, true, session().stop);
     database_ = database.get();
-    sql_ = connect::sqlite_session(std::move(database));
+    sql_ = db::sqlite::session_on(std::move(database));
     sql_->select("PRAGMA journal_mode = WAL");
     sql_->select("PRAGMA journal_size_limit = 67108864");
     if (!has_users_triggers(*sql_)) skip_text_guards(database_->handle());

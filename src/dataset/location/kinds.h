@@ -26,8 +26,8 @@ class LocationLog {
   // Throws `invalid`, naming each missing setting and grant with the statement that mends it.
   virtual void check(const connect::Session& session, const std::string& name) const = 0;
   // A feed that takes a snapshot only when it is told to, and gives no change after the position `until`, if given.
-  virtual std::unique_ptr<connect::ChangeFeed> feed(std::vector<connect::sql::TableName> tables,
-                                                    const std::string& name, const std::string& until) const = 0;
+  virtual std::unique_ptr<connect::ChangeFeed> feed(std::vector<db::TableName> tables, const std::string& name,
+                                                    const std::string& until) const = 0;
   // Logs that what the feed created could not be removed, and how a person can remove it.
   virtual void report_unreleased(const Error& /*error*/, const std::string& /*name*/) const {}
 

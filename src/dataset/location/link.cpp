@@ -10,7 +10,7 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
+using namespace db;
 
 Link::Link(LinkPool& pool, const std::stop_token& own_stop)
     : pool_(pool),

@@ -24,26 +24,26 @@ namespace tablecast::dataset {
 // A schema's table in a location. Its primary key is `id`.
 struct ObjectTable {
   std::size_t slot = 0;  // The schema's position.
-  connect::sql::TableName name;
+  db::TableName name;
   std::vector<Property> fields;
-  std::vector<connect::sql::SqlColumn> columns;  // Beside `fields`. Text has a collation that compares bytes.
+  std::vector<db::SqlColumn> columns;  // Beside `fields`. Text has a collation that compares bytes.
   std::string quoted_name;
   std::vector<std::string> quoted_columns;
 
   // A field's value (see object_value.h) as SqlSession::load takes it for that column.
-  connect::sql::Value stored(std::size_t field, const connect::sql::Value& value) const {
-    if (const auto* moment = value.as<connect::sql::Moment>()) {
-      return connect::sql::Moment{moment->ticks, columns[field].type.zoned};
+  Value stored(std::size_t field, const Value& value) const {
+    if (const auto* moment = value.as<Moment>()) {
+      return Moment{moment->ticks, columns[field].type.zoned};
     }
-    if (const auto* flag = value.as<bool>(); flag && columns[field].type.family != connect::sql::Family::boolean) {
-      return connect::sql::Integer{*flag ? 1 : 0};
+    if (const auto* flag = value.as<bool>(); flag && columns[field].type.family != db::Family::boolean) {
+      return Integer{*flag ? 1 : 0};
     }
     return value;
   }
 };
 
 // The row is valid during the call, which must not use the connection that is reading it.
-using RowVisitor = std::function<void(connect::sql::Row)>;
+using RowVisitor = std::function<void(Row)>;
 
 class LinkPool;
 
@@ -68,8 +68,7 @@ class Link {
   const Places& places(std::size_t slot);
 
   // Streams `SELECT <each field> FROM <table> <rest>`, as object_value.h has the values.
-  virtual void read_objects(std::size_t slot, const std::string& rest, connect::sql::Row values,
-                            const RowVisitor& visit);
+  virtual void read_objects(std::size_t slot, const std::string& rest, Row values, const RowVisitor& visit);
   virtual void begin_snapshot() { run(std::string(sql().dialect().begin_snapshot)); }
   // What must follow a table's name for a query to read it as of the open snapshot.
   virtual std::string_view as_of() const { return ""; }
@@ -83,9 +82,7 @@ class Link {
   // The token of the last writer to commit. No earlier transaction can commit after this.
   virtual std::optional<std::string> last_writer();
   // True if the link writes the object itself, at the commit. `object` is empty for a removal.
-  virtual bool defers_edit(std::size_t /*slot*/, std::string_view /*id*/, connect::sql::Row /*object*/) {
-    return false;
-  }
+  virtual bool defers_edit(std::size_t /*slot*/, std::string_view /*id*/, Row /*object*/) { return false; }
 
   // What ends a query so that no other writer can change its rows until the transaction ends.
   virtual std::string_view row_lock_clause() const { return " FOR UPDATE"; }
@@ -100,14 +97,14 @@ class Link {
 
   // What the connection has reached, for a person. It holds no secret.
   virtual std::string summary();
-  virtual connect::sql::SqlSession& sql() = 0;
+  virtual db::SqlSession& sql() = 0;
   // In these, each `?` stands for the next value, so a statement holds no other question mark. They are the fast way to
   // do what is done often.
   std::int64_t run(const std::string& statement) { return run(statement, {}); }
-  virtual std::int64_t run(const std::string& statement, connect::sql::Row values) = 0;
-  virtual void each(const std::string& query, connect::sql::Row values, const RowVisitor& visit) = 0;
+  virtual std::int64_t run(const std::string& statement, Row values) = 0;
+  virtual void each(const std::string& query, Row values, const RowVisitor& visit) = 0;
   // `target` is "table (columns)", and `cells` are rows of `width` values.
-  virtual void insert(const std::string& target, std::size_t width, connect::sql::Row cells) = 0;
+  virtual void insert(const std::string& target, std::size_t width, Row cells) = 0;
 
   virtual Pushdown pushdown(const Property& field) const = 0;
   // What follows ASC or DESC so that null is the least value.
@@ -131,8 +128,8 @@ class Link {
   virtual void release() {}
 
  protected:
-  virtual connect::sql::SqlColumn column_for(const Property& field) = 0;
-  virtual std::string name_in_statements(const connect::sql::TableName& table) { return sql().quoted(table); }
+  virtual db::SqlColumn column_for(const Property& field) = 0;
+  virtual std::string name_in_statements(const db::TableName& table) { return sql().quoted(table); }
   // Hands `visit` each row of the table's fields as object_value.h has the values. Both must outlive it.
   static RowVisitor object_visitor(const ObjectTable& table, const RowVisitor& visit);
 

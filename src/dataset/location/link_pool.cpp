@@ -87,7 +87,7 @@ Error LinkPool::redacted(const Error& error) const { return {error.code(), setti
 void LinkPool::redacting(const std::function<void()>& work) const {
   try {
     work();
-  } catch (const connect::sql::SqlError& error) {
+  } catch (const db::SqlError& error) {
     throw redacted(error);
   }
 }

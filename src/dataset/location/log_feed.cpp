@@ -18,7 +18,7 @@
 namespace tablecast::dataset {
 
 using namespace connect;
-using namespace connect::sql;
+using namespace db;
 
 namespace {
 

@@ -18,7 +18,7 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
+using namespace db;
 
 namespace {
 
@@ -255,7 +255,7 @@ class Migration {
   }
 
   Link& link_;
-  connect::sql::SqlSession& database_;
+  db::SqlSession& database_;
   LinkPool& pool_;
   StateTable state_;
   MigrationPlan plan_;

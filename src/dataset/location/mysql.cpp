@@ -13,7 +13,7 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
+using namespace db;
 
 namespace {
 
@@ -44,7 +44,7 @@ void check_version(const std::string& version) {
 
 class MysqlLink final : public ServerLink {
  public:
-  MysqlLink(LinkPool& pool, const std::stop_token& stop) : ServerLink(pool, connect::mysql_driver(), stop) {
+  MysqlLink(LinkPool& pool, const std::stop_token& stop) : ServerLink(pool, db::mysql::driver(), stop) {
     check_version(ServerLink::sql().select("SELECT VERSION()").at(0).at(0));
   }
 

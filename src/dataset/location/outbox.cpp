@@ -12,7 +12,7 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
+using namespace db;
 
 namespace {
 

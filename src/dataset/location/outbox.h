@@ -68,8 +68,8 @@ class Outbox {
  private:
   std::size_t cells_per_side(std::size_t slot);
   std::int64_t number(const std::string& query);
-  std::optional<std::size_t> slot_of(const connect::sql::Value& schema_name) const;
-  OwnedRow side_of(connect::sql::Row cells, std::size_t slot, std::size_t side);
+  std::optional<std::size_t> slot_of(const Value& schema_name) const;
+  OwnedRow side_of(Row cells, std::size_t slot, std::size_t side);
 
   Link& link_;
   bool packs_;

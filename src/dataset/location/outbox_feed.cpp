@@ -252,13 +252,13 @@ class OutboxReader {
   }
 
   void deliver(const OutboxEntry& entry) {
-    const auto add = [&](ChangeOp op, sql::Row before, sql::Row after) {
+    const auto add = [&](ChangeOp op, Row before, Row after) {
       sink_.add({entry.change.slot, op, before, after, entry.made_by, entry.made_at});
     };
     const auto before = entry.change.before.row();
     const auto after = entry.change.after.row();
     if (objects_) *objects_ += (after.empty() ? 0 : 1) - (before.empty() ? 0 : 1);
-    if (!before.empty() && !after.empty() && before[0].as<sql::Text>()->text == after[0].as<sql::Text>()->text) {
+    if (!before.empty() && !after.empty() && before[0].as<Text>()->text == after[0].as<Text>()->text) {
       return add(ChangeOp::update, before, after);
     }
     if (!before.empty()) add(ChangeOp::remove, before, {});

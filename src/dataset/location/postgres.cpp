@@ -13,7 +13,7 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
+using namespace db;
 
 namespace {
 
@@ -34,7 +34,7 @@ std::string check_of(const Property& field, const std::string& column) {
 
 class PostgresLink final : public ServerLink {
  public:
-  PostgresLink(LinkPool& pool, const std::stop_token& stop) : ServerLink(pool, connect::postgres_driver(), stop) {
+  PostgresLink(LinkPool& pool, const std::stop_token& stop) : ServerLink(pool, db::postgres::driver(), stop) {
     // Other encodings lack characters, and order the rest differently.
     const auto encoding = ServerLink::sql().select("SHOW server_encoding").at(0).at(0);
     if (encoding != "UTF8" && encoding != "SQL_ASCII") {
@@ -84,7 +84,7 @@ class PostgresLink final : public ServerLink {
     auto column = usual_column(field);
     if (field.kind == PropertyKind::string) column.collation = "\"C\"";
     // jsonb would reorder its keys.
-    if (field.kind == PropertyKind::json) column.type = {Family::json, "json", connect::postgres::oid::json};
+    if (field.kind == PropertyKind::json) column.type = {Family::json, "json", db::postgres::oid::json};
     return column;
   }
 

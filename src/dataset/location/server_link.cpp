@@ -6,7 +6,7 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
+using namespace db;
 
 namespace {
 

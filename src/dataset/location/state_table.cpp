@@ -10,7 +10,7 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
+using namespace db;
 
 namespace {
 

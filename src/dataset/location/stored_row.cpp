@@ -11,8 +11,6 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
-
 namespace {
 
 std::string_view* borrowed(Value& value) {

@@ -13,21 +13,21 @@ namespace tablecast::dataset {
 class OwnedRow {
  public:
   OwnedRow() = default;
-  explicit OwnedRow(connect::sql::Row row);
+  explicit OwnedRow(Row row);
   OwnedRow(OwnedRow&&) = default;
   OwnedRow& operator=(OwnedRow&&) = default;
 
-  connect::sql::Row row() const { return values_; }
+  Row row() const { return values_; }
 
  private:
-  std::vector<connect::sql::Value> values_;
+  std::vector<Value> values_;
   std::vector<char> bytes_;
 };
 
 // A packed row is its values as one UTF-8 text: each is "-" for a null, "<size>:<text>", or "<size>=<base64>".
 // Snowflake writes a double as "<size>*<whole number>p<power of two>".
-std::string packed(connect::sql::Row row);
+std::string packed(Row row);
 // Gives Null, Bytes, such a double, and for all else Text, which loaded_value() reads back exactly. Throws `invalid`.
-std::vector<connect::sql::Value> unpacked(std::string_view text, connect::sql::Arena& arena);
+std::vector<Value> unpacked(std::string_view text, Arena& arena);
 
 }  // namespace tablecast::dataset

@@ -9,7 +9,7 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
+using namespace db;
 using namespace std::chrono_literals;
 
 namespace {

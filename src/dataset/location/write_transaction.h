@@ -36,7 +36,7 @@ class WriteTransaction {
 
   // Statements must give only checked values, and set `version` (one more) and `updated` in each row that they change.
   // They must not end the transaction, as any DDL but that of temporary tables does in MySQL.
-  connect::sql::SqlSession& sql() { return link_->sql(); }
+  db::SqlSession& sql() { return link_->sql(); }
   Link& link() { return *link_; }
   const ObjectTable& table(std::size_t slot) { return link_->table(slot); }
   Timestamp time() const { return time_; }  // For `created` and `updated`.
@@ -49,7 +49,7 @@ class WriteTransaction {
   bool needs_records() const;
   // Tells the feed of one change. An empty row is a side that does not exist. It may be called from a visitor. Bulk
   // changes that grow too large to hold turn into reloads.
-  void record(std::size_t slot, connect::sql::Row before, connect::sql::Row after);
+  void record(std::size_t slot, Row before, Row after);
   // Tells the feed that any of a table's rows may have changed.
   void record_reload(std::size_t slot);
 

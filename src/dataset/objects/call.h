@@ -17,8 +17,8 @@ struct Step {
   const Action* action = nullptr;
   std::size_t slot = 0;
   std::string id;
-  bool is_fresh = false;                                       // The id was made here, so no object has it.
-  std::vector<std::optional<connect::sql::Value>> properties;  // Nothing for one that stays as it is.
+  bool is_fresh = false;                         // The id was made here, so no object has it.
+  std::vector<std::optional<Value>> properties;  // Nothing for one that stays as it is.
 };
 
 // One state of one object. Null if it does not exist.
@@ -30,7 +30,7 @@ struct Call {
 
   bool writes() const;
 
-  connect::sql::Arena arena;
+  Arena arena;
   std::vector<Step> steps;
 };
 

@@ -23,7 +23,7 @@
 
 namespace tablecast::dataset {
 
-using connect::sql::SqlError;
+using db::SqlError;
 
 namespace {
 

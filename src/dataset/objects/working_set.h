@@ -34,7 +34,7 @@ class WorkingSet {
     ObjectState after;
   };
 
-  void load(std::size_t slot, connect::sql::Row ids, bool locks);
+  void load(std::size_t slot, Row ids, bool locks);
   ObjectState apply(const Step& step, Timestamp time);
 
   Link& link_;

@@ -11,8 +11,6 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
-
 namespace {
 
 Json field_json(const Value& value) {

@@ -8,10 +8,10 @@
 namespace tablecast::dataset {
 
 // `row` is in the order of ObjectSchema::fields().
-Json object_json(const ObjectSchema& schema, connect::sql::Row row);
+Json object_json(const ObjectSchema& schema, Row row);
 
 // The reverse, for one field, as checked_value() gives it. It may point into `json`. Throws `invalid`, naming the
 // field.
-connect::sql::Value value_from_json(const Property& field, const Json& json, connect::sql::Arena& arena);
+Value value_from_json(const Property& field, const Json& json, Arena& arena);
 
 }  // namespace tablecast::dataset

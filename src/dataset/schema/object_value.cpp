@@ -17,8 +17,6 @@
 
 namespace tablecast::dataset {
 
-using namespace connect::sql;
-
 namespace {
 
 // A negative zero becomes zero, as it does in SQLite and MySQL.

@@ -14,17 +14,17 @@ namespace tablecast::dataset {
 
 // A value from outside as its field's kind, if nothing is lost. Text may stand for any type: for binary it is base64,
 // and for json it is JSON already. Throws `invalid`, naming the field, also for a null in a required one and a bad id.
-connect::sql::Value checked_value(const Property& field, const connect::sql::Value& value, connect::sql::Arena& arena);
+Value checked_value(const Property& field, const Value& value, Arena& arena);
 
 // A value as a location gives it, as its field's kind. It lets pass what only direct SQL can store, but throws
 // `invalid` for text that is not UTF-8.
-connect::sql::Value loaded_value(const Property& field, const connect::sql::Value& value, connect::sql::Arena& arena);
+Value loaded_value(const Property& field, const Value& value, Arena& arena);
 
 // About what a row takes.
-std::size_t row_bytes(connect::sql::Row row);
+std::size_t row_bytes(Row row);
 // Throws `too_large` past limits::object_bytes.
-void check_object_size(connect::sql::Row row);
+void check_object_size(Row row);
 
-connect::sql::Moment moment_of(Timestamp time);
+Moment moment_of(Timestamp time);
 
 }  // namespace tablecast::dataset

@@ -84,7 +84,7 @@ std::shared_ptr<const DatasetFeed> RunningDataset::follow(bool captures_now) {
 
 std::string RunningDataset::check() {
   std::string summary;
-  run::TimeLimit(limits::connection_check_seconds, {}).spend([&](const std::stop_token& stop) {
+  workers::TimeLimit(limits::connection_check_seconds, {}).spend([&](const std::stop_token& stop) {
     summary = location_.probe(stop);
   });
   if (const auto report = stream_report(); report.state == "stopped") {

@@ -18,16 +18,12 @@
 #include "base/retry.h"
 #include "db/server_address.h"
 
-namespace tablecast::connect::mysql {
-
-using namespace sql;
+namespace tablecast::db::mysql {
 
 namespace {
 
 // The client library's own checks are lax: it trusts any certificate from a loopback address, cannot check the
 // authority without the name, and cannot require TLS without checking. So the modes are enforced here.
-
-using sql::TlsMode;
 
 // How MARIADB_TLS begins. Its header, ma_tls.h, includes another that the library does not install.
 struct TlsState {
@@ -62,7 +58,7 @@ int verify(TlsState* tls, unsigned /*flags*/) {
   return problem.empty() ? 0 : 1;
 }
 
-void set_tls_options(MYSQL* handle, const sql::ServerAddress& address) {
+void set_tls_options(MYSQL* handle, const ServerAddress& address) {
   const my_bool wanted = address.tls != TlsMode::disable ? 1 : 0;
   const my_bool required = address.tls >= TlsMode::require ? 1 : 0;
   mysql_options(handle, MYSQL_OPT_SSL_ENFORCE, &wanted);
@@ -170,7 +166,7 @@ void set_options(MYSQL* handle, const ServerAddress& address) {
 }
 
 // The client library reads these even when every option is given.
-[[gnu::constructor]] void forget_client_variables() { sql::forget_variables({"MYSQL_", "MARIADB_", "LIBMYSQL_"}); }
+[[gnu::constructor]] void forget_client_variables() { forget_variables({"MYSQL_", "MARIADB_", "LIBMYSQL_"}); }
 
 }  // namespace
 
@@ -285,7 +281,7 @@ void Client::abandon() { shutdown(mysql_get_socket(handle()), SHUT_RDWR); }
 void Client::throw_last_error() const { throw_error(mysql_errno(handle()), mysql_error(handle())); }
 
 void Client::throw_error(unsigned number, const std::string& message) const {
-  throw_if_stopped(stop_);
+  connect::throw_if_stopped(stop_);
   auto cause = SqlError::Cause::other;
   if (number == ER_DUP_ENTRY) cause = SqlError::Cause::duplicate_key;
   if (number == ER_TABLEACCESS_DENIED_ERROR) cause = SqlError::Cause::denied;
@@ -328,4 +324,4 @@ std::string literal(std::string_view text) {
   return out;
 }
 
-}  // namespace tablecast::connect::mysql
+}  // namespace tablecast::db::mysql

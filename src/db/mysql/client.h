@@ -1,4 +1,4 @@
-// A connection to MySQL or MariaDB. Errors are those of sql::SqlSession.
+// A connection to MySQL or MariaDB. Errors are those of db::SqlSession.
 #pragma once
 
 #include <cstddef>
@@ -17,9 +17,9 @@
 #include "db/session.h"
 #include "db/socket_watch.h"
 
-namespace tablecast::connect::mysql {
+namespace tablecast::db::mysql {
 
-sql::ServerAddress address_of(const Connection& connection);
+ServerAddress address_of(const Connection& connection);
 
 class Client {
  public:
@@ -27,12 +27,12 @@ class Client {
   using Upload = std::function<std::size_t(std::span<char>)>;
 
   // With `silence_seconds`, a read that gets nothing for so long fails.
-  Client(sql::ServerAddress address, std::stop_token stop, unsigned silence_seconds = 0);
+  Client(ServerAddress address, std::stop_token stop, unsigned silence_seconds = 0);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
   MYSQL* handle() const { return handle_.get(); }
-  const sql::ServerAddress& address() const { return address_; }
+  const ServerAddress& address() const { return address_; }
 
   // Makes the session strict, in UTC and in UTF-8, whatever the server's defaults.
   void set_up_session();
@@ -40,7 +40,7 @@ class Client {
   std::string summary();
 
   std::int64_t execute(std::string_view statement);
-  sql::TextRows select(std::string_view query);
+  TextRows select(std::string_view query);
   // Runs a LOAD DATA LOCAL with `upload` as its file, whichever file the server asks for. At any other time, a request
   // for a file is refused.
   void load_data(std::string_view statement, const Upload& upload);
@@ -54,12 +54,12 @@ class Client {
   void connect();
   void install_upload_handler();
 
-  sql::ServerAddress address_;
+  ServerAddress address_;
   std::stop_token stop_;
   const Upload* upload_ = nullptr;
   std::exception_ptr upload_failure_;
   std::unique_ptr<MYSQL, void (*)(MYSQL*)> handle_{nullptr, mysql_close};
-  std::optional<sql::SocketWatch> watch_;
+  std::optional<SocketWatch> watch_;
 };
 
 // Asks the server, over a second connection, to end `client`'s. It does not notice a closed socket while it computes or
@@ -70,4 +70,4 @@ void end_on_server(const Client& client);
 void append_literal(std::string& out, std::string_view text);
 std::string literal(std::string_view text);
 
-}  // namespace tablecast::connect::mysql
+}  // namespace tablecast::db::mysql

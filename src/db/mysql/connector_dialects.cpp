@@ -9,7 +9,7 @@
 #include "db/mysql/loader.h"
 #include "db/mysql/types.h"
 
-namespace tablecast::connect::mysql {
+namespace tablecast::db::mysql {
 namespace {
 
 // It needs PROCESS. A transaction's id changes at its first write, so it is known by its session and its start.
@@ -17,7 +17,7 @@ constexpr std::string_view open_transactions = R"(SELECT CONCAT(trx_mysql_thread
   FROM information_schema.innodb_trx WHERE trx_is_read_only = 0 AND trx_mysql_thread_id <> CONNECTION_ID())";
 
 // Even in strict mode, a SELECT only warns of a value that it has cut short or made null.
-std::vector<std::string> changed_values(sql::SqlSession& database) {
+std::vector<std::string> changed_values(SqlSession& database) {
   constexpr auto past_a_setting = std::to_array<int>({ER_CUT_VALUE_GROUP_CONCAT, ER_WARN_ALLOWED_PACKET_OVERFLOWED});
   constexpr auto by_the_query =
       std::to_array<int>({ER_TRUNCATED_WRONG_VALUE, ER_DIVISION_BY_ZERO, ER_WRONG_VALUE_FOR_TYPE,
@@ -36,7 +36,7 @@ std::vector<std::string> changed_values(sql::SqlSession& database) {
   return warnings;
 }
 
-std::vector<std::string> review(sql::SqlSession& database, const sql::BoundQuery& query, bool shares_snapshot) {
+std::vector<std::string> review(SqlSession& database, const BoundQuery& query, bool shares_snapshot) {
   auto warnings = changed_values(database);
   if (!shares_snapshot) return warnings;
   for (const auto& row : database.select(formatted(R"(SELECT t.table_name, t.engine FROM information_schema.tables AS t
@@ -50,8 +50,6 @@ std::vector<std::string> review(sql::SqlSession& database, const sql::BoundQuery
   }
   return warnings;
 }
-
-using namespace sql;
 
 // InnoDB refuses a table whose longest row could pass 8,126 bytes. The rest is for its header and a staged row's
 // extras.
@@ -254,7 +252,7 @@ class MysqlWriteDialect final : public WriteDialect {
 
 }  // namespace
 
-sql::SourceDialect source_dialect() {
+SourceDialect source_dialect() {
   return {
       .syntax = {.backslash_escapes = true, .backtick_quotes = true, .hash_comments = true, .dashes_need_space = true},
       .set_up = "SET group_concat_max_len = @@max_allowed_packet",  // By default it stops at 1,024 bytes.
@@ -269,4 +267,4 @@ std::unique_ptr<WriteDialect> write_dialect(SqlSession& database) {
   return std::make_unique<MysqlWriteDialect>(database);
 }
 
-}  // namespace tablecast::connect::mysql
+}  // namespace tablecast::db::mysql

@@ -9,7 +9,7 @@
 
 #include "model/schema.h"
 
-namespace tablecast::connect::mysql {
+namespace tablecast::db::mysql {
 
 // `size` is the bits of a BIT.
 inline std::optional<ColumnType> shared_frame_type(unsigned type, bool is_unsigned, std::size_t size) {
@@ -38,4 +38,4 @@ inline std::optional<ColumnType> shared_frame_type(unsigned type, bool is_unsign
   }
 }
 
-}  // namespace tablecast::connect::mysql
+}  // namespace tablecast::db::mysql

@@ -9,9 +9,7 @@
 #include "value/calendar.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::mysql {
-
-using namespace sql;
+namespace tablecast::db::mysql {
 
 namespace {
 
@@ -127,4 +125,4 @@ void load_as_inserts(Client& client, const Load& load, std::size_t packet_bytes)
   }
 }
 
-}  // namespace tablecast::connect::mysql
+}  // namespace tablecast::db::mysql

@@ -8,11 +8,8 @@
 #include "db/mysql/reader.h"
 #include "db/mysql/types.h"
 
-namespace tablecast::connect {
-namespace mysql {
+namespace tablecast::db::mysql {
 namespace {
-
-using namespace sql;
 
 class MysqlDialect final : public Dialect {
  public:
@@ -77,7 +74,7 @@ constexpr MysqlDialect mysql_dialect;
 
 class MysqlSession final : public SqlSession {
  public:
-  explicit MysqlSession(const Session& session)
+  explicit MysqlSession(const connect::Session& session)
       : SqlSession(mysql_dialect), session_(session), client_(address_of(session.connection), session.stop) {
     client_.set_up_session();
     const auto settings = client_
@@ -183,7 +180,7 @@ class MysqlSession final : public SqlSession {
  private:
   bool is_mariadb() const { return version_.contains("MariaDB"); }
 
-  const Session& session_;
+  const connect::Session& session_;
   Client client_;
   bool takes_load_data_ = false;
   std::size_t packet_bytes_ = 0;
@@ -192,16 +189,15 @@ class MysqlSession final : public SqlSession {
 };
 
 }  // namespace
-}  // namespace mysql
 
-sql::Driver mysql_driver() {
-  return {[](const Session& session) { return std::make_unique<mysql::MysqlSession>(session); }};
+Driver driver() {
+  return {[](const connect::Session& session) { return std::make_unique<MysqlSession>(session); }};
 }
 
-Connector mysql_connector(std::string type) {
+connect::Connector connector(std::string type) {
   return {.type = std::move(type),
-          .fields = sql::ServerAddress::fields("mysql://db.example.com:3306/sales"),
-          .validate = mysql::address_of};
+          .fields = ServerAddress::fields("mysql://db.example.com:3306/sales"),
+          .validate = address_of};
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::db::mysql

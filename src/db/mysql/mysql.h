@@ -4,11 +4,11 @@
 #include "connect/connector.h"
 #include "db/session.h"
 
-namespace tablecast::connect {
+namespace tablecast::db::mysql {
 
-sql::Driver mysql_driver();
+Driver driver();
 
 // With only its type and its connection's fields.
-Connector mysql_connector(std::string type);
+connect::Connector connector(std::string type);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::db::mysql

@@ -9,9 +9,7 @@
 #include "value/calendar.h"
 #include "value/convert.h"
 
-namespace tablecast::connect::mysql {
-
-using namespace sql;
+namespace tablecast::db::mysql {
 
 namespace {
 
@@ -256,4 +254,4 @@ std::string impossible_dates_warning(std::int64_t count) {
   return formatted("Read {} as null, such as 0000-00-00", counted(count, "impossible date"));
 }
 
-}  // namespace tablecast::connect::mysql
+}  // namespace tablecast::db::mysql

@@ -10,9 +10,7 @@
 #include "db/table_name.h"
 #include "value/calendar.h"
 
-namespace tablecast::connect::mysql {
-
-using namespace sql;
+namespace tablecast::db::mysql {
 
 namespace {
 
@@ -148,4 +146,4 @@ std::string spell_type(const SqlType& ideal, std::size_t key_columns) {
 
 bool is_bit_field(const SqlType& type) { return type.id == MYSQL_TYPE_BIT; }
 
-}  // namespace tablecast::connect::mysql
+}  // namespace tablecast::db::mysql

@@ -7,7 +7,7 @@
 
 #include "db/sql_type.h"
 
-namespace tablecast::connect::mysql {
+namespace tablecast::db::mysql {
 
 constexpr std::int64_t character_bytes = 4;  // The most that one takes.
 
@@ -15,13 +15,13 @@ constexpr std::int64_t character_bytes = 4;  // The most that one takes.
 constexpr std::string_view open_scale_comment = "tablecast: the scale grows with the frame";
 
 // From information_schema's COLUMN_TYPE, such as "decimal(10,2) unsigned".
-sql::SqlType parse_type(std::string_view column_type);
+SqlType parse_type(std::string_view column_type);
 // In that same form, for one of `key_columns` columns of a key.
-std::string spell_type(const sql::SqlType& ideal, std::size_t key_columns);
+std::string spell_type(const SqlType& ideal, std::size_t key_columns);
 
-bool is_bit_field(const sql::SqlType& type);
-inline bool is_string(const sql::SqlColumn& column) {
-  return column.type.family == sql::Family::text || column.type.family == sql::Family::binary;
+bool is_bit_field(const SqlType& type);
+inline bool is_string(const SqlColumn& column) {
+  return column.type.family == Family::text || column.type.family == Family::binary;
 }
 
-}  // namespace tablecast::connect::mysql
+}  // namespace tablecast::db::mysql

@@ -8,9 +8,7 @@
 #include "db/postgres/types.h"
 #include "value/number_text.h"
 
-namespace tablecast::connect::postgres {
-
-using namespace sql;
+namespace tablecast::db::postgres {
 
 namespace {
 
@@ -207,4 +205,4 @@ Value decode_field(std::string_view& in, const SqlType& type, const ColumnType& 
   return length < 0 ? Value() : decode(take_bytes(in, length), type, frame, arena);
 }
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

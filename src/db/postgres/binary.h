@@ -10,11 +10,11 @@
 #include "base/error.h"
 #include "db/sql_type.h"
 
-namespace tablecast::connect::postgres {
+namespace tablecast::db::postgres {
 
 // PostgreSQL counts from 2000.
 constexpr std::int64_t epoch_days = 10'957;
-constexpr std::int64_t epoch_seconds = epoch_days * sql::seconds_per_day;
+constexpr std::int64_t epoch_seconds = epoch_days * seconds_per_day;
 
 // The signature, then no flags and no extension.
 constexpr std::string_view copy_header{"PGCOPY\n\377\r\n\0\0\0\0\0\0\0\0\0", 19};
@@ -57,13 +57,13 @@ inline std::size_t take_count(std::string_view& in) {
   return count;
 }
 
-bool can_encode(const sql::SqlType& type);
+bool can_encode(const SqlType& type);
 // A value that fits `type`, after its length.
-void encode_field(std::string& out, const sql::Value& value, const sql::SqlType& type);
+void encode_field(std::string& out, const Value& value, const SqlType& type);
 
 // `frame` is what frame_type gave for `type`. Throws `invalid` for a value that no frame can hold, such as 'infinity'.
-sql::Value decode(std::string_view bytes, const sql::SqlType& type, const ColumnType& frame, sql::Arena& arena);
+Value decode(std::string_view bytes, const SqlType& type, const ColumnType& frame, Arena& arena);
 // Takes a length and that value off the front of `in`.
-sql::Value decode_field(std::string_view& in, const sql::SqlType& type, const ColumnType& frame, sql::Arena& arena);
+Value decode_field(std::string_view& in, const SqlType& type, const ColumnType& frame, Arena& arena);
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

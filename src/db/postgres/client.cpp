@@ -10,9 +10,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 
-namespace tablecast::connect::postgres {
-
-using namespace sql;
+namespace tablecast::db::postgres {
 
 namespace {
 
@@ -129,7 +127,7 @@ std::string message_of(const PGresult* result) {
 }
 
 // libpq reads these even when every option is given: PGSERVICE cannot be overridden at all.
-[[gnu::constructor]] void forget_client_variables() { sql::forget_variables({"PG"}); }
+[[gnu::constructor]] void forget_client_variables() { forget_variables({"PG"}); }
 
 }  // namespace
 
@@ -216,7 +214,7 @@ Result Client::checked(PGresult* result) const {
   Result owned(result, PQclear);
   const auto status = PQresultStatus(result);
   if (status != PGRES_FATAL_ERROR && status != PGRES_BAD_RESPONSE) return owned;
-  throw_if_stopped(stop_);
+  connect::throw_if_stopped(stop_);
   const auto sqlstate = field_of(result, PG_DIAG_SQLSTATE);
   if (sqlstate.empty()) throw_connection_error();
   auto cause = SqlError::Cause::other;
@@ -246,9 +244,9 @@ Result Client::next_result() {
 }
 
 void Client::throw_connection_error() const {
-  throw_if_stopped(stop_);
+  connect::throw_if_stopped(stop_);
   throw SqlError(Code::unavailable, SqlError::Cause::other,
                  formatted("Lost the connection to PostgreSQL: {}", split(PQerrorMessage(handle()), "\n").front()));
 }
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

@@ -1,4 +1,4 @@
-// A connection to PostgreSQL. Errors are those of sql::SqlSession.
+// A connection to PostgreSQL. Errors are those of db::SqlSession.
 //
 // Behind a pooler, each transaction may get another session, which other clients use in between. So there the settings
 // are made anew in each transaction and end with it, and a statement outside any gets one of its own. Callers must
@@ -17,17 +17,17 @@
 #include "db/session.h"
 #include "db/socket_watch.h"
 
-namespace tablecast::connect::postgres {
+namespace tablecast::db::postgres {
 
 using Result = std::unique_ptr<PGresult, void (*)(PGresult*)>;
 
-sql::ServerAddress address_of(const Connection& connection);
+ServerAddress address_of(const Connection& connection);
 [[noreturn]] void refuse_pooled_capture();
 
 class Client {
  public:
   // Its statements have fixed settings for times and text, whatever the role's are. `more_options` are libpq's.
-  Client(const sql::ServerAddress& address, std::stop_token stop, std::string_view more_options = "");
+  Client(const ServerAddress& address, std::stop_token stop, std::string_view more_options = "");
 
   PGconn* handle() const { return handle_.get(); }
 
@@ -37,7 +37,7 @@ class Client {
   Result execute(const std::string& statement);
   // For several round trips that belong together.
   void in_one_session(const std::function<void()>& work);
-  sql::TextRows select(const std::string& query);
+  TextRows select(const std::string& query);
   // The next result of the command in progress. Null after the last.
   Result next_result();
   // After a call that gave no result failed.
@@ -61,7 +61,7 @@ class Client {
   bool may_write_ = false;  // By the role's own default. Known only behind a proxy.
   std::stop_token stop_;
   std::unique_ptr<PGconn, void (*)(PGconn*)> handle_{nullptr, PQfinish};
-  std::optional<sql::SocketWatch> watch_;
+  std::optional<SocketWatch> watch_;
 };
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "db/postgres/types.h"
 
-namespace tablecast::connect::postgres {
+namespace tablecast::db::postgres {
 namespace {
 
 // Any role sees the locks, though not when another's transaction began. A standby knows the primary's only by number.
@@ -18,7 +18,7 @@ constexpr std::string_view open_transactions = R"(SELECT coalesce(l.virtualxid, 
 
 // A table that was truncated, rewritten or replaced after the snapshot began looks empty to it. Here pg_class is as of
 // the snapshot, and the functions are not.
-std::vector<std::string> review(sql::SqlSession& database, const sql::BoundQuery& /*query*/, bool /*shares_snapshot*/) {
+std::vector<std::string> review(SqlSession& database, const BoundQuery& /*query*/, bool /*shares_snapshot*/) {
   const auto replaced = database.select(R"(SELECT l.relation::regclass
     FROM pg_catalog.pg_locks AS l LEFT JOIN pg_catalog.pg_class AS c ON c.oid = l.relation
     WHERE l.pid = pg_backend_pid() AND l.locktype = 'relation' AND CASE WHEN c.oid IS NULL
@@ -27,8 +27,6 @@ std::vector<std::string> review(sql::SqlSession& database, const sql::BoundQuery
   if (!replaced.empty()) fail(Code::unavailable, "{} was truncated or replaced as the query began", replaced[0][0]);
   return {};
 }
-
-using namespace sql;
 
 class PostgresWriteDialect final : public WriteDialect {
  public:
@@ -169,7 +167,7 @@ class PostgresWriteDialect final : public WriteDialect {
 
 }  // namespace
 
-sql::SourceDialect source_dialect() {
+SourceDialect source_dialect() {
   return {.syntax = {.escape_strings = true, .dollar_quotes = true, .nested_comments = true},
           .cursor = {.list_transactions = open_transactions, .is_no_time = "= '-infinity'"},
           .review = review};
@@ -179,4 +177,4 @@ std::unique_ptr<WriteDialect> write_dialect(SqlSession& database) {
   return std::make_unique<PostgresWriteDialect>(database);
 }
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

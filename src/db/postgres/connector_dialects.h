@@ -4,10 +4,10 @@
 #include "db/source_dialect.h"
 #include "db/write_dialect.h"
 
-namespace tablecast::connect::postgres {
+namespace tablecast::db::postgres {
 
-sql::SourceDialect source_dialect();
+SourceDialect source_dialect();
 
-std::unique_ptr<sql::WriteDialect> write_dialect(sql::SqlSession& database);
+std::unique_ptr<WriteDialect> write_dialect(SqlSession& database);
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

@@ -15,11 +15,8 @@
 #include "value/calendar.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect {
-namespace postgres {
+namespace tablecast::db::postgres {
 namespace {
-
-using namespace sql;
 
 std::string input_text(const Value& value);
 
@@ -104,7 +101,7 @@ constexpr PostgresDialect postgres_dialect;
 
 class PostgresSession final : public SqlSession {
  public:
-  explicit PostgresSession(const Session& session)
+  explicit PostgresSession(const connect::Session& session)
       : SqlSession(postgres_dialect), address_(address_of(session.connection)), client_(address_, session.stop) {}
 
   std::string summary() override {
@@ -168,16 +165,15 @@ class PostgresSession final : public SqlSession {
 };
 
 }  // namespace
-}  // namespace postgres
 
-sql::Driver postgres_driver() {
-  return {[](const Session& session) { return std::make_unique<postgres::PostgresSession>(session); }};
+Driver driver() {
+  return {[](const connect::Session& session) { return std::make_unique<PostgresSession>(session); }};
 }
 
-Connector postgres_connector(std::string type) {
+connect::Connector connector(std::string type) {
   return {.type = std::move(type),
-          .fields = sql::ServerAddress::fields("postgresql://db.example.com:5432/sales"),
-          .validate = postgres::address_of};
+          .fields = ServerAddress::fields("postgresql://db.example.com:5432/sales"),
+          .validate = address_of};
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::db::postgres

@@ -4,11 +4,11 @@
 #include "connect/connector.h"
 #include "db/session.h"
 
-namespace tablecast::connect {
+namespace tablecast::db::postgres {
 
-sql::Driver postgres_driver();
+Driver driver();
 
 // With only its type and its connection's fields.
-Connector postgres_connector(std::string type);
+connect::Connector connector(std::string type);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::db::postgres

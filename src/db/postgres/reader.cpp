@@ -6,9 +6,7 @@
 #include "db/postgres/types.h"
 #include "value/convert.h"
 
-namespace tablecast::connect::postgres {
-
-using namespace sql;
+namespace tablecast::db::postgres {
 
 namespace {
 
@@ -136,4 +134,4 @@ void read_query(Client& client, const BoundQuery& query, RowSink& sink) {
   client.in_one_session([&] { Reader(client, query, sink).read(); });
 }
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

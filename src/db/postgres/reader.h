@@ -4,9 +4,9 @@
 #include "db/postgres/client.h"
 #include "db/session.h"
 
-namespace tablecast::connect::postgres {
+namespace tablecast::db::postgres {
 
 // Streams a result in binary: by COPY, or, as COPY takes no parameters, in chunks of rows.
-void read_query(Client& client, const sql::BoundQuery& query, sql::RowSink& sink);
+void read_query(Client& client, const BoundQuery& query, RowSink& sink);
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

@@ -5,9 +5,7 @@
 #include "base/text.h"
 #include "db/growing_type.h"
 
-namespace tablecast::connect::postgres {
-
-using namespace sql;
+namespace tablecast::db::postgres {
 
 namespace {
 
@@ -125,7 +123,7 @@ std::optional<ColumnType> nested_frame_type(const SqlType& type) {
 
 }  // namespace
 
-std::string oid_of(const sql::SqlSession& database, const sql::TableName& table) {
+std::string oid_of(const SqlSession& database, const TableName& table) {
   return formatted("to_regclass({})::oid", database.literal(database.quoted(table)));
 }
 
@@ -240,4 +238,4 @@ std::string make_decodable(SqlType& type, bool as_text) {
   return as_array ? "::text[]" : "::text";
 }
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

@@ -8,7 +8,7 @@
 #include "db/postgres/client.h"
 #include "db/sql_type.h"
 
-namespace tablecast::connect::postgres {
+namespace tablecast::db::postgres {
 
 namespace oid {
 constexpr Oid unknown = 0;
@@ -36,22 +36,22 @@ constexpr Oid jsonb = 3802;
 }  // namespace oid
 
 // An expression for the oid of a table, which is null if there is none.
-std::string oid_of(const sql::SqlSession& database, const sql::TableName& table);
+std::string oid_of(const SqlSession& database, const TableName& table);
 Oid to_oid(const std::string& text);
 int to_modifier(const std::string& text);
 
 // Asks the catalog about any type that is not listed above.
-sql::SqlType resolve_type(Client& client, Oid id, int modifier);
+SqlType resolve_type(Client& client, Oid id, int modifier);
 // The columns of a table or a composite type.
-std::vector<sql::SqlColumn> columns_of(Client& client, const std::string& relation_oid);
-sql::SqlType nearest_type(const sql::SqlType& ideal);
+std::vector<SqlColumn> columns_of(Client& client, const std::string& relation_oid);
+SqlType nearest_type(const SqlType& ideal);
 
 // What a column is read as. Nothing if it has no binary form that is known here, and so must be cast to text.
 // A plain numeric is a growing decimal.
-std::optional<ColumnType> frame_type(const sql::SqlType& type);
+std::optional<ColumnType> frame_type(const SqlType& type);
 // Whether make_decodable() makes text of what is not text by nature.
-bool is_left_as_text(const sql::SqlType& type);
+bool is_left_as_text(const SqlType& type);
 // Returns the cast that a value needs to have a frame type, if any, and makes `type` that of its result.
-std::string make_decodable(sql::SqlType& type, bool as_text = false);
+std::string make_decodable(SqlType& type, bool as_text = false);
 
-}  // namespace tablecast::connect::postgres
+}  // namespace tablecast::db::postgres

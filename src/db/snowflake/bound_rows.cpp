@@ -6,19 +6,19 @@
 #include "store/parquet/cell_text.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::snowflake {
+namespace tablecast::db::snowflake {
 namespace {
 
 // Snowflake keeps only the first megabyte of a statement and its values, and cannot retry a longer one.
 constexpr std::size_t chunk_bytes = 900'000;
 
-void append_row(std::string& out, sql::Row row) {
+void append_row(std::string& out, Row row) {
   std::string text;
   char separator = '[';
   for (const auto& value : row) {
     out += std::exchange(separator, ',');
     text.clear();
-    sql::append_text(text, value);
+    append_text(text, value);
     value.is_null() ? void(out += "null") : store::append_json_string(out, text);
   }
   out += ']';
@@ -26,8 +26,8 @@ void append_row(std::string& out, sql::Row row) {
 
 }  // namespace
 
-void insert_bound_rows(Client& client, const std::string& table, std::span<const sql::SqlColumn> columns,
-                       const sql::RowFeed& feed) {
+void insert_bound_rows(Client& client, const std::string& table, std::span<const SqlColumn> columns,
+                       const RowFeed& feed) {
   std::vector<std::string> names;
   std::vector<std::string> values;
   for (const auto& column : columns) {
@@ -51,4 +51,4 @@ void insert_bound_rows(Client& client, const std::string& table, std::span<const
   send();
 }
 
-}  // namespace tablecast::connect::snowflake
+}  // namespace tablecast::db::snowflake

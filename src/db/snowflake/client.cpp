@@ -22,7 +22,7 @@
 #include "net/http/rest_client.h"
 #include "store/parquet/cell_text.h"
 
-namespace tablecast::connect::snowflake {
+namespace tablecast::db::snowflake {
 namespace {
 
 using namespace std::chrono_literals;
@@ -37,7 +37,7 @@ std::string upper(std::string text) {
 std::string name_in(const Connection& connection, std::string_view field) {
   const auto text = connection.find(field);
   if (!text) return "";
-  const auto parts = warehouse::name_parts(*text, folded);
+  const auto parts = name_parts(*text, folded);
   if (parts.size() != 1) fail(Code::invalid, "'{}' must be one name, in double quotes if it holds a dot", field);
   return parts.front();
 }
@@ -104,9 +104,9 @@ std::string new_uuid() {
                    hex.substr(18, 12));
 }
 
-std::string gunzipped(const Session& session, std::string_view bytes) {
+std::string gunzipped(const connect::Session& session, std::string_view bytes) {
   const ScratchFolder folder(session.scratch.path());
-  const InputFile packed{"A result", folder.new_file(".gz")};
+  const formats::InputFile packed{"A result", folder.new_file(".gz")};
   write_file(packed.path, bytes);
   return read_file(unpacked({session.connection, folder, session.home, session.stop, session.log}, packed).path);
 }
@@ -144,16 +144,16 @@ std::vector<std::string> column_names(const Json& result) {
   return names;
 }
 
-std::vector<std::string> texts_of(sql::Row row) {
+std::vector<std::string> texts_of(Row row) {
   std::vector<std::string> texts;
-  for (const auto& cell : row) texts.emplace_back(cell.is_null() ? "" : cell.as<sql::Text>()->text);
+  for (const auto& cell : row) texts.emplace_back(cell.is_null() ? "" : cell.as<Text>()->text);
   return texts;
 }
 
 }  // namespace
 
-std::vector<ConnectionField> account_fields() {
-  using enum ConnectionField::Kind;
+std::vector<connect::ConnectionField> account_fields() {
+  using enum connect::ConnectionField::Kind;
   return {
       {"account", text, true, "myorg-myaccount", "The account's identifier, or its locator with the region."},
       {"credentials.user", text, false, "loader", "The login name that the private key belongs to."},
@@ -188,7 +188,7 @@ Account::Account(const Connection& connection)
   login = login_of(connection, account, url);
 }
 
-warehouse::TablePath Account::resolve(warehouse::TablePath table) const {
+TablePath Account::resolve(TablePath table) const {
   if (table.catalog.empty()) table.catalog = database;
   if (table.schema.empty()) table.schema = schema;
   return table;
@@ -199,7 +199,8 @@ struct Client::Reply {
   bool may_have_run = false;  // An earlier request may have started the statement.
 };
 
-Client::Client(const Session& session) : session_(session), account_(session.connection), rest_(account_.login) {}
+Client::Client(const connect::Session& session)
+    : session_(session), account_(session.connection), rest_(account_.login) {}
 
 std::string Client::summary() {
   const auto row = select("SELECT CURRENT_VERSION(), CURRENT_ROLE(), CURRENT_WAREHOUSE(), CURRENT_SCHEMA()").at(0);
@@ -215,7 +216,7 @@ std::int64_t Client::execute(const std::string& statement, std::optional<std::st
   const auto result = run(statement, bound, true);
   const auto names = column_names(result);
   std::int64_t changed = 0;
-  visit_rows(result, [&](sql::Row row) {
+  visit_rows(result, [&](Row row) {
     const auto counts = texts_of(row);
     for (std::size_t i = 0; i < counts.size(); ++i) {
       if (names.at(i).starts_with("number of rows")) changed += parse_integer(counts[i]).value_or(0);
@@ -241,9 +242,9 @@ void Client::transact(std::span<const Step> steps) {
 
 void Client::read(const std::string& query, const CellVisitor& visit) { visit_rows(run(query, {}, false), visit); }
 
-sql::TextRows Client::select(const std::string& query) {
-  sql::TextRows rows;
-  read(query, [&](sql::Row row) { rows.push_back(texts_of(row)); });
+TextRows Client::select(const std::string& query) {
+  TextRows rows;
+  read(query, [&](Row row) { rows.push_back(texts_of(row)); });
   return rows;
 }
 
@@ -251,7 +252,7 @@ std::vector<NamedRow> Client::show(const std::string& statement) {
   const auto result = run(statement, {}, false);
   const auto names = column_names(result);
   std::vector<NamedRow> rows;
-  visit_rows(result, [&](sql::Row row) {
+  visit_rows(result, [&](Row row) {
     auto& named = rows.emplace_back();
     for (auto texts = texts_of(row); !texts.empty(); texts.pop_back()) named[names.at(texts.size() - 1)] = texts.back();
   });
@@ -306,7 +307,7 @@ Client::Reply Client::await(const std::string& handle) {
 }
 
 Client::Reply Client::send(net::HttpRequest request) {
-  throw_if_stopped(session_.stop);
+  connect::throw_if_stopped(session_.stop);
   Reply reply;
   std::string body;
   request.receive = [&](std::string_view piece) {
@@ -344,14 +345,14 @@ Json Client::result_of(const Reply& reply) const {
 }
 
 void Client::visit_rows(const Json& result, const CellVisitor& visit) {
-  std::vector<sql::Value> cells;
+  std::vector<Value> cells;
   const auto visit_part = [&](const Json& part) {
     if (!JsonObject(part).has("data")) return;
     for (const auto& row : part["data"]) {
       cells.clear();
       for (const auto& cell : row) {
         if (!cell.is_null() && !cell.is_string()) fail(Code::unavailable, "Snowflake sent a value that is not text");
-        cells.push_back(cell.is_null() ? sql::Value() : sql::Text{cell.get_ref<const std::string&>()});
+        cells.push_back(cell.is_null() ? Value() : Text{cell.get_ref<const std::string&>()});
       }
       visit(cells);
     }
@@ -370,4 +371,4 @@ std::string Client::statement_url(const std::string& handle) const {
   return formatted("{}/api/v2/statements/{}", account_.url, percent_encode(handle));
 }
 
-}  // namespace tablecast::connect::snowflake
+}  // namespace tablecast::db::snowflake

@@ -17,16 +17,16 @@
 #include "db/table_name.h"
 #include "net/http/rest_client.h"
 
-namespace tablecast::connect::snowflake {
+namespace tablecast::db::snowflake {
 
-std::vector<ConnectionField> account_fields();
+std::vector<connect::ConnectionField> account_fields();
 
 // What a connection's fields say of a Snowflake account, and of how to log in to it.
 struct Account {
   // Throws `invalid` for a bad field, with no I/O.
   explicit Account(const Connection& connection);
 
-  warehouse::TablePath resolve(warehouse::TablePath table) const;
+  TablePath resolve(TablePath table) const;
 
   std::string url;
   // As Snowflake keeps them. The role and the warehouse are empty for the user's defaults.
@@ -49,12 +49,12 @@ struct Step {
 };
 
 // Each is text or null, and valid only during the call.
-using CellVisitor = std::function<void(sql::Row)>;
+using CellVisitor = std::function<void(Row)>;
 using NamedRow = std::map<std::string, std::string, std::less<>>;
 
 class Client {
  public:
-  explicit Client(const Session& session);
+  explicit Client(const connect::Session& session);
 
   const Account& account() const { return account_; }
   std::string summary();
@@ -67,7 +67,7 @@ class Client {
   // Holds one partition of the result at a time.
   void read(const std::string& query, const CellVisitor& visit);
   // For small results. Null is empty text.
-  sql::TextRows select(const std::string& query);
+  TextRows select(const std::string& query);
   // The same by the columns' names, in lower case: for SHOW and DESCRIBE.
   std::vector<NamedRow> show(const std::string& statement);
 
@@ -82,10 +82,10 @@ class Client {
   void visit_rows(const Json& result, const CellVisitor& visit);
   std::string statement_url(const std::string& handle) const;
 
-  const Session& session_;
+  const connect::Session& session_;
   Account account_;
   net::RestClient rest_;
   bool sets_autocommit_ = false;
 };
 
-}  // namespace tablecast::connect::snowflake
+}  // namespace tablecast::db::snowflake

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "db/table_name.h"
 
-namespace tablecast::connect::snowflake {
+namespace tablecast::db::snowflake {
 
 std::string folded(std::string_view name) {
   std::string text(name);
@@ -22,7 +22,7 @@ std::string quoted_name(std::string_view name) {
   if (std::ranges::count_if(name, [](char byte) { return (byte & 0xC0) != 0x80; }) > most_characters) {
     fail(Code::invalid, "The name '{}' is longer than Snowflake's {} characters", name, most_characters);
   }
-  return sql::enclosed(name, '"');
+  return enclosed(name, '"');
 }
 
 std::string text_literal(std::string_view text) {
@@ -34,4 +34,4 @@ std::string text_literal(std::string_view text) {
   return literal + "'";
 }
 
-}  // namespace tablecast::connect::snowflake
+}  // namespace tablecast::db::snowflake

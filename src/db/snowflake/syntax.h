@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace tablecast::connect::snowflake {
+namespace tablecast::db::snowflake {
 
 // As Snowflake keeps it: in upper case if it could be written without quotes, and otherwise as it is.
 std::string folded(std::string_view name);
@@ -12,4 +12,4 @@ std::string folded(std::string_view name);
 std::string quoted_name(std::string_view name);
 std::string text_literal(std::string_view text);
 
-}  // namespace tablecast::connect::snowflake
+}  // namespace tablecast::db::snowflake

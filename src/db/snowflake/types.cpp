@@ -5,11 +5,8 @@
 #include "db/calendar_types.h"
 #include "db/snowflake/syntax.h"
 
-namespace tablecast::connect::snowflake {
+namespace tablecast::db::snowflake {
 namespace {
-
-using sql::Family;
-using sql::SqlType;
 
 constexpr int most_digits = 38;
 constexpr int most_decimals = 37;
@@ -33,9 +30,9 @@ SqlType parse_type(const std::string& name) {
   }
   if (base == "VARCHAR") return {.name = name, .most_characters = argument(0, usual_text_length)};
   if (base == "BINARY") return {.family = Family::binary, .name = name, .most_bytes = argument(0, usual_binary_length)};
-  if (base == "DATE") return warehouse::date_type();
+  if (base == "DATE") return date_type();
   if (base == "TIME") return {.family = Family::time, .name = name, .second_digits = argument(0, 9)};
-  if (base.starts_with("TIMESTAMP_")) return warehouse::timestamp_type(name, base != "TIMESTAMP_NTZ", argument(0, 9));
+  if (base.starts_with("TIMESTAMP_")) return timestamp_type(name, base != "TIMESTAMP_NTZ", argument(0, 9));
   if (name == "VARIANT" || name == "ARRAY" || name == "OBJECT") {
     SqlType json{.family = Family::json, .name = name, .holds_long_numbers = false};
     // Snowflake would wrap any other JSON in an array.
@@ -70,14 +67,14 @@ std::string name_for(const SqlType& ideal) {
 
 }  // namespace
 
-std::optional<sql::TableInfo> describe_table(Client& client, const std::string& table) {
+std::optional<TableInfo> describe_table(Client& client, const std::string& table) {
   std::vector<NamedRow> rows;
   try {
     rows = client.show("DESCRIBE TABLE " + table);
   } catch (const MissingObject&) {
     return std::nullopt;
   }
-  sql::TableInfo info;
+  TableInfo info;
   for (auto& row : rows) {
     const auto type = split(row["type"], " COLLATE ");
     info.columns.push_back({.name = row["name"],
@@ -90,7 +87,7 @@ std::optional<sql::TableInfo> describe_table(Client& client, const std::string& 
   return info;
 }
 
-sql::SqlColumn column_to_create(const std::string& name, const SqlType& ideal) {
+SqlColumn column_to_create(const std::string& name, const SqlType& ideal) {
   return {folded(name), parse_type(at_place(formatted("Column '{}'", name), [&] { return name_for(ideal); }))};
 }
 
@@ -102,4 +99,4 @@ std::string from_text(const std::string& text, const SqlType& type) {
                                 : formatted("CAST(PARSE_JSON({}) AS {})", text, type.name);
 }
 
-}  // namespace tablecast::connect::snowflake
+}  // namespace tablecast::db::snowflake

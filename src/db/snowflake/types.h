@@ -6,14 +6,14 @@
 
 #include "db/snowflake/client.h"
 
-namespace tablecast::connect::snowflake {
+namespace tablecast::db::snowflake {
 
 // Nothing if there is no such table. `table` is quoted.
-std::optional<sql::TableInfo> describe_table(Client& client, const std::string& table);
+std::optional<TableInfo> describe_table(Client& client, const std::string& table);
 
-sql::SqlColumn column_to_create(const std::string& name, const sql::SqlType& ideal);
+SqlColumn column_to_create(const std::string& name, const SqlType& ideal);
 
-// An expression of the type, from one that gives a value's text as sql::append_text writes it.
-std::string from_text(const std::string& text, const sql::SqlType& type);
+// An expression of the type, from one that gives a value's text as append_text writes it.
+std::string from_text(const std::string& text, const SqlType& type);
 
-}  // namespace tablecast::connect::snowflake
+}  // namespace tablecast::db::snowflake

@@ -3,10 +3,8 @@
 #include "base/text.h"
 #include "db/source_dialect.h"
 
-namespace tablecast::connect::sqlite {
+namespace tablecast::db::sqlite {
 namespace {
-
-using namespace sql;
 
 // Foreign keys are off, as they are for any connection that does not ask for them.
 class SqliteWriteDialect final : public WriteDialect {
@@ -61,4 +59,4 @@ std::unique_ptr<WriteDialect> write_dialect(SqlSession& database) {
 
 SourceDialect source_dialect() { return {.syntax = {.backtick_quotes = true, .bracket_quotes = true}}; }
 
-}  // namespace tablecast::connect::sqlite
+}  // namespace tablecast::db::sqlite

@@ -4,9 +4,9 @@
 #include "db/source_dialect.h"
 #include "db/write_dialect.h"
 
-namespace tablecast::connect::sqlite {
+namespace tablecast::db::sqlite {
 
-sql::SourceDialect source_dialect();
-std::unique_ptr<sql::WriteDialect> write_dialect(sql::SqlSession& database);
+SourceDialect source_dialect();
+std::unique_ptr<WriteDialect> write_dialect(SqlSession& database);
 
-}  // namespace tablecast::connect::sqlite
+}  // namespace tablecast::db::sqlite

@@ -8,9 +8,7 @@
 #include "value/convert.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect::sqlite {
-
-using namespace sql;
+namespace tablecast::db::sqlite {
 
 namespace {
 
@@ -54,7 +52,7 @@ int Database::wait_for_lock(void* database, int tries) {
 
 void Database::check(int status) const {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
-  throw_if_stopped(stop_);
+  connect::throw_if_stopped(stop_);
   constexpr std::array passing{SQLITE_BUSY, SQLITE_LOCKED, SQLITE_NOMEM, SQLITE_IOERR, SQLITE_FULL, SQLITE_PROTOCOL};
   const bool is_duplicate = status == SQLITE_CONSTRAINT_PRIMARYKEY || status == SQLITE_CONSTRAINT_UNIQUE;
   throw SqlError(std::ranges::contains(passing, status & 0xFF) ? Code::unavailable : Code::invalid,
@@ -106,4 +104,4 @@ Value Statement::value(int column) const {
   }
 }
 
-}  // namespace tablecast::connect::sqlite
+}  // namespace tablecast::db::sqlite

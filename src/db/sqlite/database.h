@@ -1,4 +1,4 @@
-// A user's SQLite file. Errors are those of sql::SqlSession.
+// A user's SQLite file. Errors are those of db::SqlSession.
 #pragma once
 
 #include <chrono>
@@ -13,7 +13,7 @@
 #include "base/retry.h"
 #include "value/value.h"
 
-namespace tablecast::connect::sqlite {
+namespace tablecast::db::sqlite {
 
 class Database {
  public:
@@ -43,17 +43,17 @@ class Statement {
 
   sqlite3_stmt* handle() const { return handle_.get(); }
   // Starts over with these values, whose text must stay valid meanwhile.
-  void bind(sql::Row values);
+  void bind(Row values);
   // False at the end.
   bool step();
-  sql::Value value(int column) const;
+  Value value(int column) const;
 
  private:
-  int bind_one(int position, const sql::Value& value);
+  int bind_one(int position, const Value& value);
 
   const Database& database_;
-  sql::Arena arena_;
+  Arena arena_;
   std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_{nullptr, sqlite3_finalize};
 };
 
-}  // namespace tablecast::connect::sqlite
+}  // namespace tablecast::db::sqlite

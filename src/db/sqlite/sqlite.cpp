@@ -10,11 +10,8 @@
 #include "db/sqlite/types.h"
 #include "value/value_text.h"
 
-namespace tablecast::connect {
-namespace sqlite {
+namespace tablecast::db::sqlite {
 namespace {
-
-using namespace sql;
 
 // The storage classes, each able to stand for those before it.
 constexpr std::array widening{TypeKind::null, TypeKind::int64, TypeKind::float64, TypeKind::string, TypeKind::binary};
@@ -221,28 +218,25 @@ class SqliteSession final : public SqlSession {
   std::unique_ptr<Database> database_;
 };
 
+}  // namespace
+
+std::unique_ptr<SqlSession> session_on(std::unique_ptr<Database> database) {
+  return std::make_unique<SqliteSession>(std::move(database));
+}
+
 Driver driver(bool writable) {
-  return {[writable](const Session& session) -> std::unique_ptr<SqlSession> {
+  return {[writable](const connect::Session& session) -> std::unique_ptr<SqlSession> {
     const Path path = session.connection.get("path");
     if (writable) create_folders(path.parent_path());
     if (!writable && !exists(path)) fail(Code::invalid, "There is no file {}", path.string());
     return at_place(path.string(),
-                    [&] { return sqlite_session(std::make_unique<Database>(path, writable, session.stop)); });
+                    [&] { return session_on(std::make_unique<Database>(path, writable, session.stop)); });
   }};
 }
 
-}  // namespace
-}  // namespace sqlite
-
-std::unique_ptr<sql::SqlSession> sqlite_session(std::unique_ptr<sqlite::Database> database) {
-  return std::make_unique<sqlite::SqliteSession>(std::move(database));
-}
-
-sql::Driver sqlite_driver(bool writable) { return sqlite::driver(writable); }
-
-Connector sqlite_connector(std::string type) {
+connect::Connector connector(std::string type) {
   return {.type = std::move(type),
-          .fields = {{"path", ConnectionField::Kind::path, true, "./sales.db", "The database file"}}};
+          .fields = {{"path", connect::ConnectionField::Kind::path, true, "./sales.db", "The database file"}}};
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::db::sqlite

@@ -6,16 +6,14 @@
 #include "connect/connector.h"
 #include "db/session.h"
 
-namespace tablecast::connect {
+namespace tablecast::db::sqlite {
 
-namespace sqlite {
 class Database;
-}
 
-std::unique_ptr<sql::SqlSession> sqlite_session(std::unique_ptr<sqlite::Database> database);
+std::unique_ptr<SqlSession> session_on(std::unique_ptr<Database> database);
 
-sql::Driver sqlite_driver(bool writable);
+Driver driver(bool writable);
 // With only its type and its connection's fields.
-Connector sqlite_connector(std::string type);
+connect::Connector connector(std::string type);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::db::sqlite

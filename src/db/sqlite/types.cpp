@@ -5,9 +5,7 @@
 #include "base/format.h"
 #include "base/text.h"
 
-namespace tablecast::connect::sqlite {
-
-using namespace sql;
+namespace tablecast::db::sqlite {
 
 namespace {
 
@@ -72,4 +70,4 @@ std::optional<ColumnType> frame_type(std::string_view declared) {
   }
 }
 
-}  // namespace tablecast::connect::sqlite
+}  // namespace tablecast::db::sqlite

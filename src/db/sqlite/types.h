@@ -8,13 +8,13 @@
 
 #include "db/sql_type.h"
 
-namespace tablecast::connect::sqlite {
+namespace tablecast::db::sqlite {
 
 // What a column declared so can be given.
-sql::SqlType parse_type(std::string_view declared, bool in_strict_table);
-std::string spell_type(const sql::SqlType& ideal);
+SqlType parse_type(std::string_view declared, bool in_strict_table);
+std::string spell_type(const SqlType& ideal);
 
 // What a column declared so is read as. Nothing if its values must decide.
 std::optional<ColumnType> frame_type(std::string_view declared);
 
-}  // namespace tablecast::connect::sqlite
+}  // namespace tablecast::db::sqlite

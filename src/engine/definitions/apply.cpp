@@ -16,10 +16,10 @@ struct WantedCollection {
   InspectedCode code;
 };
 
-void check_function_names(const std::vector<run::Declaration>& functions) {
+void check_function_names(const std::vector<workers::Declaration>& functions) {
   for (const auto& function : functions) {
     at_place(function.place, [&] { check_name("function", function.name); });
-    const auto& first = *std::ranges::find(functions, function.name, &run::Declaration::name);
+    const auto& first = *std::ranges::find(functions, function.name, &workers::Declaration::name);
     if (&first != &function) {
       fail(Code::invalid, "{}: The function '{}' is already defined at {}", function.place, function.name, first.place);
     }
@@ -131,7 +131,8 @@ class Reconciliation {
     result.changes.push_back({collection.connection ? "update" : "create", "connection", collection.name});
   }
 
-  void put_function(const Collection& collection, const WantedCollection& wanted, const run::Declaration& declaration) {
+  void put_function(const Collection& collection, const WantedCollection& wanted,
+                    const workers::Declaration& declaration) {
     const InspectedCode& code = wanted.code;
     const QualifiedName name{collection.name, declaration.name};
     const Function* existing = topology_.find_function(project_, name);

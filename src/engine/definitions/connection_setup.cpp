@@ -57,9 +57,9 @@ Connection prepare_connection(const ConnectionSpec& spec, const Home& home) {
 std::string check_connection(const Connection& connection, const Home& home) {
   const auto connector = connect::find_connector(connection.type);
   const ScratchFolder scratch(home.scratch());
-  run::RunLog log;
+  RunLog log;
   std::string found;
-  run::TimeLimit(limits::connection_check_seconds, {}).spend([&](const std::stop_token& stop) {
+  workers::TimeLimit(limits::connection_check_seconds, {}).spend([&](const std::stop_token& stop) {
     run::ConnectorCall{connection, scratch, home, log}.call(
         stop, [&](const connect::Session& session) { found = connector.check(session); });
   });

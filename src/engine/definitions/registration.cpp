@@ -22,7 +22,7 @@ InspectedCode inspect_source(Editor& editor, run::Runner& runner, ProjectKey pro
   std::vector<std::string> names;
   names.reserve(code.functions.size());
   for (const auto& function : code.functions) names.push_back(function.name);
-  std::erase_if(code.functions, [&](const run::Declaration& function) { return function.name != source.entry; });
+  std::erase_if(code.functions, [&](const workers::Declaration& function) { return function.name != source.entry; });
   if (code.functions.empty()) {
     fail(Code::invalid, "{}/{} has no publisher, transformer or subscriber named '{}'{}", source.bundle.folder,
          source.file, source.entry, suggestion(source.entry, names));
@@ -43,9 +43,9 @@ void check_free_name(const Topology& topology, ProjectKey project, const Qualifi
 InspectedCode inspect_code(run::Runner& runner, const CodeBundle& bundle, const std::vector<std::string>& files,
                            const std::stop_token& stop) {
   check_bundle(bundle);
-  run::refuse_credentials(bundle);
+  workers::refuse_credentials(bundle);
   std::vector<std::string> python_files;
-  std::vector<run::Declaration> sql_functions;
+  std::vector<workers::Declaration> sql_functions;
   for (const auto& file : files) {
     const auto path = bundle.folder + "/" + file;
     if (!bundle.files.contains(path)) fail(Code::invalid, "{} is not among the files sent", path);
@@ -64,13 +64,13 @@ InspectedCode inspect_code(run::Runner& runner, const CodeBundle& bundle, const 
   return code;
 }
 
-Definition parse_declaration(const run::Declaration& declaration, std::string_view collection) {
+Definition parse_declaration(const workers::Declaration& declaration, std::string_view collection) {
   return at_place(formatted("{}: {}", declaration.place, declaration.name),
                   [&] { return parse_definition(JsonObject(parse_json(declaration.definition)), collection); });
 }
 
 void write_function(catalog::Catalog& catalog, const Collection& collection, FunctionKey function,
-                    const InspectedCode& code, const run::Declaration& declaration) {
+                    const InspectedCode& code, const workers::Declaration& declaration) {
   const Definition definition = parse_declaration(declaration, collection.name);
   catalog.definitions.add_archive(code.hash, code.archive);
   catalog.definitions.set_code(function, code.hash, declaration.definition);

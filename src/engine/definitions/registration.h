@@ -14,18 +14,18 @@ namespace tablecast::engine {
 struct InspectedCode {
   std::string hash;
   std::string archive;
-  std::vector<run::Declaration> functions;
+  std::vector<workers::Declaration> functions;
 };
 
 // Reads `files` of the bundle's folder: Python in a worker, and SQL with DuckDB's parser.
 InspectedCode inspect_code(run::Runner& runner, const CodeBundle& bundle, const std::vector<std::string>& files,
                            const std::stop_token& stop);
 
-Definition parse_declaration(const run::Declaration& declaration, std::string_view collection);
+Definition parse_declaration(const workers::Declaration& declaration, std::string_view collection);
 
 // Within an Edit: makes `declaration` the function's current code, and creates its output tables.
 void write_function(catalog::Catalog& catalog, const Collection& collection, FunctionKey function,
-                    const InspectedCode& code, const run::Declaration& declaration);
+                    const InspectedCode& code, const workers::Declaration& declaration);
 
 struct FunctionSource {
   CodeBundle bundle;

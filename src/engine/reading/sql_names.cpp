@@ -46,7 +46,7 @@ void check_distinct_in_sql(const std::vector<QualifiedName>& tables) {
   }
 }
 
-void match_sql_inputs(run::Declaration& function, std::string_view collection, std::vector<QualifiedName> tables) {
+void match_sql_inputs(workers::Declaration& function, std::string_view collection, std::vector<QualifiedName> tables) {
   if (!run::is_sql_file(function.file)) return;
   tables.push_back({std::string(collection), function.name});
   Json definition = parse_json(function.definition);

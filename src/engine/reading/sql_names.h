@@ -20,6 +20,6 @@ QualifiedName match_table(const QualifiedName& written, const std::vector<Qualif
 void check_distinct_in_sql(const std::vector<QualifiedName>& tables);
 
 // If `function` is SQL, spells its inputs as `tables` or its own output do, and lists each once.
-void match_sql_inputs(run::Declaration& function, std::string_view collection, std::vector<QualifiedName> tables);
+void match_sql_inputs(workers::Declaration& function, std::string_view collection, std::vector<QualifiedName> tables);
 
 }  // namespace tablecast::engine

@@ -66,15 +66,15 @@ std::vector<Scan> frames_of(catalog::Versions& versions, const Source& source, s
   return frames;
 }
 
-query::SqlInput open_input(DataFolder& folder, const QualifiedName& name, std::vector<Scan> frames) {
+sql::SqlInput open_input(DataFolder& folder, const QualifiedName& name, std::vector<Scan> frames) {
   for (auto& frame : frames) frame = folder.store().open(std::move(frame), folder.shutdown_token());
   auto input = run::join_frames(name.text(), std::move(frames));
   if (input.schema.empty()) fail(Code::invalid, "The table '{}' has no columns", input.name);
   return input;
 }
 
-std::vector<query::SqlInput> read_tables(DataFolder& folder, const Lookup& lookup, const query::SqlQuery& query,
-                                         std::optional<Timestamp> at) {
+std::vector<sql::SqlInput> read_tables(DataFolder& folder, const Lookup& lookup, const sql::SqlQuery& query,
+                                       std::optional<Timestamp> at) {
   std::vector<QualifiedName> names;
   std::vector<std::vector<Scan>> frames;
   {
@@ -88,7 +88,7 @@ std::vector<query::SqlInput> read_tables(DataFolder& folder, const Lookup& looku
       });
     }
   }
-  std::vector<query::SqlInput> inputs;
+  std::vector<sql::SqlInput> inputs;
   for (std::size_t i = 0; i < names.size(); ++i) {
     inputs.push_back(at_place(query.place(query.tables[i].line),
                               [&] { return open_input(folder, names[i], std::move(frames[i])); }));
@@ -97,7 +97,7 @@ std::vector<query::SqlInput> read_tables(DataFolder& folder, const Lookup& looku
   return inputs;
 }
 
-store::Batch first_batch_after(query::SqlRows& rows, std::int64_t offset) {
+store::Batch first_batch_after(sql::SqlRows& rows, std::int64_t offset) {
   while (const auto batch = rows.next()) {
     if (offset < batch->num_rows()) return batch->Slice(offset);
     offset -= batch->num_rows();
@@ -107,16 +107,16 @@ store::Batch first_batch_after(query::SqlRows& rows, std::int64_t offset) {
 
 }  // namespace
 
-QueryAnswer answer_query(DataFolder& folder, query::SqlEngine& sql, const Topology& topology, ProjectKey project,
+QueryAnswer answer_query(DataFolder& folder, sql::SqlEngine& sql, const Topology& topology, ProjectKey project,
                          const QueryRequest& request) {
   if (sql.open_queries() >= limits::open_queries) {
     fail(Code::unavailable, "{} queries are running, which is the limit. Try again later", limits::open_queries);
   }
   const Lookup lookup(topology, project, request);
   const auto query = sql.parse(request.text, "");
-  const auto rows = std::make_shared<query::SqlRows>(
+  const auto rows = std::make_shared<sql::SqlRows>(
       sql, query, read_tables(folder, lookup, query, request.at),
-      query::SqlControl{folder.shutdown_token(), static_cast<double>(sql.settings().seconds), request.is_abandoned});
+      sql::SqlControl{folder.shutdown_token(), static_cast<double>(sql.settings().seconds), request.is_abandoned});
   auto next = [rows, first = first_batch_after(*rows, request.offset)]() mutable {
     return first ? std::exchange(first, nullptr) : rows->next();
   };

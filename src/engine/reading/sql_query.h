@@ -28,7 +28,7 @@ struct QueryAnswer {
 };
 
 // Reads all its tables as they stood at one moment. Returns once the first rows are known, so most errors come here.
-QueryAnswer answer_query(DataFolder& folder, query::SqlEngine& sql, const Topology& topology, ProjectKey project,
+QueryAnswer answer_query(DataFolder& folder, sql::SqlEngine& sql, const Topology& topology, ProjectKey project,
                          const QueryRequest& request);
 
 }  // namespace tablecast::engine

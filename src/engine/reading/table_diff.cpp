@@ -41,13 +41,13 @@ TableDiff diff_table(DataFolder& folder, const Table& table, const std::optional
   compare_schemas(old_schema, schema, result);
 
   const ScratchFolder scratch(folder.home().scratch());
-  const query::Workspace workspace{scratch, folder.shutdown_token()};
-  const auto diff = run::VersionStore(versions, folder.store()).diff(result.from, result.to, workspace);
-  result.keys = run::shared_keys(result.from, result.to);
+  const diff::Workspace workspace{scratch, folder.shutdown_token()};
+  const auto diff = versions::VersionStore(versions, folder.store()).diff(result.from, result.to, workspace);
+  result.keys = versions::shared_keys(result.from, result.to);
   result.counts = diff.counts();
   Schema both = schema;
   both.append_range(old_schema);
-  for (const Scan& rows : diff.write_apart(query::unused_op_column(both), sample_rows)) {
+  for (const Scan& rows : diff.write_apart(diff::unused_op_column(both), sample_rows)) {
     SampleRows& sample = result.samples.emplace_back(rows.schema);
     for (const auto lines = rows_as_json_lines(rows, 0, rows.rows); const auto chunk = lines();) sample.lines += *chunk;
   }

@@ -27,7 +27,7 @@ struct TableDiff {
   std::optional<catalog::Version> from;
   catalog::Version to;
   std::vector<std::string> keys;
-  query::ChangeCounts counts;
+  diff::ChangeCounts counts;
   std::vector<ColumnChange> columns;
   bool columns_moved = false;
   std::vector<SampleRows> samples;  // The deleted rows as they were, and then the others.

@@ -36,7 +36,7 @@ Chunks started(Chunks chunks) {
 }
 
 Path write_one_file(const Scan& scan, const ScratchFolder& scratch) {
-  return from_file_uri(query::copy_rows(scan, {scratch}).layers.at(0).added.at(0).uri);
+  return from_file_uri(diff::copy_rows(scan, {scratch}).layers.at(0).added.at(0).uri);
 }
 
 }  // namespace

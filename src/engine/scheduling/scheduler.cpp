@@ -183,7 +183,7 @@ void Scheduler::start(RunKey run) {
   started_.push_back(std::move(job));
 }
 
-void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, const run::RunLog& log) {
+void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, const RunLog& log) {
   if (!catalog_.runs.is_current(job.run, job.attempt)) return;
   transition(Durability::synced, [&] {
     running_.erase(job.run);

@@ -35,7 +35,7 @@ class Scheduler {
 
   // The attempts started since the last call. Each must come back through finish().
   std::vector<run::Job> take_started() { return std::exchange(started_, {}); }
-  void finish(const run::Job& job, const run::Outcome& outcome, const run::RunLog& log);
+  void finish(const run::Job& job, const run::Outcome& outcome, const RunLog& log);
   // Commits a run that is not running, whose delivery turned out to have landed.
   void commit_delivered(const catalog::Intent& intent);
 

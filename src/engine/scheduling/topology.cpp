@@ -151,7 +151,7 @@ void Topology::add_functions(const std::vector<catalog::FunctionRow>& rows, cons
     const Json json = parse_json(*text);
     function->definition =
         std::make_shared<const Definition>(parse_definition(JsonObject(json), function->name.collection));
-    function->placement = run::parse_placement(JsonObject(json));
+    function->placement = workers::parse_placement(JsonObject(json));
   };
   in_parallel(unparsed.size(), parse);  // With many functions, this is most of what start-up spends on them.
 

@@ -38,7 +38,7 @@ struct Function {
   std::string code;
   Timestamp updated;
   std::shared_ptr<const Definition> definition;
-  run::Placement placement;
+  workers::Placement placement;
   connect::BuiltConnector connector;
   std::optional<ConnectionKey> connection;
   FailurePolicy on_failure = FailurePolicy::proceed;  // With the default worked out.

@@ -95,7 +95,7 @@ void remove_file(const Path& path, Reclaimed& reclaimed) {
 }
 
 void remove_unused_code(DataFolder& folder, const Topology& topology, run::Runner& runner, Reclaimed& reclaimed) {
-  std::vector<run::CodeSource> registered;
+  std::vector<workers::CodeSource> registered;
   std::set<std::string> hashes;
   for (const auto& [key, function] : topology.functions()) {
     hashes.insert(function.code);
@@ -148,7 +148,7 @@ Reclaimed collect_garbage(DataFolder& folder, const TopologySource& topologies, 
     });
     transaction.commit();
   }
-  for (const auto& name : names) std::filesystem::remove(query::hash_file_of(folder.home().store() / name));
+  for (const auto& name : names) std::filesystem::remove(diff::hash_file_of(folder.home().store() / name));
   for (const auto [files, bytes] : {folder.store().remove(names), folder.store().remove_leftovers()}) {
     reclaimed.files += files;
     reclaimed.bytes += bytes;

@@ -5,7 +5,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 // Short rows are padded, so bytes alone do not bound the cells.
@@ -87,4 +87,4 @@ void CsvBlocks::check_width(std::int64_t offset) const {
   throw RowError(error);
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

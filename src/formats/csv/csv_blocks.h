@@ -8,7 +8,7 @@
 
 #include "formats/csv/csv_layout.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 class CsvBlocks {
  public:
@@ -43,4 +43,4 @@ class CsvBlocks {
   bool is_full_ = false;  // The scanner's block may hold more rows.
 };
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

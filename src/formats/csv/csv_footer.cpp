@@ -9,7 +9,7 @@
 #include "formats/csv/row_label.h"
 #include "formats/csv/total_row.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 constexpr std::size_t most_note_rows = 20;  // LIMIT
@@ -40,7 +40,7 @@ std::optional<std::int64_t> row_start_near_end(const ByteReader& bytes, const Cs
 
 // For each of the last `count` rows from `from` on, where the table would end without it and all below it. Blank rows
 // count, but for those at the very end.
-std::deque<std::int64_t> cuts_from(const Session& session, const ByteReader& bytes, const CsvLayout& layout,
+std::deque<std::int64_t> cuts_from(const connect::Session& session, const ByteReader& bytes, const CsvLayout& layout,
                                    std::int64_t from, std::size_t count) {
   std::deque<std::int64_t> cuts;
   std::int64_t cut = from;
@@ -54,7 +54,7 @@ std::deque<std::int64_t> cuts_from(const Session& session, const ByteReader& byt
     CsvScanner scanner(bytes, layout.syntax, from, layout.end, block_bytes);
     try {
       while (scanner.next_block()) {
-        throw_if_stopped(session.stop);
+        connect::throw_if_stopped(session.stop);
         while (scanner.next_row(cells)) {
           if (std::ranges::any_of(cells, [](const Cell& cell) { return !cell.unpadded().empty(); })) {
             add_row(scanner.offset());
@@ -76,7 +76,7 @@ std::deque<std::int64_t> cuts_from(const Session& session, const ByteReader& byt
 }
 
 // The same for the whole table.
-std::deque<std::int64_t> last_cuts(const Session& session, const ByteReader& bytes, const CsvLayout& layout,
+std::deque<std::int64_t> last_cuts(const connect::Session& session, const ByteReader& bytes, const CsvLayout& layout,
                                    std::size_t count) {
   for (auto window = smallest_window;; window *= 4) {
     const auto from = row_start_near_end(bytes, layout, window);
@@ -87,7 +87,7 @@ std::deque<std::int64_t> last_cuts(const Session& session, const ByteReader& byt
 }
 
 // The last rows that are not blank. None if one is malformed, which is for the table's reader to report.
-std::vector<CsvRow> last_rows(const Session& session, const ByteReader& bytes, const CsvLayout& layout) {
+std::vector<CsvRow> last_rows(const connect::Session& session, const ByteReader& bytes, const CsvLayout& layout) {
   auto cuts = last_cuts(session, bytes, layout, sample_rows);
   while (cuts.size() > 2 && layout.end - cuts.front() > largest_window) cuts.pop_front();
   std::vector<CsvRow> rows;
@@ -152,7 +152,8 @@ std::optional<CsvRow> text_below_values(std::span<const CsvRow> rows, const Read
 
 }  // namespace
 
-CsvFooter find_footer(const Session& session, const Path& file, const CsvLayout& layout, const ReadOptions& options) {
+CsvFooter find_footer(const connect::Session& session, const Path& file, const CsvLayout& layout,
+                      const ReadOptions& options) {
   if (options.skip_footer == 0) return {layout.end};
   const ByteReader bytes(file);
   if (options.skip_footer) {
@@ -188,4 +189,4 @@ CsvFooter find_footer(const Session& session, const Path& file, const CsvLayout&
   return footer;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

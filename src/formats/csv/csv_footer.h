@@ -11,7 +11,7 @@
 #include "connect/connector.h"
 #include "formats/csv/csv_layout.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 struct CsvFooter {
   std::int64_t table_end = 0;
@@ -20,6 +20,7 @@ struct CsvFooter {
 };
 
 // Throws RowError, or Error if there are fewer rows than `skip_footer` counts.
-CsvFooter find_footer(const Session& session, const Path& file, const CsvLayout& layout, const ReadOptions& options);
+CsvFooter find_footer(const connect::Session& session, const Path& file, const CsvLayout& layout,
+                      const ReadOptions& options);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -13,7 +13,7 @@
 #include "formats/number_text.h"
 #include "formats/text_encoding.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 constexpr std::size_t sample_rows = 100;
@@ -253,7 +253,7 @@ const std::string& CsvRow::lead() const { return *std::ranges::find_if_not(cells
 std::string CsvRow::excerpt() const {
   auto shown = cells;
   std::erase(shown, "");
-  return connect::excerpt(join(shown, ", "));
+  return formats::excerpt(join(shown, ", "));
 }
 
 void copy_rows(CsvScanner& scanner, std::int64_t rows_to_skip, std::vector<CsvRow>& rows,
@@ -322,4 +322,4 @@ CsvLayout find_layout(const CsvFile& file, const ReadOptions& options) {
   return layout;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -11,7 +11,7 @@
 #include "formats/csv/csv_scanner.h"
 #include "formats/read_options.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // A row that is copied out of a CSV file, to judge what part it plays: a title, the header, data or a footer.
 struct CsvRow {
@@ -75,4 +75,4 @@ std::string separator_text(char separator);
 // Throws RowError, or Error for a file with no header.
 CsvLayout find_layout(const CsvFile& file, const ReadOptions& options);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

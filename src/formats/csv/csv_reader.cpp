@@ -21,7 +21,7 @@
 #include "store/parquet/column_types.h"
 #include "store/parquet/file_writer.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 // Chooses the types of a slot's CSV files. Columns of one name get one type, whichever files they are in.
@@ -215,7 +215,7 @@ std::vector<std::string> warnings_of(const CsvFile& file, const CsvLayout& layou
 
 class SlotReader {
  public:
-  SlotReader(const Session& session, std::span<const CsvFile> files, const ReadOptions& options)
+  SlotReader(const connect::Session& session, std::span<const CsvFile> files, const ReadOptions& options)
       : session_(session), files_(files), options_(options), surveys_(files.size()), warnings_(files.size()) {}
 
   std::vector<Scan> read(const Schema& earlier) {
@@ -245,7 +245,7 @@ class SlotReader {
   }
 
   void survey(std::size_t file) {
-    throw_if_stopped(session_.stop);
+    connect::throw_if_stopped(session_.stop);
     auto& [layout, profiles] = surveys_[file];
     layout = find_layout(files_[file], options_);
     refuse_doubtful_title(layout);
@@ -322,7 +322,7 @@ class SlotReader {
                                             schema_of(piece.file));
     try {
       while (blocks.next()) {
-        throw_if_stopped(session_.stop);
+        connect::throw_if_stopped(session_.stop);
         add_to_profiles(piece.file, blocks, piece.profiles);
         try {
           if (writer) write_block(piece.file, blocks, *writer);
@@ -368,7 +368,7 @@ class SlotReader {
     if (piece.written) std::filesystem::remove(from_file_uri(piece.written->uri));
     store::FileWriter writer(session_.scratch.new_file(".parquet"), schema_of(piece.file));
     for (auto blocks = blocks_of(piece); blocks.next();) {
-      throw_if_stopped(session_.stop);
+      connect::throw_if_stopped(session_.stop);
       write_block(piece.file, blocks, writer);
     }
     piece.written = writer.finish();
@@ -393,7 +393,7 @@ class SlotReader {
     return frames;
   }
 
-  const Session& session_;
+  const connect::Session& session_;
   std::span<const CsvFile> files_;
   const ReadOptions& options_;
   std::vector<CsvSurvey> surveys_;
@@ -404,9 +404,9 @@ class SlotReader {
 
 }  // namespace
 
-std::vector<Scan> read_csv(const Session& session, std::span<const CsvFile> files, const ReadOptions& options,
+std::vector<Scan> read_csv(const connect::Session& session, std::span<const CsvFile> files, const ReadOptions& options,
                            const Schema& earlier) {
   return SlotReader(session, files, options).read(earlier);
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -12,10 +12,10 @@
 #include "formats/csv/csv_layout.h"
 #include "model/scan.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // One frame for each file. `earlier` is as for plan_conversions.
-std::vector<Scan> read_csv(const Session& session, std::span<const CsvFile> files, const ReadOptions& options,
+std::vector<Scan> read_csv(const connect::Session& session, std::span<const CsvFile> files, const ReadOptions& options,
                            const Schema& earlier);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

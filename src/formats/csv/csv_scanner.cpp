@@ -6,7 +6,7 @@
 
 #include "base/limits.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 using Word = std::uint64_t;
@@ -116,4 +116,4 @@ void CsvScanner::undouble_quotes(Cell& cell) {
   cell.size = size;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -11,7 +11,7 @@
 #include "formats/cell.h"
 #include "formats/input_file.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 struct CsvSyntax {
   char separator = ',';
@@ -51,4 +51,4 @@ class CsvScanner {
   std::vector<std::size_t> cells_with_quotes_;
 };
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/unicode.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 constexpr std::size_t most_label_words = 5;
@@ -115,4 +115,4 @@ bool is_worded_as_note(std::string_view cell) {
 
 bool has_words(std::string_view cell) { return !words_of(cell).empty(); }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

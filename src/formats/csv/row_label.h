@@ -8,7 +8,7 @@
 
 #include "formats/csv/csv_layout.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // The later, the more it says for a total.
 enum class TotalLabel {
@@ -29,4 +29,4 @@ bool is_worded_as_note(std::string_view cell);
 
 bool has_words(std::string_view cell);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

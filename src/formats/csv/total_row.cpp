@@ -10,7 +10,7 @@
 #include "formats/csv/row_label.h"
 #include "formats/number_text.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 constexpr std::size_t most_summary_rows = 6;
@@ -166,8 +166,8 @@ class Tally {
   bool is_constant_ = true;
 };
 
-std::vector<Tally> tally_above(const Session& session, const Path& file, CsvLayout layout, const ReadOptions& options,
-                               std::span<const CsvRow> summary) {
+std::vector<Tally> tally_above(const connect::Session& session, const Path& file, CsvLayout layout,
+                               const ReadOptions& options, std::span<const CsvRow> summary) {
   std::vector<Tally> tallies(layout.columns.size());
   for (const CsvRow& row : summary) {
     if (named_statistic(row.lead()) != Statistic::median) continue;
@@ -176,7 +176,7 @@ std::vector<Tally> tally_above(const Session& session, const Path& file, CsvLayo
   }
   layout.end = summary.front().begin;
   for (CsvBlocks blocks(file, layout, options, layout.begin, layout.end); blocks.next();) {
-    throw_if_stopped(session.stop);
+    connect::throw_if_stopped(session.stop);
     for (std::size_t column = 0; column < tallies.size(); ++column) {
       const auto has_figure = [&](const CsvRow& row) { return column < row.reach && !row.cells[column].empty(); };
       if (std::ranges::none_of(summary, has_figure)) continue;
@@ -225,8 +225,8 @@ Verdict judge(const CsvRow& row, std::span<const Tally> tallies, const CsvLayout
 
 }  // namespace
 
-Totals find_totals(const Session& session, const Path& file, const CsvLayout& layout, const ReadOptions& options,
-                   std::span<const CsvRow> last_rows) {
+Totals find_totals(const connect::Session& session, const Path& file, const CsvLayout& layout,
+                   const ReadOptions& options, std::span<const CsvRow> last_rows) {
   const auto is_labelled = [&](const CsvRow& row) { return Label(row, layout).kind != TotalLabel::none; };
   const auto is_summary = [&](const CsvRow& row) { return is_labelled(row) || named_statistic(row.lead()); };
   std::size_t count = 0;
@@ -260,4 +260,4 @@ Totals find_totals(const Session& session, const Path& file, const CsvLayout& la
   return totals;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

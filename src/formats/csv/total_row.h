@@ -9,7 +9,7 @@
 #include "connect/connector.h"
 #include "formats/csv/csv_layout.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 struct Totals {
   std::size_t rows = 0;           // A total, and any statistics such as an average around it.
@@ -17,7 +17,7 @@ struct Totals {
 };
 
 // `last_rows` end the table. If one has a total's label, this reads all the rows above. Throws RowError.
-Totals find_totals(const Session& session, const Path& file, const CsvLayout& layout, const ReadOptions& options,
-                   std::span<const CsvRow> last_rows);
+Totals find_totals(const connect::Session& session, const Path& file, const CsvLayout& layout,
+                   const ReadOptions& options, std::span<const CsvRow> last_rows);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -7,7 +7,7 @@
 #include "formats/compression.h"
 #include "formats/excel/workbook.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 constexpr std::int64_t last_row = 1 << 20;
@@ -126,7 +126,7 @@ class SheetCopier {
 
 }  // namespace
 
-CsvFile sheet_as_csv(const Session& session, const InputFile& workbook, const std::string& sheet) {
+CsvFile sheet_as_csv(const connect::Session& session, const InputFile& workbook, const std::string& sheet) {
   Workbook book(workbook.path, session.stop);
   std::vector<std::string> others;
   for (std::size_t index = 1; sheet.empty() && index < book.sheet_names().size(); ++index) {
@@ -143,10 +143,10 @@ CsvFile sheet_as_csv(const Session& session, const InputFile& workbook, const st
   return {csv, copier.finish()};
 }
 
-bool is_same_sheet(const Session& session, const InputFile& workbook, const std::string& one,
+bool is_same_sheet(const connect::Session& session, const InputFile& workbook, const std::string& one,
                    const std::string& other) {
   const Workbook book(unpacked(session, workbook).path, session.stop);
   return book.find_sheet(one) && book.find_sheet(one) == book.find_sheet(other);
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

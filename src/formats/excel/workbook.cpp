@@ -15,7 +15,7 @@
 #include "base/text.h"
 #include "formats/compression.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 zip* open_archive(const Path& path) {
@@ -156,7 +156,7 @@ void Workbook::read_part(const std::string& part, XmlEvents events, const bool& 
   XmlParser parser(std::move(events));
   std::string buffer(limits::mebibyte / 16, '\0');
   for (zip_int64_t count = 1; count > 0 && !is_done;) {
-    throw_if_stopped(stop_);
+    connect::throw_if_stopped(stop_);
     count = zip_fread(file.get(), buffer.data(), buffer.size());
     if (count < 0) fail(Code::invalid, "It is damaged: {}: {}", part, zip_file_strerror(file.get()));
     // Counted as it comes, since the sizes that an archive declares may be false.
@@ -239,4 +239,4 @@ NumberStyle Workbook::style(std::int64_t index) const {
   return index >= 0 && index < std::ssize(styles_) ? styles_[index] : NumberStyle::number;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -14,7 +14,7 @@
 
 struct zip;
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // How a workbook stores values: dates and times as numbers with a style, and text as runs with escapes.
 
@@ -83,4 +83,4 @@ class Workbook {
   bool counts_from_1904_ = false;
 };
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

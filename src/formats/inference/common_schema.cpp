@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 using enum TypeKind;
@@ -58,4 +58,4 @@ Schema CommonSchema::of(Schema own) const {
   return own;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

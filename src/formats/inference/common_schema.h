@@ -9,7 +9,7 @@
 
 #include "model/scan.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 class CommonSchema {
  public:
@@ -27,4 +27,4 @@ class CommonSchema {
   std::map<std::string, Shared> columns_;
 };
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -4,7 +4,7 @@
 
 #include "formats/cell_array.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 bool fits_int64(const NumberText& number) {
@@ -279,4 +279,4 @@ std::optional<std::string> ValueProfile::why_holds_text(const ReadOptions& optio
   return with("If that stands for no value, add it to null_values. Else make it pl.String in schema_overrides");
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

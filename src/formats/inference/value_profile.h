@@ -13,7 +13,7 @@
 #include "formats/read_options.h"
 #include "model/schema.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 class ValueProfile {
  public:
@@ -136,4 +136,4 @@ class ValueProfile {
   std::string first_text_;  // That is no code.
 };
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -27,7 +27,7 @@
 #include "store/parquet/column_types.h"
 #include "store/parquet/file_writer.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 // Type inference for JSON: the shape of all the values seen at one place in the records.
@@ -45,7 +45,7 @@ class JsonShape {
   // Fixes the types, after the last record. `earlier` is as for ValueProfile::type_following.
   Schema settle(const Schema& earlier);
   // Then says which values stayed text, and why. `column` is this shape's place in the records.
-  void warn_of_text(const Session& session, const std::string& column = "") const;
+  void warn_of_text(const connect::Session& session, const std::string& column = "") const;
   // Then makes the columns of any of those records. Throws RowError. Safe from any thread.
   std::vector<std::shared_ptr<arrow::Array>> to_columns(std::span<const JsonNode> records) const;
 
@@ -137,7 +137,7 @@ ColumnType JsonShape::inferred_type(const Schema& earlier) {
   return type;
 }
 
-void JsonShape::warn_of_text(const Session& session, const std::string& column) const {
+void JsonShape::warn_of_text(const connect::Session& session, const std::string& column) const {
   if (has_given_type_) return;
   if (conversion_.type.kind != TypeKind::string || column.empty()) {
     for (const auto& field : fields_)
@@ -225,12 +225,12 @@ ArrayPointer JsonShape::scalars(const Nodes& nodes) const {
   }
 }
 
-void for_each_block(const Session& session, const InputFile& file,
+void for_each_block(const connect::Session& session, const InputFile& file,
                     const std::function<void(std::span<const JsonNode>)>& visit) {
   try {
     JsonRecords records(file.path);
     for (auto block = records.next(); !block.empty(); block = records.next()) {
-      throw_if_stopped(session.stop);
+      connect::throw_if_stopped(session.stop);
       visit(block);
     }
   } catch (const RowError& error) {
@@ -242,8 +242,8 @@ void for_each_block(const Session& session, const InputFile& file,
 
 }  // namespace
 
-std::vector<Scan> read_json(const Session& session, std::span<const InputFile> files, const ReadOptions& options,
-                            const Schema& earlier) {
+std::vector<Scan> read_json(const connect::Session& session, std::span<const InputFile> files,
+                            const ReadOptions& options, const Schema& earlier) {
   JsonShape shape(options);
   for (const auto& file : files) {
     for_each_block(session, file, [&](std::span<const JsonNode> records) {
@@ -273,4 +273,4 @@ std::vector<Scan> read_json(const Session& session, std::span<const InputFile> f
   return frames;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

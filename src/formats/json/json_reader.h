@@ -9,11 +9,11 @@
 #include "formats/read_options.h"
 #include "model/scan.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // One frame for each UTF-8 file, all with one schema: a key that an object lacks is null. It takes two passes, the
 // first for the types. `earlier` is as for ValueProfile::type_following.
-std::vector<Scan> read_json(const Session& session, std::span<const InputFile> files, const ReadOptions& options,
-                            const Schema& earlier);
+std::vector<Scan> read_json(const connect::Session& session, std::span<const InputFile> files,
+                            const ReadOptions& options, const Schema& earlier);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -12,7 +12,7 @@
 #include "formats/text_encoding.h"
 #include "store/parquet/cell_text.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
 using Kind = JsonNode::Kind;
@@ -226,4 +226,4 @@ std::span<const JsonNode> JsonRecords::next() {
   return block;
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -9,7 +9,7 @@
 
 #include "formats/input_file.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 struct JsonNode {
   enum class Kind { null, literal, string, array, object };
@@ -50,4 +50,4 @@ class JsonRecords {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

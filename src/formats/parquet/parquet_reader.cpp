@@ -12,14 +12,14 @@
 #include "store/parquet/file_writer.h"
 #include "store/parquet/scan_reader.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 namespace {
 
-Scan copy_batches(const Session& session, const std::string& name, const Schema& schema,
+Scan copy_batches(const connect::Session& session, const std::string& name, const Schema& schema,
                   const std::function<store::Batch()>& next) {
   store::FileWriter writer(session.scratch.new_file(".parquet"), schema);
   while (const auto batch = next()) {
-    throw_if_stopped(session.stop);
+    connect::throw_if_stopped(session.stop);
     at_place(name, [&] { writer.write(*batch); });
   }
   return Scan::of_files(schema, std::vector(1, writer.finish()));
@@ -27,7 +27,7 @@ Scan copy_batches(const Session& session, const std::string& name, const Schema&
 
 }  // namespace
 
-std::vector<Scan> read_parquet(const Session& session, std::span<const InputFile> files) {
+std::vector<Scan> read_parquet(const connect::Session& session, std::span<const InputFile> files) {
   std::vector<Scan> frames(files.size());
   in_parallel(files.size(), [&](std::size_t index) {
     const auto& name = files[index].name;
@@ -38,7 +38,7 @@ std::vector<Scan> read_parquet(const Session& session, std::span<const InputFile
   return frames;
 }
 
-Scan recast(const Session& session, const std::string& name, const Scan& frame, const Schema& schema) {
+Scan recast(const connect::Session& session, const std::string& name, const Scan& frame, const Schema& schema) {
   std::vector<int> order;
   for (const auto& column : schema) {
     order.push_back(
@@ -55,4 +55,4 @@ Scan recast(const Session& session, const std::string& name, const Scan& frame, 
   });
 }
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -9,13 +9,13 @@
 #include "formats/input_file.h"
 #include "model/scan.h"
 
-namespace tablecast::connect {
+namespace tablecast::formats {
 
 // Copies outside Parquet files into the scratch folder, checking each value, in the store's own types.
-std::vector<Scan> read_parquet(const Session& session, std::span<const InputFile> files);
+std::vector<Scan> read_parquet(const connect::Session& session, std::span<const InputFile> files);
 
 // Copies the frame of the file `name`, with the same columns in the order and the types of `schema`. If that ends with
 // one more, it holds `name`. Throws if a value would change.
-Scan recast(const Session& session, const std::string& name, const Scan& frame, const Schema& schema);
+Scan recast(const connect::Session& session, const std::string& name, const Scan& frame, const Schema& schema);
 
-}  // namespace tablecast::connect
+}  // namespace tablecast::formats

@@ -20,7 +20,7 @@ bool is_same_place(Connection a, Connection b) {
 }  // namespace
 
 void DeliveryCoordinator::deliver(const connect::Destination& destination, const ConnectorCall& connector_call,
-                                  TimeLimit& time, connect::Delivery delivery, catalog::Intent& intent) {
+                                  workers::TimeLimit& time, connect::Delivery delivery, catalog::Intent& intent) {
   delivery.mark = {intent.delivery, catalog_.folder, intent.history, intent.number};
   delivery.record_intent = [&](const std::string& notes) {
     intent.notes = notes;

@@ -21,7 +21,7 @@ class DeliveryCoordinator {
 
   // Returns once the frames have landed, with `intent.advance` ready to commit. After a throw, an intent is left in the
   // catalog only if the outcome is still unknown.
-  void deliver(const connect::Destination& destination, const ConnectorCall& connector_call, TimeLimit& time,
+  void deliver(const connect::Destination& destination, const ConnectorCall& connector_call, workers::TimeLimit& time,
                connect::Delivery delivery, catalog::Intent& intent);
 
   // Whether the delivery landed. If not, the intent is removed; if so, committing its advance removes it.

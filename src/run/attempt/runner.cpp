@@ -19,22 +19,23 @@
 namespace tablecast::run {
 namespace {
 
-std::unique_ptr<Executor> make_executor(Environments& environments, const store::Store& store, const Home& home,
-                                        const WorkerSettings& settings) {
+std::unique_ptr<workers::Executor> make_executor(workers::Environments& environments, const store::Store& store,
+                                                 const Home& home, const workers::WorkerSettings& settings) {
   if (settings.ray) return make_ray_executor(environments, store, home, settings);
-  return std::make_unique<LocalExecutor>(environments, store, home, settings);
+  return std::make_unique<workers::LocalExecutor>(environments, store, home, settings);
 }
 
 // For destinations that keep a table equal to a frame. What was last delivered stays in the store as a snapshot, to
 // compare the next frame with: the function may compute anything, so its inputs' changes would not do.
 class SyncedSlots {
  public:
-  SyncedSlots(catalog::Catalog& catalog, const VersionStore& store, const Job& job, const HistoryId& history);
+  SyncedSlots(catalog::Catalog& catalog, const versions::VersionStore& store, const Job& job, const HistoryId& history);
 
   // Checks the frame's keys, and makes it a snapshot. Returns it as it now lies in the store.
-  Scan add(std::size_t slot, const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace);
+  Scan add(std::size_t slot, const versions::ResultFrame& frame, const versions::Keys& keys,
+           const diff::Workspace& workspace);
 
-  std::optional<connect::Changes> changes(std::size_t slot, const query::Workspace& workspace) const;
+  std::optional<connect::Changes> changes(std::size_t slot, const diff::Workspace& workspace) const;
 
   // What to compare with next time, once `delivery` has landed.
   catalog::SyncBases new_bases(const DeliveryId& delivery) const;
@@ -42,18 +43,19 @@ class SyncedSlots {
  private:
   struct Slot {
     VersionKey snapshot;
-    Keys keys;
+    versions::Keys keys;
   };
 
   catalog::Catalog& catalog_;
-  const VersionStore& store_;
+  const versions::VersionStore& store_;
   const Job& job_;
   std::string target_;
   catalog::SyncBases bases_;
   std::map<std::size_t, Slot> slots_;
 };
 
-SyncedSlots::SyncedSlots(catalog::Catalog& catalog, const VersionStore& store, const Job& job, const HistoryId& history)
+SyncedSlots::SyncedSlots(catalog::Catalog& catalog, const versions::VersionStore& store, const Job& job,
+                         const HistoryId& history)
     : catalog_(catalog),
       store_(store),
       job_(job),
@@ -61,7 +63,8 @@ SyncedSlots::SyncedSlots(catalog::Catalog& catalog, const VersionStore& store, c
           formatted("{} {} {}", job.connection.value_or({}).value, history.text, job.definition->connector->options))),
       bases_(catalog.states.sync_bases(job.function)) {}
 
-Scan SyncedSlots::add(std::size_t slot, const ResultFrame& frame, const Keys& keys, const query::Workspace& workspace) {
+Scan SyncedSlots::add(std::size_t slot, const versions::ResultFrame& frame, const versions::Keys& keys,
+                      const diff::Workspace& workspace) {
   store_.check_keys(frame, keys, workspace);
   const auto base = bases_.find(slot);
   auto snapshot =
@@ -74,14 +77,14 @@ Scan SyncedSlots::add(std::size_t slot, const ResultFrame& frame, const Keys& ke
   return store_.open(slots_[slot].snapshot);
 }
 
-std::optional<connect::Changes> SyncedSlots::changes(std::size_t slot, const query::Workspace& workspace) const {
+std::optional<connect::Changes> SyncedSlots::changes(std::size_t slot, const diff::Workspace& workspace) const {
   const auto base = bases_.find(slot);
   if (job_.full || base == bases_.end() || base->second.target != target_) return std::nullopt;
   const Scan before = store_.open(base->second.snapshot);
   const Scan after = store_.open(slots_.at(slot).snapshot);
   if (before.schema != after.schema || after.schema.empty()) return std::nullopt;
-  const query::Diff diff(before, after, slots_.at(slot).keys, workspace);
-  return connect::Changes{base->second.delivery, before.rows, diff.write(query::unused_op_column(after.schema))};
+  const diff::Diff diff(before, after, slots_.at(slot).keys, workspace);
+  return connect::Changes{base->second.delivery, before.rows, diff.write(diff::unused_op_column(after.schema))};
 }
 
 catalog::SyncBases SyncedSlots::new_bases(const DeliveryId& delivery) const {
@@ -110,7 +113,7 @@ class Runner::Attempt {
 
   Outcome carry_out() {
     if (auto skip = skip_if_unchanged()) return std::move(*skip);
-    const Arguments arguments = definition_.kind == FunctionKind::publisher ? read_source() : read_tables();
+    const versions::Arguments arguments = definition_.kind == FunctionKind::publisher ? read_source() : read_tables();
     if (definition_.kind == FunctionKind::subscriber) {
       const auto destination = job_.connector.as<connect::Destination>();
       deliver(*destination, call_function(arguments, destination->slots()));
@@ -144,7 +147,7 @@ class Runner::Attempt {
   }
 
  private:
-  using Results = std::vector<std::optional<ResultFrame>>;
+  using Results = std::vector<std::optional<versions::ResultFrame>>;
 
   std::optional<Skip> skip_if_unchanged() const {
     std::vector<std::string> unchanged;
@@ -156,7 +159,7 @@ class Runner::Attempt {
     return unchanged.empty() ? std::nullopt : std::optional(Skip{"no change: " + join(unchanged, "; ")});
   }
 
-  Arguments read_source() {
+  versions::Arguments read_source() {
     const auto source = job_.connector.as<connect::Source>();
     connect::SourceData data;
     time_.spend([&](const std::stop_token& stop) {
@@ -165,9 +168,9 @@ class Runner::Attempt {
       });
     });
     if (data.position != state_.source_position) effects_.advance.source_position = std::move(data.position);
-    Arguments arguments;
+    versions::Arguments arguments;
     for (auto& slot : data.slots) {
-      Argument& argument = arguments.values.emplace_back(Argument{.is_list = slot.is_list});
+      versions::Argument& argument = arguments.values.emplace_back(versions::Argument{.is_list = slot.is_list});
       for (auto& scan : slot.frames) {
         argument.frames.emplace_back(arguments.frames.size());
         arguments.frames.push_back({std::move(scan)});
@@ -176,16 +179,17 @@ class Runner::Attempt {
     return arguments;
   }
 
-  Arguments read_tables() {
+  versions::Arguments read_tables() {
     auto selected = select_inputs(catalog_.versions, job_, state_.cursors);
     for (const auto& warning : selected.warnings) log_.warn(warning);
     effects_.advance.cursors = std::move(selected.cursors);
-    Arguments arguments;
+    versions::Arguments arguments;
     for (std::size_t i = 0; i < selected.versions.size(); ++i) {
       const Selector& selector = definition_.inputs[i].selector;
       const auto& versions = selected.versions[i];
-      Argument& argument = arguments.values.emplace_back(Argument{.is_list = selector.gives_list()});
-      const auto add = [&](std::optional<Frame> frame) {
+      versions::Argument& argument =
+          arguments.values.emplace_back(versions::Argument{.is_list = selector.gives_list()});
+      const auto add = [&](std::optional<versions::Frame> frame) {
         argument.frames.push_back(frame ? std::optional(arguments.frames.size()) : std::nullopt);
         if (frame) arguments.frames.push_back(std::move(*frame));
       };
@@ -196,57 +200,59 @@ class Runner::Attempt {
       }
       if (!wants_changes) continue;
       at_place(formatted("Input '{}'", definition_.written_inputs[i]), [&] {
-        add(versions.back().transform(
-            [&](const auto& to) { return Frame{versions_.changes(versions.front(), to, workspace_, log_)}; }));
+        add(versions.back().transform([&](const auto& to) {
+          return versions::Frame{versions_.changes(versions.front(), to, workspace_, log_)};
+        }));
       });
     }
     return arguments;
   }
 
-  Frame open(VersionKey version) const {
-    Frame frame{versions_.open(version), version};
+  versions::Frame open(VersionKey version) const {
+    versions::Frame frame{versions_.open(version), version};
     frame.sent = runner_.small_frames_.find(frame.scan);
     return frame;
   }
 
-  ResultFrame join_parts(const std::vector<Part>& parts, const Arguments& arguments) const {
+  versions::ResultFrame join_parts(const std::vector<versions::Part>& parts,
+                                   const versions::Arguments& arguments) const {
     return concatenate(parts, arguments.frames,
-                       [this](const SentFrame& sent) { return runner_.small_frames_.take(sent, scratch_); });
+                       [this](const versions::SentFrame& sent) { return runner_.small_frames_.take(sent, scratch_); });
   }
 
   // A wrong guess only gives one version more files than it needs.
-  bool expects_small_results(const Arguments& arguments) const {
-    const auto is_large = [](const Frame& frame) { return frame.scan.rows > small_frame_rows; };
+  bool expects_small_results(const versions::Arguments& arguments) const {
+    const auto is_large = [](const versions::Frame& frame) { return frame.scan.rows > workers::small_frame_rows; };
     const auto was_large = [this](const auto& last) {
-      return last && catalog_.versions.rows(*last) > small_frame_rows;
+      return last && catalog_.versions.rows(*last) > workers::small_frame_rows;
     };
     return std::ranges::any_of(job_.previous_outputs, &std::optional<VersionKey>::has_value) &&
            std::ranges::none_of(arguments.frames, is_large) && std::ranges::none_of(job_.previous_outputs, was_large);
   }
 
-  Results call_function(const Arguments& arguments, std::size_t slots) {
-    const CodeSource code{job_.code, [this] { return catalog_.definitions.archive(job_.code); }};
+  Results call_function(const versions::Arguments& arguments, std::size_t slots) {
+    const workers::CodeSource code{job_.code, [this] { return catalog_.definitions.archive(job_.code); }};
     const auto root = runner_.code_.root(code.hash, code.archive);
-    const Call call{*root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
-    Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(code, call);
+    const workers::Call call{*root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
+    workers::Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(code, call);
     if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
     Results results(slots);
     for (std::size_t slot = 0; slot < slots; ++slot) {
       if (!reply.results[slot]) continue;
-      results[slot] =
-          at_place(result_name(definition_, slot), [&] { return join_parts(*reply.results[slot], arguments); });
+      results[slot] = at_place(workers::result_name(definition_, slot),
+                               [&] { return join_parts(*reply.results[slot], arguments); });
       effects_.advance.rows += results[slot]->scan.rows;
     }
     return results;
   }
 
-  Reply call_python(const CodeSource& code, Call call) {
+  workers::Reply call_python(const workers::CodeSource& code, workers::Call call) {
     call.expects_small_results = expects_small_results(call.arguments);
     runner_.executor_->check(job_.placement);  // The settings may have changed since it was registered.
     return runner_.executor_->run(code, call, job_.placement, log_, time_);
   }
 
-  Reply call_sql(const Call& call) {
+  workers::Reply call_sql(const workers::Call& call) {
     auto reply = run_sql_function(runner_.sql_, catalog_.versions, job_, call, log_, time_.stop());
     if (reply) return std::move(*reply);
     effects_.advance = {};
@@ -258,8 +264,9 @@ class Runner::Attempt {
     std::vector<catalog::NewVersion*> shaped;
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       if (!results[slot]) continue;
-      const Keys& keys = keys_[slot];
-      at_place(result_name(definition_, slot), [&] { versions_.check_keys(*results[slot], keys, workspace_); });
+      const versions::Keys& keys = keys_[slot];
+      at_place(workers::result_name(definition_, slot),
+               [&] { versions_.check_keys(*results[slot], keys, workspace_); });
       shaped.push_back(&effects_.outputs[slot].emplace(
           versions_.shape(*results[slot], keys, job_.previous_outputs[slot], workspace_)));
     }
@@ -268,16 +275,17 @@ class Runner::Attempt {
   }
 
   void deliver(const connect::Destination& destination, const Results& results) {
-    if (std::ranges::none_of(results, &std::optional<ResultFrame>::has_value)) return;
+    if (std::ranges::none_of(results, &std::optional<versions::ResultFrame>::has_value)) return;
     connect::Delivery delivery{.facts = job_.facts};
     SyncedSlots synced(catalog_, versions_, job_, state_.history);
     delivery.slots.resize(results.size());
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       if (!results[slot]) continue;
-      const Keys keys = destination.sync_keys(slot);
-      delivery.slots[slot] = keys.empty() ? results[slot]->scan : at_place(result_name(definition_, slot), [&] {
-        return synced.add(slot, *results[slot], keys, workspace_);
-      });
+      const versions::Keys keys = destination.sync_keys(slot);
+      delivery.slots[slot] =
+          keys.empty() ? results[slot]->scan : at_place(workers::result_name(definition_, slot), [&] {
+            return synced.add(slot, *results[slot], keys, workspace_);
+          });
     }
     delivery.changes = [&](std::size_t slot) { return synced.changes(slot, workspace_); };
     const auto id = DeliveryId::random();
@@ -304,15 +312,15 @@ class Runner::Attempt {
   const ScratchPool::Lease lease_;
   const ScratchFolder& scratch_ = *lease_;
   const ConnectorCall connector_call_;
-  TimeLimit time_;
-  const VersionStore versions_;
-  const query::Workspace workspace_;
-  std::vector<Keys> keys_ = definition_.keys;  // Of each output.
+  workers::TimeLimit time_;
+  const versions::VersionStore versions_;
+  const diff::Workspace workspace_;
+  std::vector<versions::Keys> keys_ = definition_.keys;  // Of each output.
   Effects effects_;
 };
 
-Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, const WorkerSettings& workers,
-               const query::SqlSettings& sql)
+Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home,
+               const workers::WorkerSettings& workers, const sql::SqlSettings& sql)
     : catalog_(catalog),
       store_(store),
       home_(home),
@@ -336,7 +344,7 @@ Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, St
       if (deliveries_.settle(*intent, job.connection, log, stop)) return Effects{.advance = intent->advance};
     }
     return Attempt(*this, job, log, stop).carry_out();
-  } catch (const CodeError& error) {
+  } catch (const workers::CodeError& error) {
     log.append(error.traceback());
     return catalog::Failure{error.code(), error.what(), error.traceback()};
   } catch (const std::exception&) {
@@ -347,16 +355,17 @@ Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, St
   }
 }
 
-std::vector<Declaration> Runner::inspect(const std::string& hash, const std::string& archive, const std::string& folder,
-                                         const std::vector<std::string>& files, const std::stop_token& stop) {
-  const CodeSource code{hash, [&] { return archive; }};
+std::vector<workers::Declaration> Runner::inspect(const std::string& hash, const std::string& archive,
+                                                  const std::string& folder, const std::vector<std::string>& files,
+                                                  const std::stop_token& stop) {
+  const workers::CodeSource code{hash, [&] { return archive; }};
   const auto root = code_.root(code.hash, code.archive);
-  const auto request = inspect_request(*root, folder, files);
+  const auto request = workers::inspect_request(*root, folder, files);
   RunLog unread;
-  TimeLimit time(limits::import_seconds, stop);
+  workers::TimeLimit time(limits::import_seconds, stop);
   const auto reply =
       executor_->inspect(code, *root, request, formatted("Importing the files of {}/", folder), unread, time);
-  auto declarations = parse_inspect_reply(reply, folder);
+  auto declarations = workers::parse_inspect_reply(reply, folder);
   for (const auto& declaration : declarations) {
     at_place(formatted("{}: {}", declaration.place, declaration.name),
              [&] { executor_->check(declaration.placement); });

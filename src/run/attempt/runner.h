@@ -28,20 +28,21 @@ class Stream;
 // Thread-safe, for jobs of different functions.
 class Runner {
  public:
-  Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, const WorkerSettings& workers,
-         const query::SqlSettings& sql);
+  Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, const workers::WorkerSettings& workers,
+         const sql::SqlSettings& sql);
 
   // A stopped attempt fails with `canceled`. `stream` is the function's, if it has one.
   Outcome run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream);
 
   // The decorated functions in `files` of a code version, which need not be in the catalog yet.
-  std::vector<Declaration> inspect(const std::string& hash, const std::string& archive, const std::string& folder,
-                                   const std::vector<std::string>& files, const std::stop_token& stop);
+  std::vector<workers::Declaration> inspect(const std::string& hash, const std::string& archive,
+                                            const std::string& folder, const std::vector<std::string>& files,
+                                            const std::stop_token& stop);
 
   DeliveryCoordinator& deliveries() { return deliveries_; }
-  query::SqlEngine& sql() { return sql_; }
-  CodeCache& code() { return code_; }
-  Environments& environments() { return environments_; }
+  sql::SqlEngine& sql() { return sql_; }
+  workers::CodeCache& code() { return code_; }
+  workers::Environments& environments() { return environments_; }
   int workers() const { return environments_.workers(); }
   bool lacks_workers() const { return environments_.lacks_workers(); }
 
@@ -52,12 +53,12 @@ class Runner {
   const store::Store& store_;
   Home home_;
   ScratchPool scratch_;
-  SmallFrames small_frames_;
-  CodeCache code_;
+  workers::SmallFrames small_frames_;
+  workers::CodeCache code_;
   DeliveryCoordinator deliveries_;
-  Environments environments_;
-  std::unique_ptr<Executor> executor_;
-  query::SqlEngine sql_;
+  workers::Environments environments_;
+  std::unique_ptr<workers::Executor> executor_;
+  sql::SqlEngine sql_;
 };
 
 }  // namespace tablecast::run

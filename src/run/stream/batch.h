@@ -29,7 +29,7 @@ struct StreamPosition {
 // One for each slot of a mirror, as they stood after one batch. Only a stream's one running attempt uses them.
 struct RowGuards {
   std::string batch;
-  std::vector<std::unique_ptr<query::RowGuard>> slots;
+  std::vector<std::unique_ptr<diff::RowGuard>> slots;
 };
 
 struct StreamBatch {

@@ -10,7 +10,7 @@
 namespace tablecast::run {
 namespace {
 
-using query::Workspace;
+using diff::Workspace;
 
 // The store takes files by moving them, and the batch must stay whole for another attempt.
 void link_into(const ScratchFolder& scratch, Scan& scan) {
@@ -37,7 +37,7 @@ Scan as_one_frame(connect::FeedShape shape, const SlotChanges& changes, const Wo
     return {.schema = changes.table.schema.empty() ? Schema() : columns_of(shape, changes.table.schema)};
   if (changes.frames.size() == 1) return changes.frames.front();
 
-  const connect::CommonSchema common(changes.frames);
+  const formats::CommonSchema common(changes.frames);
   Schema schema = changes.superseded > 0 ? changes.frames.at(changes.superseded).schema : Schema();
   for (const auto& frame : changes.frames | std::views::reverse) {
     for (auto& column : common.of(frame.schema)) {
@@ -47,7 +47,7 @@ Scan as_one_frame(connect::FeedShape shape, const SlotChanges& changes, const Wo
   std::vector<DataFile> files;
   for (std::size_t i = 0; i < changes.frames.size(); ++i) {
     const Scan& frame = changes.frames[i];
-    const query::Projection projection(frame, schema, workspace);
+    const diff::Projection projection(frame, schema, workspace);
     if (const auto& lost = projection.lost_columns(); !lost.empty()) {
       const auto cause =
           formatted("The column '{}' changed to a type that cannot hold its earlier values", lost.front());
@@ -65,7 +65,7 @@ Scan as_one_frame(connect::FeedShape shape, const SlotChanges& changes, const Wo
 }
 
 VersionKey store_snapshot(catalog::NewVersion version, RunKey run, catalog::Catalog& catalog,
-                          const VersionStore& store) {
+                          const versions::VersionStore& store) {
   const Pin pin = store.adopt({&version});
   // The run's commit makes this durable.
   catalog::Transaction transaction(catalog.database, catalog::Transaction::Durability::deferred);
@@ -89,7 +89,7 @@ std::vector<std::optional<VersionKey>> find_mirrors(const catalog::SyncBases& ba
 }
 
 BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::Catalog& catalog,
-                            const VersionStore& store, const Workspace& workspace, RunLog& log) {
+                            const versions::VersionStore& store, const Workspace& workspace, RunLog& log) {
   const auto slots = batch.slots.size();
   const bool is_dataset = job.definition->kind == FunctionKind::dataset;
   const auto tables = is_dataset ? job.definition->outputs : std::vector<QualifiedName>();
@@ -107,7 +107,7 @@ BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::C
       continue;
     }
     auto mirror = mirrors[slot];
-    const auto base = mirror ? store.open_as_base(*mirror) : BaseVersion();
+    const auto base = mirror ? store.open_as_base(*mirror) : versions::BaseVersion();
     if (auto next = apply_changes(base, changes.mirror, changes.table.keys, guards.slots[slot], workspace)) {
       mirror = store_snapshot(std::move(*next), job.run, catalog, store);
       frames.arguments.frames.push_back({store.open(*mirror), mirror});

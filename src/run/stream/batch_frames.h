@@ -20,12 +20,12 @@ std::vector<std::optional<VersionKey>> find_mirrors(const catalog::SyncBases& ba
                                                     const std::vector<QualifiedName>& tables = {});
 
 struct BatchFrames {
-  Arguments arguments;         // One frame for each slot.
-  catalog::SyncBases mirrors;  // To commit with the run.
+  versions::Arguments arguments;  // One frame for each slot.
+  catalog::SyncBases mirrors;     // To commit with the run.
 };
 
 // A mirror is stored as a snapshot, whatever the function makes of it.
 BatchFrames frames_of_batch(const StreamBatch& batch, const Job& job, catalog::Catalog& catalog,
-                            const VersionStore& store, const query::Workspace& workspace, RunLog& log);
+                            const versions::VersionStore& store, const diff::Workspace& workspace, RunLog& log);
 
 }  // namespace tablecast::run

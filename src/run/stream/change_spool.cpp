@@ -9,7 +9,6 @@
 namespace tablecast::run {
 namespace {
 
-namespace sql = connect::sql;
 using connect::Change;
 using connect::ChangeOp;
 using connect::FeedShape;
@@ -21,26 +20,26 @@ class LazyFrame {
   template <typename Cell>
   std::int64_t add(const connect::Session& session, FeedShape shape, const Schema& table, const Cell& cell) {
     if (!sink_) {
-      sink_ = std::make_unique<sql::FrameSink>(session);
+      sink_ = std::make_unique<db::FrameSink>(session);
       sink_->start(columns_of(shape, table));
     }
     const auto before = sink_->bytes();
-    sink_->add([&cell](std::size_t column, sql::Arena& /*arena*/) -> sql::Value { return cell(column); });
+    sink_->add([&cell](std::size_t column, Arena& /*arena*/) -> Value { return cell(column); });
     return sink_->bytes() - before;
   }
 
   std::optional<Scan> finish() { return sink_ ? std::optional(std::exchange(sink_, nullptr)->finish()) : std::nullopt; }
 
  private:
-  std::unique_ptr<sql::FrameSink> sink_;
+  std::unique_ptr<db::FrameSink> sink_;
 };
 
 bool changes_key(const connect::FeedTable& table, const Change& change) {
   std::string before, after;
   for (std::size_t i = 0; i < table.schema.size(); ++i) {
     if (!std::ranges::contains(table.keys, table.schema[i].name)) continue;
-    sql::append_json(before, change.before[i]);
-    sql::append_json(after, change.after[i]);
+    append_json(before, change.before[i]);
+    append_json(after, change.after[i]);
     if (before != after) return true;
   }
   return false;
@@ -114,7 +113,7 @@ void ChangeSpool::add_to_mirror(Slot& slot, const Change& change) {
   const Schema& schema = slot.done.table.schema;
   if (change.op == ChangeOp::truncate) slot.start_over({.schema = schema});
   for (const bool is_added : {false, true}) {
-    const sql::Row row = is_added ? change.after : change.before;
+    const Row row = is_added ? change.after : change.before;
     if (row.empty()) continue;
     LazyFrame& side = is_added ? slot.added : slot.removed;
     bytes_ += side.add(session_, shape_, schema, [row](std::size_t column) { return row[column]; });
@@ -125,14 +124,14 @@ void ChangeSpool::add_to_mirror(Slot& slot, const Change& change) {
 void ChangeSpool::add_as_row(Slot& slot, const Change& change) {
   constexpr std::string_view ops = "iudt";
   const auto width = slot.done.table.schema.size();
-  const sql::Row values = change.op == ChangeOp::remove ? change.before : change.after;
-  const auto ticks = sql::Ticks::of(change.committed.time_since_epoch().count(), sql::micros_per_second);
-  const std::array<sql::Value, 3> facts{sql::Text{ops.substr(std::to_underlying(change.op), 1)},
-                                        sql::Text{change.transaction}, sql::Moment{ticks, true}};
-  bytes_ += slot.added.add(session_, shape_, slot.done.table.schema, [&](std::size_t column) -> sql::Value {
-    if (column < width) return values.empty() ? sql::Value() : values[column];
+  const Row values = change.op == ChangeOp::remove ? change.before : change.after;
+  const auto ticks = Ticks::of(change.committed.time_since_epoch().count(), micros_per_second);
+  const std::array<Value, 3> facts{Text{ops.substr(std::to_underlying(change.op), 1)}, Text{change.transaction},
+                                   Moment{ticks, true}};
+  bytes_ += slot.added.add(session_, shape_, slot.done.table.schema, [&](std::size_t column) -> Value {
+    if (column < width) return values.empty() ? Value() : values[column];
     if (column < width + facts.size()) return facts[column - width];
-    return change.before.empty() ? sql::Value() : change.before[column - width - facts.size()];
+    return change.before.empty() ? Value() : change.before[column - width - facts.size()];
   });
 }
 
@@ -152,7 +151,7 @@ void ChangeSpool::load(std::size_t index, const Scan& rows, bool replaces, const
   Change change{.slot = index, .op = ChangeOp::truncate, .transaction = "snapshot", .committed = now()};
   if (replaces) add(change);
   change.op = ChangeOp::insert;
-  for (sql::FrameRows reader(rows, stop); !(change.after = reader.next()).empty();) add(change);
+  for (db::FrameRows reader(rows, stop); !(change.after = reader.next()).empty();) add(change);
   for (const auto& file : rows.files()) std::filesystem::remove(from_file_uri(file.uri));
 }
 

@@ -19,7 +19,7 @@ struct SlotChanges {
   // Messages and changes: the rows in order, in one frame for each set of columns that the table has had.
   std::vector<Scan> frames;
   std::size_t superseded = 0;  // How many of the first frames have older columns than a snapshot that follows them.
-  KeyedChanges mirror;
+  versions::KeyedChanges mirror;
 };
 
 // The columns that a stream publisher gets for a table.

@@ -11,7 +11,7 @@
 #include "base/limits.h"
 #include "workers/worker_user.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 namespace fs = std::filesystem;
@@ -49,7 +49,7 @@ Path take_back(const Path& theirs, const SystemUser& user, const Path& folder) {
 Reply call_as_user(const Call& call, const SystemUser& user, const Home& home,
                    const std::function<Reply(const Call&)>& exchange) {
   const ScratchFolder shared(home.scratch());
-  Arguments arguments = call.arguments;
+  versions::Arguments arguments = call.arguments;
   for (auto& frame : arguments.frames) {
     for (auto& layer : frame.scan.layers) {
       for (auto& file : layer.added) lend(file, shared, home);
@@ -129,7 +129,7 @@ std::string LocalExecutor::inspect(const CodeSource& code, const Path& root, con
 Reply LocalExecutor::run(const CodeSource& code, const Call& call, const Placement& placement, RunLog& log,
                          TimeLimit& time) {
   const auto workers = environments_.workers_for(code, call.root, log, time.stop());
-  Arguments local = call.arguments;
+  versions::Arguments local = call.arguments;
   for (auto& frame : local.frames) frame.scan = store_.make_local(std::move(frame.scan), time.stop());
   std::optional<Reservation> cores;
   if (placement.cpus) cores.emplace(*this, *placement.cpus, time.stop());
@@ -140,4 +140,4 @@ Reply LocalExecutor::run(const CodeSource& code, const Call& call, const Placeme
   return user_ ? call_as_user(local_call, *user_, home_, exchange) : exchange(local_call);
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -7,7 +7,7 @@
 #include "store/store.h"
 #include "workers/executor.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 class LocalExecutor final : public Executor {
  public:
@@ -34,4 +34,4 @@ class LocalExecutor final : public Executor {
   std::int64_t reserved_millicores_ GUARDED_BY(mutex_) = 0;
 };
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

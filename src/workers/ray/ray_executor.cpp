@@ -28,7 +28,7 @@
 #include "workers/time_limit.h"
 #include "workers/worker.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 namespace {
 
 constexpr std::size_t last_words_bytes = 2000;
@@ -215,7 +215,7 @@ Json bucket_json(const store::Staging& staging, const RaySettings& settings) {
 }
 
 // By URI, for a node to check its downloads and to find them in its cache.
-Json checksums_of(Arguments& arguments) {
+Json checksums_of(versions::Arguments& arguments) {
   Json checksums = Json::array();
   for (auto& frame : arguments.frames) {
     for (const DataFile* file : files_in(frame.scan)) {
@@ -228,7 +228,7 @@ Json checksums_of(Arguments& arguments) {
 // A reply names its files as a local worker's does, and lists the size and checksum of each in the same order.
 void inspect_files(Reply& reply, const std::vector<JsonObject>& reported, const store::Staging& staging,
                    const Definition& definition) {
-  std::vector<std::pair<std::size_t, Part*>> files;
+  std::vector<std::pair<std::size_t, versions::Part*>> files;
   for (std::size_t slot = 0; slot < reply.results.size(); ++slot) {
     if (!reply.results[slot]) continue;
     for (auto& part : *reply.results[slot]) {
@@ -290,7 +290,7 @@ std::string RayExecutor::inspect(const CodeSource& code, const Path& root, const
 Reply RayExecutor::run(const CodeSource& code, const Call& call, const Placement& placement, RunLog& log,
                        TimeLimit& time) {
   const store::Staging staging = store_.stage(time.stop());
-  Arguments shared = call.arguments;
+  versions::Arguments shared = call.arguments;
   for (auto& frame : shared.frames) frame.scan = staging.share(std::move(frame.scan));
   Call sent = call.relocated(shared, call.folder);
   sent.expects_small_results = false;  // A task's results come back through the bucket.
@@ -316,4 +316,4 @@ std::unique_ptr<Executor> make_ray_executor(Environments& environments, const st
   return std::make_unique<RayExecutor>(environments, store, home, settings);
 }
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

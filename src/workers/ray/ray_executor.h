@@ -7,10 +7,10 @@
 #include "store/store.h"
 #include "workers/executor.h"
 
-namespace tablecast::run {
+namespace tablecast::workers {
 
 // `settings.ray` must be set, and `store` in a bucket.
 std::unique_ptr<Executor> make_ray_executor(Environments& environments, const store::Store& store, const Home& home,
                                             const WorkerSettings& settings);
 
-}  // namespace tablecast::run
+}  // namespace tablecast::workers

@@ -125,12 +125,12 @@ class Printer {
       case small_array:
       case large_array: return container(kind < small_array, kind % 2 == 0 ? 2 : 4, in.rest(), depth);
       case literal: return word(in.byte());
-      case int16: return sql::append_integer(out_, static_cast<std::int16_t>(in.little_endian(2)));
-      case uint16: return sql::append_integer(out_, in.little_endian(2));
-      case int32: return sql::append_integer(out_, static_cast<std::int32_t>(in.little_endian(4)));
-      case uint32: return sql::append_integer(out_, in.little_endian(4));
-      case int64: return sql::append_integer(out_, static_cast<std::int64_t>(in.little_endian(8)));
-      case uint64: return sql::append_integer(out_, in.little_endian(8));
+      case int16: return append_integer(out_, static_cast<std::int16_t>(in.little_endian(2)));
+      case uint16: return append_integer(out_, in.little_endian(2));
+      case int32: return append_integer(out_, static_cast<std::int32_t>(in.little_endian(4)));
+      case uint32: return append_integer(out_, in.little_endian(4));
+      case int64: return append_integer(out_, static_cast<std::int64_t>(in.little_endian(8)));
+      case uint64: return append_integer(out_, in.little_endian(8));
       case real: return append_double(out_, std::bit_cast<double>(in.little_endian(8)));
       case string: return append_quoted(out_, take_counted(in));
       case opaque: {

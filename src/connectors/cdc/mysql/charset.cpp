@@ -26,7 +26,7 @@ std::string Charset::convert(std::string_view text) const {
   return converted.empty() ? "?" : converted;
 }
 
-std::string_view Charset::to_utf8(std::string_view text, sql::Arena& arena) {
+std::string_view Charset::to_utf8(std::string_view text, Arena& arena) {
   if (text.empty() || name_.starts_with("utf8") || is_binary()) return text;
   if (!is_one_byte_) {
     const bool extends_ascii = !name_.starts_with("utf") && name_ != "ucs2";

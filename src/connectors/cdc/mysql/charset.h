@@ -15,14 +15,14 @@
 namespace tablecast::connect::mysql {
 
 // Runs a small query on the source.
-using Ask = std::function<sql::TextRows(const std::string& query)>;
+using Ask = std::function<db::TextRows(const std::string& query)>;
 
 class Charset {
  public:
   Charset(const Ask& ask, std::uint64_t collation);
 
   bool is_binary() const { return name_ == "binary"; }
-  std::string_view to_utf8(std::string_view text, sql::Arena& arena);
+  std::string_view to_utf8(std::string_view text, Arena& arena);
 
  private:
   std::string convert(std::string_view text) const;

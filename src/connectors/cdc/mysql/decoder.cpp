@@ -117,7 +117,7 @@ void Decoder::run(const Statement& statement) {
 
 void Decoder::run_on_tables(const Statement& statement) {
   for (std::size_t slot = 0; slot < watch_.tables.size(); ++slot) {
-    const auto is_this = [&](const sql::TableName& table) { return matches(slot, table.schema, table.name); };
+    const auto is_this = [&](const db::TableName& table) { return matches(slot, table.schema, table.name); };
     if (std::ranges::none_of(statement.tables, is_this)) continue;
     if (statement.kind == Kind::write) {
       fail(Code::diverged, "Transaction {} used '{}' while binlog_format was not ROW, so its rows are not in the log",

@@ -157,7 +157,7 @@ TransactionStart TransactionStart::parse(const Event& gtid) {
   if (gtid.type == EventType::mariadb_gtid) {
     constexpr unsigned one_statement = 1;
     const Gtid id{std::to_string(gtid.server), in.little_endian(8), in.little_endian(4)};
-    return {id, gtid.seconds * sql::micros_per_second, (in.byte() & one_statement) == 0};
+    return {id, gtid.seconds * micros_per_second, (in.byte() & one_statement) == 0};
   }
   in.byte();
   const Gtid id{uuid_text(in.take(16)), in.little_endian(8)};
@@ -175,7 +175,7 @@ Statement read_statement(const Event& query, Charsets& charsets) {
   const auto settings = parse_settings(ByteReader(in.take(settings_bytes)));
   const auto database = in.take(database_bytes);
   in.byte();
-  sql::Arena arena;
+  Arena arena;
   auto text = in.rest();
   if (query.type == EventType::zlib_query) text = arena.new_text() = inflated(text);
   // What the server wrote itself, such as DROP TABLE, is UTF-8 whatever the client spoke.

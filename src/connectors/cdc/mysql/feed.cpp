@@ -20,13 +20,13 @@ constexpr auto time_between_warnings = std::chrono::minutes(1);
 constexpr std::string_view rds_setting = "binlog retention hours";
 
 // Empty if it is NULL. An account may have the right to call the procedure, or to read the table behind it.
-std::optional<std::string> rds_hours(Client& client) {
+std::optional<std::string> rds_hours(db::mysql::Client& client) {
   for (const auto* query : {"CALL mysql.rds_show_configuration", "SELECT name, value FROM mysql.rds_configuration"}) {
     try {
       for (const auto& row : client.select(query)) {
         if (row.at(0) == rds_setting) return row.at(1);
       }
-    } catch (const sql::SqlError& error) {
+    } catch (const db::SqlError& error) {
       if (error.is_passing()) throw;
     }
   }
@@ -347,10 +347,10 @@ std::unique_ptr<ChangeFeed> make_feed(const JsonObject& json) {
   const bool is_mirror = json.flag("mirror");
   MysqlFeedOptions options{.start_from = starts.parse(json.text("start_from")),
                            .shape = is_mirror ? FeedShape::mirror : FeedShape::changes,
-                           .choices = sql::ColumnChoices::parse(json)};
+                           .choices = cdc::ColumnChoices::parse(json)};
   options.after_ddl = options.start_from == Start::full ? AfterDdl::reload : AfterDdl::warn;
   for (const auto& text : json.texts("tables")) {
-    auto table = sql::TableName::parse(text);
+    auto table = db::TableName::parse(text);
     if (std::ranges::contains(options.tables, table)) fail(Code::invalid, "'tables' names '{}' twice", text);
     options.tables.push_back(std::move(table));
   }
@@ -374,7 +374,7 @@ std::string check_mysql_feed(const Session& session) {
 }
 
 Connector mysql_stream_source() {
-  auto connector = mysql_connector("mysql:MySQLCdcStreamSrc");
+  auto connector = db::mysql::connector("mysql:MySQLCdcStreamSrc");
   connector.check = check_mysql_feed;
   connector.make_feed = mysql::make_feed;
   return connector;

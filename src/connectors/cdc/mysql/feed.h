@@ -19,12 +19,12 @@ struct MysqlFeedOptions {
     tail,  // Now.
   };
 
-  std::vector<sql::TableName> tables;
+  std::vector<db::TableName> tables;
   Start start_from = Start::full;
   FeedShape shape = FeedShape::changes;
   AfterDdl after_ddl = AfterDdl::ignore;    // Then a swap of tables is `diverged`.
   std::string until;                        // A position. The feed returns when it gets there.
-  std::vector<sql::ColumnChoices> choices;  // One for each table, or none.
+  std::vector<cdc::ColumnChoices> choices;  // One for each table, or none.
 };
 
 // It connects with the session's connection, which has the fields of MySQLSrcConn.

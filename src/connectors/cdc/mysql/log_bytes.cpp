@@ -22,7 +22,7 @@ void append_decimal(std::string& out, ByteReader& in, unsigned precision, unsign
     if (std::exchange(is_first, false)) group ^= 1ULL << (bits - 1);
     if (negative) group ^= (1ULL << bits) - 1;
     const auto before = out.size();
-    sql::append_integer(out, group, digits);
+    append_integer(out, group, digits);
     if (out.size() != before + digits) damaged("a decimal has too many digits");
   };
 
@@ -41,7 +41,7 @@ void append_decimal(std::string& out, ByteReader& in, unsigned precision, unsign
 PackedTime PackedTime::of(std::int64_t packed, bool has_date) {
   const auto size = packed < 0 ? -static_cast<std::uint64_t>(packed) : static_cast<std::uint64_t>(packed);
   const auto bits = [size](int from, int count) { return static_cast<unsigned>(size >> from & ((1U << count) - 1)); };
-  if (bits(0, 24) >= sql::micros_per_second) damaged("a time has too many microseconds");
+  if (bits(0, 24) >= micros_per_second) damaged("a time has too many microseconds");
   const auto months = bits(46, 17);
   return {.negative = packed < 0,
           .date = {static_cast<int>(months / 13), months % 13, bits(41, 5)},
@@ -51,8 +51,8 @@ PackedTime PackedTime::of(std::int64_t packed, bool has_date) {
           .micros = bits(0, 24)};
 }
 
-sql::Ticks PackedTime::clock() const {
-  const sql::Ticks ticks{std::int64_t{hour} * 3600 + minute * 60 + second, std::int64_t{micros} * 1000};
+Ticks PackedTime::clock() const {
+  const Ticks ticks{std::int64_t{hour} * 3600 + minute * 60 + second, std::int64_t{micros} * 1000};
   return negative ? ticks.negated() : ticks;
 }
 

@@ -67,12 +67,12 @@ void append_decimal(std::string& out, ByteReader& in, unsigned precision, unsign
 // A date and a time, or a time alone. The date need not exist.
 struct PackedTime {
   bool negative;
-  sql::CivilDate date;
+  CivilDate date;
   unsigned hour, minute, second, micros;
 
   // From the server's signed integer, whose low 24 bits are microseconds.
   static PackedTime of(std::int64_t packed, bool has_date);
-  sql::Ticks clock() const;
+  Ticks clock() const;
 };
 
 }  // namespace tablecast::connect::mysql

@@ -8,7 +8,7 @@
 
 namespace tablecast::connect::mysql {
 
-using namespace sql;
+using namespace db;
 
 namespace {
 
@@ -32,7 +32,8 @@ class Inspection {
  public:
   explicit Inspection(Server& server) : server_(server), client_(server.client()) {
     const auto user = server.ask("SELECT CURRENT_USER()");
-    account_ = literal(user.substr(0, user.rfind('@'))) + '@' + literal(user.substr(user.rfind('@') + 1));
+    account_ = db::mysql::literal(user.substr(0, user.rfind('@'))) + '@' +
+               db::mysql::literal(user.substr(user.rfind('@') + 1));
   }
 
   void check_settings() {
@@ -88,8 +89,8 @@ class Inspection {
       if (error.cause() != SqlError::Cause::denied) return lack("{}", error.what());
       return lack("The account may not read {0}. Run: GRANT SELECT ON {0} TO {1}", name, account_);
     }
-    const auto is_table =
-        formatted("table_schema = {} AND table_name = {}", literal(table.name.schema), literal(table.name.name));
+    const auto is_table = formatted("table_schema = {} AND table_name = {}", db::mysql::literal(table.name.schema),
+                                    db::mysql::literal(table.name.name));
     const auto kind = client_.select("SELECT table_type, engine FROM information_schema.tables WHERE " + is_table);
     if (kind.at(0)[0] != "BASE TABLE") return lack("{} is not a plain table, but {}", name, kind[0][0]);
     if (kind[0][1] != "InnoDB") {
@@ -193,7 +194,7 @@ class Inspection {
   }
 
   Server& server_;
-  Client& client_;
+  db::mysql::Client& client_;
   std::string account_;
   std::string only_logged_, never_logged_;
   std::vector<std::string> problems_;

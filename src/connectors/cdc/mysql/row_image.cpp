@@ -13,7 +13,7 @@
 
 namespace tablecast::connect::mysql {
 
-using namespace sql;
+using namespace db;
 
 namespace {
 

@@ -12,13 +12,13 @@ namespace tablecast::connect::mysql {
 class RowImage {
  public:
   // The row lasts until the next call, and no longer than the event.
-  sql::Row read(ByteReader& in, const std::vector<LogColumn>& columns);
+  Row read(ByteReader& in, const std::vector<LogColumn>& columns);
   // How many of its dates, such as 0000-00-00, were read as null.
   std::int64_t impossible_dates() const { return impossible_dates_; }
 
  private:
-  std::vector<sql::Value> values_;
-  sql::Arena arena_;
+  std::vector<Value> values_;
+  Arena arena_;
   std::int64_t impossible_dates_ = 0;
 };
 

@@ -36,7 +36,7 @@ std::string dump_request(bool is_mariadb, const GtidSet& seen, bool waits) {
 
 Server::Server(const Session& session)
     : session_(session),
-      client_(address_of(session.connection), session.stop),
+      client_(db::mysql::address_of(session.connection), session.stop),
       charsets_([this](const std::string& query) { return client_.select(query); }) {
   client_.set_up_session();
   // A snapshot may take hours, and this connection may then be idle for days.
@@ -73,20 +73,21 @@ GtidSet Server::logged() {
 
 GtidSet Server::purged() {
   if (!is_mariadb()) return GtidSet::parse(ask("SELECT @@global.gtid_purged"));
-  return GtidSet::parse(ask(formatted("SELECT BINLOG_GTID_POS({}, 4)", literal(ask("SHOW BINARY LOGS")))));
+  return GtidSet::parse(ask(formatted("SELECT BINLOG_GTID_POS({}, 4)", db::mysql::literal(ask("SHOW BINARY LOGS")))));
 }
 
 std::int64_t Server::time() { return parse_integer(ask("SELECT FLOOR(UNIX_TIMESTAMP(NOW(6)) * 1000000)")).value_or(0); }
 
 LogStream::LogStream(const Session& session, bool is_mariadb, const GtidSet& seen, bool waits)
-    : client_(address_of(session.connection), session.stop, silence_seconds), waits_(waits) {
+    : client_(db::mysql::address_of(session.connection), session.stop, silence_seconds), waits_(waits) {
   const auto checksum = client_.select("SELECT @@global.binlog_checksum").at(0).at(0);
   starts_with_checksums_ = checksum != "NONE";
   client_.execute(formatted(R"(SET @master_binlog_checksum = {0}, @source_binlog_checksum = {0},
     @master_heartbeat_period = {1}, @source_heartbeat_period = {1}, net_write_timeout = 600)",
-                            literal(checksum), heartbeat_seconds * sql::nanos_per_second));
+                            db::mysql::literal(checksum), heartbeat_seconds * nanos_per_second));
   if (is_mariadb) {
-    client_.execute(formatted("SET @mariadb_slave_capability = 4, @slave_connect_state = {}", literal(seen.text())));
+    client_.execute(
+        formatted("SET @mariadb_slave_capability = 4, @slave_connect_state = {}", db::mysql::literal(seen.text())));
   }
   const auto request = dump_request(is_mariadb, seen, waits);
   auto* handle = client_.handle();

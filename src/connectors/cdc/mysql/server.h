@@ -22,7 +22,7 @@ class Server {
   ~Server();
 
   const Session& session() const { return session_; }
-  Client& client() { return client_; }
+  db::mysql::Client& client() { return client_; }
   Charsets& charsets() { return charsets_; }
   std::string ask(const std::string& query) { return client_.select(query).at(0).at(0); }
   // As it was on connecting. Empty if this server has no such variable.
@@ -40,7 +40,7 @@ class Server {
 
  private:
   const Session& session_;
-  Client client_;
+  db::mysql::Client client_;
   Charsets charsets_;
   std::map<std::string, std::string> settings_;
 };
@@ -60,7 +60,7 @@ class LogStream {
   bool has_more() const;
 
  private:
-  Client client_;
+  db::mysql::Client client_;
   bool waits_;
   bool starts_with_checksums_ = false;
 };

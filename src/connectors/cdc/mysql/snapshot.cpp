@@ -12,7 +12,7 @@
 
 namespace tablecast::connect::mysql {
 
-using namespace sql;
+using namespace db;
 using namespace std::chrono_literals;
 
 namespace {
@@ -83,7 +83,7 @@ class RecentRows final : public RowSink {
   std::vector<std::size_t> keys_;
   std::map<std::string, std::vector<Value>> rows_;  // Empty once deleted.
   Arena kept_;
-  SnapshotRows frame_;
+  cdc::SnapshotRows frame_;
 };
 
 // Moves the position past all of `end`. Returns the number of impossible dates.
@@ -135,9 +135,9 @@ Bracket start_transaction(Server& server) {
     client.execute(begin);
     std::map<std::string, std::string> status;
     for (const auto& row : client.select("SHOW STATUS LIKE 'binlog_snapshot_%'")) status[to_lower(row[0])] = row.at(1);
-    const auto place =
-        client.select(formatted("SELECT place, place IS NULL FROM (SELECT BINLOG_GTID_POS({}, {}) AS place) AS t",
-                                literal(status["binlog_snapshot_file"]), literal(status["binlog_snapshot_position"])));
+    const auto place = client.select(formatted(
+        "SELECT place, place IS NULL FROM (SELECT BINLOG_GTID_POS({}, {}) AS place) AS t",
+        db::mysql::literal(status["binlog_snapshot_file"]), db::mysql::literal(status["binlog_snapshot_position"])));
     if (place.at(0).at(1) == "1") fail(Code::unavailable, "The source did not tell the snapshot's place in its log");
     return {GtidSet::parse(place[0][0])};
   }
@@ -185,7 +185,7 @@ Snapshot read_snapshot(Server& server, const MysqlFeedOptions& options, const Gt
 }
 
 void warn_of_impossible_dates(const Session& session, std::int64_t count) {
-  if (count > 0) session.warn(impossible_dates_warning(count));
+  if (count > 0) session.warn(db::mysql::impossible_dates_warning(count));
 }
 
 }  // namespace tablecast::connect::mysql

@@ -54,7 +54,7 @@ class Tokens {
     return left;
   }
 
-  sql::TableName table() {
+  db::TableName table() {
     auto first = next();
     if (accept({"."})) return {std::move(first), next()};
     return {std::string(database_), std::move(first)};

@@ -32,8 +32,8 @@ struct Statement {
   };
 
   Kind kind = Kind::harmless;
-  std::vector<sql::TableName> tables;  // One with no name stands for all of its database.
-  std::string name;                    // Of a savepoint or an XA transaction.
+  std::vector<db::TableName> tables;  // One with no name stands for all of its database.
+  std::string name;                   // Of a savepoint or an XA transaction.
   std::vector<std::string> lost_columns;
   std::vector<std::string> new_columns;  // Among the other words of their definitions.
   bool adds_cascade = false;

@@ -38,7 +38,7 @@ void read_sizes(LogColumn& column, ByteReader& in) {
     case MYSQL_TYPE_BLOB:
     case MYSQL_TYPE_JSON:
     case MYSQL_TYPE_GEOMETRY:
-    case vector_type: column.size = in.byte(); return;
+    case db::mysql::vector_type: column.size = in.byte(); return;
     case MYSQL_TYPE_TIME2:
     case MYSQL_TYPE_DATETIME2:
     case MYSQL_TYPE_TIMESTAMP2:
@@ -121,7 +121,7 @@ void read_field(std::vector<LogColumn>& columns, unsigned field, ByteReader in, 
     case usual_charset:
     case each_charset:
       return read_charsets(of_types(columns, {MYSQL_TYPE_STRING, MYSQL_TYPE_VARCHAR, MYSQL_TYPE_BLOB,
-                                              is_mariadb ? unsigned{MYSQL_TYPE_GEOMETRY} : vector_type}),
+                                              is_mariadb ? unsigned{MYSQL_TYPE_GEOMETRY} : db::mysql::vector_type}),
                            in, field == usual_charset, charsets);
     case usual_label_charset:
     case each_label_charset:
@@ -144,7 +144,7 @@ void read_field(std::vector<LogColumn>& columns, unsigned field, ByteReader in, 
 }
 
 ColumnType frame_type(const LogColumn& column) {
-  if (auto type = shared_frame_type(column.type, column.is_unsigned, column.size)) return std::move(*type);
+  if (auto type = db::mysql::shared_frame_type(column.type, column.is_unsigned, column.size)) return std::move(*type);
   if (column.type == MYSQL_TYPE_NEWDECIMAL) {
     if (column.size > 38) return {TypeKind::string};
     return {TypeKind::decimal, static_cast<int>(column.size), static_cast<int>(column.decimals)};
@@ -169,7 +169,7 @@ std::vector<LogColumn> read_table_map(ByteReader in, const WatchedTable& table, 
 
   const auto logged = columns | std::views::transform(&LogColumn::name) | std::ranges::to<std::vector>();
   const auto current = table.current.schema | std::views::transform(&Column::name) | std::ranges::to<std::vector>();
-  sql::Arena arena;
+  Arena arena;
   for (auto& column : columns) {
     if (column.name.empty()) {
       fail(Code::diverged, "A change was logged without column names, while binlog_row_metadata was not FULL");

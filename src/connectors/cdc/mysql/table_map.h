@@ -20,10 +20,10 @@ namespace tablecast::connect::mysql {
 enum class Disguise { none, uuid, inet4, inet6 };
 
 struct WatchedTable {
-  sql::TableName name;  // With its database, and in lower case if the server ignores case.
-  FeedTable current;    // From the server's catalog, with the choices applied.
+  db::TableName name;  // With its database, and in lower case if the server ignores case.
+  FeedTable current;   // From the server's catalog, with the choices applied.
   std::map<std::string, Disguise> disguises;
-  sql::ColumnChoices choices;
+  cdc::ColumnChoices choices;
   bool is_skipped = false;  // A snapshot is to come in the place of its changes.
 };
 

@@ -23,8 +23,8 @@ constexpr auto feed_settings = R"(SET row_security = off; SET synchronous_commit
 
 // Some proxies give each client a session for as long as it stays. A pooler hands out its idle sessions either in turn,
 // so that this client's changes, or the latest first, so that a second client gets the same.
-bool shares_sessions(Client& client, const Session& session) {
-  Client other(address_of(session.connection), session.stop);
+bool shares_sessions(db::postgres::Client& client, const Session& session) {
+  db::postgres::Client other(db::postgres::address_of(session.connection), session.stop);
   const std::string query = "SELECT pg_backend_pid()";
   const auto first = client.select(query);
   return client.select(query) != first || other.select(query) == first;
@@ -37,10 +37,10 @@ std::string lock_of(const std::string& slot) {
 }  // namespace
 
 FeedClient::FeedClient(const Session& session, Use use)
-    : Client(address_of(session.connection), session.stop,
-             formatted("tcp_user_timeout={} {}", limits::database_silence_seconds * 1'000,
-                       use == Use::replication ? "replication=database" : "")) {
-  if (use == Use::queries && is_proxied() && shares_sessions(*this, session)) refuse_pooled_capture();
+    : db::postgres::Client(db::postgres::address_of(session.connection), session.stop,
+                           formatted("tcp_user_timeout={} {}", limits::database_silence_seconds * 1'000,
+                                     use == Use::replication ? "replication=database" : "")) {
+  if (use == Use::queries && is_proxied() && shares_sessions(*this, session)) db::postgres::refuse_pooled_capture();
   keep_session();
   execute(feed_settings);
   // A new slot waits for the transactions that are open, and holds nobody up meanwhile.

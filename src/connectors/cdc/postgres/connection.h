@@ -11,7 +11,7 @@
 
 namespace tablecast::connect::postgres {
 
-class FeedClient : public Client {
+class FeedClient : public db::postgres::Client {
  public:
   enum class Use { queries, replication };
 
@@ -28,8 +28,8 @@ class FeedClient : public Client {
   std::string identity();
 };
 
-inline std::string quoted_name(std::string_view name) { return sql::enclosed(name, '"'); }
-inline std::string literal(std::string_view text) { return sql::enclosed(text, '\''); }
+inline std::string quoted_name(std::string_view name) { return db::enclosed(name, '"'); }
+inline std::string literal(std::string_view text) { return db::enclosed(text, '\''); }
 
 // A place in the log. All that committed before it has been seen, and nothing else.
 using Lsn = std::int64_t;

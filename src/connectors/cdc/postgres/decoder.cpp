@@ -9,6 +9,10 @@
 namespace tablecast::connect::postgres {
 namespace {
 
+using db::postgres::take;
+using db::postgres::take_bytes;
+using db::postgres::take_count;
+
 constexpr std::size_t most_held_bytes = limits::mebibyte / 4;
 constexpr std::size_t most_deferred_bytes = 64 * limits::mebibyte;  // LIMIT
 
@@ -19,7 +23,7 @@ std::string take_name(std::string_view& in) {
 }
 
 Timestamp take_time(std::string_view& in) {
-  constexpr std::int64_t epoch = epoch_seconds * sql::micros_per_second;
+  constexpr std::int64_t epoch = db::postgres::epoch_seconds * micros_per_second;
   const auto micros = take<std::int64_t>(in);
   if (micros > INT64_MAX - epoch) fail(Code::internal, "PostgreSQL sent a commit time that is out of range");
   return Timestamp(std::chrono::microseconds(epoch + micros));
@@ -61,10 +65,10 @@ bool Decoder::defer(std::string_view message) {
   const auto kind = take<char>(in);
   if (kind == 'C') deferred_.release_all();
   if (kind == 'T') std::ranges::for_each(truncated_ids(in), [this](Oid id) { deferred_.release(id); });
-  const auto* relation = kind == 'R' || is_change(kind) ? find_relation(peek<Oid>(in)) : nullptr;
+  const auto* relation = kind == 'R' || is_change(kind) ? find_relation(db::postgres::peek<Oid>(in)) : nullptr;
   if (relation == nullptr || !tables_[relation->slot].defers_keys) return false;
   if (kind == 'R') {
-    if (in != relation->message) deferred_.release(peek<Oid>(in));
+    if (in != relation->message) deferred_.release(db::postgres::peek<Oid>(in));
     return false;
   }
   deferred_.take_change(message, *relation);
@@ -78,9 +82,9 @@ bool Decoder::defer(std::string_view message) {
 }
 
 void Decoder::queue(std::string_view message) {
-  const auto kind = peek<char>(message);
+  const auto kind = db::postgres::peek<char>(message);
   // Nothing past the end may wait here, as it would be cast.
-  const bool is_last = kind == 'B' && peek<Lsn>(message.substr(1)) >= until_;
+  const bool is_last = kind == 'B' && db::postgres::peek<Lsn>(message.substr(1)) >= until_;
   if (kind == 'R' || is_last) flush();
   const bool needs_casts = is_change(kind) && request_casts(message.substr(1));
   if (!needs_casts && held_.empty()) return apply(message);
@@ -282,7 +286,7 @@ void Decoder::read_change(ChangeOp op, std::string_view in) {
   arena_.clear();
   Change change{.slot = relation->slot, .op = op, .transaction = transaction_, .committed = time_};
   // The old row is whole ('O'), or only its identity ('K'), or left out because that has not changed.
-  const char first = peek<char>(in);
+  const char first = db::postgres::peek<char>(in);
   if (op != ChangeOp::insert && first != 'O' && relation->identity.empty()) lack_old_row(*relation);
   if (first != 'N') read_row(in, *relation, before_, false);
   if (op != ChangeOp::remove) {
@@ -304,7 +308,7 @@ void Decoder::read_change(ChangeOp op, std::string_view in) {
   }
 }
 
-void Decoder::read_row(std::string_view& in, const Relation& relation, std::vector<sql::Value>& row, bool has_old) {
+void Decoder::read_row(std::string_view& in, const Relation& relation, std::vector<Value>& row, bool has_old) {
   take_row_start(in, relation);
   row.resize(relation.described.schema.size());
   for (const auto& field : relation.fields) {
@@ -318,7 +322,8 @@ void Decoder::read_row(std::string_view& in, const Relation& relation, std::vect
       row[field.column] = before_[field.column];
     } else {
       try {
-        row[field.column] = decode(field.cast.empty() ? cell.bytes : casts_.next(), field.type, field.frame, arena_);
+        row[field.column] =
+            db::postgres::decode(field.cast.empty() ? cell.bytes : casts_.next(), field.type, field.frame, arena_);
       } catch (const Error& error) {
         const Table& table = tables_[relation.slot];
         const Column& column = relation.described.schema[field.column];

@@ -48,7 +48,7 @@ class Decoder {
   const Relation* find_relation(Oid id) const;
   bool request_casts(std::string_view in);
   void read_change(ChangeOp op, std::string_view in);
-  void read_row(std::string_view& in, const Relation& relation, std::vector<sql::Value>& row, bool has_old);
+  void read_row(std::string_view& in, const Relation& relation, std::vector<Value>& row, bool has_old);
   void read_truncate(std::string_view in);
   [[noreturn]] void lack_old_row(const Relation& relation);
 
@@ -71,9 +71,9 @@ class Decoder {
   std::string transaction_;
   Timestamp time_;
   std::string position_;
-  sql::Arena arena_;
-  std::vector<sql::Value> before_;
-  std::vector<sql::Value> after_;
+  Arena arena_;
+  std::vector<Value> before_;
+  std::vector<Value> after_;
 };
 
 }  // namespace tablecast::connect::postgres

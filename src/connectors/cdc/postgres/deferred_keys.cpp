@@ -26,7 +26,7 @@ Cells take_cells(std::string_view& in, const Relation& relation) {
 
 std::string row_of(const Cells& cells) {
   std::string row;
-  put(row, static_cast<std::uint16_t>(cells.size()));
+  db::postgres::put(row, static_cast<std::uint16_t>(cells.size()));
   for (const auto cell : cells) row += cell;
   return row;
 }
@@ -35,10 +35,10 @@ std::string row_of(const Cells& cells) {
 
 void DeferredKeys::take_change(std::string_view message, const Relation& relation) {
   auto in = message;
-  const auto kind = take<char>(in);
-  const auto id = take<Oid>(in);
+  const auto kind = db::postgres::take<char>(in);
+  const auto id = db::postgres::take<Oid>(in);
   if (kind == 'I') return hold(id, row_of(take_cells(in, relation)));
-  if (peek<char>(in) != 'O') return pass_(message);
+  if (db::postgres::peek<char>(in) != 'O') return pass_(message);
 
   const auto before = take_cells(in, relation);
   const bool was_held = drop(id, row_of(before));
@@ -84,7 +84,7 @@ bool DeferredKeys::drop(Oid id, const std::string& row) {
 
 void DeferredKeys::pass(char kind, Oid id, char side, std::string_view row) const {
   std::string message(1, kind);
-  put(message, id);
+  db::postgres::put(message, id);
   pass_((message += side).append(row));
 }
 

@@ -92,15 +92,15 @@ class LogStream {
   }
 
   void read_message(std::string_view in) {
-    const auto kind = take<char>(in);
-    const auto lsn = take<Lsn>(in);
-    take_bytes(in, sizeof(std::int64_t));  // A keepalive's time, or the log's end.
+    const auto kind = db::postgres::take<char>(in);
+    const auto lsn = db::postgres::take<Lsn>(in);
+    db::postgres::take_bytes(in, sizeof(std::int64_t));  // A keepalive's time, or the log's end.
     if (kind == 'w') {
-      take_bytes(in, sizeof(std::int64_t));  // The time.
+      db::postgres::take_bytes(in, sizeof(std::int64_t));  // The time.
       return decoder_.take_message(in);
     }
     decoder_.move_to(lsn);
-    if (take<char>(in) != 0) send_status();
+    if (db::postgres::take<char>(in) != 0) send_status();
   }
 
   void tick() {
@@ -123,9 +123,9 @@ class LogStream {
 
   void send_status() {
     std::string status = "r";
-    for (const Lsn lsn : {decoder_.committed(), confirmed_, confirmed_}) put(status, lsn);
-    put(status, (now().time_since_epoch() - std::chrono::seconds(epoch_seconds)).count());
-    put<char>(status, 0);  // No reply is wanted.
+    for (const Lsn lsn : {decoder_.committed(), confirmed_, confirmed_}) db::postgres::put(status, lsn);
+    db::postgres::put(status, (now().time_since_epoch() - std::chrono::seconds(db::postgres::epoch_seconds)).count());
+    db::postgres::put<char>(status, 0);  // No reply is wanted.
     if (PQputCopyData(log_.handle(), status.data(), static_cast<int>(status.size())) != 1 ||
         PQflush(log_.handle()) != 0) {
       log_.throw_connection_error();
@@ -230,11 +230,11 @@ FeedOptions FeedOptions::parse(const JsonObject& options) {
   options.allow_only({"tables", "replication_slot", "start_from", "publication_name", "mirror", "schema_overrides",
                       "exclude_columns"});
   FeedOptions parsed{.slot = options.text("replication_slot"), .start_from = starts.parse(options.text("start_from"))};
-  for (const auto& table : options.texts("tables")) parsed.tables.push_back(sql::TableName::parse(table));
+  for (const auto& table : options.texts("tables")) parsed.tables.push_back(db::TableName::parse(table));
   parsed.publication = options.optional_text("publication_name").value_or(parsed.slot);
   parsed.mirror = options.flag("mirror");
   parsed.after_ddl = parsed.start_from == StartFrom::full ? AfterDdl::reload : AfterDdl::warn;
-  parsed.choices = sql::ColumnChoices::parse(options);
+  parsed.choices = cdc::ColumnChoices::parse(options);
   return parsed;
 }
 
@@ -257,13 +257,13 @@ void check_capture(const Session& session, const std::string& name) {
 }
 
 Connector stream_source() {
-  auto connector = postgres_connector("postgres:PostgresCdcStreamSrc");
+  auto connector = db::postgres::connector("postgres:PostgresCdcStreamSrc");
   connector.check = [](const Session& session) {
     check_capture(session);
-    return postgres_driver().open(session)->summary() + ". It can capture changes";
+    return db::postgres::driver().open(session)->summary() + ". It can capture changes";
   };
   connector.make_feed = [](const JsonObject& options) {
-    return sql::with_growing_types(make_feed(FeedOptions::parse(options)), options.texts("tables"));
+    return cdc::with_growing_types(make_feed(FeedOptions::parse(options)), options.texts("tables"));
   };
   return connector;
 }

@@ -23,7 +23,7 @@ enum class StartFrom {
 };
 
 struct FeedOptions {
-  std::vector<sql::TableName> tables;
+  std::vector<db::TableName> tables;
   std::string slot;         // Up to 63 lower-case letters, digits and underscores. Created if it is missing.
   std::string publication;  // Created if it is missing.
   StartFrom start_from = StartFrom::full;
@@ -32,12 +32,12 @@ struct FeedOptions {
   // Otherwise a table that is new to the feed gives only the changes since it was published.
   bool loads_new_tables = true;
   std::string until;                        // A position. No change that comes after it is handed over.
-  std::vector<sql::ColumnChoices> choices;  // One for each table, or none.
+  std::vector<cdc::ColumnChoices> choices;  // One for each table, or none.
 
   static FeedOptions parse(const JsonObject& options);
 };
 
-// Throws `invalid` for options that do not fit. Its sessions' connections have the fields of sql::ServerAddress.
+// Throws `invalid` for options that do not fit. Its sessions' connections have the fields of db::ServerAddress.
 std::unique_ptr<ChangeFeed> make_feed(FeedOptions options);
 
 // Throws `invalid`, naming each setting and grant that a feed would miss with the statement that mends it.

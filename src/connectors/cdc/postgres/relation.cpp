@@ -43,9 +43,9 @@ Relation Relation::of(FeedClient& client, const Table& table, const std::vector<
     field.column = schema.size();
     field.type = resolve_type(client, id, modifier);
     field.sent_as = field.type.id;
-    field.cast = make_decodable(field.type,
-                                wanted && wanted->kind == TypeKind::string && field.type.family != sql::Family::text);
-    field.frame = frame_type(field.type).value();
+    field.cast = db::postgres::make_decodable(
+        field.type, wanted && wanted->kind == TypeKind::string && field.type.family != db::Family::text);
+    field.frame = db::postgres::frame_type(field.type).value();
     relation.has_casts |= !field.cast.empty();
     schema.push_back({name, wanted.value_or(field.frame)});
   }
@@ -55,14 +55,15 @@ Relation Relation::of(FeedClient& client, const Table& table, const std::vector<
 }
 
 void take_row_start(std::string_view& in, const Relation& relation) {
-  take<char>(in);
-  if (take<std::uint16_t>(in) != relation.fields.size()) fail(Code::internal, "A row does not fit its table's columns");
+  db::postgres::take<char>(in);
+  if (db::postgres::take<std::uint16_t>(in) != relation.fields.size())
+    fail(Code::internal, "A row does not fit its table's columns");
 }
 
 Cell take_cell(std::string_view& in) {
-  Cell cell{take<char>(in)};
+  Cell cell{db::postgres::take<char>(in)};
   if (cell.has_value()) {
-    cell.bytes = take_bytes(in, take<std::uint32_t>(in));
+    cell.bytes = db::postgres::take_bytes(in, db::postgres::take<std::uint32_t>(in));
   } else if (cell.kind != 'n' && cell.kind != 'u') {
     fail(Code::internal, "PostgreSQL sent a value of an unknown kind");
   }

@@ -17,9 +17,9 @@ struct Relation {
     bool is_key = false;
     std::size_t column = 0;  // A partition may have its columns in another order than its table.
     Oid sent_as = 0;
-    std::string cast;   // That the server must apply, if any.
-    sql::SqlType type;  // After that.
-    ColumnType frame;   // What it is decoded as, whatever its override.
+    std::string cast;  // That the server must apply, if any.
+    db::SqlType type;  // After that.
+    ColumnType frame;  // What it is decoded as, whatever its override.
   };
 
   std::size_t slot = 0;
@@ -63,7 +63,7 @@ class ServerCasts {
   std::vector<std::string> casts_;
   std::vector<Oid> types_;
   std::vector<int> formats_;
-  std::vector<Result> results_;
+  std::vector<db::postgres::Result> results_;
   std::size_t taken_ = 0;
 };
 

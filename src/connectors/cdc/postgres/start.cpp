@@ -37,7 +37,7 @@ Scan read_rows(const Session& session, FeedClient& client, const Table& table) {
   for (const auto& column : table.columns) {
     if (!table.choices.excludes(column.name)) names.push_back(quoted_name(column.name));
   }
-  sql::SnapshotRows rows(session, table.choices);
+  cdc::SnapshotRows rows(session, table.choices);
   read_query(client, {{formatted("SELECT {} FROM {}", join(names, ", "), rows_of(table))}}, rows);
   auto scan = rows.finish();
   if (rows.declared() != Relation::of(client, table, table.columns).described.schema) {
@@ -129,7 +129,7 @@ class Starter {
       const auto* followed = find_followed(old, now, slot, tables_[slot], options_);
       const auto named = std::ranges::find(old.tables, now.tables[slot].name_hash, &Position::Followed::name_hash);
       if (followed == nullptr && named != old.tables.end() && named->id != now.tables[slot].id) {
-        reload_.replaced[to_oid(named->id)] = slot;
+        reload_.replaced[db::postgres::to_oid(named->id)] = slot;
         mark_stale(slot, Backlog::kept, "another table has taken its name");
       } else if (followed == nullptr) {
         mark_stale(slot, Backlog::skipped, "it is new here");
@@ -157,7 +157,7 @@ class Starter {
     // Whatever stored a position with no fingerprint also read a plain numeric as text.
     for (const auto& [name, type] : Relation::of(client_, table, table.columns).described.schema) {
       const auto column = std::ranges::find(table.columns, name, &TableColumn::name);
-      if (!sql::has_growing_decimal(type) || column->type == oid::money) continue;
+      if (!db::has_growing_decimal(type) || column->type == db::postgres::oid::money) continue;
       session_.warn(formatted(
           "The numbers in the column '{}' of '{}' were text, and are decimals from now on. To keep text, give it "
           "pl.String in schema_overrides",

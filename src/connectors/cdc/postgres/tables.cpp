@@ -81,14 +81,15 @@ Tables read_tables(FeedClient& client, const FeedOptions& options) {
 
   for (const auto& row : client.select(start + tables_query)) {
     Table& table = table_of(row);
-    table = {table.shown, to_oid(row[1]), row[2], row[3] == "t", row[4] == "t", row[5] == "t", row[6] == "t"};
+    table = {table.shown,  db::postgres::to_oid(row[1]), row[2], row[3] == "t", row[4] == "t", row[5] == "t",
+             row[6] == "t"};
   }
   for (const auto& row : client.select(start + columns_query)) {
     Table& table = table_of(row);
     if (row[4] == "v") {
       table.virtual_columns.push_back(row[1]);
     } else if (row[4].empty() || client.publishes_generated_columns()) {
-      table.columns.push_back({row[1], to_oid(row[2]), to_modifier(row[3])});
+      table.columns.push_back({row[1], db::postgres::to_oid(row[2]), db::postgres::to_modifier(row[3])});
     } else {
       table.unlogged_columns.push_back(row[1]);
     }
@@ -96,7 +97,7 @@ Tables read_tables(FeedClient& client, const FeedOptions& options) {
     table.defers_keys |= row[5] == "t";
   }
   for (const auto& row : client.select(start + parts_query)) {
-    table_of(row).parts.push_back({to_oid(row[1]), row[2], row[3] == "t", row[4] == "t", row[5] == "t"});
+    table_of(row).parts.push_back({db::postgres::to_oid(row[1]), row[2], row[3] == "t", row[4] == "t", row[5] == "t"});
   }
   for (const auto& row : client.select(start + listings_query)) {
     table_of(row).listings.push_back({row[1], row[2], row[3] == "t", row[4] == "t", row[5] == "t", row[6] == "t",

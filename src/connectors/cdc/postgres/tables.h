@@ -57,7 +57,7 @@ struct Table {
   std::vector<Part> parts;
   std::vector<Listing> listings;
   bool defers_keys = false;
-  sql::ColumnChoices choices;
+  cdc::ColumnChoices choices;
 
   // How `publication` gives every change to the table. Null if it does not.
   const Listing* whole_listing(const std::string& publication) const;

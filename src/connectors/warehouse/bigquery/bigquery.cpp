@@ -9,12 +9,12 @@ namespace tablecast::connect {
 namespace bigquery {
 namespace {
 
-using sql::Family;
+using db::Family;
+using db::TablePath;
 using warehouse::StagedRows;
-using warehouse::TablePath;
 
 // A load job reads Parquet's decimals and zoneless times by rules of its own, so those travel as text.
-bool is_staged_as_text(const sql::SqlType& type) {
+bool is_staged_as_text(const db::SqlType& type) {
   return type.family == Family::decimal || type.family == Family::time ||
          (type.family == Family::timestamp && !type.zoned);
 }
@@ -54,7 +54,7 @@ class BigQuery final : public warehouse::Warehouse {
   }
 
   std::int64_t execute(const std::string& statement) override { return client_.execute(statement); }
-  sql::TextRows select(const std::string& query) override { return client_.select(query); }
+  db::TextRows select(const std::string& query) override { return client_.select(query); }
 
   // An error with no handler rolls the transaction back.
   void transact(std::span<const warehouse::Step> steps) override {
@@ -73,20 +73,20 @@ class BigQuery final : public warehouse::Warehouse {
     }
   }
 
-  std::optional<sql::TableInfo> describe(const TablePath& table) override { return client_.describe(table); }
-  sql::SqlColumn new_column(const std::string& name, const sql::SqlType& ideal) const override {
+  std::optional<db::TableInfo> describe(const TablePath& table) override { return client_.describe(table); }
+  db::SqlColumn new_column(const std::string& name, const db::SqlType& ideal) const override {
     return {name, type_to_create(ideal)};
   }
-  bool can_widen(const sql::SqlType& from, const sql::SqlType& to) const override {
+  bool can_widen(const db::SqlType& from, const db::SqlType& to) const override {
     if (from.family == Family::integer) return to.family == Family::decimal || to.family == Family::float64;
     return from.family == to.family && (base_name(from) == to.name || to.name == "BIGNUMERIC");
   }
 
-  ColumnType staged_type(const sql::SqlType& type) const override {
+  ColumnType staged_type(const db::SqlType& type) const override {
     if (type.family == Family::other) fail(Code::invalid, "Its type, {}, is not supported", type.name);
     return is_staged_as_text(type) ? ColumnType{TypeKind::string} : Warehouse::staged_type(type);
   }
-  std::string from_staged(const std::string& staged, const sql::SqlType& type) const override {
+  std::string from_staged(const std::string& staged, const db::SqlType& type) const override {
     // The exact mode refuses doubles such as 67.174118. A number that no double holds has been refused by now.
     if (type.family == Family::json) return formatted("PARSE_JSON({}, wide_number_mode => 'round')", staged);
     return is_staged_as_text(type) ? formatted("CAST({} AS {})", staged, base_name(type)) : staged;
@@ -97,9 +97,9 @@ class BigQuery final : public warehouse::Warehouse {
 
   void stage(const StagedRows& staged) override {
     const auto table = resolve({.name = staged.name});
-    std::vector<sql::SqlColumn> columns;
+    std::vector<db::SqlColumn> columns;
     columns.reserve(staged.rows.schema.size());
-    for (const auto& [name, type] : staged.rows.schema) columns.push_back(new_column(name, sql::ideal_type(type)));
+    for (const auto& [name, type] : staged.rows.schema) columns.push_back(new_column(name, db::ideal_type(type)));
     client_.create_staging_table(table, columns);
     for (const auto& file : staged.rows.files()) client_.load(table, warehouse::MappedFile(file).bytes());
   }

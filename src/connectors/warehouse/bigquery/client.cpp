@@ -22,7 +22,7 @@ namespace tablecast::connect::bigquery {
 namespace {
 
 using namespace std::chrono_literals;
-using warehouse::TablePath;
+using db::TablePath;
 
 // Google's resumable upload. After a fault it asks how much has arrived, and goes on from there.
 
@@ -205,10 +205,10 @@ std::int64_t Client::execute(const std::string& statement) {
   return parse_integer(count).value_or(0);
 }
 
-sql::TextRows Client::select(const std::string& query) {
+db::TextRows Client::select(const std::string& query) {
   const auto url =
       job_url("/queries/" + percent_encode(JsonObject(run_query(query)).object("jobReference").text("jobId")));
-  sql::TextRows rows;
+  db::TextRows rows;
   Retry polls(polling, stop_);
   for (std::string page;;) {
     const Json json = checked(send("GET", page.empty() ? url : url + "&pageToken=" + percent_encode(page)));
@@ -226,13 +226,13 @@ sql::TextRows Client::select(const std::string& query) {
   }
 }
 
-std::optional<sql::TableInfo> Client::describe(const TablePath& table) {
+std::optional<db::TableInfo> Client::describe(const TablePath& table) {
   const auto reply = send("GET", table_url(table));
   if (reply.status == 404) return std::nullopt;
   return table_info(JsonObject(checked(reply)));
 }
 
-void Client::create_staging_table(const TablePath& table, const std::vector<sql::SqlColumn>& columns) {
+void Client::create_staging_table(const TablePath& table, const std::vector<db::SqlColumn>& columns) {
   auto fields = Json::array();
   for (const auto& column : columns) fields.push_back({{"name", column.name}, {"type", column.type.name}});
   const auto expiry = std::chrono::floor<std::chrono::milliseconds>(now() + staging_table_life);

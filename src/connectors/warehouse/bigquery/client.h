@@ -49,15 +49,15 @@ class Client {
 
   // Returns the number of rows that it changed, or 0 for a script.
   std::int64_t execute(const std::string& statement);
-  sql::TextRows select(const std::string& query);
+  db::TextRows select(const std::string& query);
 
   // Nothing if there is no such table.
-  std::optional<sql::TableInfo> describe(const warehouse::TablePath& table);
+  std::optional<db::TableInfo> describe(const db::TablePath& table);
   // Its columns take nulls, and it expires by itself if nobody drops it.
-  void create_staging_table(const warehouse::TablePath& table, const std::vector<sql::SqlColumn>& columns);
-  void drop_if_exists(const warehouse::TablePath& table);
+  void create_staging_table(const db::TablePath& table, const std::vector<db::SqlColumn>& columns);
+  void drop_if_exists(const db::TablePath& table);
   // Appends the rows of a Parquet file, all or none.
-  void load(const warehouse::TablePath& table, std::string_view parquet);
+  void load(const db::TablePath& table, std::string_view parquet);
 
  private:
   // Sends a job's JSON until the job exists. It returns the job, or a 409 if an earlier send had made it.
@@ -72,8 +72,8 @@ class Client {
   // The body of a success. Throws the error in any other reply.
   Json checked(const net::HttpReply& reply) const;
   std::string project_url(const std::string& project, std::string_view prefix = "") const;
-  std::string dataset_url(const warehouse::TablePath& table) const;
-  std::string table_url(const warehouse::TablePath& table) const;
+  std::string dataset_url(const db::TablePath& table) const;
+  std::string table_url(const db::TablePath& table) const;
   std::string job_url(const std::string& path);
 
   std::stop_token stop_;

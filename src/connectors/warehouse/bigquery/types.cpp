@@ -6,8 +6,8 @@
 namespace tablecast::connect::bigquery {
 namespace {
 
-using sql::Family;
-using sql::SqlType;
+using db::Family;
+using db::SqlType;
 
 // The API has older names for some types.
 SqlType plain_type(const std::string& name) {
@@ -18,9 +18,9 @@ SqlType plain_type(const std::string& name) {
   if (name == "BIGNUMERIC") return {.family = Family::decimal, .name = name, .precision = 76, .scale = 38};
   if (name == "STRING") return {Family::text, name};
   if (name == "BYTES") return {Family::binary, name};
-  if (name == "DATE") return warehouse::date_type();
+  if (name == "DATE") return db::date_type();
   if (name == "TIME") return {.family = Family::time, .name = name, .second_digits = 6};
-  if (name == "DATETIME" || name == "TIMESTAMP") return warehouse::timestamp_type(name, name == "TIMESTAMP");
+  if (name == "DATETIME" || name == "TIMESTAMP") return db::timestamp_type(name, name == "TIMESTAMP");
   if (name == "JSON") return {.family = Family::json, .name = name, .holds_long_numbers = false};
   return {Family::other, name == "RECORD" ? "STRUCT" : name};
 }
@@ -61,11 +61,11 @@ std::string name_for(const SqlType& ideal) {
 
 }  // namespace
 
-sql::TableInfo table_info(const JsonObject& table) {
+db::TableInfo table_info(const JsonObject& table) {
   if (const auto kind = table.text("type"); kind != "TABLE") {
     fail(Code::invalid, "It is of the kind {}, and only a table can be written", kind);
   }
-  sql::TableInfo info;
+  db::TableInfo info;
   const auto schema = table.optional_object("schema");
   if (!schema) return info;
   for (const auto& field : schema->objects("fields")) {

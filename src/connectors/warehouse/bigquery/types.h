@@ -7,11 +7,11 @@
 namespace tablecast::connect::bigquery {
 
 // From a table resource. Throws `invalid` for a view, or anything else that is not a plain table.
-sql::TableInfo table_info(const JsonObject& table);
+db::TableInfo table_info(const JsonObject& table);
 
-sql::SqlType type_to_create(const sql::SqlType& ideal);
+db::SqlType type_to_create(const db::SqlType& ideal);
 
 // Without its length or precision, which a cast may not have.
-std::string base_name(const sql::SqlType& type);
+std::string base_name(const db::SqlType& type);
 
 }  // namespace tablecast::connect::bigquery

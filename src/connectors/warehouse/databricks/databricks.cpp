@@ -24,9 +24,9 @@ namespace tablecast::connect {
 namespace databricks {
 namespace {
 
-using sql::Family;
+using db::Family;
+using db::TablePath;
 using warehouse::StagedRows;
-using warehouse::TablePath;
 using warehouse::Write;
 
 // The Statement Execution API. It has no idempotency key, so a statement that writes is sent again only after the
@@ -71,11 +71,11 @@ Json await(Workspace& workspace, Json statement) {
   }
 }
 
-sql::TextRows rows_of(Workspace& workspace, const Json& statement) {
+db::TextRows rows_of(Workspace& workspace, const Json& statement) {
   if (statement.value(Json::json_pointer("/manifest/truncated"), false)) {
     fail(Code::unavailable, "Databricks sent only a part of a result");
   }
-  sql::TextRows rows;
+  db::TextRows rows;
   for (Json chunk = statement.value("result", Json()); chunk.is_object();) {
     for (const auto& row : chunk["data_array"]) {
       auto& cells = rows.emplace_back();
@@ -105,7 +105,7 @@ bool is_refusal(std::string_view code, std::string_view sql_state) {
 }
 
 // Waits for the statement, and returns its rows. One that writes has a row of counts, or none.
-sql::TextRows run_statement(Workspace& workspace, const std::string& statement, Effect effect) {
+db::TextRows run_statement(Workspace& workspace, const std::string& statement, Effect effect) {
   Retry retry({.first = 250ms, .longest = 10s, .growth = 1.5, .tries = tries_after_conflicts}, workspace.stop());
   for (;;) {
     const Json ended = await(workspace, submit(workspace, statement, effect));
@@ -202,15 +202,15 @@ class Databricks final : public warehouse::Warehouse {
     const auto counts = run_statement(workspace_, statement, Effect::writes);
     return counts.empty() || counts[0].empty() ? 0 : parse_integer(counts[0][0]).value_or(0);
   }
-  sql::TextRows select(const std::string& query) override { return run_statement(workspace_, query, Effect::reads); }
+  db::TextRows select(const std::string& query) override { return run_statement(workspace_, query, Effect::reads); }
 
-  std::optional<sql::TableInfo> describe(const TablePath& table) override {
+  std::optional<db::TableInfo> describe(const TablePath& table) override {
     const auto description = workspace_.describe(table);
     if (!description) return std::nullopt;
     identities_[table.shown()] = identity_columns(JsonObject(*description));
     return table_info(JsonObject(*description));
   }
-  sql::SqlColumn new_column(const std::string& name, const sql::SqlType& ideal) const override {
+  db::SqlColumn new_column(const std::string& name, const db::SqlType& ideal) const override {
     return {name, type_to_create(ideal)};
   }
   // Without these, no column's name could hold a space, and none could be widened or added as TIMESTAMP_NTZ later.
@@ -222,19 +222,19 @@ class Databricks final : public warehouse::Warehouse {
   std::string collated(const std::string& text, const std::string& collation) const override {
     return formatted("({} COLLATE {})", text, collation.empty() ? exact_collation() : collation);
   }
-  bool can_widen(const sql::SqlType& from, const sql::SqlType& to) const override { return is_widening(from, to); }
-  std::string retype_statement(const TablePath& table, const sql::SqlColumn& column) const override {
+  bool can_widen(const db::SqlType& from, const db::SqlType& to) const override { return is_widening(from, to); }
+  std::string retype_statement(const TablePath& table, const db::SqlColumn& column) const override {
     return formatted("ALTER TABLE {} ALTER COLUMN {} TYPE {}", quoted_path(table), quoted(column.name),
                      column.type.name);
   }
 
-  ColumnType staged_type(const sql::SqlType& type) const override {
+  ColumnType staged_type(const db::SqlType& type) const override {
     if (type.family == Family::other) fail(Code::invalid, "Its type, {}, is not supported", type.name);
     // Whether Parquet's zoneless timestamps are read as such depends on a setting.
     return type.family == Family::timestamp && !type.zoned ? ColumnType{TypeKind::string}
                                                            : Warehouse::staged_type(type);
   }
-  std::string from_staged(const std::string& staged, const sql::SqlType& type) const override {
+  std::string from_staged(const std::string& staged, const db::SqlType& type) const override {
     if (type.family == Family::json) return formatted("parse_json({})", staged);
     // As the table holds it, or a key would not find its row.
     if (type.padded) return formatted("rpad({}, {}, ' ')", staged, type.most_characters);
@@ -268,7 +268,7 @@ class Databricks final : public warehouse::Warehouse {
     const auto found = identities_.find(write.table.shown());
     if (found == identities_.end()) return;
     for (const auto& [name, takes_values] : found->second) {
-      const std::size_t column = std::ranges::find(write.columns, name, &sql::SqlColumn::name) - write.columns.begin();
+      const std::size_t column = std::ranges::find(write.columns, name, &db::SqlColumn::name) - write.columns.begin();
       if (column == write.columns.size()) continue;
       if (!takes_values) {
         fail(Code::invalid,

@@ -11,8 +11,8 @@
 namespace tablecast::connect::databricks {
 namespace {
 
-using sql::Family;
-using sql::SqlType;
+using db::Family;
+using db::SqlType;
 
 constexpr int most_digits = 38;
 constexpr std::string_view array_start = "array<";
@@ -34,7 +34,7 @@ SqlType scalar_type(const std::string& name) {
     return index < arguments.size() ? static_cast<int>(parse_integer(trim(arguments[index])).value_or(usual)) : usual;
   };
   for (const auto& [integer, bits] : integers) {
-    if (name == integer) return named(sql::integer_type(bits, true), name);
+    if (name == integer) return named(db::integer_type(bits, true), name);
   }
   if (name == "boolean") return {Family::boolean, name};
   if (name == "float") return {Family::float32, name};
@@ -47,8 +47,8 @@ SqlType scalar_type(const std::string& name) {
     return {.name = name, .most_characters = argument(0, 0), .padded = base == "char"};
   }
   if (name == "binary") return {Family::binary, name};
-  if (name == "date") return warehouse::date_type();
-  if (name == "timestamp" || name == "timestamp_ntz") return warehouse::timestamp_type(name, name == "timestamp");
+  if (name == "date") return db::date_type();
+  if (name == "timestamp" || name == "timestamp_ntz") return db::timestamp_type(name, name == "timestamp");
   if (name == "variant") return {.family = Family::json, .name = name, .holds_long_numbers = false};
   return {Family::other, name};
 }
@@ -65,7 +65,7 @@ std::string name_for(const SqlType& ideal) {
     case Family::boolean: return "boolean";
     case Family::integer:
       for (const auto& [name, bits] : integers) {
-        if (ideal.highest <= sql::integer_type(bits, true).highest) return std::string(name);
+        if (ideal.highest <= db::integer_type(bits, true).highest) return std::string(name);
       }
       return "decimal(20,0)";
     case Family::float32: return "float";
@@ -93,7 +93,7 @@ Json metadata_of(const JsonObject& column) {
   return field.starts_with('{') ? parse_json(field).value("metadata", Json::object()) : Json::object();
 }
 
-sql::SqlColumn column_of(const JsonObject& column) {
+db::SqlColumn column_of(const JsonObject& column) {
   const auto text = to_lower(column.text("type_text"));
   const auto parts = split(text, " collate ");
   const bool has_collation = parts.size() == 2 && parts[0] == "string";
@@ -108,14 +108,14 @@ sql::SqlColumn column_of(const JsonObject& column) {
 
 }  // namespace
 
-sql::TableInfo table_info(const JsonObject& table) {
+db::TableInfo table_info(const JsonObject& table) {
   const auto kind = table.text("table_type");
   const auto format = table.optional_text("data_source_format").value_or("DELTA");
   const bool is_table = kind.starts_with("MANAGED") || kind.starts_with("EXTERNAL");
   if (!is_table || format != "DELTA") {
     fail(Code::invalid, "It is of the kind {}, and only a Delta table can be written", is_table ? format : kind);
   }
-  sql::TableInfo info;
+  db::TableInfo info;
   for (const auto& column : table.objects("columns")) info.columns.push_back(column_of(column));
   return info;
 }

@@ -10,15 +10,15 @@
 namespace tablecast::connect::databricks {
 
 // From Unity Catalog's description. Throws `invalid` for a view, or anything else that is not a Delta table.
-sql::TableInfo table_info(const JsonObject& table);
+db::TableInfo table_info(const JsonObject& table);
 
 // For each identity column, whether an insert may give its value.
 using Identities = std::map<std::string, bool>;
 Identities identity_columns(const JsonObject& table);
 
-sql::SqlType type_to_create(const sql::SqlType& ideal);
+db::SqlType type_to_create(const db::SqlType& ideal);
 
 // The changes that Delta's type widening allows.
-bool is_widening(const sql::SqlType& from, const sql::SqlType& to);
+bool is_widening(const db::SqlType& from, const db::SqlType& to);
 
 }  // namespace tablecast::connect::databricks

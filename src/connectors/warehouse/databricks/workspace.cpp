@@ -10,7 +10,7 @@
 namespace tablecast::connect::databricks {
 namespace {
 
-using warehouse::TablePath;
+using db::TablePath;
 
 // People copy it from a browser, with a path and a query, or from the warehouse's details, with no scheme.
 std::string workspace_url(std::string host) {

@@ -18,7 +18,7 @@ struct Settings {
 
   // With the connection's catalog and schema where it has none, in lower case as Unity Catalog keeps it. Throws
   // `invalid` for a name that cannot be there.
-  warehouse::TablePath resolve(warehouse::TablePath path) const;
+  db::TablePath resolve(db::TablePath path) const;
 
   std::string url;
   std::string token_url;
@@ -26,7 +26,7 @@ struct Settings {
   std::string warehouse_id;
   std::string catalog;
   std::string schema;
-  warehouse::TablePath volume;
+  db::TablePath volume;
 };
 
 // Throws as a Warehouse does.
@@ -46,7 +46,7 @@ class Workspace {
   Json json_of(const net::HttpReply& reply) const;
 
   // Unity Catalog's description. Nothing if there is no such table.
-  std::optional<Json> describe(const warehouse::TablePath& table);
+  std::optional<Json> describe(const db::TablePath& table);
   // Throws unless the connection's schema and volume can be seen.
   void require_schema_and_volume();
 

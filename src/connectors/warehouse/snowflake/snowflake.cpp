@@ -19,9 +19,9 @@ namespace tablecast::connect {
 namespace snowflake {
 namespace {
 
-using sql::Family;
+using db::Family;
+using db::TablePath;
 using warehouse::StagedRows;
-using warehouse::TablePath;
 
 // An external stage on S3. The SQL API cannot PUT a file, so files go straight to the bucket behind the stage.
 class S3Stage {
@@ -31,7 +31,7 @@ class S3Stage {
   static void validate(const Connection& connection);
 
   // Asks Snowflake where the connection's stage is.
-  S3Stage(const Session& session, Client& client);
+  S3Stage(const Session& session, db::snowflake::Client& client);
 
   const std::string& url() const { return url_; }
   // Uploads the files into a folder, and copies their rows into `table`, which is quoted, by the columns' names.
@@ -39,7 +39,7 @@ class S3Stage {
   void remove(const std::string& folder) const;
 
  private:
-  Client& client_;
+  db::snowflake::Client& client_;
   std::string name_;  // Quoted.
   std::string url_;
   std::string prefix_;  // Of the keys. Empty, or ends in "/".
@@ -48,19 +48,21 @@ class S3Stage {
 
 constexpr std::string_view scheme = "s3://";
 
-warehouse::TablePath stage_path(const Connection& connection) {
+db::TablePath stage_path(const Connection& connection) {
   const auto name = connection.get("stage");
-  return at_place("'stage'",
-                  [&] { return warehouse::TablePath::parse(name.substr(name.starts_with('@') ? 1 : 0), folded); });
+  return at_place("'stage'", [&] {
+    return db::TablePath::parse(name.substr(name.starts_with('@') ? 1 : 0), db::snowflake::folded);
+  });
 }
 
-std::string quoted_stage(const Connection& connection, const Account& account) {
+std::string quoted_stage(const Connection& connection, const db::snowflake::Account& account) {
   const auto [database, schema, name] = account.resolve(stage_path(connection));
-  return formatted("{}.{}.{}", quoted_name(database), quoted_name(schema), quoted_name(name));
+  return formatted("{}.{}.{}", db::snowflake::quoted_name(database), db::snowflake::quoted_name(schema),
+                   db::snowflake::quoted_name(name));
 }
 
 // The property is a list of one, as ["s3://bucket/folder/"].
-std::string find_url(Client& client, const std::string& stage) {
+std::string find_url(db::snowflake::Client& client, const std::string& stage) {
   for (auto& row : client.show("DESCRIBE STAGE " + stage)) {
     const auto parts = split(row["property_value"], "\"");
     if (row["property"] != "URL" || parts.size() < 3 || !parts[1].starts_with(scheme)) continue;
@@ -108,7 +110,7 @@ void S3Stage::validate(const Connection& connection) {
   net::check_endpoint("stage_endpoint", bucket.endpoint, "https://s3.example.com:9000");
 }
 
-S3Stage::S3Stage(const Session& session, Client& client)
+S3Stage::S3Stage(const Session& session, db::snowflake::Client& client)
     : client_(client),
       name_(quoted_stage(session.connection, client.account())),
       url_(find_url(client, name_)),
@@ -124,7 +126,7 @@ void S3Stage::load(const std::string& folder, const Scan& rows, const std::strin
   client_.execute(
       formatted("COPY INTO {} FROM {} FILE_FORMAT = (TYPE = PARQUET NULL_IF = ()) "
                 "MATCH_BY_COLUMN_NAME = CASE_INSENSITIVE ON_ERROR = ABORT_STATEMENT",
-                table, text_literal(formatted("@{}/{}/", name_, folder))));
+                table, db::snowflake::text_literal(formatted("@{}/{}/", name_, folder))));
 }
 
 void S3Stage::remove(const std::string& folder) const {
@@ -146,44 +148,44 @@ class Snowflake final : public warehouse::Warehouse {
   }
 
   TablePath resolve(TablePath table) const override { return client_.account().resolve(std::move(table)); }
-  std::string quoted(std::string_view name) const override { return quoted_name(name); }
-  std::string literal(std::string_view text) const override { return text_literal(text); }
+  std::string quoted(std::string_view name) const override { return db::snowflake::quoted_name(name); }
+  std::string literal(std::string_view text) const override { return db::snowflake::text_literal(text); }
 
   std::int64_t execute(const std::string& statement) override { return client_.execute(statement); }
-  sql::TextRows select(const std::string& query) override { return client_.select(query); }
+  db::TextRows select(const std::string& query) override { return client_.select(query); }
   void transact(std::span<const warehouse::Step> steps) override {
-    std::vector<Step> own;
+    std::vector<db::snowflake::Step> own;
     for (const auto& step : steps) own.push_back({step.statement, step.must_change_rows ? "> 0" : ""});
     client_.transact(own);
   }
 
-  std::optional<sql::TableInfo> describe(const TablePath& table) override {
+  std::optional<db::TableInfo> describe(const TablePath& table) override {
     return describe_table(client_, quoted_path(table));
   }
-  sql::SqlColumn new_column(const std::string& name, const sql::SqlType& ideal) const override {
-    return column_to_create(name, ideal);
+  db::SqlColumn new_column(const std::string& name, const db::SqlType& ideal) const override {
+    return db::snowflake::column_to_create(name, ideal);
   }
-  bool can_widen(const sql::SqlType& from, const sql::SqlType& to) const override {
+  bool can_widen(const db::SqlType& from, const db::SqlType& to) const override {
     return from.family == to.family &&
            (from.family == Family::text || (from.family == Family::decimal && from.scale == to.scale));
   }
-  std::string retype_statement(const TablePath& table, const sql::SqlColumn& column) const override {
+  std::string retype_statement(const TablePath& table, const db::SqlColumn& column) const override {
     const auto statement = Warehouse::retype_statement(table, column);
     return column.collation.empty() ? statement : statement + " COLLATE " + literal(column.collation);
   }
 
-  ColumnType staged_type(const sql::SqlType& /*type*/) const override { return {TypeKind::string}; }
-  std::string from_staged(const std::string& staged, const sql::SqlType& type) const override {
-    return from_text(staged, type);
+  ColumnType staged_type(const db::SqlType& /*type*/) const override { return {TypeKind::string}; }
+  std::string from_staged(const std::string& staged, const db::SqlType& type) const override {
+    return db::snowflake::from_text(staged, type);
   }
   std::string staged_source(const StagedRows& staged) const override { return staging_table(staged.name); }
 
   void stage(const StagedRows& staged) override {
     const auto table = staging_table(staged.name);
-    std::vector<sql::SqlColumn> columns;
+    std::vector<db::SqlColumn> columns;
     std::vector<std::string> definitions;
     for (const auto& [name, type] : staged.rows.schema) {
-      columns.push_back(column_to_create(name, sql::ideal_type(type)));
+      columns.push_back(db::snowflake::column_to_create(name, db::ideal_type(type)));
       definitions.push_back(name + (type.kind == TypeKind::string ? " VARCHAR(134217728)" : " BOOLEAN"));
     }
     // A schema's default collation would clash with the table's own in a merge.
@@ -192,7 +194,7 @@ class Snowflake final : public warehouse::Warehouse {
     if (has_stage()) {
       s3_stage().load(staged.name, staged.rows, table);
     } else {
-      sql::FrameRows rows(staged.rows, session_.stop);
+      db::FrameRows rows(staged.rows, session_.stop);
       insert_bound_rows(client_, table, columns, [&] { return rows.next(); });
     }
     // COPY is content to find no files, as when `stage_endpoint` leads to another bucket.
@@ -207,12 +209,14 @@ class Snowflake final : public warehouse::Warehouse {
   }
 
  private:
-  std::string staging_table(const std::string& name) const { return quoted_path(resolve({.name = folded(name)})); }
+  std::string staging_table(const std::string& name) const {
+    return quoted_path(resolve({.name = db::snowflake::folded(name)}));
+  }
   bool has_stage() const { return session_.connection.find("stage").has_value(); }
   const S3Stage& s3_stage() { return stage_ ? *stage_ : stage_.emplace(session_, client_); }
 
   const Session& session_;
-  Client client_;
+  db::snowflake::Client client_;
   std::optional<S3Stage> stage_;
 };
 
@@ -220,15 +224,15 @@ class Snowflake final : public warehouse::Warehouse {
 }  // namespace snowflake
 
 Connector snowflake_destination() {
-  auto fields = snowflake::account_fields();
+  auto fields = db::snowflake::account_fields();
   for (auto& field : snowflake::S3Stage::fields()) fields.push_back(std::move(field));
   const auto validate = [](const Connection& connection) {
-    const snowflake::Account account(connection);
+    const db::snowflake::Account account(connection);
     snowflake::S3Stage::validate(connection);
   };
   return warehouse::as_destination(
       {.type = "snowflake:SnowflakeDest", .fields = std::move(fields), .validate = validate},
-      {.fold = snowflake::folded,
+      {.fold = db::snowflake::folded,
        .open = [](const Session& session) { return std::make_unique<snowflake::Snowflake>(session); }});
 }
 

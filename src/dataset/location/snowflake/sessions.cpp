@@ -9,8 +9,8 @@
 
 namespace tablecast::dataset::snowflake {
 
-using namespace connect::sql;
-using namespace connect::snowflake;
+using namespace db;
+using namespace db::snowflake;
 
 namespace {
 
@@ -20,7 +20,7 @@ constexpr Dialect dialect_of_snowflake({.transactional_ddl = false,
                                         .defers_writes = true,
                                         .table_options = " DEFAULT_DDL_COLLATION = ''",
                                         .begin_writing = "BEGIN",
-                                        .fold_name = connect::snowflake::folded});
+                                        .fold_name = db::snowflake::folded});
 
 }  // namespace
 

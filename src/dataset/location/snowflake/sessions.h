@@ -12,12 +12,12 @@
 
 namespace tablecast::dataset::snowflake {
 
-using connect::snowflake::Client;
-using connect::snowflake::Step;
+using db::snowflake::Client;
+using db::snowflake::Step;
 
 // Between BEGIN and COMMIT it only collects what changes rows, and then sends it all as one transaction. So a query
 // does not see those changes, and execute() cannot count them. As in Snowflake itself, DDL commits what came before.
-class DeferringSession : public connect::sql::SqlSession {
+class DeferringSession : public db::SqlSession {
  public:
   explicit DeferringSession(const connect::Session& session);
 
@@ -30,16 +30,14 @@ class DeferringSession : public connect::sql::SqlSession {
   std::string literal(std::string_view text) const override;
   std::string summary() override { return client_.summary(); }
   std::int64_t execute(const std::string& statement) override;
-  connect::sql::TextRows select(const std::string& query) override { return client_.select(prepared(query)); }
-  std::optional<connect::sql::TableInfo> describe(const connect::sql::TableName& table) override;
+  db::TextRows select(const std::string& query) override { return client_.select(prepared(query)); }
+  std::optional<db::TableInfo> describe(const db::TableName& table) override;
   // Snowflake enforces no foreign keys.
-  connect::sql::SqlColumn new_column(const std::string& name, const connect::sql::SqlType& ideal,
-                                     std::size_t key_columns) const override;
-  std::string retype_statement(const connect::sql::TableName& table, const connect::sql::SqlColumn& column) override;
-  void load(const connect::sql::TableName& table, std::span<const connect::sql::SqlColumn> columns,
-            const connect::sql::RowFeed& feed) override;
+  db::SqlColumn new_column(const std::string& name, const db::SqlType& ideal, std::size_t key_columns) const override;
+  std::string retype_statement(const db::TableName& table, const db::SqlColumn& column) override;
+  void load(const db::TableName& table, std::span<const db::SqlColumn> columns, const db::RowFeed& feed) override;
   // Every value comes as text.
-  void read(const connect::sql::BoundQuery& query, connect::sql::RowSink& sink) override;
+  void read(const db::BoundQuery& query, db::RowSink& sink) override;
 
  protected:
   // The text to send for a query, or for the name of a table to load.

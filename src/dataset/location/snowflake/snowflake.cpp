@@ -26,9 +26,9 @@ namespace tablecast::dataset {
 namespace snowflake {
 namespace {
 
-using namespace connect::sql;
-using connect::snowflake::from_text;
-using connect::snowflake::text_literal;
+using namespace db;
+using db::snowflake::from_text;
+using db::snowflake::text_literal;
 
 constexpr std::string_view for_update = " FOR UPDATE";
 

@@ -15,7 +15,7 @@
 namespace tablecast::dataset::snowflake {
 namespace {
 
-using connect::snowflake::folded;
+using db::snowflake::folded;
 
 // The names of those that have been created, with spaces between.
 constexpr std::string_view created_streams = "streams";
