@@ -90,7 +90,7 @@ std::string pgoutput_seed() {
   for (char name = 'a'; const auto& [type, bytes] : cells) {
     columns += {'\1', name++, '\0'};
     db::postgres::put(columns, type);
-    put<std::int32_t>(columns, type == db::postgres::oid::numeric ? (12 << 16) + 2 + 4 : -1);
+    db::postgres::put<std::int32_t>(columns, type == db::postgres::oid::numeric ? (12 << 16) + 2 + 4 : -1);
     db::postgres::put(row += 'b', static_cast<std::uint32_t>(bytes.size()));
     row += bytes;
   }
