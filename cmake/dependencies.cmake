@@ -1,4 +1,5 @@
 include(${CMAKE_CURRENT_LIST_DIR}/precompiled.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/duckdb.cmake)
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -1,5 +1,6 @@
 #include "base/process.h"
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
@@ -7,15 +8,19 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/text.h"
 
 namespace tablecast {
 namespace {
+
+using Length = std::uint32_t;  // Little-endian, as is every machine that the dependencies are built for.
 
 constexpr int channel_number = 3;
 constexpr int cannot_execute = 127;
@@ -84,6 +89,18 @@ std::int64_t ChildProcess::resident_bytes() const {
   return parse_integer(split(pages, " ").at(1)).value_or(0) * ::sysconf(_SC_PAGESIZE);
 }
 
+std::int64_t ChildProcess::private_bytes() const {
+  const auto text = read_file(formatted("/proc/{}/statm", pid_));
+  const auto pages = split(text, " ");
+  return (parse_integer(pages.at(1)).value_or(0) - parse_integer(pages.at(2)).value_or(0)) * ::sysconf(_SC_PAGESIZE);
+}
+
+void ChildProcess::kill() const {
+  if (ending_) return;
+  ::kill(-pid_, SIGKILL);
+  ::kill(pid_, SIGKILL);  // It may not have made its session yet.
+}
+
 bool ChildProcess::has_ended() const {
   siginfo_t info{};
   return ending_ || (::waitid(P_PID, pid_, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0);
@@ -91,8 +108,7 @@ bool ChildProcess::has_ended() const {
 
 std::string ChildProcess::stop() {
   if (ending_) return *ending_;
-  ::kill(-pid_, SIGKILL);
-  ::kill(pid_, SIGKILL);  // It may not have made its session yet.
+  kill();
   int status = 0;
   while (::waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
   }
@@ -104,5 +120,29 @@ std::string ChildProcess::stop() {
 int start_detached(const Command& command) { return start(command, false); }
 
 Path own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+std::pair<Descriptor, Descriptor> connected_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_with_errno("Cannot start a worker");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+std::string framed(std::string_view message) {
+  const auto length = static_cast<Length>(message.size());
+  return std::string(reinterpret_cast<const char*>(&length), sizeof length).append(message);
+}
+
+std::optional<std::string_view> take_message(std::string_view& received) {
+  Length length = 0;
+  if (received.size() < sizeof length) return std::nullopt;
+  std::memcpy(&length, &received.front(), sizeof length);
+  if (length > limits::worker_message_bytes) {
+    fail(Code::too_large, "The worker's reply is over {} MiB", limits::worker_message_bytes / limits::mebibyte);
+  }
+  if (received.size() - sizeof length < length) return std::nullopt;
+  const auto message = received.substr(sizeof length, length);
+  received.remove_prefix(sizeof length + length);
+  return message;
+}
 
 }  // namespace tablecast

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/files.h"
@@ -38,7 +40,11 @@ class ChildProcess {
 
   int pid() const { return pid_; }
   std::int64_t resident_bytes() const;
+  // Without the files that it has mapped, whose pages the kernel can take back at any time.
+  std::int64_t private_bytes() const;
   bool has_ended() const;
+  // Does not wait for the end.
+  void kill() const;
   // Kills the child if it still runs, and says how it ended: "exit code 3", "signal 11 (Segmentation fault)".
   std::string stop();
 
@@ -51,5 +57,13 @@ class ChildProcess {
 int start_detached(const Command& command);
 
 Path own_executable();
+
+// A socket to a child process: our end, and the child's.
+std::pair<Descriptor, Descriptor> connected_pair();
+
+// The message with its length before it.
+std::string framed(std::string_view message);
+// Takes the first message off `received`, once it is whole. Throws `too_large` as soon as its length says so.
+std::optional<std::string_view> take_message(std::string_view& received);
 
 }  // namespace tablecast

@@ -37,11 +37,21 @@ Text select_runs(std::string_view condition) {
                             iif(o.plan = r.plan, '', ' in plan ' || op.id)
                      FROM runs o JOIN plans op ON op.key = o.plan JOIN functions og ON og.key = o.function
                      JOIN collections oc ON oc.key = og.collection WHERE o.key = r.obstacle), r.reason),
-           r.error, r.traceback, r.attempts, r.started, r.ended, r.row_count, r.warnings
+           r.error, r.traceback, r.attempts, r.started, r.ended, r.row_count, r.warnings,
+           r.phase_times, r.peak_memory_bytes
     FROM plans p JOIN runs r ON r.plan = p.key
     JOIN functions f ON f.key = r.function JOIN collections c ON c.key = f.collection
     WHERE )")
       .append(condition);
+}
+
+std::optional<RunProfile> read_profile(Query& row) {
+  const auto times = row.read<std::optional<Text>>();
+  RunProfile profile{.peak_memory_bytes = row.read<std::optional<std::int64_t>>()};
+  if (!times) return std::nullopt;
+  for (std::size_t phase = 0; const Json& time : parse_json(*times))
+    profile.times.at(phase++) = std::chrono::microseconds(time.get<std::int64_t>());
+  return profile;
 }
 
 RunRecord read_run(Query& row) {
@@ -59,7 +69,8 @@ RunRecord read_run(Query& row) {
           row.read<std::optional<Timestamp>>(),
           row.read<std::optional<Timestamp>>(),
           row.read<std::optional<std::int64_t>>(),
-          parse_json(row.read<Text>()).get<std::vector<Text>>()};
+          parse_json(row.read<Text>()).get<std::vector<Text>>(),
+          read_profile(row)};
 }
 
 std::pair<FunctionKey, CurrentRun> read_current_run(Query& row) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "catalog/database.h"
+#include "model/run_profile.h"
 #include "model/status.h"
 
 namespace tablecast::catalog {
@@ -38,6 +39,7 @@ struct RunRecord {
   std::optional<Timestamp> ended;
   std::optional<std::int64_t> rows;
   std::vector<std::string> warnings;
+  std::optional<RunProfile> profile;  // Once an attempt has ended.
 };
 
 struct CurrentRun {

@@ -295,6 +295,10 @@ CREATE TABLE intents (
 
 constexpr std::string_view second_format = R"sql(
 ALTER TABLE runs ADD COLUMN warnings TEXT NOT NULL DEFAULT '[]';  -- A JSON list of texts.
+
+-- Of the last attempt: a JSON list of the microseconds in each phase, and its worker's memory.
+ALTER TABLE runs ADD COLUMN phase_times TEXT;
+ALTER TABLE runs ADD COLUMN peak_memory_bytes INTEGER;
 )sql";
 
 constexpr std::array all_scripts{first_format, second_format};

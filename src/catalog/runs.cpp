@@ -97,6 +97,13 @@ void Runs::set_warnings(RunKey run, const std::vector<Text>& warnings) {
   database_.execute("UPDATE runs SET warnings = ? WHERE key = ?", to_text(warnings), run);
 }
 
+void Runs::set_profile(RunKey run, const RunProfile& profile) {
+  Json times = Json::array();
+  for (const auto time : profile.times) times.push_back(time.count());
+  database_.execute("UPDATE runs SET phase_times = ?, peak_memory_bytes = ? WHERE key = ?", to_text(times),
+                    profile.peak_memory_bytes, run);
+}
+
 void Runs::record_success(RunKey run, std::int64_t rows, const std::vector<VersionKey>& read) {
   database_.execute(
       "UPDATE runs SET ended = ?, row_count = ?, error_code = NULL, error = NULL, traceback = NULL WHERE key = ?",

@@ -10,6 +10,7 @@
 #include "catalog/database.h"
 #include "model/context.h"
 #include "model/progress.h"
+#include "model/run_profile.h"
 
 namespace tablecast::catalog {
 
@@ -40,6 +41,7 @@ class Runs {
   bool is_current(RunKey run, int attempt);
   void add_log(RunKey run, int attempt, std::string_view text);
   void set_warnings(RunKey run, const std::vector<std::string>& warnings);
+  void set_profile(RunKey run, const RunProfile& profile);
   void record_success(RunKey run, std::int64_t rows, const std::vector<VersionKey>& read);
   void record_skip(RunKey run, std::string_view reason);
   void record_failure(RunKey run, const Failure& failure);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <ranges>
+#include <set>
 #include <unordered_map>
 
 #include <fcntl.h>
@@ -18,7 +19,7 @@ namespace tablecast::diff {
 namespace {
 
 constexpr std::int64_t hash_bytes = sizeof(std::uint64_t);
-constexpr std::uintmax_t cache_bytes = 2'048 * limits::mebibyte;  // LIMIT
+constexpr int parts_of_disk = 10;  // LIMIT: The cache may take one of them.
 
 bool is_worth_keeping(const DataFile& file) {
   constexpr std::int64_t many_rows = 100'000;
@@ -49,6 +50,7 @@ void keep_within_budget(const Path& folder) {
     files.emplace_back(entry.last_write_time(just_deleted), entry);
   }
   std::ranges::sort(files, std::greater());
+  const auto cache_bytes = space(folder).capacity / parts_of_disk;
   std::uintmax_t bytes = 0;
   for (const auto& [time, path] : files) {
     if (bytes > cache_bytes) std::filesystem::remove(path, just_deleted);
@@ -56,27 +58,20 @@ void keep_within_budget(const Path& folder) {
   }
 }
 
-Descriptor open_hashes(const Schema& schema, const DataFile& data, const Workspace& workspace) {
-  const Path kept = is_worth_keeping(data) ? hash_file_of(place_of(data)) : Path();
-  if (Descriptor file(is_worth_keeping(data) ? ::open(kept.c_str(), O_RDONLY | O_CLOEXEC) : -1); file) {
-    ::futimens(file.get(), nullptr);
-    if (struct stat facts{}; ::fstat(file.get(), &facts) == 0 && facts.st_size == data.rows * hash_bytes) return file;
-  }
+Descriptor open_hashes(const Schema& schema, DataFile data, const Workspace& workspace) {
   const Scan scan = Scan::of_files(schema, {data});
-  const Path made = workspace.scratch.new_file(".hashes");
   const auto half = is_worth_keeping(data) ? data.rows / 2 : 0;
-  auto first_half = std::async(half == 0 ? std::launch::deferred : std::launch::async,
-                               [&] { write_hashes(scan, 0, half, made, workspace); });
-  write_hashes(scan, half, data.rows, made, workspace);
-  first_half.get();
-
-  auto file = open_file(made, O_RDONLY);
-  if (is_worth_keeping(data)) {
-    create_folders(kept.parent_path());
-    keep_within_budget(kept.parent_path());
-    publish_files(std::array{Move{made, kept}});
-  }
-  return file;
+  const auto write = [&](const Path& path) {
+    auto first_half = std::async(half == 0 ? std::launch::deferred : std::launch::async,
+                                 [&] { write_hashes(scan, 0, half, path, workspace); });
+    write_hashes(scan, half, data.rows, path, workspace);
+    first_half.get();
+  };
+  if (!is_worth_keeping(data)) data.checksum.clear();
+  const auto name = replace_all(row_hash_algorithm, "/", "-");
+  const Path path = cached_file(data, name, write, workspace);
+  if (std::cmp_not_equal(file_size(path), data.rows * hash_bytes)) std::filesystem::remove(path);
+  return open_file(exists(path) ? path : cached_file(data, name, write, workspace), O_RDONLY);
 }
 
 // Streams the hash of each row of a frame with no deletions. `workspace` must outlive it.
@@ -153,9 +148,28 @@ std::vector<std::int64_t> rows_of(const Waiting& waiting) {
 
 }  // namespace
 
-Path hash_file_of(const Path& data_file) {
-  return data_file.parent_path() / "hashes" /
-         formatted("{}.{}", data_file.stem().string(), replace_all(row_hash_algorithm, "/", "-"));
+Path cached_file(const DataFile& data, std::string_view name, const std::function<void(const Path&)>& write,
+                 const Workspace& workspace) {
+  const bool is_stored = !data.checksum.empty() && !store::is_staged(data);
+  const Path place = is_stored ? place_of(data) : Path();
+  Path kept = place.parent_path() / "hashes" / formatted("{}.{}", place.stem().string(), name);
+  if (is_stored && ::utimensat(AT_FDCWD, kept.c_str(), nullptr, 0) == 0) return kept;
+  Path made = workspace.scratch.new_file(".cache");
+  write(made);
+  if (!is_stored) return made;
+  create_folders(kept.parent_path());
+  keep_within_budget(kept.parent_path());
+  publish_files(std::array{Move{made, kept}});
+  return kept;
+}
+
+void forget_files(const Path& folder, const std::vector<std::string>& names) {
+  const auto stem_of = [](const std::string& name) { return name.substr(0, name.find('.')); };
+  const auto stems = names | std::views::transform(stem_of) | std::ranges::to<std::set>();
+  std::error_code has_no_cache;
+  for (const auto& entry : std::filesystem::directory_iterator(folder / "hashes", has_no_cache)) {
+    if (stems.contains(stem_of(entry.path().filename()))) std::filesystem::remove(entry);
+  }
 }
 
 void prepare_hash_files(const Scan& scan, const Workspace& workspace) {

@@ -1,10 +1,13 @@
-// 64-bit hashes of the rows of large files, kept beside the store so that a diff need not decode those files again.
+// What is kept beside the store about its large files, so that they need not be decoded again: their rows' hashes for
+// diffs, and the indexes and column copies of row_finder.h.
 //
-// They are only a cache. Any may be deleted at any time, and the least recently used are, past a budget.
+// It is only a cache. Any of it may be deleted at any time, and the least recently used is, past a budget.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "diff/workspace.h"
@@ -12,10 +15,15 @@
 
 namespace tablecast::diff {
 
-// Where those of a store's file are, if it has any.
-Path hash_file_of(const Path& data_file);
+// The path of the entry `name` for a file of the store. If there is none yet, `write` makes it at the path that it is
+// given. For a file that is not in the store yet, it is made in the scratch folder each time.
+Path cached_file(const DataFile& data, std::string_view name, const std::function<void(const Path&)>& write,
+                 const Workspace& workspace);
 
-// Makes those that a diff of this frame would make, but downloads nothing for that.
+// Removes the entries of these files of the store in `folder`.
+void forget_files(const Path& folder, const std::vector<std::string>& names);
+
+// Makes the row hashes that a diff of this frame would make, but downloads nothing for that.
 void prepare_hash_files(const Scan& scan, const Workspace& workspace);
 
 // The rows of each frame that have no equal in the other, in order.

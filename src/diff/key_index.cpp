@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 namespace tablecast::diff {
@@ -81,5 +83,15 @@ void Partitions::read(std::size_t index, const std::function<void(std::span<cons
   }
   take(part.buffer);
 }
+
+MappedFile::MappedFile(const Path& path, std::size_t bytes) : bytes_(bytes) {
+  const auto file = open_file(path, O_RDWR | O_CREAT | O_EXCL, 0600);
+  // Now, as a full disk would later kill the process.
+  errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes));
+  start_ = errno == 0 ? ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0) : MAP_FAILED;
+  if (start_ == MAP_FAILED) fail_with_errno("Cannot make " + path.string());
+}
+
+MappedFile::~MappedFile() { ::munmap(start_, bytes_); }
 
 }  // namespace tablecast::diff

@@ -75,4 +75,22 @@ class KeyIndex {
   std::vector<std::size_t> slots_ = std::vector<std::size_t>(64);  // Places in entries_, from 1. At most half are used.
 };
 
+// A new file of zeros, as memory. The kernel can write it out and take the pages back.
+class MappedFile {
+ public:
+  MappedFile(const Path& path, std::size_t bytes);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  template <typename T>
+  std::span<T> as() const {
+    return {static_cast<T*>(start_), bytes_ / sizeof(T)};
+  }
+
+ private:
+  void* start_;
+  std::size_t bytes_;
+};
+
 }  // namespace tablecast::diff

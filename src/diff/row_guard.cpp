@@ -1,11 +1,5 @@
 #include "diff/row_guard.h"
 
-#include <cerrno>
-
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include "diff/keys.h"
 #include "store/parquet/scan_reader.h"
 
@@ -17,31 +11,15 @@ constexpr std::uint64_t vacated = 1;
 constexpr std::uint64_t key_bits = 0xFFFF'FFFF'0000'0000;
 constexpr std::uint64_t in_use = std::uint64_t{1} << 63;
 
-std::span<std::uint64_t> map_zeros(std::size_t count, const Path& path) {
-  const auto bytes = count * sizeof(std::uint64_t);
-  const auto file = open_file(path, O_RDWR | O_CREAT | O_EXCL, 0600);
-  ::unlink(path.c_str());
-  // Now, as a full disk would later kill the process.
-  errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes));
-  void* start = errno == 0 ? ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0) : MAP_FAILED;
-  if (start == MAP_FAILED) fail_with_errno("Cannot make " + path.string());
-  return {static_cast<std::uint64_t*>(start), count};
-}
-
 }  // namespace
 
 RowGuard::RowGuard(const Scan& table, std::vector<std::string> keys, std::int64_t more_rows, const Workspace& workspace)
     : keys_(std::move(keys)),
-      slots_(map_zeros(2 * (table.rows + more_rows) + 16'384, workspace.scratch.new_file(".guard"))) {
-  try {
-    take_all(Step::fill, table, workspace);
-  } catch (const std::exception&) {
-    ::munmap(slots_.data(), slots_.size_bytes());
-    throw;
-  }
+      path_(workspace.scratch.new_file(".guard")),
+      file_(path_, (2 * (table.rows + more_rows) + 16'384) * sizeof(std::uint64_t)) {
+  std::filesystem::remove(path_);
+  take_all(Step::fill, table, workspace);
 }
-
-RowGuard::~RowGuard() { ::munmap(slots_.data(), slots_.size_bytes()); }
 
 bool RowGuard::has_room_for(std::int64_t rows) const { return used_ + rows < std::ssize(slots_) / 5 * 4; }
 

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "diff/key_index.h"
 #include "diff/net_change.h"
 #include "diff/row_hash.h"
 
@@ -19,9 +20,6 @@ class RowGuard {
  public:
   // Reads the whole table. There is room for at least `more_rows` others.
   RowGuard(const Scan& table, std::vector<std::string> keys, std::int64_t more_rows, const Workspace& workspace);
-  RowGuard(const RowGuard&) = delete;
-  RowGuard& operator=(const RowGuard&) = delete;
-  ~RowGuard();
 
   bool has_room_for(std::int64_t rows) const;
   // Follows the change if it fits. After false, or a throw, this is of no more use.
@@ -34,7 +32,9 @@ class RowGuard {
   bool take(Step step, const Hash& key, const Hash& content);
 
   std::vector<std::string> keys_;
-  std::span<std::uint64_t> slots_;
+  Path path_;
+  MappedFile file_;
+  std::span<std::uint64_t> slots_ = file_.as<std::uint64_t>();
   std::int64_t used_ = 0;  // Vacated slots too.
 };
 

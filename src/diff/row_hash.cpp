@@ -45,6 +45,7 @@ struct ColumnView {
 // Each value is a byte that says whether it is there; then, if its size varies, its length; then its content.
 class Encoder {
  public:
+  explicit Encoder(Equality equality) : equality_(equality) {}
   [[gnu::always_inline]] void add(const ColumnView& column, std::int64_t row) {
     const auto index = column.offset + row;
     const bool is_null =
@@ -102,20 +103,22 @@ class Encoder {
 
   template <typename Float>
   void put_float(Float value) {
+    if (value == 0 && equality_ == Equality::value) value = 0;
     put(std::isnan(value) ? std::numeric_limits<Float>::quiet_NaN() : value);
   }
 
+  const Equality equality_;
   std::vector<std::uint8_t> buffer_ = std::vector<std::uint8_t>(256);
   std::size_t size_ = 0;
 };
 
 }  // namespace
 
-std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, std::span<const int> columns) {
+std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, std::span<const int> columns, Equality equality) {
   std::vector<ColumnView> views;
   for (const int column : columns) views.emplace_back(*batch.column_data(column));
   std::vector<Hash> hashes(batch.num_rows());
-  Encoder encoder;
+  Encoder encoder(equality);
   for (std::int64_t row = 0; row < std::ssize(hashes); ++row) {
     for (const auto& view : views) encoder.add(view, row);
     hashes[row] = encoder.finish();
@@ -123,10 +126,10 @@ std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, std::span<const int
   return hashes;
 }
 
-std::vector<Hash> hash_rows(const arrow::RecordBatch& batch) {
+std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, Equality equality) {
   std::vector<int> all(batch.num_columns());
   std::ranges::iota(all, 0);
-  return hash_rows(batch, all);
+  return hash_rows(batch, all, equality);
 }
 
 }  // namespace tablecast::diff

@@ -16,14 +16,18 @@ struct Hash {
   std::uint64_t low = 0;
   std::uint64_t high = 0;
 
-  bool operator==(const Hash&) const = default;
+  auto operator<=>(const Hash&) const = default;
 };
+
+// By value, 0.0 and -0.0 are alike, as in SQL.
+enum class Equality { bits, value };
 
 // Stored beside anything that outlives the process. Change it with the encoding.
 constexpr std::string_view row_hash_algorithm = "xxh3-128/1";
 
 // One per row of a canonical batch: over the given columns, or over all.
-std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, std::span<const int> columns);
-std::vector<Hash> hash_rows(const arrow::RecordBatch& batch);
+std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, std::span<const int> columns,
+                            Equality equality = Equality::bits);
+std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, Equality equality = Equality::bits);
 
 }  // namespace tablecast::diff

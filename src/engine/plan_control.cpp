@@ -99,6 +99,7 @@ void PlanControl::carry_out_jobs() {
     lock.unlock();
     auto stream = attempt.job.definition->is_stream() ? streams_.find(attempt.job.function) : nullptr;
     const auto outcome = runner_.run(attempt.job, attempt.log, attempt.stop.get_token(), stream.get());
+    attempt.log.enter(RunPhase::committing);
     lock.lock();
     try {
       scheduler_.finish(attempt.job, outcome, attempt.log);

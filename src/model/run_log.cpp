@@ -65,4 +65,24 @@ std::string RunLog::joined() const {
   return start_ + (dropped_ == 0 ? "" : formatted("\n[{} bytes of log left out]\n", dropped_)) + end_;
 }
 
+void RunLog::enter(RunPhase phase) {
+  const Lock lock(mutex_);
+  const auto time = Clock::now();
+  profile_.times.at(std::to_underlying(std::exchange(phase_, phase))) +=
+      std::chrono::round<std::chrono::microseconds>(time - std::exchange(entered_, time));
+}
+
+void RunLog::note_memory(std::int64_t bytes) {
+  const Lock lock(mutex_);
+  profile_.peak_memory_bytes = std::max(profile_.peak_memory_bytes.value_or(0), bytes);
+}
+
+RunProfile RunLog::profile() const {
+  const Lock lock(mutex_);
+  RunProfile profile = profile_;
+  profile.times.at(std::to_underlying(phase_)) +=
+      std::chrono::round<std::chrono::microseconds>(Clock::now() - entered_);
+  return profile;
+}
+
 }  // namespace tablecast

@@ -1,4 +1,4 @@
-// The text and the warnings that one attempt at a run produces, held in memory until the attempt ends.
+// The text, the warnings and the profile of one attempt at a run, held in memory until the attempt ends.
 #pragma once
 
 #include <string>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/mutex.h"
+#include "model/run_profile.h"
 
 namespace tablecast {
 
@@ -17,9 +18,16 @@ class RunLog {
   void warn(std::string_view warning);
   std::string text() const;
   std::vector<std::string> warnings() const;
-  void move_to(RunLog& other);  // And starts afresh.
+  void move_to(RunLog& other);  // And starts afresh. The profile stays.
+
+  // Time counts for this phase from now on. At first it counts as waiting.
+  void enter(RunPhase phase);
+  void note_memory(std::int64_t bytes);
+  RunProfile profile() const;  // Up to now.
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   std::string joined() const REQUIRES(mutex_);
   void list(std::string_view warning);
 
@@ -28,6 +36,9 @@ class RunLog {
   std::string end_ GUARDED_BY(mutex_);
   std::size_t dropped_ GUARDED_BY(mutex_) = 0;
   std::vector<std::string> warnings_ GUARDED_BY(mutex_);
+  RunProfile profile_ GUARDED_BY(mutex_);
+  RunPhase phase_ GUARDED_BY(mutex_) = RunPhase::waiting;
+  Clock::time_point entered_ GUARDED_BY(mutex_) = Clock::now();
 };
 
 }  // namespace tablecast

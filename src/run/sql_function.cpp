@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "run/sql_file.h"
 #include "run/sql_inputs.h"
-#include "store/parquet/file_writer.h"
 
 namespace tablecast::run {
 namespace {
@@ -50,14 +49,6 @@ std::size_t input_named(const Definition& definition, const sql::TableUse& use) 
   return found - definition.inputs.begin();
 }
 
-Path write_rows(sql::SqlRows& rows, const Path& folder) {
-  Path path = folder / (random_id() + ".parquet");
-  store::FileWriter writer(path, rows.schema());
-  while (const auto batch = rows.next()) writer.write(*batch);
-  writer.finish();
-  return path;
-}
-
 }  // namespace
 
 std::optional<workers::Reply> run_sql_function(sql::SqlEngine& sql, catalog::Versions& versions, const Job& job,
@@ -81,8 +72,13 @@ std::optional<workers::Reply> run_sql_function(sql::SqlEngine& sql, catalog::Ver
       return std::nullopt;
     }
   }
-  sql::SqlRows rows(sql, query, std::move(inputs), {stop, definition.timeout_seconds.value_or(sql.settings().seconds)});
-  return workers::Reply{{std::vector<versions::Part>{write_rows(rows, call.folder)}}, call.attributes};
+  const Path path = call.folder / (random_id() + ".parquet");
+  log.enter(RunPhase::computing);
+  sql::SqlCall running(sql, {query, std::move(inputs), to_file_uri(path)},
+                       {stop, definition.timeout_seconds.value_or(sql.settings().seconds)});
+  running.next();
+  log.note_memory(running.peak_memory_bytes());
+  return workers::Reply{{std::vector<versions::Part>{path}}, call.attributes};
 }
 
 }  // namespace tablecast::run

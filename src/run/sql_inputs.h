@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "sql/sql_input.h"
+#include "sql/protocol.h"
 
 namespace tablecast::run {
 

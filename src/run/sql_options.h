@@ -3,7 +3,7 @@
 #include <string>
 
 #include "base/json.h"
-#include "sql/sql_syntax.h"
+#include "sql/protocol.h"
 
 namespace tablecast::run {
 

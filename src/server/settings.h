@@ -7,7 +7,7 @@
 #include "api/http/listener.h"
 #include "base/log_records.h"
 #include "model/home.h"
-#include "sql/sql_settings.h"
+#include "sql/protocol.h"
 #include "store/remote/bucket_settings.h"
 #include "workers/worker.h"
 

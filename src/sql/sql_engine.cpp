@@ -1,127 +1,299 @@
 #include "sql/sql_engine.h"
 
+#include <condition_variable>
+#include <future>
+#include <list>
+#include <map>
+#include <thread>
+
+#include <unistd.h>
+
 #include "base/limits.h"
-#include "base/text.h"
-#include "sql/duckdb_pool.h"
-#include "sql/duckdb_result.h"
-#include "sql/sql_decimals.h"
-#include "sql/sql_quoting.h"
+#include "base/mutex.h"
+#include "base/process.h"
+#include "base/unicode.h"
+#include "store/parquet/remote_file.h"
 
 namespace tablecast::sql {
 namespace {
 
-// A view for each name that the query uses, so that its text runs as written and errors point into it.
-std::string view_definitions(const std::vector<TableUse>& tables) {
-  const auto unqualified = quote_name("own collection");  // No collection can have this name.
-  std::string sql = formatted("CREATE SCHEMA {}; SET schema = {};", unqualified, quote_text(unqualified));
-  for (std::size_t i = 0; i < tables.size(); ++i) {
-    const auto schema = tables[i].qualifier.empty() ? unqualified : quote_name(tables[i].qualifier);
-    if (schema != unqualified) sql += formatted("CREATE SCHEMA IF NOT EXISTS {};", schema);
-    sql += formatted("CREATE VIEW IF NOT EXISTS {}.{} AS {};", schema, quote_name(tables[i].name),
-                     duckdb::Feed::select(i));
-  }
-  return sql;
+using Clock = std::chrono::steady_clock;
+
+// A process can take some 30 MB more in this time.
+constexpr std::chrono::milliseconds watch_interval(10);
+
+// DuckDB keeps to its limit by spilling. The margin is for what it does not count, and for the rows on their way out.
+std::int64_t most_memory(const SqlSettings& settings) {
+  return settings.memory_bytes + settings.memory_bytes / 4 + 128 * std::int64_t{limits::mebibyte};  // LIMIT
 }
 
-// DuckDB ends a message with the line that it is about: "\n\nLINE 3: select ...".
-std::optional<int> line_in(std::string_view message) {
-  constexpr std::string_view marker = "\n\nLINE ";
-  const auto found = message.rfind(marker);
-  if (found == std::string_view::npos) return std::nullopt;
-  message.remove_prefix(found + marker.size());
-  return parse_integer(message.substr(0, message.find(':')));
+struct Worker {
+  Worker(const SqlSettings& settings, const Path& scratch, const Path& cache, std::pair<Descriptor, Descriptor> ends)
+      : folder(scratch),
+        channel(std::move(ends.first)),
+        process({.program = own_executable().parent_path() / "tablecast-sql",
+                 .arguments = {encode(settings), folder.path(), cache},
+                 .environment = sanitizer_settings(),
+                 .output = STDERR_FILENO,
+                 .channel = ends.second.get()}) {}
+
+  // It gets nothing else of the server's environment.
+  static std::vector<std::string> sanitizer_settings() {
+    std::vector<std::string> kept;
+    for (const char* name : {"ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"}) {
+      if (const char* value = std::getenv(name)) kept.push_back(formatted("{}={}", name, value));
+    }
+    return kept;
+  }
+
+  ScratchFolder folder;  // What it spills.
+  Channel channel;
+  ChildProcess process;
+};
+
+// Refuses text that must not reach the parser.
+void check_text(const SqlQuery& query) {
+  if (query.text.size() > limits::sql_bytes) {
+    fail(Code::too_large, "{}: A query may hold {} KiB", query.place(1), limits::sql_bytes / 1024);
+  }
+  int line = 1;
+  for (std::string_view rest = query.text; !rest.empty();) {
+    const auto character = take_character(rest).value_or(0);
+    if (character == 0) fail(Code::invalid, "{}: This is not UTF-8 text. Save it as UTF-8", query.place(line));
+    if (character == '\n') ++line;
+  }
 }
 
 }  // namespace
 
-SqlEngine::SqlEngine(const SqlSettings& settings, const Path& scratch)
-    : settings_(settings), pool_(std::make_unique<duckdb::Pool>(settings, scratch)) {}
+// One thread starts the workers, as they live no longer than the thread that did, and watches those that are lent.
+class SqlEngine::Pool {
+ public:
+  // One request to a worker.
+  class Lease {
+   public:
+    Lease(Pool& pool, SqlControl control, std::string origin);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    // Lets the worker read those of these files that are in the bucket.
+    void share(Scan& scan);
+    void send(Message kind, std::string_view body) { worker_->channel.send(kind, body); }
+    // Answers the worker's own requests meanwhile, and throws its errors.
+    std::pair<Message, std::string> receive();
+    std::int64_t peak_memory_bytes() const { return peak_bytes_; }
+
+   private:
+    friend class Pool;
+
+    std::optional<Error> reason_to_end();
+    std::string answer(Message request, const FileRange& range);
+
+    Pool& pool_;
+    const SqlControl control_;
+    const std::string origin_;
+    const Clock::time_point deadline_;
+    std::unique_ptr<Worker> worker_;
+    std::map<std::string, DataFile> remote_files_;
+    std::vector<store::LocalFile> copies_;
+    std::atomic<std::int64_t> peak_bytes_ = 0;
+    bool is_finished_ = false;
+    std::optional<Error> verdict_ GUARDED_BY(pool_.mutex_);  // Why the worker was killed.
+  };
+
+  Pool(const SqlSettings& settings, Path scratch, Path cache)
+      : settings_(settings), scratch_(std::move(scratch)), cache_(std::move(cache)) {}
+
+  std::size_t leases() const {
+    const Lock lock(mutex_);
+    return leases_.size();
+  }
+
+  std::optional<SqlQuery> recall(const std::string& origin, const std::string& text) const {
+    const Lock lock(mutex_);
+    const auto found = parsed_.find(origin);
+    return found != parsed_.end() && found->second.text == text ? std::optional(found->second) : std::nullopt;
+  }
+
+  void remember(const SqlQuery& query) {
+    constexpr std::size_t most_bytes = 8 * limits::mebibyte;
+    const Lock lock(mutex_);
+    if ((parsed_bytes_ += query.text.size() + 1'000) > most_bytes) parsed_.clear(), parsed_bytes_ = 0;
+    parsed_[query.origin] = query;
+  }
+
+ private:
+  std::unique_ptr<Worker> take() {
+    Lock lock(mutex_);
+    while (!idle_.empty()) {
+      auto worker = std::move(idle_.back());
+      idle_.pop_back();
+      if (!worker->process.has_ended()) return worker;
+    }
+    auto& start = starts_.emplace_back(
+        [this] { return std::make_unique<Worker>(settings_, scratch_, cache_, connected_pair()); });
+    auto started = start.get_future();
+    changed_.notify_one();
+    lock.unlock();
+    return started.get();
+  }
+
+  void watch(const std::stop_token& stop) {
+    // It lingers, so that each of many short queries need not wake it.
+    constexpr int lingering_rounds = 20;
+    for (Lock lock(mutex_); !stop.stop_requested();) {
+      for (; !starts_.empty(); starts_.pop_front()) starts_.front()();
+      for (Lease* lease : leases_) {
+        lease->pool_.mutex_.assume_held();
+        if (!lease->verdict_ && (lease->verdict_ = lease->reason_to_end())) lease->worker_->process.kill();
+      }
+      idle_rounds_ = leases_.empty() ? idle_rounds_ + 1 : 0;
+      const auto must_start = [this]() REQUIRES(mutex_) { return !starts_.empty(); };
+      is_asleep_ = idle_rounds_ > lingering_rounds;
+      if (is_asleep_) changed_.wait(lock, stop, [&]() REQUIRES(mutex_) { return must_start() || !is_asleep_; });
+      changed_.wait_for(lock, stop, watch_interval, must_start);
+    }
+  }
+
+  const SqlSettings settings_;
+  const Path scratch_;
+  const Path cache_;
+  mutable Mutex mutex_;
+  std::condition_variable_any changed_;
+  std::vector<std::unique_ptr<Worker>> idle_ GUARDED_BY(mutex_);
+  std::list<std::packaged_task<std::unique_ptr<Worker>()>> starts_ GUARDED_BY(mutex_);
+  std::vector<Lease*> leases_ GUARDED_BY(mutex_);
+  int idle_rounds_ GUARDED_BY(mutex_) = 0;
+  bool is_asleep_ GUARDED_BY(mutex_) = false;
+  std::map<std::string, SqlQuery> parsed_ GUARDED_BY(mutex_);  // Transformers' queries, by their origins.
+  std::size_t parsed_bytes_ GUARDED_BY(mutex_) = 0;
+  std::jthread watcher_{[this](const std::stop_token& stop) { watch(stop); }};
+};
+
+SqlEngine::Pool::Lease::Lease(Pool& pool, SqlControl control, std::string origin)
+    : pool_(pool),
+      control_(std::move(control)),
+      origin_(std::move(origin)),
+      deadline_(Clock::now() + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(control_.seconds))),
+      worker_(pool.take()) {
+  const Lock lock(pool_.mutex_);
+  pool_.leases_.push_back(this);
+  pool_.idle_rounds_ = 0;
+  if (std::exchange(pool_.is_asleep_, false)) pool_.changed_.notify_one();
+}
+
+SqlEngine::Pool::Lease::~Lease() {
+  const Lock lock(pool_.mutex_);
+  std::erase(pool_.leases_, this);
+  if (is_finished_ && !verdict_ && pool_.idle_.size() < limits::warm_sql_databases) {
+    pool_.idle_.push_back(std::move(worker_));
+  }
+}
+
+void SqlEngine::Pool::Lease::share(Scan& scan) {
+  for (const DataFile* file : files_in(scan)) {
+    if (file->remote) remote_files_.emplace(file->uri, *file);
+  }
+}
+
+std::optional<Error> SqlEngine::Pool::Lease::reason_to_end() {
+  if (control_.stop.stop_requested() || (control_.is_abandoned && control_.is_abandoned())) {
+    return Error(Code::canceled, "The query was stopped");
+  }
+  if (Clock::now() >= deadline_) {
+    return Error(Code::user_code, formatted("Timed out: it ran past its timeout of {} s", control_.seconds));
+  }
+  const auto bytes = worker_->process.private_bytes();
+  peak_bytes_ = std::max(peak_bytes_.load(), bytes);
+  return bytes > most_memory(pool_.settings_) ? std::optional(out_of_memory(pool_.settings_)) : std::nullopt;
+}
+
+std::string SqlEngine::Pool::Lease::answer(Message request, const FileRange& range) {
+  const auto& file = *remote_files_.at(range.uri).remote;
+  if (request == Message::copy) {
+    auto copy = file.better_copy(range.bytes != 0);
+    return copy ? copies_.emplace_back(std::move(*copy)).path.string() : "";
+  }
+  std::string bytes(std::min(range.bytes, most_range_bytes), '\0');
+  file.read(range.offset, bytes);
+  return bytes;
+}
+
+std::pair<Message, std::string> SqlEngine::Pool::Lease::receive() {
+  while (auto message = worker_->channel.receive()) {
+    const auto& [kind, body] = *message;
+    if (kind == Message::read || kind == Message::copy) {
+      try {
+        send(Message::done, answer(kind, decode<FileRange>(body)));
+      } catch (const Error& error) {
+        worker_->channel.send(error);
+      }
+      continue;
+    }
+    is_finished_ = kind == Message::done || kind == Message::error;
+    if (is_finished_) peak_bytes_ = std::max(peak_bytes_.load(), worker_->process.private_bytes());
+    if (kind != Message::error) return std::move(*message);
+    const Error error = decode_error(body);
+    // After a fault of its own DuckDB refuses every statement, and after running out of memory it keeps what it took.
+    is_finished_ = error.code() == Code::invalid;
+    throw Error(error);
+  }
+  const Lock lock(pool_.mutex_);
+  if (!verdict_) {
+    verdict_.emplace(Code::unavailable, formatted("The SQL worker died, with {}", worker_->process.stop()));
+  }
+  throw origin_.empty() ? *verdict_ : verdict_->at(origin_);
+}
+
+SqlEngine::SqlEngine(const SqlSettings& settings, const Path& scratch, const Path& cache)
+    : settings_(settings), pool_(std::make_unique<Pool>(settings, scratch, cache)) {}
 
 SqlEngine::~SqlEngine() = default;
 
 std::size_t SqlEngine::open_queries() const { return pool_->leases(); }
 
 SqlQuery SqlEngine::parse(std::string text, std::string origin) {
+  if (auto known = pool_->recall(origin, text)) return std::move(*known);
   SqlQuery query{std::move(text), std::move(origin)};
   check_text(query);
-  const duckdb::Lease lease(*pool_);
-  read_syntax_tree(lease.text_of(formatted("SELECT json_serialize_sql({}, skip_null := true, skip_empty := true, "
-                                           "skip_default := true)::VARCHAR",
-                                           quote_text(query.text))),
-                   query);
+  Pool::Lease lease(*pool_, {.seconds = limits::import_seconds}, query.origin);
+  lease.send(Message::parse, encode(query));
+  query = decode<SqlQuery>(lease.receive().second);
+  if (!query.origin.empty()) pool_->remember(query);
   return query;
 }
 
-struct SqlRows::State {
-  State(SqlEngine& engine, SqlQuery started, SqlControl control)
-      : settings(engine.settings_),
-        query(std::move(started)),
-        lease(*engine.pool_),
-        watchdog(std::move(control), [this] { duckdb::api().interrupt(lease.connection()); }) {}
-
-  template <typename Step>
-  auto take(const Step& step) {
-    try {
-      watchdog.check();
-      return step();
-    } catch (const std::exception&) {
-      const Error cause = find_cause();
-      if (const auto line = line_in(cause.what())) throw cause.at(query.place(*line));
-      throw query.origin.empty() ? cause : cause.at(query.origin);
-    }
-  }
-
-  // Of the exception being handled, which may be only DuckDB's echo of it.
-  Error find_cause() {
-    try {
-      watchdog.check();
-      lease.feed().rethrow();
-      throw;
-    } catch (const duckdb::Refusal& refusal) {
-      const std::string_view message = refusal.what();
-      if (message.starts_with("IO Error")) return {Code::unavailable, refusal.what()};  // Only spilling does any.
-      if (!message.starts_with("Out of Memory")) return refusal;
-      constexpr auto mebibyte = static_cast<std::int64_t>(limits::mebibyte);
-      return {Code::user_code,
-              formatted("Out of memory: a query may use {} MiB, and spill {} MiB to disk. The settings are "
-                        "sql_memory_mb and sql_spill_mb",
-                        settings.memory_bytes / mebibyte, settings.spill_bytes / mebibyte)};
-    } catch (const std::exception&) {
-      return current_error();
-    }
-  }
-
-  const SqlSettings settings;
-  const SqlQuery query;
-  duckdb::Lease lease;
-  Watchdog watchdog;
-  std::optional<duckdb::ResultReader> result;
+struct SqlCall::State {
+  Select select;  // Its pins keep the files from gc.
+  std::optional<SqlEngine::Pool::Lease> lease;
+  Schema schema;
+  std::int64_t peak_bytes = 0;
 };
 
-SqlRows::SqlRows(SqlEngine& engine, const SqlQuery& query, std::vector<SqlInput> inputs, SqlControl control)
-    : state_(std::make_unique<State>(engine, query, std::move(control))) {
-  auto& lease = state_->lease;
-  const auto go_on = [this] { state_->watchdog.check(); };
-  duckdb::ResultOptions options{.renames_repeats = query.origin.empty()};
-  auto narrowed = state_->take([&] { return make_room_for_scales(query, inputs, go_on); });
-  lease.feed().offer(lease.connection(), std::move(inputs));
-  state_->take([&] {
-    lease.execute(view_definitions(query.tables));
-    if (narrowed) {
-      // Or the result's types would depend on the values.
-      options.whole_digits = duckdb::whole_digits_of(lease.connection(), query.text);
-      lease.feed().offer(lease.connection(), std::move(*narrowed));
-    }
-    state_->result.emplace(lease.connection(), query.text, options);
-  });
+SqlCall::SqlCall(SqlEngine& engine, Select select, SqlControl control)
+    : state_(std::make_unique<State>(std::move(select))) {
+  auto& lease = state_->lease.emplace(*engine.pool_, std::move(control), state_->select.query.origin);
+  for (auto& input : state_->select.inputs) {
+    for (auto& part : input.parts) lease.share(part);
+  }
+  lease.send(Message::select, encode(state_->select));
+  state_->schema = decode<Schema>(lease.receive().second);
 }
 
-SqlRows::~SqlRows() = default;
+SqlCall::~SqlCall() = default;
 
-const Schema& SqlRows::schema() const { return state_->result->schema(); }
+const Schema& SqlCall::schema() const { return state_->schema; }
 
-store::Batch SqlRows::next() {
-  return state_->take([this] { return state_->result->next(); });
+std::optional<std::string> SqlCall::next() {
+  if (!state_->lease) return std::nullopt;
+  auto [kind, body] = state_->lease->receive();
+  if (kind == Message::rows) return std::move(body);
+  state_->peak_bytes = state_->lease->peak_memory_bytes();
+  state_->lease.reset();
+  return std::nullopt;
 }
+
+std::int64_t SqlCall::peak_memory_bytes() const { return state_->peak_bytes; }
 
 }  // namespace tablecast::sql

@@ -1,28 +1,31 @@
-// Users' SQL. Two walls hold a query to its inputs: sql_syntax.h refuses whatever else it names, and the database
-// that runs it (duckdb_pool.h) holds nothing else and can open nothing else.
+// Runs users' SQL in warm worker processes (see worker/), each lent to one query at a time.
+//
+// DuckDB cannot be interrupted while it builds one huge value, and does not count that against its memory limit. So a
+// query that must end is killed with its process, and nothing that it computes is ever held whole in the server.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string>
-#include <vector>
 
-#include "base/files.h"
-#include "sql/sql_input.h"
-#include "sql/sql_settings.h"
-#include "sql/sql_syntax.h"
-#include "sql/sql_watchdog.h"
-#include "store/parquet/batch.h"
+#include "sql/protocol.h"
 
 namespace tablecast::sql {
 
-namespace duckdb {
-class Pool;
-}
+// The reasons to end a query early.
+struct SqlControl {
+  std::stop_token stop;
+  double seconds = 0;
+  std::function<bool()> is_abandoned;  // If set, asked many times a second, from another thread.
+};
 
-// Thread-safe. DuckDB is loaded by the first query.
+// Thread-safe. The first query starts the first worker.
 class SqlEngine {
  public:
-  SqlEngine(const SqlSettings& settings, const Path& scratch);
+  // `cache` is the folder in which the store keeps its files, or copies of them.
+  SqlEngine(const SqlSettings& settings, const Path& scratch, const Path& cache);
   ~SqlEngine();
 
   const SqlSettings& settings() const { return settings_; }
@@ -32,23 +35,25 @@ class SqlEngine {
   SqlQuery parse(std::string text, std::string origin);
 
  private:
-  friend class SqlRows;
+  friend class SqlCall;
+  class Pool;
 
   SqlSettings settings_;
-  std::unique_ptr<duckdb::Pool> pool_;
+  std::unique_ptr<Pool> pool_;
 };
 
 // A running query, which computes only a little ahead of its reader. Destroying it stops the query.
 // Its errors name the query's origin and, where DuckDB knows it, the line.
-class SqlRows {
+class SqlCall {
  public:
-  // `inputs` has one entry for each of the query's tables.
-  SqlRows(SqlEngine& engine, const SqlQuery& query, std::vector<SqlInput> inputs, SqlControl control);
-  ~SqlRows();
+  // Returns once the first rows are known.
+  SqlCall(SqlEngine& engine, Select select, SqlControl control);
+  ~SqlCall();
 
   const Schema& schema() const;
-  // In the canonical types of the schema. Null at the end.
-  store::Batch next();
+  // The next piece of the lines of JSON. Nothing once the query has ended, and its file, if it has one, is whole.
+  std::optional<std::string> next();
+  std::int64_t peak_memory_bytes() const;
 
  private:
   struct State;

@@ -20,8 +20,6 @@
 namespace tablecast::workers {
 namespace {
 
-using Length = std::uint32_t;  // Little-endian, as is every machine that the dependencies are built for.
-
 using Buffer = std::array<char, 1 << 16>;
 
 constexpr std::chrono::milliseconds health_interval(20);
@@ -47,30 +45,6 @@ std::vector<std::string> scrubbed_environment(const WorkerSettings& settings) {
 bool is_whole(std::string_view received) { return take_message(received).has_value(); }
 
 }  // namespace
-
-std::pair<Descriptor, Descriptor> connected_pair() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) fail_with_errno("Cannot start Python");
-  return {Descriptor(ends[0]), Descriptor(ends[1])};
-}
-
-std::string framed(std::string_view message) {
-  const auto length = static_cast<Length>(message.size());
-  return std::string(reinterpret_cast<const char*>(&length), sizeof length).append(message);
-}
-
-std::optional<std::string_view> take_message(std::string_view& received) {
-  Length length = 0;
-  if (received.size() < sizeof length) return std::nullopt;
-  std::memcpy(&length, &received.front(), sizeof length);
-  if (length > limits::worker_message_bytes) {
-    fail(Code::too_large, "The worker's reply is over {} MiB", limits::worker_message_bytes / limits::mebibyte);
-  }
-  if (received.size() - sizeof length < length) return std::nullopt;
-  const auto message = received.substr(sizeof length, length);
-  received.remove_prefix(sizeof length + length);
-  return message;
-}
 
 Command python_command(const WorkerSettings& settings, const Path& folder) {
   return {.program = settings.environment.empty() ? settings.python : settings.environment / "bin" / "python",
@@ -147,6 +121,7 @@ std::string Worker::receive(std::string unsent, RunLog& log, const std::stop_tok
     }
   }
   copy_output(log);
+  log.note_memory(resident_bytes_ = process_->resident_bytes());
   std::string_view received = message;
   return std::string(*take_message(received));
 }
@@ -164,14 +139,15 @@ void Worker::check_health(RunLog& log, bool has_hung_up) {
     copy_output(log);
     fail(Code::unavailable, "The worker process died, with {}", process_->stop());
   }
-  if (const auto limit = requested_bytes_.value_or(memory_bytes_); process_->resident_bytes() > limit) {
+  log.note_memory(resident_bytes_ = process_->resident_bytes());
+  if (const auto limit = requested_bytes_.value_or(memory_bytes_); resident_bytes_ > limit) {
     fail(Code::user_code, "Out of memory: it used over {} MiB. {} raises that limit", limit / limits::mebibyte,
          requested_bytes_ ? "The 'memory' in its resources" : "The server's setting worker_memory_mb");
   }
 }
 
 bool Worker::is_reusable(std::optional<std::int64_t> memory_bytes) const {
-  return !process_->has_ended() && process_->resident_bytes() < memory_bytes.value_or(memory_bytes_) * 3 / 4;
+  return !process_->has_ended() && resident_bytes_ < memory_bytes.value_or(memory_bytes_) * 3 / 4;
 }
 
 }  // namespace tablecast::workers

@@ -59,18 +59,11 @@ class Worker {
 
   std::int64_t memory_bytes_;
   std::optional<std::int64_t> requested_bytes_;  // The limit of the current request, if it has its own.
+  std::int64_t resident_bytes_ = 0;              // When it was last looked at.
   Descriptor channel_;
   Descriptor output_;
   Descriptor wake_;
   std::optional<ChildProcess> process_;
 };
-
-// A socket to a child process: our end, and the child's.
-std::pair<Descriptor, Descriptor> connected_pair();
-
-// The message with its length before it.
-std::string framed(std::string_view message);
-// Takes the first message off `received`, once it is whole. Throws `too_large` as soon as its length says so.
-std::optional<std::string_view> take_message(std::string_view& received);
 
 }  // namespace tablecast::workers

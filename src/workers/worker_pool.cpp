@@ -21,7 +21,9 @@ WorkerPool::WorkerPool(WorkerSettings settings, Path folder)
 
 std::string WorkerPool::exchange(std::string_view request, RunLog& log, TimeLimit& time,
                                  std::optional<std::int64_t> memory_bytes) {
+  log.enter(RunPhase::waiting);
   auto worker = acquire(time.stop(), memory_bytes);
+  log.enter(RunPhase::computing);
   std::string reply;
   try {
     time.spend([&](const std::stop_token& stop) { reply = worker->exchange(request, log, stop, memory_bytes); });

@@ -1,13 +1,16 @@
 """A query reads only its tables, stays within its limits, and stops when told to."""
 
+import os
+import re
+import signal
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from support.pipelines import Feed, wait_for_status
-from support.product import has_ended, run_errors, wait_until
+from support.pipelines import Feed, transformer, wait_for_status
+from support.product import has_ended, python_file, run_errors, wait_until
 
 ENDLESS = "select sum(hash(range)) as n from range(1000000000000000)"
 ENDLESS_TRANSFORMER = ENDLESS + ", src.t"
@@ -69,7 +72,7 @@ def test_the_views_of_duckdbs_catalog_do_not_exist(shared_tc, query):
         "set threads = 1",
         "pragma version",
         "load json",
-        "explain select 1",
+        "explain analyze set threads = 1",
     ],
 )
 def test_only_a_select_runs(shared_tc, statement):
@@ -124,9 +127,26 @@ def test_time_is_limited_by_the_function_or_else_by_the_server(tc):
     assert "timeout of 1 s" in tc("sql", ENDLESS, code=1).stderr
 
 
+def sql_workers(pid):
+    children = (child for file in Path(f"/proc/{pid}/task").glob("*/children") for child in read_if_there(file).split())
+    return [int(child) for child in children if read_if_there(f"/proc/{child}/comm") == "tablecast-sql\n"]
+
+
+def read_if_there(path):
+    try:
+        return Path(path).read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def facts(stat):
+    return read_if_there(stat).rpartition(")")[2].split() or ["X", *"0" * 11]
+
+
 def is_working(pid):
+    """The server, or any of its SQL workers."""
     return any(
-        stat.read_text().rpartition(")")[2].split()[0] == "R" for stat in Path(f"/proc/{pid}/task").glob("*/stat")
+        facts(stat)[0] == "R" for each in [pid, *sql_workers(pid)] for stat in Path(f"/proc/{each}/task").glob("*/stat")
     )
 
 
@@ -145,10 +165,10 @@ def endless_query(tc, query=ENDLESS):
 
 def wait_until_busy(pid):
     def ticks():
-        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11])
+        return sum(int(facts(f"/proc/{worker}/stat")[11]) for worker in sql_workers(pid))
 
     start = ticks()
-    wait_until(lambda: ticks() > start + 10)
+    wait_until(lambda: ticks() > start + 30)
 
 
 def test_canceling_a_plan_stops_its_query(tc):
@@ -181,8 +201,48 @@ def test_stopping_the_server_stops_its_queries(tc):
     assert has_ended(pid)
 
 
-def test_duckdb_is_loaded_by_the_first_query(tc):
-    maps = Path(f"/proc/{tc.json('server', 'start')['pid']}/maps")
-    assert "libduckdb" not in maps.read_text()
+def test_duckdb_is_started_by_the_first_query_and_never_in_the_server(tc):
+    pid = tc.json("server", "start")["pid"]
+    assert sql_workers(pid) == []
     tc("sql", "select 1")
-    assert "libduckdb" in maps.read_text()
+    [worker] = sql_workers(pid)
+    assert "libduckdb" not in Path(f"/proc/{pid}/maps").read_text()
+    assert "TABLECAST" not in Path(f"/proc/{worker}/environ").read_text()
+    tc.kill()
+    wait_until(lambda: has_ended(worker))
+
+
+@pytest.mark.parametrize(
+    ("setting", "value", "message"),
+    [
+        ("sql_memory_mb: 128", "length(repeat('x', 2000000000))", "a query may use 128 MiB"),
+        ("sql_timeout_seconds: 1", "levenshtein(repeat('ab', 2000000), repeat('ba', 2000000))", "timeout of 1 s"),
+    ],
+)
+def test_one_value_that_duckdb_cannot_interrupt_meets_the_limits(tc, setting, value, message):
+    tc.put("home/settings.yaml", setting)
+    pid = tc.json("server", "start")["pid"]
+    assert message in tc("sql", f"select {value}", code=1).stderr
+    assert tc.json("sql", "select 1 as n") == [{"n": 1}]
+    assert tc.pid() == pid
+
+
+def test_a_query_whose_worker_dies_fails_alone(shared_tc):
+    with endless_query(shared_tc) as (client, pid):
+        wait_until_busy(pid)
+        for worker in sql_workers(pid):
+            os.kill(worker, signal.SIGKILL)
+        assert "The SQL worker died, with signal 9" in client.stderr.read()
+    assert shared_tc.json("sql", "select 1 as n") == [{"n": 1}]
+
+
+def test_a_run_reports_where_its_time_went_and_its_memory(tc):
+    feed = Feed(tc)
+    slow = python_file(transformer("slow", ["src/t"], "import time\ntime.sleep(0.2)\nreturn a"))
+    tc.apply(feed.files | {"w/q.sql": "select len(list(range)) as n from range(5000000), src.t", "w/f.py": slow})
+    runs = {run["function"]: tc.json("trx", "get", run["id"]) for run in feed.publish(1)["runs"]}
+    assert list(runs["w/q"]["seconds"]) == ["waiting", "reading", "computing", "writing", "committing"]
+    assert all(seconds > 0 for run in runs.values() for seconds in run["seconds"].values())
+    assert runs["w/slow"]["seconds"]["computing"] >= 0.2
+    assert runs["w/q"]["peak_memory_bytes"] > 30_000_000 and runs["w/slow"]["peak_memory_bytes"] > 0
+    assert re.search(r"computing: +\d+\.\d ms.*memory: +\d+ MiB", tc("trx", "get", runs["w/q"]["id"]).stdout, re.S)

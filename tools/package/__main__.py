@@ -20,7 +20,7 @@ from tools.package.native import PREFIX, libraries_of, platform_tag, relocated
 from tools.package.notices import notices
 
 BUILD = ROOT / "build"
-PROGRAMS = [BUILD / "bin" / name for name in ("tablecast", "tdk", "tablecastd")]
+PROGRAMS = [BUILD / "bin" / name for name in ("tablecast", "tdk", "tablecastd", "tablecast-sql")]
 ZONE_RULES = [PREFIX / "share/zoneinfo" / name for name in ("tzdata.zi", "leapseconds")]
 # Installers put their interpreter in the first line.
 PYTHON_SCRIPT = b"#!python\nimport os, sys\n\nos.execv(sys.executable, [sys.executable, *sys.argv[1:]])\n"

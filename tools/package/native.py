@@ -17,7 +17,7 @@ PREFIX = Path(sys.prefix)
 GLIBC = re.compile(r"ld-linux.*|lib(c|dl|m|mvec|pthread|resolv|rt|util)\.so\.\d")
 # No other file names these: they are loaded on demand. The plugins are those that db/mysql/client.cpp allows.
 PLUGINS = ["caching_sha2_password", "client_ed25519", "mysql_clear_password", "parsec", "sha256_password", "zstd"]
-LOADED_LATE = [PREFIX / "lib/libduckdb.so", PREFIX / "lib/libcurl.so.4"]
+LOADED_LATE = [PREFIX / "lib/libcurl.so.4"]
 LOADED_LATE += [PREFIX / f"lib/mariadb/plugin/{name}.so" for name in PLUGINS]
 SEARCHED = [PREFIX / "lib", PREFIX / "lib/mariadb"]
 

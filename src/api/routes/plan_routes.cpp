@@ -32,6 +32,15 @@ std::string_view reason_of(const engine::PlanControl& plans, const catalog::RunR
   return run.reason;
 }
 
+Json seconds_json(const RunProfile& profile) {
+  Json seconds;
+  for (std::size_t phase = 0; phase < phase_count; ++phase) {
+    seconds[phase_names.name(static_cast<RunPhase>(phase))] =
+        std::chrono::duration<double>(profile.times.at(phase)).count();
+  }
+  return seconds;
+}
+
 Json run_json(catalog::Reader& reader, const engine::PlanControl& plans, const catalog::RunRecord& run) {
   return {{"id", run.id.text},
           {"plan", run.plan.text},
@@ -45,6 +54,8 @@ Json run_json(catalog::Reader& reader, const engine::PlanControl& plans, const c
           {"started", run.started.transform(format_timestamp)},
           {"ended", run.ended.transform(format_timestamp)},
           {"rows", run.rows},
+          {"seconds", run.profile ? seconds_json(*run.profile) : Json()},
+          {"peak_memory_bytes", run.profile ? run.profile->peak_memory_bytes : std::nullopt},
           {"outputs", versions_json(reader.lineage.outputs(run.key))}};
 }
 

@@ -79,6 +79,11 @@ void get_transaction(Invocation& call) {
   const auto failure = failure_of(JsonObject(run));
   const auto warnings = warnings_of({JsonObject(run)});
   for (const char* shown_below : {"error", "traceback", "warnings"}) run.erase(shown_below);
+  for (const auto& [phase, seconds] : Json(run["seconds"]).items())
+    run[phase] = formatted("{:.1f} ms", 1000 * seconds.get<double>());
+  if (const Json& bytes = run["peak_memory_bytes"]; bytes.is_number())
+    run["peak_memory"] = formatted("{} MiB", bytes.get<std::int64_t>() >> 20);
+  for (const char* shown_in_units : {"seconds", "peak_memory_bytes"}) run.erase(shown_in_units);
   print_object(call.format, run);
   for (const auto& line : warnings) print_line(line);
   if (!failure.empty()) print_line("\n" + failure);

@@ -1,9 +1,6 @@
 #include "engine/reading/sql_query.h"
 
 #include <algorithm>
-#include <limits>
-
-#include <arrow/record_batch.h>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -97,14 +94,6 @@ std::vector<sql::SqlInput> read_tables(DataFolder& folder, const Lookup& lookup,
   return inputs;
 }
 
-store::Batch first_batch_after(sql::SqlRows& rows, std::int64_t offset) {
-  while (const auto batch = rows.next()) {
-    if (offset < batch->num_rows()) return batch->Slice(offset);
-    offset -= batch->num_rows();
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 QueryAnswer answer_query(DataFolder& folder, sql::SqlEngine& sql, const Topology& topology, ProjectKey project,
@@ -114,15 +103,21 @@ QueryAnswer answer_query(DataFolder& folder, sql::SqlEngine& sql, const Topology
   }
   const Lookup lookup(topology, project, request);
   const auto query = sql.parse(request.text, "");
-  const auto rows = std::make_shared<sql::SqlRows>(
-      sql, query, read_tables(folder, lookup, query, request.at),
-      sql::SqlControl{folder.shutdown_token(), static_cast<double>(sql.settings().seconds), request.is_abandoned});
-  auto next = [rows, first = first_batch_after(*rows, request.offset)]() mutable {
-    return first ? std::exchange(first, nullptr) : rows->next();
-  };
-  const auto count = request.length.value_or(std::numeric_limits<std::int64_t>::max());
-  return {rows->schema(), request.as_parquet ? batches_as_parquet(next, rows->schema(), count, folder.home())
-                                             : batches_as_json_lines(std::move(next), count)};
+  sql::Select select{
+      .query = query, .inputs = read_tables(folder, lookup, query, request.at), .offset = request.offset};
+  select.length = request.length.value_or(select.length);
+  const sql::SqlControl control{folder.shutdown_token(), static_cast<double>(sql.settings().seconds),
+                                request.is_abandoned};
+  if (!request.as_parquet) {
+    const auto running = std::make_shared<sql::SqlCall>(sql, std::move(select), control);
+    return {running->schema(), [running] { return running->next(); }};
+  }
+  const ScratchFolder scratch(folder.home().scratch());
+  const Path path = scratch.new_file(".parquet");
+  select.file = to_file_uri(path);
+  sql::SqlCall running(sql, std::move(select), control);
+  running.next();
+  return {running.schema(), file_chunks(path)};
 }
 
 }  // namespace tablecast::engine

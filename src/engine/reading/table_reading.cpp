@@ -18,14 +18,6 @@ namespace tablecast::engine {
 namespace {
 
 // The descriptor keeps the file readable even once it is deleted.
-Chunks file_chunks(const Path& path) {
-  return [path, file = std::make_shared<Descriptor>(open_file(path, O_RDONLY))]() -> std::optional<std::string> {
-    std::string chunk(limits::mebibyte, '\0');
-    chunk.resize(read_some(*file, chunk, path));
-    return chunk.empty() ? std::nullopt : std::optional(std::move(chunk));
-  };
-}
-
 // Reads the first piece at once, so that a store which is down or damaged gives an error, not a reply that breaks off.
 Chunks started(Chunks chunks) {
   auto first = chunks();
@@ -86,37 +78,23 @@ std::vector<std::string> plain_files(DataFolder& folder, const catalog::Version&
 Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count) {
   const auto extent = count < scan.rows / 4 ? store::Extent::page : store::Extent::all;
   const auto reader = std::make_shared<store::ScanReader>(scan, offset, extent);
-  return started(batches_as_json_lines([reader] { return reader->next(); }, count));
-}
-
-Chunks batches_as_json_lines(std::function<store::Batch()> next, std::int64_t count) {
-  return [next = std::move(next), count]() mutable -> std::optional<std::string> {
-    const auto batch = count > 0 ? next() : nullptr;
+  return started([reader, count]() mutable -> std::optional<std::string> {
+    const auto batch = count > 0 ? reader->next() : nullptr;
     if (!batch) return std::nullopt;
     std::string lines;
-    const auto& columns = batch->columns();
     for (std::int64_t row = 0; row < batch->num_rows() && count > 0; ++row, --count) {
-      for (const auto& column : columns) {
-        lines += &column == columns.data() ? '[' : ',';
-        store::append_json(lines, *column, row);
-      }
-      lines += "]\n";
+      store::append_json_line(lines, *batch, row);
     }
     return lines;
-  };
+  });
 }
 
-Chunks batches_as_parquet(const std::function<store::Batch()>& next, const Schema& schema, std::int64_t count,
-                          const Home& home) {
-  const ScratchFolder scratch(home.scratch());
-  const Path path = scratch.new_file(".parquet");
-  store::FileWriter writer(path, schema);
-  while (const auto batch = count > 0 ? next() : nullptr) {
-    writer.write(*batch->Slice(0, count));
-    count -= batch->num_rows();
-  }
-  writer.finish();
-  return file_chunks(path);
+Chunks file_chunks(const Path& path) {
+  return [path, file = std::make_shared<Descriptor>(open_file(path, O_RDONLY))]() -> std::optional<std::string> {
+    std::string chunk(limits::mebibyte, '\0');
+    chunk.resize(read_some(*file, chunk, path));
+    return chunk.empty() ? std::nullopt : std::optional(std::move(chunk));
+  };
 }
 
 Chunks rows_as_csv(const Scan& scan) {

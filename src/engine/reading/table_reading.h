@@ -28,11 +28,9 @@ std::vector<std::string> plain_files(DataFolder& folder, const catalog::Version&
 // Each call gives the next piece of a stream, or nothing at its end.
 using Chunks = std::function<std::optional<std::string>()>;
 
+// The file may be removed once this has returned.
+Chunks file_chunks(const Path& path);
 // A line per row, each a JSON list.
-Chunks batches_as_json_lines(std::function<store::Batch()> next, std::int64_t count);
-// Takes every batch before it returns.
-Chunks batches_as_parquet(const std::function<store::Batch()>& next, const Schema& schema, std::int64_t count,
-                          const Home& home);
 Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count);
 Chunks rows_as_csv(const Scan& scan);
 Chunks rows_as_parquet(const Scan& scan, const Home& home);

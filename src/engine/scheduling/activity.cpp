@@ -31,12 +31,19 @@ void Activity::changed(const PlannedRun& run) {
   if (run.progress.closed) forget(run.key);
 }
 
+void Activity::became_ready(RunKey run) {
+  if (auto& ready = runs_[run].ready; !ready) ready = std::chrono::steady_clock::now();
+}
+
 void Activity::attempt_started(RunKey run) { runs_[run].started = std::chrono::steady_clock::now(); }
 
-void Activity::attempt_ended(RunKey run, FunctionKey function, ProjectKey project) {
+std::chrono::microseconds Activity::attempt_ended(RunKey run, FunctionKey function, ProjectKey project) {
   FunctionTally& tally = tallies_.functions[function];
   ++tally.attempts;
   tally.seconds += tallies_.projects[project].attempt_times.add_since(runs_[run].started);
+  const Time started = runs_[run].started;
+  return std::chrono::round<std::chrono::microseconds>(started -
+                                                       std::exchange(runs_[run].ready, std::nullopt).value_or(started));
 }
 
 }  // namespace tablecast::engine

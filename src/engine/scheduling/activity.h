@@ -32,8 +32,10 @@ class Activity {
   void track(const OpenPlan& plan, ProjectKey project, bool is_new);
   void changed(const OpenPlan& plan);
   void changed(const PlannedRun& run);
+  void became_ready(RunKey run);
   void attempt_started(RunKey run);
-  void attempt_ended(RunKey run, FunctionKey function, ProjectKey project);
+  // Returns how long the run had been ready when the attempt started.
+  std::chrono::microseconds attempt_ended(RunKey run, FunctionKey function, ProjectKey project);
   void add_rows(FunctionKey function, std::int64_t rows) { tallies_.functions[function].rows += rows; }
   void forget(RunKey run) { runs_.erase(run); }
 
@@ -48,6 +50,7 @@ class Activity {
   };
   struct Run {
     RunStatus status = RunStatus::waiting;
+    std::optional<Time> ready;
     Time started;
   };
 

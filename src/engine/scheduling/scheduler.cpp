@@ -76,6 +76,7 @@ void Scheduler::transition(Durability durability, const std::function<void()>& e
 
 void Scheduler::conclude(catalog::Transaction& transaction, const std::function<void()>& event) {
   try {
+    save_last_profile();
     event();
     const Timestamp time = clock_();
     auto ready = planner_.advance();
@@ -84,7 +85,8 @@ void Scheduler::conclude(catalog::Transaction& transaction, const std::function<
       ready = planner_.advance();
     }
     for (const auto run : ready) {
-      if (running_.size() >= capacity_) break;
+      activity_.became_ready(run);
+      if (running_.size() >= capacity_) continue;
       const FunctionKey key = planner_.run(run).function;
       if (!paused_.contains(key) && !awaits_resume(key) && retries_.may_start(run, time)) start(run);
     }
@@ -185,9 +187,15 @@ void Scheduler::start(RunKey run) {
 
 void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, const RunLog& log) {
   if (!catalog_.runs.is_current(job.run, job.attempt)) return;
+  const auto waited = activity_.attempt_ended(job.run, job.function, function(job.function).project);
+  const auto profile = [&] {
+    RunProfile measured = log.profile();
+    measured.times.at(std::to_underlying(RunPhase::waiting)) += waited;
+    return measured;
+  };
   transition(Durability::synced, [&] {
     running_.erase(job.run);
-    activity_.attempt_ended(job.run, job.function, function(job.function).project);
+    catalog_.runs.set_profile(job.run, profile());
     catalog_.runs.add_log(job.run, job.attempt, log.text());
     // A stream says each thing once, so its next attempt at the batch would not say it again.
     if (const auto warnings = log.warnings(); !warnings.empty() || (job.attempt > 1 && !job.definition->is_stream())) {
@@ -202,6 +210,17 @@ void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, const R
       handle_failure(job, std::get<catalog::Failure>(outcome));
     }
   });
+  // How long a commit took is known only after it. That goes with the next one, unless none is coming.
+  last_profile_.emplace(job.run, profile());
+  if (!running_.empty()) return;
+  catalog::Transaction transaction(catalog_.database, Durability::deferred);
+  save_last_profile();
+  transaction.commit();
+}
+
+void Scheduler::save_last_profile() {
+  if (const auto last = std::exchange(last_profile_, std::nullopt))
+    catalog_.runs.set_profile(last->first, last->second);
 }
 
 void Scheduler::commit_delivered(const catalog::Intent& intent) {

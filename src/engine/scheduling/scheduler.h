@@ -91,6 +91,7 @@ class Scheduler {
   bool is_triggered(const OpenPlan& plan, const PlannedRun& run);
   void start(RunKey run);
   void commit(RunKey run, const run::Effects& effects);
+  void save_last_profile();
   void handle_failure(const run::Job& job, const catalog::Failure& failure);
   void resume(RunKey run);
   void cancel_run(RunKey run, std::string_view reason);
@@ -111,6 +112,7 @@ class Scheduler {
   Timetable timetable_;
   std::set<FunctionKey> paused_;
   std::set<RunKey> running_;
+  std::optional<std::pair<RunKey, RunProfile>> last_profile_;  // Not yet saved.
   std::vector<run::Job> started_;
   Activity activity_;
   std::uint64_t failures_ = 0;

@@ -148,7 +148,7 @@ Reclaimed collect_garbage(DataFolder& folder, const TopologySource& topologies, 
     });
     transaction.commit();
   }
-  for (const auto& name : names) std::filesystem::remove(diff::hash_file_of(folder.home().store() / name));
+  diff::forget_files(folder.home().store(), names);
   for (const auto [files, bytes] : {folder.store().remove(names), folder.store().remove_leftovers()}) {
     reclaimed.files += files;
     reclaimed.bytes += bytes;

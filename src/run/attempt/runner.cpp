@@ -109,7 +109,9 @@ class Runner::Attempt {
         connector_call_{connection_, scratch_, runner.home_, log},
         time_(definition_.timeout_seconds, stop),
         versions_(catalog_.versions, runner.store_, stop),
-        workspace_{scratch_, stop} {}
+        workspace_{scratch_, stop} {
+    log.enter(RunPhase::reading);
+  }
 
   Outcome carry_out() {
     if (auto skip = skip_if_unchanged()) return std::move(*skip);
@@ -235,6 +237,7 @@ class Runner::Attempt {
     const auto root = runner_.code_.root(code.hash, code.archive);
     const workers::Call call{*root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
     workers::Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(code, call);
+    log_.enter(RunPhase::writing);
     if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
     Results results(slots);
     for (std::size_t slot = 0; slot < slots; ++slot) {
@@ -249,6 +252,7 @@ class Runner::Attempt {
   workers::Reply call_python(const workers::CodeSource& code, workers::Call call) {
     call.expects_small_results = expects_small_results(call.arguments);
     runner_.executor_->check(job_.placement);  // The settings may have changed since it was registered.
+    log_.enter(RunPhase::computing);
     return runner_.executor_->run(code, call, job_.placement, log_, time_);
   }
 
@@ -260,6 +264,7 @@ class Runner::Attempt {
   }
 
   void store_outputs(const Results& results) {
+    log_.enter(RunPhase::writing);
     effects_.outputs.resize(results.size());
     std::vector<catalog::NewVersion*> shaped;
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
@@ -270,7 +275,9 @@ class Runner::Attempt {
       shaped.push_back(&effects_.outputs[slot].emplace(
           versions_.shape(*results[slot], keys, job_.previous_outputs[slot], workspace_)));
     }
+    log_.enter(RunPhase::committing);
     effects_.files = versions_.adopt(shaped);
+    log_.enter(RunPhase::writing);
     for (const auto* version : shaped) versions_.prepare_for_diffs(*version, workspace_);
   }
 
@@ -329,7 +336,7 @@ Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home&
       deliveries_(catalog, home),
       environments_(workers, home),
       executor_(make_executor(environments_, store, home, workers)),
-      sql_(sql, home.scratch()) {}
+      sql_(sql, home.scratch(), home.store()) {}
 
 Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream) {
   try {

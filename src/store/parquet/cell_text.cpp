@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include <arrow/array.h>
+#include <arrow/record_batch.h>
 
 #include "base/calendar.h"
 #include "base/decimal.h"
@@ -126,6 +127,15 @@ void append_json_string(std::string& out, std::string_view text) {
     }
   }
   out += '"';
+}
+
+void append_json_line(std::string& out, const arrow::RecordBatch& batch, std::int64_t row) {
+  const auto& columns = batch.columns();
+  for (const auto& column : columns) {
+    out += &column == columns.data() ? '[' : ',';
+    append_json(out, *column, row);
+  }
+  out += "]\n";
 }
 
 }  // namespace tablecast::store

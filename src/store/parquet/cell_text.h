@@ -16,6 +16,8 @@ void append_text(std::string& out, const arrow::Array& column, std::int64_t row)
 
 // Integers, finite floats, booleans, nulls, lists and structs are themselves; the rest is a string of the text above.
 void append_json(std::string& out, const arrow::Array& column, std::int64_t row);
+// A whole row as a JSON list, and a line end.
+void append_json_line(std::string& out, const arrow::RecordBatch& batch, std::int64_t row);
 
 void append_json_string(std::string& out, std::string_view text);
 

@@ -128,9 +128,12 @@ std::string LocalExecutor::inspect(const CodeSource& code, const Path& root, con
 
 Reply LocalExecutor::run(const CodeSource& code, const Call& call, const Placement& placement, RunLog& log,
                          TimeLimit& time) {
+  log.enter(RunPhase::waiting);
   const auto workers = environments_.workers_for(code, call.root, log, time.stop());
+  log.enter(RunPhase::reading);
   versions::Arguments local = call.arguments;
   for (auto& frame : local.frames) frame.scan = store_.make_local(std::move(frame.scan), time.stop());
+  log.enter(RunPhase::waiting);
   std::optional<Reservation> cores;
   if (placement.cpus) cores.emplace(*this, *placement.cpus, time.stop());
   const auto exchange = [&](const Call& theirs) {

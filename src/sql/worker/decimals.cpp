@@ -1,4 +1,4 @@
-#include "sql/sql_decimals.h"
+#include "sql/worker/decimals.h"
 
 #include <algorithm>
 #include <set>
@@ -17,30 +17,42 @@ namespace {
 // For literals and products, such as price * 1.075. It leaves 20 digits before the point, more than any bigint has.
 constexpr int ample_scale = 18;
 
-bool holds_every_value(const Column& column, const std::vector<Scan>& parts, const std::function<void()>& go_on) {
-  const auto type = store::arrow_type(column.type);
-  for (Scan part : parts) {
-    std::erase_if(part.schema, [&](const Column& other) { return other.name != column.name; });
-    if (part.schema.empty()) continue;
-    store::ScanReader reader(std::move(part));
-    for (auto batch = reader.next(); batch; batch = reader.next()) {
-      go_on();
-      if (!arrow::compute::Cast(*batch->column(0), type).ok()) return false;
-    }
+bool fits(const Scan& column, const ColumnType& narrow) {
+  const auto type = store::arrow_type(narrow);
+  for (store::ScanReader reader(column); const auto batch = reader.next();) {
+    if (!arrow::compute::Cast(*batch->column(0), type).ok()) return false;
   }
   return true;
 }
 
+}  // namespace
+
+bool DecimalRoom::holds_every_value(const Column& column, const std::vector<Scan>& parts) {
+  constexpr std::size_t most_known = 20'000;
+  if (known_.size() > most_known) known_.clear();
+  return std::ranges::all_of(parts, [&](Scan part) {
+    std::erase_if(part.schema, [&](const Column& other) { return other.name != column.name; });
+    const auto file_fits = [&](const DataFile& file) {
+      const auto key = formatted("{} {} {}", file.checksum, to_string(column.type), column.name);
+      if (file.checksum.empty() || !known_.contains(key))
+        known_[key] = fits(Scan::of_files(part.schema, {file}), column.type);
+      return known_[key];
+    };
+    // A value that does not fit may have been deleted.
+    return part.schema.empty() || std::ranges::all_of(part.files(), file_fits) ||
+           (part.has_deletions() && fits(part, column.type));
+  });
+}
+
 // Columns of one name are the ones that a query is likely to unite, as when a table accumulates.
-void refuse_rounding(const std::vector<SqlInput>& inputs, const SqlInput& input, const Column& wide,
-                     const std::function<void()>& go_on) {
+void DecimalRoom::refuse_rounding(const std::vector<SqlInput>& inputs, const SqlInput& input, const Column& wide) {
   for (const auto& other : inputs) {
     for (const auto& [name, type] : other.schema) {
       if (type.scale <= wide.type.scale || to_lower(name) != to_lower(wide.name)) continue;
       Column common = wide;
       common.type.precision = most_decimal_digits;
       common.type.scale = type.scale;
-      if (holds_every_value(common, input.parts, go_on)) continue;
+      if (holds_every_value(common, input.parts)) continue;
       fail(Code::invalid,
            "Column '{}': no decimal of 38 digits holds both its values in '{}' and the {} places that it has in '{}'. "
            "Make it text or a float in one of those tables",
@@ -49,10 +61,7 @@ void refuse_rounding(const std::vector<SqlInput>& inputs, const SqlInput& input,
   }
 }
 
-}  // namespace
-
-std::optional<std::vector<SqlInput>> make_room_for_scales(const SqlQuery& query, const std::vector<SqlInput>& given,
-                                                          const std::function<void()>& go_on) {
+std::optional<std::vector<SqlInput>> DecimalRoom::make(const SqlQuery& query, const std::vector<SqlInput>& given) {
   if (!query.unites_types) return std::nullopt;
   auto inputs = given;
   const auto text = to_lower(query.text);
@@ -75,13 +84,13 @@ std::optional<std::vector<SqlInput>> make_room_for_scales(const SqlQuery& query,
       for (const int room : std::set<int, std::greater<>>{ample, largest_scale}) {
         Column narrow = column;
         narrow.type.precision = std::max(most_decimal_digits - room + column.type.scale, 1);
-        if (narrow.type.precision >= column.type.precision || !holds_every_value(narrow, input.parts, go_on)) continue;
+        if (narrow.type.precision >= column.type.precision || !holds_every_value(narrow, input.parts)) continue;
         has_narrowed = true;
         column = std::move(narrow);
         break;
       }
       if (column.type.precision - column.type.scale + largest_scale > most_decimal_digits) {
-        refuse_rounding(inputs, input, column, go_on);
+        refuse_rounding(inputs, input, column);
       }
     }
   }

@@ -1,4 +1,4 @@
-#include "sql/sql_syntax.h"
+#include "sql/worker/syntax.h"
 
 #include <algorithm>
 #include <array>
@@ -70,7 +70,7 @@ int line_at(std::string_view text, std::size_t byte) {
 }
 
 // Of range(stop) or range(start, stop[, step]) with literal numbers, and otherwise 0. DuckDB builds such a list while
-// it plans, at 90 bytes an item, where neither the memory limit nor an interrupt reaches.
+// it plans, at 90 bytes an item, so this would only run out of memory.
 double literal_range_size(const Node& call) {
   const Node::json_pointer literal("/value/value");
   if (!call.contains("children")) return 0;
@@ -143,7 +143,8 @@ class TreeWalk {
       if (!std::ranges::contains(allowed_table_functions, name)) refuse_function(node, name);
     }
     const auto name = to_lower(text_of(node, "function_name"));
-    if (std::ranges::contains(forbidden_functions, name) || (name.starts_with("pg_") && name != "pg_typeof")) {
+    if (std::ranges::contains(forbidden_functions, name) || name.starts_with("tablecast_") ||
+        (name.starts_with("pg_") && name != "pg_typeof")) {
       refuse_function(node, name);
     }
     if ((name == "range" || name == "generate_series") && &node != table_call_ &&
@@ -207,21 +208,6 @@ std::vector<std::optional<std::string>> column_names(const Node& root) {
 }
 
 }  // namespace
-
-std::string SqlQuery::place(int line) const {
-  return origin.empty() ? formatted("Line {}", line) : formatted("{}:{}", origin, line);
-}
-
-void check_text(const SqlQuery& query) {
-  if (query.text.size() > limits::sql_bytes) {
-    fail(Code::too_large, "{}: A query may hold {} KiB", query.place(1), limits::sql_bytes / 1024);
-  }
-  for (std::string_view rest = query.text; !rest.empty();) {
-    if (take_character(rest).value_or(0) != 0) continue;
-    fail(Code::invalid, "{}: This is not UTF-8 text. Save it as UTF-8",
-         query.place(line_at(query.text, query.text.size() - rest.size())));
-  }
-}
 
 void read_syntax_tree(std::string_view json, SqlQuery& query) {
   // A literal such as 1e999 is written in a way that is not JSON.

@@ -1,0 +1,245 @@
+#include "sql/worker/database.h"
+
+#include <algorithm>
+
+#include <duckdb/main/config.hpp>
+#include <duckdb/main/prepared_statement.hpp>
+#include <duckdb/parallel/task_scheduler.hpp>
+#include <duckdb/parser/parser.hpp>
+#include <duckdb/planner/planner_extension.hpp>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "sql/worker/float_sum.h"
+#include "sql/worker/syntax.h"
+
+namespace tablecast::sql {
+
+using namespace duckdb;
+
+namespace {
+
+// Below this, starting threads and reading footers would take longer than the query.
+constexpr std::int64_t few_rows = 20'000;
+// With less, a join or a sort cannot spill in time.
+constexpr std::int64_t memory_per_thread = 125 * limits::mebibyte;
+
+DBConfig& configure(DBConfig&& config, const SqlSettings& settings, const Path& spill_folder) {
+  const auto set = [&](const char* name, const std::string& value) {
+    config.SetOptionByName(name, duckdb::Value(value));
+  };
+  set("threads", "1");
+  set("memory_limit", formatted("{}B", settings.memory_bytes));
+  // What it has freed but not given back would count against the worker.
+  set("allocator_bulk_deallocation_flush_threshold", formatted("{}B", settings.memory_bytes / 8));
+  set("temp_directory", spill_folder.string());
+  set("max_expression_depth", std::to_string(limits::sql_depth));
+  for (const char* name : {"autoinstall_known_extensions", "autoload_known_extensions", "allow_community_extensions",
+                           "allow_persistent_secrets", "enable_external_file_cache"}) {
+    set(name, "false");
+  }
+  return static_cast<DBConfig&>(config);
+}
+
+unique_ptr<MaterializedQueryResult> checked(unique_ptr<MaterializedQueryResult> result) {
+  for (QueryResult* each = result.get(); each != nullptr; each = each->next.get()) {
+    if (each->HasError()) throw Refusal(each->GetErrorObject());
+  }
+  return result;
+}
+
+// A view for each name that the query uses, so that its text runs as written and errors point into it.
+std::string view_definitions(const std::vector<TableUse>& tables) {
+  const auto unqualified = quote_name("own collection");  // No collection can have this name.
+  std::string sql = formatted("BEGIN; CREATE SCHEMA {}; SET schema = {};", unqualified, quote_text(unqualified));
+  for (std::size_t i = 0; i < tables.size(); ++i) {
+    const auto schema = tables[i].qualifier.empty() ? unqualified : quote_name(tables[i].qualifier);
+    if (schema != unqualified) sql += formatted("CREATE SCHEMA IF NOT EXISTS {};", schema);
+    sql += formatted("CREATE VIEW IF NOT EXISTS {}.{} AS {};", schema, quote_name(tables[i].name), select_from_feed(i));
+  }
+  return sql;
+}
+
+// DuckDB ends a message with the line that it is about: "\n\nLINE 3: select ...".
+std::optional<int> line_in(std::string_view message) {
+  constexpr std::string_view marker = "\n\nLINE ";
+  const auto found = message.rfind(marker);
+  if (found == std::string_view::npos) return std::nullopt;
+  message.remove_prefix(found + marker.size());
+  return parse_integer(message.substr(0, message.find(':')));
+}
+
+// Blanks a leading EXPLAIN or EXPLAIN ANALYZE out, so that the rest keeps its places.
+bool remove_explain(std::string& text) {
+  const auto tokens = Parser::Tokenize(text);
+  const auto remove = [&](std::size_t number, std::string_view word) {
+    const bool is_there = number < tokens.size() &&
+                          tokens[number].type == SimplifiedTokenType::SIMPLIFIED_TOKEN_KEYWORD &&
+                          to_lower(text.substr(tokens[number].start, word.size())) == word;
+    if (is_there) text.replace(tokens[number].start, word.size(), word.size(), ' ');
+    return is_there;
+  };
+  if (!remove(0, "explain")) return false;
+  if (!remove(1, "analyze")) remove(1, "analyse");
+  return true;
+}
+
+}  // namespace
+
+// DuckDB calls this with each statement that it has bound, before it optimizes that.
+struct Database::PlanEditor : PlannerExtensionInfo {
+  static void call(PlannerExtensionInput& input, BoundStatement& statement) {
+    if (const auto edit = std::exchange(static_cast<PlanEditor&>(*input.info).next, nullptr))
+      edit(input.binder, statement);
+  }
+
+  std::function<void(Binder&, BoundStatement&)> next;
+};
+
+Database::Database(const SqlSettings& settings, const Path& folder)
+    : settings_(settings),
+      scratch_(folder),
+      inputs_(make_shared_ptr<Inputs>(finder_, diff::Workspace{scratch_})),
+      editor_(make_shared_ptr<PlanEditor>()),
+      duckdb_(nullptr, &configure(DBConfig(), settings, folder / "spill")) {
+  ExtensionLoader loader(*duckdb_.instance, "tablecast");
+  add_feed(loader, inputs_);
+  add_parquet_scan(loader, inputs_);
+  add_float_sums(loader);
+  PlannerExtension::Register(duckdb_.instance->config, {PlanEditor::call, editor_});
+  duckdb::Connection setup(duckdb_);
+  // The zone and calendar would otherwise come from the environment.
+  checked(setup.Query("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'"));
+  // As an option at opening, DuckDB would take the first and not keep to it.
+  checked(
+      setup.Query(formatted("SET max_temp_directory_size = '{}B'; SET GLOBAL parquet_metadata_cache = true; "
+                            "SET allowed_directories = [{}]",
+                            settings.spill_bytes, quote_text(input_folder))));
+  // Only when set this late does it spare the spill folder.
+  checked(setup.Query("SET enable_external_access = false; SET lock_configuration = true"));
+}
+
+Database::~Database() = default;
+
+void Database::parse(SqlQuery& query) {
+  std::string text = query.text;
+  query.is_explain = query.origin.empty() && remove_explain(text);
+  const auto tree = checked(duckdb::Connection(duckdb_).Query(
+      formatted("SELECT json_serialize_sql({}, skip_null := true, skip_empty := true, skip_default := true)::VARCHAR",
+                quote_text(text))));
+  read_syntax_tree(tree->GetValue(0, 0).ToString(), query);
+}
+
+Evaluation::Evaluation(Database& database, const SqlQuery& query, std::vector<SqlInput> inputs)
+    : database_(database),
+      query_(query),
+      connection_(database.duckdb_),
+      options_{.renames_repeats = query.origin.empty()} {
+  const auto offer = [&](std::vector<SqlInput> given) {
+    database_.inputs_->tables.clear();
+    for (auto& input : given) database_.inputs_->tables.push_back({std::move(input)});
+  };
+  auto narrowed = database_.decimal_room_.make(query, inputs);
+  offer(std::move(inputs));
+  execute(view_definitions(query.tables));
+  if (!narrowed) return;
+  // Or the result's types would depend on the values.
+  if (const auto statement = connection_.Prepare(query.text); !statement->HasError()) {
+    for (const auto& type : statement->GetTypes()) {
+      const bool is_decimal = type.id() == LogicalTypeId::DECIMAL;
+      options_.whole_digits.push_back(is_decimal ? DecimalType::GetWidth(type) - DecimalType::GetScale(type) : 0);
+    }
+  }
+  offer(std::move(*narrowed));
+}
+
+Evaluation::~Evaluation() {
+  connection_.Query("ROLLBACK");
+  database_.editor_->next = nullptr;
+  database_.inputs_->tables.clear();
+  std::error_code goes_with_the_worker;
+  for (const auto& file : std::filesystem::directory_iterator(database_.scratch_.path(), goes_with_the_worker)) {
+    std::filesystem::remove(file, goes_with_the_worker);
+  }
+}
+
+void Evaluation::execute(const std::string& statements) { checked(connection_.Query(statements)); }
+
+void Evaluation::tune(LogicalOperator& plan, bool may_use_threads) {
+  const auto& tables = database_.inputs_->tables;
+  std::vector<LogicalGet*> feeds;
+  std::int64_t rows = 0;
+  for_each_operator(plan, [&](LogicalOperator& each) {
+    const auto input = input_fed_to(each);
+    if (input) feeds.push_back(&each.Cast<LogicalGet>());
+    if (input) rows += tables[*input].rows();
+  });
+  std::int64_t threads = 1;
+  if (rows >= few_rows) {
+    const Bindings used = drop_unused_columns(plan);
+    for (LogicalGet* feed : feeds) {
+      const Input& input = tables[*input_fed_to(*feed)];
+      bool is_exact = input.rows() > 0 && !input.batches;
+      for (idx_t i = 0; const auto& column : feed->GetColumnIds()) {
+        if (!used.contains({feed->table_index, i++})) continue;
+        is_exact &= is_read_exactly_by_duckdb(input, input.schema.at(column.GetPrimaryIndex()));
+      }
+      if (is_exact) scan_files_instead(context(), *feed);
+    }
+    static const auto cores = static_cast<std::int64_t>(DBConfig::GetSystemMaxThreads(*FileSystem::CreateLocal()));
+    if (may_use_threads)
+      threads = std::clamp<std::int64_t>(database_.settings_.memory_bytes / memory_per_thread, 1, cores);
+  }
+  auto& scheduler = TaskScheduler::GetScheduler(context());
+  scheduler.SetThreads(threads, 1);
+  scheduler.RelaunchThreads();
+}
+
+unique_ptr<QueryResult> Evaluation::start(bool may_use_threads) {
+  database_.editor_->next = [&](Binder& /*binder*/, BoundStatement& statement) {
+    const bool is_repeatable = break_ties(context(), *statement.plan).empty();
+    tune(*statement.plan, may_use_threads && is_repeatable);
+  };
+  return connection_.SendQuery(query_.text);
+}
+
+void Evaluation::run(const std::function<void(ResultReader&)>& take) {
+  try {
+    ResultReader result(context(), start(true), options_);
+    take(result);
+  } catch (const Refusal& refusal) {
+    if (refusal.type != ExceptionType::INTERRUPT) throw;
+    // That is all it says of an error on another thread while rows are on their way out. One thread finds the cause.
+    database_.inputs_->rethrow();
+    execute("ROLLBACK;" + view_definitions(query_.tables));
+    for (ResultReader result(context(), start(false), options_); result.next();) {
+    }
+    throw out_of_memory(database_.settings_);
+  }
+}
+
+Error Evaluation::explain_error(Database& database, const SqlQuery& query) {
+  const auto find_cause = [&]() -> Error {
+    try {
+      database.inputs_->rethrow();
+      try {
+        throw;
+      } catch (const duckdb::Exception& exception) {
+        throw Refusal(ErrorData(exception));
+      }
+    } catch (const Refusal& refusal) {
+      if (refusal.type == ExceptionType::OUT_OF_MEMORY) return out_of_memory(database.settings_);
+      if (refusal.type == ExceptionType::IO) return {Code::unavailable, refusal.what()};  // Only spilling does any.
+      return {Exception::InvalidatesDatabase(refusal.type) || refusal.type == ExceptionType::INTERNAL ? Code::user_code
+                                                                                                      : Code::invalid,
+              refusal.what()};
+    } catch (const std::exception&) {
+      return current_error();
+    }
+  };
+  const Error cause = find_cause();
+  if (const auto line = line_in(cause.what())) return cause.at(query.place(*line));
+  return query.origin.empty() ? cause : cause.at(query.origin);
+}
+
+}  // namespace tablecast::sql
