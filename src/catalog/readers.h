@@ -1,8 +1,8 @@
 // Read-only connections to the catalog, so that listings, lineage, metrics and gc never hold up the connection that
 // runs commit through.
 //
-// SQLite shows a commit to other connections only once it has synced it, and before its COMMIT returns. So a reader
-// sees all that was acknowledged before it began, and nothing that the writer's own connection would not show.
+// SQLite shows a commit to other connections before its COMMIT returns. So a reader sees all that was acknowledged
+// before it began, and nothing that the writer's own connection would not show.
 #pragma once
 
 #include <condition_variable>

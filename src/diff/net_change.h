@@ -1,4 +1,4 @@
-// What a series of changes comes to.
+// Sums a series of changes to a table into the rows that it removed and added in all.
 //
 // A frame is a sum of files: its added rows count for it, and its deleted rows against it. So changes net out by value
 // alone, in any order, and two frames differ only by the files that they do not share.

@@ -32,7 +32,7 @@ workers::Declaration declare_sql_file(sql::SqlEngine& sql, const std::string& fo
                   {"kind", "transformer"}, {"inputs", inputs}, {"outputs", Json::array({name})}};
   const int line = read_sql_options(query, name, definition);
   definition["line"] = line;
-  return {name, file, query.place(line), to_text(definition)};
+  return {name, file, query.place(line), std::move(definition)};
 }
 
 }  // namespace tablecast::run

@@ -1,3 +1,4 @@
+// Gives a SQL transformer a list of versions, such as `@NEW`, as one table.
 #pragma once
 
 #include <string>

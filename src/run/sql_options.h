@@ -1,3 +1,4 @@
+// Reads the options in the comments at the top of a `.sql` file.
 #pragma once
 
 #include <string>

@@ -66,7 +66,7 @@ std::vector<Declaration> parse_inspect_reply(std::string_view reply, const std::
     const auto file = function.text("file");
     const auto name = function.text("name");
     const auto place = formatted("{}/{}:{}", folder, file, function.optional_integer("line").value_or(1));
-    declarations.push_back({name, file, place, to_text(entry),
+    declarations.push_back({name, file, place, entry,
                             at_place(formatted("{}: {}", place, name), [&] { return parse_placement(function); })});
   }
   return declarations;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "model/context.h"
 #include "model/definition.h"
 #include "versions/frames.h"
@@ -29,8 +30,8 @@ class CodeError : public Error {
 struct Declaration {
   std::string name;
   std::string file;
-  std::string place;       // "w/steps.py:12"
-  std::string definition;  // JSON, as the catalog will store it.
+  std::string place;  // "w/steps.py:12"
+  Json definition;    // As the catalog will store it.
   Placement placement;
 };
 

@@ -1,4 +1,5 @@
-// The two ways to add many rows. With LOCAL, a server turns errors into warnings, so both treat warnings as errors.
+// Adds many rows to a MySQL table: with LOAD DATA LOCAL, which streams them from the client, or else with INSERTs.
+// The server turns the errors of such a load into warnings, so both ways treat warnings as errors.
 #pragma once
 
 #include <cstddef>

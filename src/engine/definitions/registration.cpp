@@ -66,14 +66,14 @@ InspectedCode inspect_code(run::Runner& runner, const CodeBundle& bundle, const 
 
 Definition parse_declaration(const workers::Declaration& declaration, std::string_view collection) {
   return at_place(formatted("{}: {}", declaration.place, declaration.name),
-                  [&] { return parse_definition(JsonObject(parse_json(declaration.definition)), collection); });
+                  [&] { return parse_definition(JsonObject(declaration.definition), collection); });
 }
 
 void write_function(catalog::Catalog& catalog, const Collection& collection, FunctionKey function,
                     const InspectedCode& code, const workers::Declaration& declaration) {
   const Definition definition = parse_declaration(declaration, collection.name);
   catalog.definitions.add_archive(code.hash, code.archive);
-  catalog.definitions.set_code(function, code.hash, declaration.definition);
+  catalog.definitions.set_code(function, code.hash, to_text(declaration.definition));
   for (const auto& table : definition.outputs) catalog.definitions.add_table_if_missing(collection.key, table.name);
 }
 

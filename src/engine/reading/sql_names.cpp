@@ -49,7 +49,7 @@ void check_distinct_in_sql(const std::vector<QualifiedName>& tables) {
 void match_sql_inputs(workers::Declaration& function, std::string_view collection, std::vector<QualifiedName> tables) {
   if (!run::is_sql_file(function.file)) return;
   tables.push_back({std::string(collection), function.name});
-  Json definition = parse_json(function.definition);
+  Json& definition = function.definition;
   std::vector<TableReference> inputs;
   std::vector<QualifiedName> read;
   std::vector<std::string> spellings;
@@ -66,7 +66,6 @@ void match_sql_inputs(workers::Declaration& function, std::string_view collectio
     check_distinct_in_sql(read);
   });
   definition["inputs"] = spellings;
-  function.definition = to_text(definition);
 }
 
 }  // namespace tablecast::engine

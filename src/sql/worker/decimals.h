@@ -1,3 +1,5 @@
+// Declares a query's decimal columns no wider than their values need, so that DuckDB rounds none of them.
+//
 // Where UNION, CASE or COALESCE must give decimals one type, DuckDB keeps every digit before the point, and silently
 // rounds away those after it that do not fit in 38. So it turns 1.2345 into 1.23 to unite decimal(38,4) with
 // decimal(38,2). Declared as decimal(36,2), the second column leaves room for the first.

@@ -1,5 +1,5 @@
-// What DataFile::remote points to: how the server reads an object that is not local. Most code needs none of this, as
-// ScanReader and FileReader take any DataFile.
+// Reads a table's file that is in a bucket, through DataFile::remote. Most code needs none of this, as ScanReader and
+// FileReader take any DataFile.
 #pragma once
 
 #include <cstdint>
