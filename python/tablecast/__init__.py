@@ -4,16 +4,20 @@ from typing import TYPE_CHECKING
 
 from tablecast.api import (
     AllTablesTrigger,
+    Changes,
     CronTrigger,
     TableFrameSpec,
     TableFramesSpec,
     TablesTrigger,
     TransactionCtx,
     TrxCtx,
+    append,
+    apply_changes,
     publisher,
     stream_publisher,
     subscriber,
     transformer,
+    upsert,
 )
 from tablecast.tableframe import TableFrame, col, concat, lit, when
 
@@ -32,6 +36,7 @@ else:
 
 __all__ = [
     "AllTablesTrigger",
+    "Changes",
     "CronTrigger",
     "TableFrame",
     "TableFrameSpec",
@@ -39,6 +44,8 @@ __all__ = [
     "TablesTrigger",
     "TransactionCtx",
     "TrxCtx",
+    "append",
+    "apply_changes",
     "col",
     "concat",
     "lit",
@@ -46,5 +53,6 @@ __all__ = [
     "stream_publisher",
     "subscriber",
     "transformer",
+    "upsert",
     "when",
 ]

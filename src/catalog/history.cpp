@@ -38,7 +38,7 @@ Text select_runs(std::string_view condition) {
                      FROM runs o JOIN plans op ON op.key = o.plan JOIN functions og ON og.key = o.function
                      JOIN collections oc ON oc.key = og.collection WHERE o.key = r.obstacle), r.reason),
            r.error, r.traceback, r.attempts, r.started, r.ended, r.row_count, r.warnings,
-           r.phase_times, r.peak_memory_bytes
+           r.phase_times, r.peak_memory_bytes, r.why_full
     FROM plans p JOIN runs r ON r.plan = p.key
     JOIN functions f ON f.key = r.function JOIN collections c ON c.key = f.collection
     WHERE )")
@@ -47,7 +47,8 @@ Text select_runs(std::string_view condition) {
 
 std::optional<RunProfile> read_profile(Query& row) {
   const auto times = row.read<std::optional<Text>>();
-  RunProfile profile{.peak_memory_bytes = row.read<std::optional<std::int64_t>>()};
+  RunProfile profile{.peak_memory_bytes = row.read<std::optional<std::int64_t>>(),
+                     .why_full = row.read<std::optional<Text>>()};
   if (!times) return std::nullopt;
   for (std::size_t phase = 0; const Json& time : parse_json(*times))
     profile.times.at(phase++) = std::chrono::microseconds(time.get<std::int64_t>());

@@ -299,6 +299,8 @@ ALTER TABLE runs ADD COLUMN warnings TEXT NOT NULL DEFAULT '[]';  -- A JSON list
 -- Of the last attempt: a JSON list of the microseconds in each phase, and its worker's memory.
 ALTER TABLE runs ADD COLUMN phase_times TEXT;
 ALTER TABLE runs ADD COLUMN peak_memory_bytes INTEGER;
+-- Of a transformer: why it ran in full, or '' if it followed changes.
+ALTER TABLE runs ADD COLUMN why_full TEXT;
 )sql";
 
 constexpr std::array all_scripts{first_format, second_format};

@@ -24,7 +24,8 @@ std::int64_t expire_versions(Database& database, TableKey table, std::int64_t be
   for (const auto number : spared) list += "," + std::to_string(number);
   database.execute(R"(UPDATE versions SET expired = 1
                       WHERE table_key = ? AND number < ? AND created < ? AND NOT expired
-                        AND number NOT IN (SELECT value FROM json_each(?)))",
+                        AND number NOT IN (SELECT value FROM json_each(?))
+                        AND key NOT IN (SELECT snapshot FROM sync_bases))",
                    table, before_number, before_time, list + "]");
   return changed_rows(database);
 }

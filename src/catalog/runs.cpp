@@ -100,8 +100,8 @@ void Runs::set_warnings(RunKey run, const std::vector<Text>& warnings) {
 void Runs::set_profile(RunKey run, const RunProfile& profile) {
   Json times = Json::array();
   for (const auto time : profile.times) times.push_back(time.count());
-  database_.execute("UPDATE runs SET phase_times = ?, peak_memory_bytes = ? WHERE key = ?", to_text(times),
-                    profile.peak_memory_bytes, run);
+  database_.execute("UPDATE runs SET phase_times = ?, peak_memory_bytes = ?, why_full = ? WHERE key = ?",
+                    to_text(times), profile.peak_memory_bytes, profile.why_full, run);
 }
 
 void Runs::record_success(RunKey run, std::int64_t rows, const std::vector<VersionKey>& read) {

@@ -60,8 +60,8 @@ SyncBases States::sync_bases(FunctionKey function) {
 }
 
 void States::advance(FunctionKey function, const Advance& advance) {
-  // A delivery in another mode may have written the same tables, and a stream gives all its mirrors each time.
-  if ((advance.delivered && advance.sync_bases.empty()) || advance.source_position)
+  // A delivery in another mode may have written the same tables.
+  if ((advance.delivered && advance.sync_bases.empty()) || advance.has_all_bases)
     database_.execute("DELETE FROM sync_bases WHERE function = ?", function);
   for (const auto& [slot, base] : advance.sync_bases) {
     database_.execute("REPLACE INTO sync_bases VALUES (?, ?, ?, ?, ?)", function, slot, base.snapshot, base.delivery,

@@ -23,11 +23,12 @@ struct FunctionState {
   std::int64_t deliveries = 0;
 };
 
-// What a subscriber last made one of its destination's tables equal to, or a stream's mirror of a source table.
+// A version that a function's next run starts from: what a subscriber last made a destination's table equal to, a
+// stream's mirror of a source table, or what a transformer keeps in order to follow changes. gc spares it.
 struct SyncBase {
   VersionKey snapshot;
   DeliveryId delivery;
-  std::string target;  // A hash of all that says where it went. Of a mirror, see run::Mirrors.
+  std::string target;  // Says what it is good for. See its writer in the run layer.
 };
 using SyncBases = std::map<std::size_t, SyncBase>;  // By slot.
 
@@ -39,7 +40,8 @@ struct Advance {
   std::vector<VersionKey> read;
   SyncBases sync_bases;
   std::int64_t rows = 0;
-  bool delivered = false;  // Under an intent.
+  bool has_all_bases = false;  // Any others are dropped.
+  bool delivered = false;      // Under an intent.
 };
 
 // A delivery that may or may not have landed, with all that is needed to find out and then to commit.

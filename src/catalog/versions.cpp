@@ -152,6 +152,14 @@ std::int64_t Versions::rows(VersionKey version) {
   return *database_.value<std::int64_t>("SELECT row_count FROM versions WHERE key = ?", version);
 }
 
+RunKey Versions::run_of(VersionKey version) {
+  return *database_.value<RunKey>("SELECT run FROM versions WHERE key = ?", version);
+}
+
+Timestamp Versions::created(VersionKey version) {
+  return *database_.value<Timestamp>("SELECT created FROM versions WHERE key = ?", version);
+}
+
 std::vector<std::string> Versions::keys(VersionKey version) {
   return parse_keys(*database_.value<std::string>("SELECT key_columns FROM versions WHERE key = ?", version));
 }

@@ -57,6 +57,8 @@ class Versions {
   // For each layer of that scan, the version that added it.
   std::vector<VersionKey> layer_owners(VersionKey version);
   std::int64_t rows(VersionKey version);
+  RunKey run_of(VersionKey version);
+  Timestamp created(VersionKey version);
   std::vector<std::string> keys(VersionKey version);
 
   // A cache; empty until it is set. Setting it is a transaction of its own.

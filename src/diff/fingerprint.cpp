@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diff/row_hash.h"
+#include "store/parquet/row_hash.h"
 #include "store/parquet/scan_reader.h"
 
 namespace tablecast::diff {

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "diff/row_hash.h"
 #include "store/parquet/remote_file.h"
+#include "store/parquet/row_hash.h"
 #include "store/parquet/scan_reader.h"
 
 namespace tablecast::diff {
@@ -69,9 +69,7 @@ Descriptor open_hashes(const Schema& schema, DataFile data, const Workspace& wor
   };
   if (!is_worth_keeping(data)) data.checksum.clear();
   const auto name = replace_all(row_hash_algorithm, "/", "-");
-  const Path path = cached_file(data, name, write, workspace);
-  if (std::cmp_not_equal(file_size(path), data.rows * hash_bytes)) std::filesystem::remove(path);
-  return open_file(exists(path) ? path : cached_file(data, name, write, workspace), O_RDONLY);
+  return open_file(cached_file(data, name, data.rows * hash_bytes, write, workspace), O_RDONLY);
 }
 
 // Streams the hash of each row of a frame with no deletions. `workspace` must outlive it.
@@ -148,11 +146,13 @@ std::vector<std::int64_t> rows_of(const Waiting& waiting) {
 
 }  // namespace
 
-Path cached_file(const DataFile& data, std::string_view name, const std::function<void(const Path&)>& write,
-                 const Workspace& workspace) {
+Path cached_file(const DataFile& data, std::string_view name, std::optional<std::int64_t> bytes,
+                 const std::function<void(const Path&)>& write, const Workspace& workspace) {
   const bool is_stored = !data.checksum.empty() && !store::is_staged(data);
   const Path place = is_stored ? place_of(data) : Path();
   Path kept = place.parent_path() / "hashes" / formatted("{}.{}", place.stem().string(), name);
+  if (std::error_code is_missing; is_stored && bytes && std::cmp_not_equal(file_size(kept, is_missing), *bytes))
+    std::filesystem::remove(kept);
   if (is_stored && ::utimensat(AT_FDCWD, kept.c_str(), nullptr, 0) == 0) return kept;
   Path made = workspace.scratch.new_file(".cache");
   write(made);

@@ -15,10 +15,10 @@
 
 namespace tablecast::diff {
 
-// The path of the entry `name` for a file of the store. If there is none yet, `write` makes it at the path that it is
-// given. For a file that is not in the store yet, it is made in the scratch folder each time.
-Path cached_file(const DataFile& data, std::string_view name, const std::function<void(const Path&)>& write,
-                 const Workspace& workspace);
+// The path of the entry `name` for a file of the store. If there is none yet, or not of `bytes`, `write` makes it at
+// the path that it is given. For a file that is not in the store yet, it is made in the scratch folder each time.
+Path cached_file(const DataFile& data, std::string_view name, std::optional<std::int64_t> bytes,
+                 const std::function<void(const Path&)>& write, const Workspace& workspace);
 
 // Removes the entries of these files of the store in `folder`.
 void forget_files(const Path& folder, const std::vector<std::string>& names);

@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "diff/row_hash.h"
 #include "diff/workspace.h"
+#include "store/parquet/row_hash.h"
 
 namespace tablecast::diff {
 

@@ -23,17 +23,6 @@ void refuse_nulls(const arrow::RecordBatch& keys, std::int64_t rows_before) {
   }
 }
 
-std::string describe_key(const Scan& keys, std::int64_t row) {
-  constexpr std::size_t longest = 200;
-  const auto batch = store::ScanReader(keys, row).next();
-  std::string text;
-  for (int i = 0; i < batch->num_columns(); ++i) {
-    text += (i == 0 ? "" : ", ") + batch->column_name(i) + " = ";
-    store::append_json(text, *batch->column(i), 0);
-  }
-  return text.substr(0, longest);
-}
-
 }  // namespace
 
 std::vector<int> key_positions(const Schema& schema, const std::vector<std::string>& keys) {
@@ -84,6 +73,17 @@ void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Wo
       }
     });
   }
+}
+
+std::string describe_key(const Scan& keys, std::int64_t row) {
+  constexpr std::size_t longest = 200;
+  const auto batch = store::ScanReader(keys, row).next();
+  std::string text;
+  for (int i = 0; i < batch->num_columns(); ++i) {
+    text += (i == 0 ? "" : ", ") + batch->column_name(i) + " = ";
+    store::append_json(text, *batch->column(i), 0);
+  }
+  return text.substr(0, longest);
 }
 
 }  // namespace tablecast::diff

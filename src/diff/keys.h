@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "diff/row_hash.h"
 #include "diff/workspace.h"
 #include "model/scan.h"
+#include "store/parquet/row_hash.h"
 
 namespace tablecast::diff {
 
@@ -23,5 +23,8 @@ void hash_keys(const Scan& scan, const std::vector<std::string>& keys, const Wor
 
 // Throws `invalid`, naming the rows and the value, if a key is null or repeats.
 void check_keys(const Scan& scan, const std::vector<std::string>& keys, const Workspace& workspace);
+
+// "id = 7, region = \"north\"", for a frame of only keys.
+std::string describe_key(const Scan& keys, std::int64_t row);
 
 }  // namespace tablecast::diff

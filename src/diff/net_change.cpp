@@ -4,10 +4,16 @@
 #include <functional>
 #include <map>
 
+#include <arrow/array/builder_primitive.h>
+#include <arrow/compute/api_vector.h>
+#include <arrow/datum.h>
+#include <arrow/record_batch.h>
+
 #include "diff/diff.h"
 #include "diff/key_index.h"
 #include "diff/keys.h"
 #include "diff/pick_rows.h"
+#include "store/parquet/arrow_status.h"
 
 namespace tablecast::diff {
 namespace {
@@ -48,6 +54,33 @@ RowExchange exchange_between(const Schema& schema, std::span<const Layer> from, 
 
 RowExchange cancel_out(const RowExchange& exchange, const Workspace& workspace) {
   return Diff(exchange.removed, exchange.added, {}, workspace).exchange();
+}
+
+void cancel_out(std::vector<store::Batch>& removed, std::vector<store::Batch>& added) {
+  if (removed.empty() || added.empty()) return;
+  KeyIndex index;
+  for (const auto& batch : removed) {
+    for (const auto& hash : hash_rows(*batch)) index.add({hash});
+  }
+  const auto keep = [](std::vector<store::Batch>& batches, const auto& is_kept) {
+    for (auto& batch : batches) {
+      arrow::Int64Builder picks;
+      for (std::int64_t row = 0; const auto& hash : hash_rows(*batch)) {
+        if (is_kept(hash)) store::check(picks.Append(row));
+        ++row;
+      }
+      if (picks.length() == batch->num_rows()) continue;
+      batch = store::unwrap(arrow::compute::Take(batch, store::unwrap(picks.Finish()))).record_batch();
+    }
+    std::erase_if(batches, [](const store::Batch& batch) { return batch->num_rows() == 0; });
+  };
+  keep(added, [&](const Hash& hash) {
+    auto* entry = index.find(hash);
+    if (entry == nullptr || entry->taken == entry->count) return true;
+    ++entry->taken;
+    return false;
+  });
+  keep(removed, [&](const Hash& hash) { return index.find(hash)->taken-- <= 0; });
 }
 
 RowExchange settle_by_key(const Scan& table, const RowExchange& changes, const std::vector<bool>& is_added,

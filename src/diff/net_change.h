@@ -27,6 +27,9 @@ RowExchange exchange_between(const Schema& schema, std::span<const Layer> from, 
 // Drops each row that is on both sides, once from each.
 RowExchange cancel_out(const RowExchange& exchange, const Workspace& workspace);
 
+// The same, for rows in memory.
+void cancel_out(std::vector<store::Batch>& removed, std::vector<store::Batch>& added);
+
 // For changes whose old rows may not be those that `table` holds: reads all of it, and lets the last change to each key
 // decide. `is_added` says from which side each change in turn took its next row.
 RowExchange settle_by_key(const Scan& table, const RowExchange& changes, const std::vector<bool>& is_added,

@@ -14,10 +14,10 @@
 #include <arrow/type.h>
 
 #include "base/error.h"
-#include "diff/row_hash.h"
 #include "store/parquet/arrow_status.h"
 #include "store/parquet/column_types.h"
 #include "store/parquet/file_writer.h"
+#include "store/parquet/row_hash.h"
 #include "store/parquet/scan_reader.h"
 
 namespace tablecast::diff {
@@ -79,6 +79,19 @@ bool is_parsed_exactly(TypeKind kind) {
   return kind == boolean || kind == date || kind == time || kind == timestamp;
 }
 
+bool loses_values(Scan scan, const Column& from, const ColumnType& to, Likeness likeness, const Workspace& workspace) {
+  scan.schema = {from};
+  store::ScanReader reader(scan);
+  while (const auto batch = reader.next()) {
+    workspace.check_not_stopped();
+    const auto column = batch->column(0);
+    if (convert_values(column, from.type, to, likeness)->null_count() > column->null_count()) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
 // There and back, as Arrow is content to turn "007" into 7, or 2 into true.
 ArrayPointer convert_values(const ArrayPointer& column, const ColumnType& from, const ColumnType& to,
                             Likeness likeness) {
@@ -102,19 +115,6 @@ ArrayPointer convert_values(const ArrayPointer& column, const ColumnType& from, 
   }
   return unwrap(arrow::compute::Take(*converted, *unwrap(picks.Finish())));
 }
-
-bool loses_values(Scan scan, const Column& from, const ColumnType& to, Likeness likeness, const Workspace& workspace) {
-  scan.schema = {from};
-  store::ScanReader reader(scan);
-  while (const auto batch = reader.next()) {
-    workspace.check_not_stopped();
-    const auto column = batch->column(0);
-    if (convert_values(column, from.type, to, likeness)->null_count() > column->null_count()) return true;
-  }
-  return false;
-}
-
-}  // namespace
 
 Projection::Projection(const Scan& old, Schema schema, const Workspace& workspace, const std::vector<std::string>& keys)
     : schema_(std::move(schema)), changes_nothing_(old.schema == schema_) {

@@ -16,6 +16,10 @@ enum class Likeness {
   spelling,  // It must also convert back to itself, so two values never become one. Keys need this.
 };
 
+// Null for each value that has no like in `to`.
+std::shared_ptr<arrow::Array> convert_values(const std::shared_ptr<arrow::Array>& column, const ColumnType& from,
+                                             const ColumnType& to, Likeness likeness);
+
 // Columns match by name, and a new one is null. Where a type changed, each value is converted, or else is lost: null
 // too.
 class Projection {

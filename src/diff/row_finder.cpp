@@ -1,7 +1,9 @@
 #include "diff/row_finder.h"
 
 #include <algorithm>
+#include <chrono>
 #include <list>
+#include <map>
 #include <unordered_map>
 
 #include <arrow/array/builder_base.h>
@@ -11,6 +13,7 @@
 #include <arrow/ipc/reader.h>
 #include <arrow/ipc/writer.h>
 #include <arrow/record_batch.h>
+#include <arrow/util/byte_size.h>
 
 #include "base/encoding.h"
 #include "base/mutex.h"
@@ -31,7 +34,7 @@ using Bytes = std::shared_ptr<arrow::Buffer>;
 
 constexpr std::int64_t cache_memory_bytes = 48 * limits::mebibyte;  // LIMIT
 // What an entry counts for besides its memory. This bounds the number of mappings.
-constexpr std::int64_t entry_bytes = 8 << 10;
+constexpr std::int64_t entry_bytes = 4 << 10;
 
 bool is_large(const DataFile& file) { return file.rows >= 10'000 || file.bytes >= std::int64_t{limits::mebibyte}; }
 
@@ -63,26 +66,45 @@ std::span<const IndexEntry> entries_with(const arrow::Buffer& bytes, const Hash&
     high = std::min(high + step, index.size());
   }
   const auto first = std::lower_bound(index.begin() + low, index.begin() + high, wanted);
-  return {first, std::find_if_not(first, index.end(), [&](const auto& entry) { return entry.has_key_of(wanted); })};
+  const auto is_wanted = [&](const IndexEntry& entry) { return entry.has_key_of(wanted); };
+  std::ptrdiff_t reach = 4;
+  while (reach < index.end() - first && is_wanted(first[reach])) reach *= 4;
+  return {first, std::partition_point(first, first + std::min(reach, index.end() - first), is_wanted)};
 }
 
-void fill_index(std::span<IndexEntry> index, const Scan& keys, Equality equality, const Workspace& workspace) {
+Schema without_repeats(const Schema& columns) {
+  Schema distinct;
+  for (const auto& column : columns) {
+    if (!std::ranges::contains(distinct, column)) distinct.push_back(column);
+  }
+  return distinct;
+}
+
+// `columns` may name one twice.
+void fill_index(std::span<IndexEntry> index, const DataFile& file, const Schema& columns, Equality equality,
+                const Workspace& workspace) {
+  const Schema distinct = without_repeats(columns);
+  std::vector<int> positions;
+  for (const auto& column : columns)
+    positions.push_back(static_cast<int>(std::ranges::find(distinct, column) - distinct.begin()));
   std::int64_t row = 0;
-  for (store::ScanReader reader(keys); const auto batch = reader.next();) {
+  for (store::ScanReader reader(Scan::of_files(distinct, {file})); const auto batch = reader.next();) {
     workspace.check_not_stopped();
     if (row + batch->num_rows() > std::ssize(index)) fail(Code::internal, "A file has more rows than the catalog says");
-    for (const auto& hash : hash_rows(*batch, equality)) index[row] = IndexEntry::of(hash, row), ++row;
+    for (const auto& hash : hash_rows(*batch, positions, equality)) index[row] = IndexEntry::of(hash, row), ++row;
   }
   std::ranges::sort(index);
 }
 
-void write_column(const Scan& column, const std::shared_ptr<arrow::io::OutputStream>& out, const Workspace& workspace) {
+void write_column(const Scan& column, const Path& path, const Workspace& workspace) {
+  const auto out = unwrap(arrow::io::FileOutputStream::Open(path.string()));
   const auto writer = unwrap(arrow::ipc::MakeStreamWriter(out, store::arrow_schema(column.schema)));
   for (store::ScanReader reader(column); const auto batch = reader.next();) {
     workspace.check_not_stopped();
     check(writer->WriteRecordBatch(*batch));
   }
   check(writer->Close());
+  check(out->Close());
 }
 
 Bytes map_file(const Path& path) {
@@ -92,19 +114,29 @@ Bytes map_file(const Path& path) {
   return bytes;
 }
 
-// One column of one file, in pieces that point into a plain copy.
+// One column of one file, decoded or mapped from a plain copy.
 class ColumnCopy {
  public:
+  ColumnCopy() = default;
   explicit ColumnCopy(const Bytes& bytes) {
     const auto reader =
         unwrap(arrow::ipc::RecordBatchStreamReader::Open(std::make_shared<arrow::io::BufferReader>(bytes)));
-    while (const auto batch = unwrap(reader->Next())) {
-      pieces_.push_back(batch->column(0));
-      starts_.push_back(starts_.back() + batch->num_rows());
-    }
+    while (const auto batch = unwrap(reader->Next())) add(batch->column(0));
+  }
+
+  void add(std::shared_ptr<arrow::Array> piece) {
+    starts_.push_back(starts_.back() + piece->length());
+    pieces_.push_back(std::move(piece));
+  }
+
+  std::int64_t bytes() const {
+    return std::ranges::fold_left(pieces_, std::int64_t{0}, [](auto sum, const auto& piece) {
+      return sum + arrow::util::TotalBufferSize(*piece);
+    });
   }
 
   std::shared_ptr<arrow::Array> take(std::span<const std::int64_t> rows) const {
+    if (pieces_.size() == 1 && std::ssize(rows) == starts_.back()) return pieces_[0];
     const auto builder = unwrap(arrow::MakeBuilder(pieces_.at(0)->type()));
     check(builder->Reserve(std::ssize(rows)));
     while (!rows.empty()) {
@@ -143,50 +175,57 @@ std::string name_for(const Schema& columns) {
 // The least recently used entry goes first. Two threads that miss the same one both build it.
 class RowFinder::Cache {
  public:
-  // `build` gives the value and the memory that it takes. With no `key` it is not kept.
-  template <typename T, typename Build>
-  std::shared_ptr<const T> get(const std::string& key, const Build& build) {
+  template <typename T>
+  struct Built {
+    std::shared_ptr<const T> value;
+    std::int64_t memory_bytes = 0;
+    Path mapped;
+  };
+
+  // With no `key` the value is not kept.
+  template <typename T>
+  std::shared_ptr<const T> get(const std::string& key, const std::function<Built<T>()>& build) {
     if (auto found = key.empty() ? nullptr : look_up(key)) return std::static_pointer_cast<const T>(std::move(found));
-    auto [value, bytes] = build();
-    if (!key.empty()) keep({key, value, bytes + entry_bytes});
+    auto [value, bytes, mapped] = build();
+    if (!key.empty()) keep({key, value, bytes + entry_bytes, std::move(mapped)});
     return value;
   }
 
   std::shared_ptr<const arrow::Buffer> index(const DataFile& file, const Schema& columns, const std::string& name,
                                              Equality equality, const Workspace& workspace) {
-    return get<arrow::Buffer>(key_for(file, name), [&] {
-      const Scan keys = Scan::of_files(columns, {file});
+    return get<arrow::Buffer>(key_for(file, name), [&]() -> Built<arrow::Buffer> {
       const auto size = file.rows * static_cast<std::int64_t>(sizeof(IndexEntry));
       if (!is_large(file)) {
         const Bytes bytes = unwrap(arrow::AllocateBuffer(size));
-        fill_index(bytes->mutable_span_as<IndexEntry>(), keys, equality, workspace);
-        return std::pair(bytes, size);
+        fill_index(bytes->mutable_span_as<IndexEntry>(), file, columns, equality, workspace);
+        return {bytes, size};
       }
       const auto write = [&](const Path& path) {
-        fill_index(MappedFile(path, size).as<IndexEntry>(), keys, equality, workspace);
+        fill_index(MappedFile(path, size).as<IndexEntry>(), file, columns, equality, workspace);
       };
-      return std::pair(map_file(cached_file(file, name, write, workspace)), std::int64_t{0});
+      const Path path = cached_file(file, name, size, write, workspace);
+      return {map_file(path), 0, path};
     });
   }
 
-  std::shared_ptr<const ColumnCopy> column(const DataFile& file, const Column& column, const Workspace& workspace) {
-    const auto name = name_for({column}) + ".arrows";
-    return get<ColumnCopy>(key_for(file, name), [&] {
-      const Scan values = Scan::of_files({column}, {file});
-      if (!is_large(file)) {
-        const auto out = unwrap(arrow::io::BufferOutputStream::Create());
-        write_column(values, out, workspace);
-        const Bytes bytes = unwrap(out->Finish());
-        return std::pair(std::make_shared<const ColumnCopy>(bytes), bytes->capacity());
-      }
-      const auto write = [&](const Path& path) {
-        const auto out = unwrap(arrow::io::FileOutputStream::Open(path.string()));
-        write_column(values, out, workspace);
-        check(out->Close());
-      };
-      const Bytes bytes = map_file(cached_file(file, name, write, workspace));
-      return std::pair(std::make_shared<const ColumnCopy>(bytes), bytes->size() / 1'000);
-    });
+  std::vector<std::shared_ptr<const ColumnCopy>> copies(const DataFile& file, const Schema& columns,
+                                                        const Workspace& workspace) {
+    std::map<std::string, std::shared_ptr<const ColumnCopy>> found;
+    Schema missing;
+    for (const auto& column : without_repeats(columns)) {
+      if (!(found[column.name] = std::static_pointer_cast<const ColumnCopy>(look_up(key_for(file, column)))))
+        missing.push_back(column);
+    }
+    auto decoded = missing.empty() || is_large(file) ? std::vector<ColumnCopy>() : decode(file, missing);
+    for (std::size_t i = 0; i < missing.size(); ++i) {
+      found[missing[i].name] = get<ColumnCopy>(key_for(file, missing[i]), [&]() -> Built<ColumnCopy> {
+        if (decoded.empty()) return map_column(file, missing[i], workspace);
+        const auto bytes = decoded[i].bytes();
+        return {std::make_shared<const ColumnCopy>(std::move(decoded[i])), bytes};
+      });
+    }
+    return columns | std::views::transform([&](const Column& column) { return found[column.name]; }) |
+           std::ranges::to<std::vector>();
   }
 
  private:
@@ -194,6 +233,7 @@ class RowFinder::Cache {
     std::string key;
     std::shared_ptr<const void> value;
     std::int64_t bytes = 0;
+    Path mapped;
   };
 
   // A file that is not in the store yet has no checksum, and its path may be used again.
@@ -201,8 +241,31 @@ class RowFinder::Cache {
     return file.checksum.empty() ? "" : file.checksum + name;
   }
 
+  static std::string key_for(const DataFile& file, const Column& column) {
+    return key_for(file, formatted(" {} {}", to_string(column.type), column.name));
+  }
+
+  // In one pass. Nothing if they prove large, as long values that repeat can.
+  static std::vector<ColumnCopy> decode(const DataFile& file, const Schema& columns) {
+    std::vector<ColumnCopy> copies(columns.size());
+    std::int64_t bytes = 0;
+    for (store::ScanReader reader(Scan::of_files(columns, {file})); const auto batch = reader.next();) {
+      if ((bytes += arrow::util::TotalBufferSize(*batch)) > cache_memory_bytes / 6) return {};
+      for (int i = 0; auto& copy : copies) copy.add(batch->column(i++));
+    }
+    return copies;
+  }
+
+  static Built<ColumnCopy> map_column(const DataFile& file, const Column& column, const Workspace& workspace) {
+    const auto write = [&](const Path& path) { write_column(Scan::of_files({column}, {file}), path, workspace); };
+    const Path path = cached_file(file, name_for({column}) + ".arrows", std::nullopt, write, workspace);
+    const Bytes bytes = map_file(path);
+    return {std::make_shared<const ColumnCopy>(bytes), bytes->size() / 1'000, path};
+  }
+
   std::shared_ptr<const void> look_up(const std::string& key) {
     const Lock lock(mutex_);
+    if (std::chrono::steady_clock::now() > next_sweep_) drop_deleted_files();
     const auto found = places_.find(key);
     if (found == places_.end()) return nullptr;
     entries_.splice(entries_.end(), entries_, found->second);
@@ -212,19 +275,32 @@ class RowFinder::Cache {
   void keep(Entry entry) {
     const Lock lock(mutex_);
     if (places_.contains(entry.key)) return;
+    if (!entry.mapped.empty()) drop_deleted_files();
     bytes_ += entry.bytes;
     const auto place = entries_.insert(entries_.end(), std::move(entry));
     places_.emplace(place->key, place);
-    for (; bytes_ > cache_memory_bytes; entries_.pop_front()) {
-      bytes_ -= entries_.front().bytes;
-      places_.erase(entries_.front().key);
+    while (bytes_ > cache_memory_bytes) drop(entries_.begin());
+  }
+
+  std::list<Entry>::iterator drop(std::list<Entry>::iterator entry) REQUIRES(mutex_) {
+    bytes_ -= entry->bytes;
+    places_.erase(entry->key);
+    return entries_.erase(entry);
+  }
+
+  // A file takes its room on the disk for as long as it is mapped.
+  void drop_deleted_files() REQUIRES(mutex_) {
+    for (auto entry = entries_.begin(); entry != entries_.end();) {
+      entry = entry->mapped.empty() || exists(entry->mapped) ? std::next(entry) : drop(entry);
     }
+    next_sweep_ = std::chrono::steady_clock::now() + std::chrono::seconds(10);
   }
 
   Mutex mutex_;
   std::list<Entry> entries_ GUARDED_BY(mutex_);
   std::unordered_map<std::string, std::list<Entry>::iterator> places_ GUARDED_BY(mutex_);
   std::int64_t bytes_ GUARDED_BY(mutex_) = 0;
+  std::chrono::steady_clock::time_point next_sweep_ GUARDED_BY(mutex_);
 };
 
 bool DeletedRows::contains(std::size_t file, std::int64_t row) const {
@@ -255,38 +331,53 @@ RowFinder::RowFinder() : cache_(std::make_unique<Cache>()) {}
 
 RowFinder::~RowFinder() = default;
 
+RowPlaces RowFinder::first_rows(const std::vector<DataFile>& files, const DeletedRows& deleted, const Schema& columns,
+                                std::vector<Hash> keys, const Workspace& workspace) {
+  const auto name = name_for(columns) + ".index";
+  std::ranges::sort(keys);
+  RowPlaces found(files.size());
+  for (std::size_t file = 0; file < files.size() && !keys.empty(); ++file) {
+    const auto index = cache_->index(files[file], columns, name, Equality::bits, workspace);
+    std::vector<Hash> missing;
+    std::span<const IndexEntry> alike;
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+      if (i == 0 || keys[i] != keys[i - 1]) {
+        // Of rows that are alike, the first go first.
+        alike = entries_with(*index, keys[i]);
+        alike = {
+            std::ranges::partition_point(alike, [&](const auto& entry) { return deleted.contains(file, entry.row()); }),
+            alike.end()};
+      }
+      alike.empty() ? missing.push_back(keys[i]) : found[file].push_back(alike.front().row());
+      if (!alike.empty()) alike = alike.subspan(1);
+    }
+    std::ranges::sort(found[file]);
+    keys = std::move(missing);
+  }
+  return found;
+}
+
+bool RowFinder::has_rows(const Scan& scan, const std::vector<store::Batch>& rows, const Workspace& workspace) {
+  std::vector<Hash> hashes;
+  for (const auto& batch : rows) hashes.append_range(hash_rows(*batch));
+  const auto count = std::ssize(hashes);
+  if (count == 0) return true;
+  return count_of(first_rows(scan.files(), deleted_rows(scan, workspace), scan.schema, std::move(hashes), workspace)) ==
+         count;
+}
+
 DeletedRows RowFinder::deleted_rows(const Scan& scan, const Workspace& workspace) {
   DeletedRows deleted;
   std::vector<DataFile> earlier;
-  const auto locate = [&](const Layer& layer) {
+  const auto locate = [&](const Layer& layer) -> Cache::Built<RowPlaces> {
     const Schema columns = layer.keys.empty() ? scan.schema : only_keys({.schema = scan.schema}, layer.keys).schema;
-    const auto name = name_for(columns) + ".index";
-    std::vector<Hash> left;
+    std::vector<Hash> keys;
     for (store::ScanReader reader(Scan::of_files(columns, layer.deleted)); const auto batch = reader.next();) {
-      left.append_range(hash_rows(*batch));
+      keys.append_range(hash_rows(*batch));
     }
-    const auto bytes = std::ssize(left) * std::int64_t{sizeof(std::int64_t)};
-    std::ranges::sort(left);
-    const auto found = std::make_shared<DeletedRows::OfLayer>(earlier.size());
-    // Each deleted row stands for the first of its like that is still there.
-    for (std::size_t file = 0; file < earlier.size() && !left.empty(); ++file) {
-      const auto index = cache_->index(earlier[file], columns, name, Equality::bits, workspace);
-      std::vector<Hash> missing;
-      std::span<const IndexEntry> alike;
-      for (std::size_t i = 0; i < left.size(); ++i) {
-        if (i == 0 || left[i] != left[i - 1]) alike = entries_with(*index, left[i]);
-        while (!alike.empty() && deleted.contains(file, alike.front().row())) alike = alike.subspan(1);
-        if (alike.empty()) {
-          missing.push_back(left[i]);
-          continue;
-        }
-        (*found)[file].push_back(alike.front().row());
-        alike = alike.subspan(1);
-      }
-      std::ranges::sort((*found)[file]);
-      left = std::move(missing);
-    }
-    return std::pair(std::shared_ptr<const DeletedRows::OfLayer>(found), bytes);
+    const auto bytes = std::ssize(keys) * std::int64_t{sizeof(std::int64_t)};
+    return {std::make_shared<const RowPlaces>(first_rows(earlier, deleted, columns, std::move(keys), workspace)),
+            bytes};
   };
 
   std::string history;  // What a layer deletes depends on all the layers before it.
@@ -333,19 +424,37 @@ RowPlaces RowFinder::find(const Scan& scan, const std::vector<std::string>& colu
 
 std::vector<store::Batch> RowFinder::take(const Scan& scan, const RowPlaces& places, const Schema& columns,
                                           const Workspace& workspace) {
+  std::vector<store::Batch> batches;
+  take(scan, places, columns, workspace, [&](const store::Batch& batch) { batches.push_back(batch); });
+  return batches;
+}
+
+void RowFinder::take(const Scan& scan, const RowPlaces& places, const Schema& columns, const Workspace& workspace,
+                     const std::function<void(const store::Batch&)>& give) {
   constexpr std::size_t rows_per_batch = 16'384;
   const auto files = scan.files();
   const auto schema = store::arrow_schema(columns);
-  std::vector<store::Batch> batches;
   for (std::size_t file = 0; file < places.size(); ++file) {
     if (places[file].empty()) continue;
-    std::vector<std::shared_ptr<const ColumnCopy>> copies;
-    for (const auto& column : columns) copies.push_back(cache_->column(files[file], column, workspace));
+    const auto copies = cache_->copies(files[file], columns, workspace);
     for (const auto rows : places[file] | std::views::chunk(rows_per_batch)) {
       arrow::ArrayVector arrays;
       for (const auto& copy : copies) arrays.push_back(copy->take(rows));
-      batches.push_back(arrow::RecordBatch::Make(schema, std::ssize(rows), std::move(arrays)));
+      give(arrow::RecordBatch::Make(schema, std::ssize(rows), std::move(arrays)));
     }
+  }
+}
+
+std::vector<store::Batch> RowFinder::read(const Scan& scan, const Schema& columns, const Workspace& workspace) {
+  std::vector<store::Batch> batches;
+  for (const auto& file : scan.files()) {
+    const Scan part = Scan::of_files(columns, {file});
+    if (is_large(file)) {
+      for (store::ScanReader reader(part); auto batch = reader.next();) batches.push_back(std::move(batch));
+      continue;
+    }
+    batches.append_range(take(part, {std::views::iota(std::int64_t{0}, file.rows) | std::ranges::to<std::vector>()},
+                              columns, workspace));
   }
   return batches;
 }

@@ -6,14 +6,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "diff/row_hash.h"
 #include "diff/workspace.h"
 #include "model/scan.h"
+#include "store/parquet/row_hash.h"
 
 namespace tablecast::diff {
 
@@ -50,8 +51,18 @@ class RowFinder {
   // Those rows, in the version's order, with only `columns`.
   std::vector<store::Batch> take(const Scan& scan, const RowPlaces& places, const Schema& columns,
                                  const Workspace& workspace);
+  // The same, a batch at a time.
+  void take(const Scan& scan, const RowPlaces& places, const Schema& columns, const Workspace& workspace,
+            const std::function<void(const store::Batch&)>& give);
+  // All the rows of a frame with no deletions. Small files, such as recent changes, are decoded only once.
+  std::vector<store::Batch> read(const Scan& scan, const Schema& columns, const Workspace& workspace);
+  // Whether `scan` has each of these rows, as often as they are given.
+  bool has_rows(const Scan& scan, const std::vector<store::Batch>& rows, const Workspace& workspace);
 
  private:
+  // For each of `keys`, the first row of `files` that has it in `columns` and is not deleted or taken yet.
+  RowPlaces first_rows(const std::vector<DataFile>& files, const DeletedRows& deleted, const Schema& columns,
+                       std::vector<Hash> keys, const Workspace& workspace);
   class Cache;
   std::unique_ptr<Cache> cache_;
 };

@@ -12,7 +12,7 @@
 
 #include "diff/key_index.h"
 #include "diff/net_change.h"
-#include "diff/row_hash.h"
+#include "store/parquet/row_hash.h"
 
 namespace tablecast::diff {
 

@@ -7,8 +7,14 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/limits.h"
+#include "store/parquet/row_hash.h"
 
 namespace tablecast::diff {
+
+using store::Equality;
+using store::Hash;
+using store::hash_rows;
+using store::row_hash_algorithm;
 
 // What a pass over whole frames may use.
 struct Workspace {

@@ -6,6 +6,7 @@
 #include "base/enum_names.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/text.h"
 
 namespace tablecast {
 namespace {
@@ -97,15 +98,48 @@ void parse_run_options(const JsonObject& json, Definition& definition) {
   definition.on_failure = json.optional_text("on_failure").transform(parse_policy);
 }
 
-void parse_keys(const std::optional<JsonObject>& keys, Definition& definition) {
+std::size_t output_named(const Definition& definition, std::string_view option, const std::string& table) {
+  const auto output = std::ranges::find_if(
+      definition.outputs, [&](const QualifiedName& name) { return name.name == table || name.text() == table; });
+  if (output == definition.outputs.end())
+    fail(Code::invalid, "{} names '{}', which is not an output table", option, table);
+  return output - definition.outputs.begin();
+}
+
+bool are_different(const std::vector<std::string>& columns) {
+  return !columns.empty() && std::set(columns.begin(), columns.end()).size() == columns.size();
+}
+
+void parse_keys(const JsonObject& json, Definition& definition) {
+  const auto keys = json.optional_object("keys");
   definition.keys.resize(definition.outputs.size());
   for (const auto& table : keys ? keys->names() : std::vector<std::string>{}) {
-    const auto output = std::ranges::find_if(
-        definition.outputs, [&](const QualifiedName& name) { return name.name == table || name.text() == table; });
-    if (output == definition.outputs.end()) fail(Code::invalid, "keys names '{}', which is not an output table", table);
-    const auto& columns = definition.keys[output - definition.outputs.begin()] = keys->texts(table);
-    if (columns.empty() || std::set(columns.begin(), columns.end()).size() != columns.size()) {
+    if (!are_different(definition.keys[output_named(definition, "keys", table)] = keys->texts(table))) {
       fail(Code::invalid, "The keys of '{}' must be one or more different columns", table);
+    }
+  }
+  definition.keeps_history.resize(definition.outputs.size());
+  for (const auto& table : json.texts("history")) {
+    const auto output = output_named(definition, "history", table);
+    if (definition.keys[output].empty()) fail(Code::invalid, "history needs the keys of '{}'", table);
+    definition.keeps_history[output] = true;
+  }
+}
+
+void parse_refresh(const JsonObject& json, Definition& definition) {
+  definition.incremental_by = json.texts("incremental_by");
+  definition.why_always_full = json.optional_text("why_always_full").value_or("");
+  if (!json.has("incremental_by")) {
+    if (to_lower(definition.file).ends_with(".py")) definition.why_always_full = "it has no incremental_by";
+    return;
+  }
+  if (!are_different(definition.incremental_by))
+    fail(Code::invalid, "incremental_by must be one or more different columns");
+  for (std::size_t i = 0; i < definition.inputs.size(); ++i) {
+    const auto& selector = definition.inputs[i].selector;
+    if (selector.gives_list() || selector.has_cursor()) {
+      fail(Code::invalid, "With incremental_by each input must be one version of a table, and '{}' is not",
+           definition.written_inputs[i]);
     }
   }
 }
@@ -152,7 +186,8 @@ Definition parse_definition(const JsonObject& json, std::string_view collection)
   definition.results = json.optional_integer("results");
   parse_run_options(json, definition);
   definition.batch = parse_batch_limits(json);
-  parse_keys(json.optional_object("keys"), definition);
+  parse_keys(json, definition);
+  if (definition.kind == FunctionKind::transformer) parse_refresh(json, definition);
   return definition;
 }
 

@@ -59,6 +59,7 @@ struct Definition {
   std::vector<TableReference> inputs;
   std::vector<QualifiedName> outputs;
   std::vector<std::vector<std::string>> keys;  // Of each output; empty if it has none.
+  std::vector<bool> keeps_history;             // Of each output.
   std::vector<QualifiedName> triggers;         // The tables watched, with the default worked out.
   bool fires_only_on_change = false;
   std::optional<CronSchedule> cron;
@@ -71,6 +72,9 @@ struct Definition {
   int retries = 2;
   std::optional<double> timeout_seconds;
   std::optional<FailurePolicy> on_failure;
+
+  std::vector<std::string> incremental_by;
+  std::string why_always_full;  // Of a transformer. Empty if it can follow changes.
 
   BatchLimits batch;
 

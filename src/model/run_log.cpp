@@ -77,6 +77,11 @@ void RunLog::note_memory(std::int64_t bytes) {
   profile_.peak_memory_bytes = std::max(profile_.peak_memory_bytes.value_or(0), bytes);
 }
 
+void RunLog::note_refresh(std::string why_full) {
+  const Lock lock(mutex_);
+  profile_.why_full = std::move(why_full);
+}
+
 RunProfile RunLog::profile() const {
   const Lock lock(mutex_);
   RunProfile profile = profile_;

@@ -23,6 +23,7 @@ class RunLog {
   // Time counts for this phase from now on. At first it counts as waiting.
   void enter(RunPhase phase);
   void note_memory(std::int64_t bytes);
+  void note_refresh(std::string why_full);
   RunProfile profile() const;  // Up to now.
 
  private:

@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "base/enum_names.h"
 
@@ -18,6 +19,7 @@ constexpr EnumNames<RunPhase, phase_count> phase_names{"phase",
 struct RunProfile {
   std::array<std::chrono::microseconds, phase_count> times{};  // By phase.
   std::optional<std::int64_t> peak_memory_bytes;               // If it had a worker on this machine.
+  std::optional<std::string> why_full;                         // Of a transformer. Empty if it followed changes.
 };
 
 }  // namespace tablecast

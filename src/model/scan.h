@@ -30,7 +30,8 @@ struct DataFile {
   }
 };
 
-// Drops every row so far whose key is in a `deleted` file, then appends the rows of the `added` files.
+// Drops every row so far whose key is in a `deleted` file, then appends the rows of the `added` files. With no keys,
+// each deleted row drops the first row that is equal to it.
 struct Layer {
   std::vector<DataFile> added;
   std::vector<DataFile> deleted;  // The very rows that it drops, whole, so that a diff can read these alone.

@@ -1,6 +1,7 @@
 // One attempt at a run: the job that the scheduler hands out, and the outcome that it takes back.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -42,13 +43,15 @@ struct Job {
   std::vector<TableView> inputs;                            // One per input of the definition.
   std::vector<std::optional<VersionKey>> previous_outputs;  // The newest version of each output.
   std::vector<TriggerVersions> must_differ;  // If there are any, the run is skipped unless one is a change.
-  bool full = false;                         // Synced slots are loaded in full.
+  bool full = false;                         // Synced slots are loaded in full, and transformers recompute.
 };
 
 // All that a successful attempt commits. Its files are already durable.
 struct Effects {
   std::vector<std::optional<catalog::NewVersion>> outputs;
   catalog::Advance advance;
+  // New versions of no table, by the slots of the bases in `advance` that they are to be.
+  std::map<std::size_t, catalog::NewVersion> snapshots;
   Pin files;
 };
 

@@ -1,5 +1,7 @@
 #include "run/sql_file.h"
 
+#include <algorithm>
+
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
@@ -7,6 +9,23 @@
 #include "run/sql_options.h"
 
 namespace tablecast::run {
+namespace {
+
+std::string why_always_full(const sql::SqlQuery& query, const std::string& own_table) {
+  // It may be adding to that, which costs only what it adds.
+  const auto is_own = [&](const sql::TableUse& use) {
+    return to_lower(parse_reference(use.reference(), own_table).table.name) == to_lower(own_table);
+  };
+  if (std::ranges::any_of(query.tables, is_own)) return "";
+  for (const auto& use : query.tables) {
+    const auto selector = parse_reference(use.reference(), own_table).selector;
+    if (selector.gives_list() || selector.has_cursor())
+      return formatted("it reads '{}', which is not one version of a table", use.reference());
+  }
+  return query.why_always_full;
+}
+
+}  // namespace
 
 sql::SqlQuery parse_sql_file(sql::SqlEngine& sql, const std::string& folder, const std::string& file,
                              std::string_view bytes) {
@@ -32,6 +51,11 @@ workers::Declaration declare_sql_file(sql::SqlEngine& sql, const std::string& fo
                   {"kind", "transformer"}, {"inputs", inputs}, {"outputs", Json::array({name})}};
   const int line = read_sql_options(query, name, definition);
   definition["line"] = line;
+  const auto refresh = definition.value("refresh", "auto");
+  const auto why_full = refresh == "full" ? "its file says refresh: full" : why_always_full(query, name);
+  if (refresh == "incremental" && !why_full.empty())
+    fail(Code::invalid, "{}: It cannot be refreshed incrementally, as {}", query.origin, why_full);
+  if (!why_full.empty()) definition["why_always_full"] = why_full;
   return {name, file, query.place(line), std::move(definition)};
 }
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "run/sql_file.h"
 #include "run/sql_inputs.h"
+#include "store/parquet/scan_reader.h"
 
 namespace tablecast::run {
 namespace {
@@ -49,10 +50,156 @@ std::size_t input_named(const Definition& definition, const sql::TableUse& use) 
   return found - definition.inputs.begin();
 }
 
+// One attempt at the query. It tries the cheapest way first, and a plain run has the last word on any error.
+class SqlRun {
+ public:
+  SqlRun(sql::SqlEngine& sql, const Job& job, const workers::Call& call, Outputs& outputs, RunLog& log,
+         const std::stop_token& stop)
+      : sql_(sql),
+        job_(job),
+        call_(call),
+        outputs_(outputs),
+        log_(log),
+        control_{stop, call.definition.timeout_seconds.value_or(sql.settings().seconds)} {}
+
+  std::int64_t run(const sql::SqlQuery& query, std::vector<sql::SqlInput> inputs) {
+    sql::Refresh request{query, std::move(inputs), to_file_uri(call_.folder)};
+    request.own_input = own_input(query);
+    std::string why_full = request.obstacle = obstacle(request);
+    if (why_full.empty()) why_full = start_from_last_run(request);
+    bool may_reorder = false;
+    while (call_.definition.why_always_full.empty() && (request.obstacle.empty() || request.own_input)) {
+      const auto done = try_refresh(request);
+      if (done && !done->stages.empty()) {
+        log_.note_refresh(why_full.empty() || done->appends ? done->reason : why_full);
+        return store(*done, request);
+      }
+      if (request.obstacle.empty()) why_full = done ? done->reason : done.error();
+      if (done) outputs_.keep(std::string(only_inputs), call_.arguments), may_reorder = !done->is_ordered;
+      if (done || std::exchange(request.layout, "").empty()) break;
+    }
+    log_.note_refresh(why_full);
+    const Path path = call_.folder / (random_id() + ".parquet");
+    log_.enter(RunPhase::computing);
+    sql::SqlCall running(sql_, {query, std::move(request.inputs), to_file_uri(path)}, control_);
+    running.next();
+    log_.note_memory(running.peak_memory_bytes());
+    log_.enter(RunPhase::writing);
+    const Scan rows = store::scan_of_file(path);
+    outputs_.write(0, versions::as_frame(rows), {}, may_reorder);
+    return rows.rows;
+  }
+
+ private:
+  static constexpr std::string_view only_inputs = "only inputs";  // In place of a layout.
+
+  // Null unless the input is one version.
+  const versions::Frame* version_given(std::size_t input) const {
+    const auto& argument = call_.arguments.values[input];
+    const auto* frame =
+        argument.is_list || !argument.frames.at(0) ? nullptr : &call_.arguments.frames[*argument.frames[0]];
+    return frame != nullptr && frame->version ? frame : nullptr;
+  }
+
+  std::optional<std::size_t> own_input(const sql::SqlQuery& query) const {
+    for (std::size_t i = 0; i < query.tables.size() && !job_.full && !call_.definition.keeps_history[0]; ++i) {
+      const auto* frame = version_given(input_named(call_.definition, query.tables[i]));
+      if (frame != nullptr && frame->version == job_.previous_outputs[0]) return i;
+    }
+    return std::nullopt;
+  }
+
+  // Why nothing should be kept for the next run, if so.
+  std::string obstacle(const sql::Refresh& request) const {
+    for (const auto* known : {&call_.definition.why_always_full, &request.query.why_always_full}) {
+      if (!known->empty()) return *known;
+    }
+    std::int64_t rows = 0;
+    for (std::size_t input = 0; input < call_.arguments.values.size(); ++input) {
+      const auto* frame = version_given(input);
+      if (frame == nullptr)
+        return formatted("'{}' is not one version of a table", call_.definition.written_inputs[input]);
+      rows += frame->scan.rows;
+    }
+    return rows < sql_.settings().incremental_rows ? "its inputs are small" : "";
+  }
+
+  // Hidden tables that a large change made too dear to keep are built again only once a change is small.
+  std::string wait_for_small_change(sql::Refresh& request, const std::vector<Scan>& old_inputs) const {
+    for (std::size_t input = 0; input < old_inputs.size(); ++input) {
+      const Scan& now = version_given(input)->scan;
+      const auto changed = diff::exchange_between(now.schema, old_inputs[input].layers, now.layers).rows();
+      if (changed <= std::max(now.rows / 100, sql_.settings().incremental_rows)) continue;
+      outputs_.keep(std::string(only_inputs), call_.arguments);
+      return request.obstacle =
+                 formatted("'{}' was replaced, or a large part of it changed", call_.definition.written_inputs[input]);
+    }
+    return "it has kept nothing since a large change";
+  }
+
+  // Or says why it cannot.
+  std::string start_from_last_run(sql::Refresh& request) const {
+    auto last = outputs_.last_run();
+    if (!last) return last.error();
+    if (last->layout == only_inputs) return wait_for_small_change(request, last->inputs);
+    request.layout = last->layout;
+    for (const auto& use : request.query.tables)
+      request.old_inputs.push_back(last->inputs.at(input_named(call_.definition, use)));
+    request.stages = std::move(last->states);
+    request.stages.push_back(std::move(last->outputs[0]));
+    return "";
+  }
+
+  std::expected<sql::Refreshed, std::string> try_refresh(const sql::Refresh& request) {
+    log_.enter(RunPhase::computing);
+    try {
+      std::int64_t peak_bytes = 0;
+      auto done = sql_.refresh(request, control_, peak_bytes);
+      log_.note_memory(peak_bytes);
+      return done;
+    } catch (const Error& error) {
+      if (error.code() == Code::canceled) throw;
+      const std::string_view message = error.what();
+      return std::unexpected(formatted("{}{}", error.code() == Code::conflict ? "" : "following changes failed: ",
+                                       message.substr(0, message.find('\n'))));
+    }
+  }
+
+  std::int64_t store(const sql::Refreshed& done, const sql::Refresh& request) {
+    log_.enter(RunPhase::writing);
+    const sql::StageChange& result = done.stages.back();
+    if (done.appends) {
+      outputs_.write(0, versions::as_frame(result.added), {versions::Usage::Kind::append});
+      return result.added.rows;
+    }
+    outputs_.keep(done.layout, call_.arguments);
+    const bool follows_last = done.layout == request.layout && done.stages.size() == request.stages.size();
+    for (const auto& [is_whole, removed, added, keys] : std::span(done.stages).first(done.stages.size() - 1)) {
+      outputs_.keep_state(
+          is_whole ? versions::TableUpdate(versions::as_frame(added)) : diff::RowExchange{removed, added}, keys,
+          follows_last);
+    }
+    if (result.is_whole) {
+      outputs_.write(0, versions::as_frame(result.added), {}, !done.is_ordered);
+    } else {
+      outputs_.write(0, {result.removed, result.added});
+    }
+    return result.removed.rows + result.added.rows;
+  }
+
+  sql::SqlEngine& sql_;
+  const Job& job_;
+  const workers::Call& call_;
+  Outputs& outputs_;
+  RunLog& log_;
+  const sql::SqlControl control_;
+};
+
 }  // namespace
 
-std::optional<workers::Reply> run_sql_function(sql::SqlEngine& sql, catalog::Versions& versions, const Job& job,
-                                               const workers::Call& call, RunLog& log, const std::stop_token& stop) {
+std::optional<std::int64_t> run_sql_function(sql::SqlEngine& sql, catalog::Versions& versions, const Job& job,
+                                             const workers::Call& call, Outputs& outputs, RunLog& log,
+                                             const std::stop_token& stop) {
   const Definition& definition = call.definition;
   const auto query = parse_sql_file(sql, definition.folder, definition.file,
                                     read_file(call.root / definition.folder / definition.file));
@@ -72,13 +219,7 @@ std::optional<workers::Reply> run_sql_function(sql::SqlEngine& sql, catalog::Ver
       return std::nullopt;
     }
   }
-  const Path path = call.folder / (random_id() + ".parquet");
-  log.enter(RunPhase::computing);
-  sql::SqlCall running(sql, {query, std::move(inputs), to_file_uri(path)},
-                       {stop, definition.timeout_seconds.value_or(sql.settings().seconds)});
-  running.next();
-  log.note_memory(running.peak_memory_bytes());
-  return workers::Reply{{std::vector<versions::Part>{path}}, call.attributes};
+  return SqlRun(sql, job, call, outputs, log, stop).run(query, std::move(inputs));
 }
 
 }  // namespace tablecast::run

@@ -1,6 +1,7 @@
 #include "run/sql_options.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <set>
 
@@ -13,7 +14,10 @@
 namespace tablecast::run {
 namespace {
 
-const std::vector<std::string> option_names{"trigger_by", "keys", "retries", "timeout", "on_failure"};
+using namespace std::string_view_literals;
+
+const std::vector<std::string> option_names{"trigger_by", "keys",    "retries", "timeout",
+                                            "on_failure", "refresh", "history"};
 
 struct Option {
   std::string name;
@@ -26,13 +30,24 @@ std::optional<Option> option_in(std::string_view comment) {
   if (colon == std::string_view::npos || comment.substr(colon).starts_with("://")) return std::nullopt;
   const std::string name(trim(comment.substr(0, colon)));
   const bool is_word = !name.empty() && name.find_first_not_of("abcdefghijklmnopqrstuvwxyz_-") == std::string::npos;
-  if (!is_word && !std::ranges::contains(option_names, replace_all(to_lower(name), " ", "_"))) return std::nullopt;
-  return Option{name, std::string(trim(comment.substr(colon + 1)))};
+  Option option{name, std::string(trim(comment.substr(colon + 1)))};
+  const auto plain = replace_all(to_lower(name), " ", "_");
+  // These two are everyday words, as in "History: written in May".
+  const bool may_be_prose = (plain == "history" || plain == "refresh") &&
+                            !std::ranges::contains(std::array{"true"sv, "false"sv, "auto"sv, "incremental"sv, "full"sv},
+                                                   to_lower(option.value));
+  return is_word || (std::ranges::contains(option_names, plain) && !may_be_prose) ? std::optional(std::move(option))
+                                                                                  : std::nullopt;
 }
 
 std::string word(const YAML::Node& value) {
   if (!value.IsScalar()) fail(Code::invalid, "Expected one value");
   return value.Scalar();
+}
+
+std::string one_of(const YAML::Node& value, const std::vector<std::string>& choices) {
+  if (!std::ranges::contains(choices, word(value))) fail(Code::invalid, "Expected one of {}", join(choices, ", "));
+  return word(value);
 }
 
 std::vector<std::string> words(const YAML::Node& value) {
@@ -85,6 +100,8 @@ void set(const Option& option, const std::string& output, Json& definition) {
     if (name == "keys") definition[name][output] = words(value);
     if (name == "retries" || name == "timeout") definition[name] = number(value);
     if (name == "on_failure") definition[name] = word(value);
+    if (name == "refresh") definition[name] = one_of(value, {"auto", "incremental", "full"});
+    if (name == "history" && one_of(value, {"true", "false"}) == "true") definition[name] = Json::array({output});
   } catch (const YAML::Exception& error) {
     fail(Code::invalid, "{}: {}", name, error.msg);
   } catch (const Error& error) {

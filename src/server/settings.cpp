@@ -160,7 +160,10 @@ Settings defaults() {
                       .memory_bytes = memory / 2,
                       .warm = std::clamp(cores, 2, 4),
                       .most = std::max(16, cores)},
-          .sql = {.memory_bytes = memory / 4, .spill_bytes = std::int64_t{64} << 30, .seconds = 600},
+          .sql = {.memory_bytes = memory / 4,
+                  .spill_bytes = std::int64_t{64} << 30,
+                  .seconds = 600,
+                  .incremental_rows = 10'000},
           .console = installed / "web"};
 }
 
@@ -274,33 +277,20 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.log.as_json = choice(name, value, {"text", "json"}) == 1;
   } else if (name == "log_file_mb") {
     settings.log.file_bytes = number(name, value, 1, 1 << 20) * static_cast<std::int64_t>(limits::mebibyte);
+  } else if (name == "sql_incremental_rows") {
+    settings.sql.incremental_rows = number(name, value, 0, 1 << 30);
   } else if (name == "sql_spill_mb") {
     settings.sql.spill_bytes = number(name, value, 0, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
   } else if (name == "sql_timeout_seconds") {
     settings.sql.seconds = number(name, value, 1, 366 * 86'400);
   } else {
     fail(Code::invalid, "'{}' is not a setting{}", name,
-         suggestion(name, {"port",
-                           "listen",
-                           "tls_certificate",
-                           "tls_key",
-                           "proxy_ends_tls",
-                           "store",
-                           "executor",
-                           "ray_address",
-                           "python",
-                           "worker_user",
-                           "max_runs",
-                           "warm_workers",
-                           "warm_environments",
-                           "worker_memory_mb",
-                           "sql_memory_mb",
-                           "sql_spill_mb",
-                           "sql_timeout_seconds",
-                           "drain_seconds",
-                           "log_level",
-                           "log_format",
-                           "log_file_mb"}));
+         suggestion(name,
+                    {"port",          "listen",       "tls_certificate",     "tls_key",          "proxy_ends_tls",
+                     "store",         "executor",     "ray_address",         "python",           "worker_user",
+                     "max_runs",      "warm_workers", "warm_environments",   "worker_memory_mb", "sql_incremental_rows",
+                     "sql_memory_mb", "sql_spill_mb", "sql_timeout_seconds", "drain_seconds",    "log_level",
+                     "log_format",    "log_file_mb"}));
   }
 }
 

@@ -12,7 +12,9 @@
 template <>
 struct nlohmann::adl_serializer<tablecast::Schema> {
   static void to_json(tablecast::Json& json, const tablecast::Schema& schema) { json = tablecast::to_json(schema); }
-  static void from_json(const tablecast::Json& json, tablecast::Schema& schema) { schema = tablecast::schema_from_json(json); }
+  static void from_json(const tablecast::Json& json, tablecast::Schema& schema) {
+    schema = tablecast::schema_from_json(json);
+  }
 };
 
 namespace tablecast {
@@ -35,11 +37,15 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace tablecast::sql {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SqlSettings, memory_bytes, spill_bytes, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SqlSettings, memory_bytes, spill_bytes, seconds, incremental_rows)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableUse, qualifier, name, line)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SqlQuery, text, origin, tables, columns, unites_types, has_star, is_explain)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SqlQuery, text, origin, tables, columns, unites_types, has_star, is_explain,
+                                   why_always_full)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SqlInput, name, schema, parts)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Select, query, inputs, file, offset, length)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refresh, query, inputs, folder, own_input, obstacle, layout, old_inputs, stages)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StageChange, is_whole, removed, added, keys)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Refreshed, layout, reason, stages, is_ordered, appends)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileRange, uri, offset, bytes)
 
 template <typename T>
@@ -56,6 +62,8 @@ T decode(std::string_view text) {
   template std::string encode(const T&); \
   template T decode(std::string_view);
 MESSAGE_BODY(FileRange)
+MESSAGE_BODY(Refresh)
+MESSAGE_BODY(Refreshed)
 MESSAGE_BODY(Schema)
 MESSAGE_BODY(Select)
 MESSAGE_BODY(SqlQuery)
@@ -93,6 +101,17 @@ std::optional<std::pair<Message, std::string>> Channel::receive() {
   }
 }
 
+std::vector<Scan*> scans_in(Refresh& request) {
+  std::vector<Scan*> all;
+  const auto add = [&](std::vector<Scan>& scans) {
+    for (auto& scan : scans) all.push_back(&scan);
+  };
+  for (auto& input : request.inputs) add(input.parts);
+  add(request.old_inputs);
+  add(request.stages);
+  return all;
+}
+
 Error out_of_memory(const SqlSettings& settings) {
   return {Code::user_code,
           formatted("Out of memory: a query may use {} MiB, and spill {} MiB to disk. The settings are "
@@ -103,8 +122,6 @@ Error out_of_memory(const SqlSettings& settings) {
 std::string SqlQuery::place(int line) const {
   return origin.empty() ? formatted("Line {}", line) : formatted("{}:{}", origin, line);
 }
-
-std::string quote_name(std::string_view name) { return '"' + replace_all(name, "\"", "\"\"") + '"'; }
 
 std::string quote_text(std::string_view text) { return '\'' + replace_all(text, "'", "''") + '\''; }
 

@@ -22,7 +22,8 @@ namespace tablecast::sql {
 struct SqlSettings {
   std::int64_t memory_bytes = 0;
   std::int64_t spill_bytes = 0;
-  int seconds = 0;  // Unless its function has a timeout.
+  int seconds = 0;                    // Unless its function has a timeout.
+  std::int64_t incremental_rows = 0;  // A transformer whose inputs have fewer runs in full.
 };
 
 Error out_of_memory(const SqlSettings& settings);
@@ -47,6 +48,7 @@ struct SqlQuery {
   bool unites_types = false;  // It may have to give several columns' values one type, as UNION does.
   bool has_star = false;      // It may read columns that it does not name.
   bool is_explain = false;
+  std::string why_always_full;  // Empty unless its text alone shows that it cannot follow changes.
 
   // "w/total.sql:3", or "Line 3".
   std::string place(int line) const;
@@ -68,6 +70,37 @@ struct Select {
   std::int64_t length = std::numeric_limits<std::int64_t>::max();
 };
 
+// A transformer's run, in stages that keep what the next run needs. See incremental/stages.h.
+struct Refresh {
+  SqlQuery query;
+  std::vector<SqlInput> inputs;
+  std::string folder;                    // For the new files.
+  std::optional<std::size_t> own_input;  // The one that is its own table's newest version.
+  std::string obstacle;                  // If it may do no more than add rows to that, why.
+
+  // From the last run, if this may start from it.
+  std::string layout;
+  std::vector<Scan> old_inputs;
+  std::vector<Scan> stages;  // The last is the transformer's table.
+};
+
+std::vector<Scan*> scans_in(Refresh& request);
+
+struct StageChange {
+  bool is_whole = false;  // `added` is all its rows.
+  Scan removed;
+  Scan added;
+  std::vector<std::string> keys;
+};
+
+struct Refreshed {
+  std::string layout;
+  std::string reason;  // Why it ran in full. Empty if it did not.
+  std::vector<StageChange> stages;
+  bool is_ordered = false;  // The last stage's rows must stay in their order.
+  bool appends = false;     // Its one stage's rows come after those of `own_input`, and nothing is kept.
+};
+
 constexpr std::int64_t most_range_bytes = 4 << 20;
 
 // Of a file that only the server can reach.
@@ -81,6 +114,7 @@ struct FileRange {
 enum class Message : char {
   parse,    // SqlQuery, with only its text and origin. `done` has the rest.
   select,   // Select
+  refresh,  // Refresh. `done` has Refreshed.
   columns,  // Schema
   rows,     // Text: the next piece of the lines.
   read,     // FileRange. `done` has its bytes.
@@ -112,8 +146,7 @@ template <typename T>
 T decode(std::string_view text);
 Error decode_error(std::string_view text);
 
-// Any text as one token of DuckDB's SQL.
-std::string quote_name(std::string_view name);
+// Any text as a literal of DuckDB's SQL.
 std::string quote_text(std::string_view text);
 
 }  // namespace tablecast::sql

@@ -33,13 +33,14 @@ struct Worker {
         channel(std::move(ends.first)),
         process({.program = own_executable().parent_path() / "tablecast-sql",
                  .arguments = {encode(settings), folder.path(), cache},
-                 .environment = sanitizer_settings(),
+                 .environment = environment(),
                  .output = STDERR_FILENO,
                  .channel = ends.second.get()}) {}
 
-  // It gets nothing else of the server's environment.
-  static std::vector<std::string> sanitizer_settings() {
-    std::vector<std::string> kept;
+  // It gets nothing of the server's but the sanitizers' settings.
+  static std::vector<std::string> environment() {
+    // Planning frees and takes thousands of small blocks, and would spend a fifth of its time in malloc.
+    std::vector<std::string> kept{"GLIBC_TUNABLES=glibc.malloc.tcache_count=4096:glibc.malloc.mxfast=0"};
     for (const char* name : {"ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"}) {
       if (const char* value = std::getenv(name)) kept.push_back(formatted("{}={}", name, value));
     }
@@ -125,7 +126,16 @@ class SqlEngine::Pool {
 
  private:
   std::unique_ptr<Worker> take() {
+    // Starting a worker takes as long as several small queries. So while the cores are busy and workers keep coming
+    // back, it is quicker to wait for one.
+    constexpr std::chrono::milliseconds time_to_start(80);
+    const auto last_chance = Clock::now() + std::chrono::seconds(1);
     Lock lock(mutex_);
+    while (idle_.empty() && taken_ >= most_idle_ && Clock::now() < std::min(last_chance, last_move_ + time_to_start)) {
+      returned_.wait_until(lock, last_move_ + time_to_start);
+    }
+    ++taken_;
+    last_move_ = Clock::now();
     while (!idle_.empty()) {
       auto worker = std::move(idle_.back());
       idle_.pop_back();
@@ -136,7 +146,20 @@ class SqlEngine::Pool {
     auto started = start.get_future();
     changed_.notify_one();
     lock.unlock();
-    return started.get();
+    try {
+      return started.get();
+    } catch (const std::exception&) {
+      take_back(nullptr);
+      throw;
+    }
+  }
+
+  void take_back(std::unique_ptr<Worker> worker) {
+    const Lock lock(mutex_);
+    --taken_;
+    last_move_ = Clock::now();
+    if (worker && idle_.size() < most_idle_) idle_.push_back(std::move(worker));
+    returned_.notify_one();
   }
 
   void watch(const std::stop_token& stop) {
@@ -161,6 +184,10 @@ class SqlEngine::Pool {
   const Path cache_;
   mutable Mutex mutex_;
   std::condition_variable_any changed_;
+  std::condition_variable_any returned_;
+  const std::size_t most_idle_ = std::max<std::size_t>(limits::warm_sql_databases, std::thread::hardware_concurrency());
+  std::size_t taken_ GUARDED_BY(mutex_) = 0;
+  Clock::time_point last_move_ GUARDED_BY(mutex_);  // When a worker was last taken or given back.
   std::vector<std::unique_ptr<Worker>> idle_ GUARDED_BY(mutex_);
   std::list<std::packaged_task<std::unique_ptr<Worker>()>> starts_ GUARDED_BY(mutex_);
   std::vector<Lease*> leases_ GUARDED_BY(mutex_);
@@ -175,7 +202,7 @@ SqlEngine::Pool::Lease::Lease(Pool& pool, SqlControl control, std::string origin
     : pool_(pool),
       control_(std::move(control)),
       origin_(std::move(origin)),
-      deadline_(Clock::now() + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(control_.seconds))),
+      deadline_(control_.started + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(control_.seconds))),
       worker_(pool.take()) {
   const Lock lock(pool_.mutex_);
   pool_.leases_.push_back(this);
@@ -184,11 +211,11 @@ SqlEngine::Pool::Lease::Lease(Pool& pool, SqlControl control, std::string origin
 }
 
 SqlEngine::Pool::Lease::~Lease() {
-  const Lock lock(pool_.mutex_);
+  Lock lock(pool_.mutex_);
   std::erase(pool_.leases_, this);
-  if (is_finished_ && !verdict_ && pool_.idle_.size() < limits::warm_sql_databases) {
-    pool_.idle_.push_back(std::move(worker_));
-  }
+  const bool is_sound = is_finished_ && !verdict_;
+  lock.unlock();
+  pool_.take_back(is_sound ? std::move(worker_) : nullptr);
 }
 
 void SqlEngine::Pool::Lease::share(Scan& scan) {
@@ -204,9 +231,12 @@ std::optional<Error> SqlEngine::Pool::Lease::reason_to_end() {
   if (Clock::now() >= deadline_) {
     return Error(Code::user_code, formatted("Timed out: it ran past its timeout of {} s", control_.seconds));
   }
-  const auto bytes = worker_->process.private_bytes();
-  peak_bytes_ = std::max(peak_bytes_.load(), bytes);
-  return bytes > most_memory(pool_.settings_) ? std::optional(out_of_memory(pool_.settings_)) : std::nullopt;
+  try {
+    peak_bytes_ = std::max(peak_bytes_.load(), worker_->process.private_bytes());
+  } catch (const Error& error) {
+    return error;  // As with no descriptor left. A query that cannot be watched must not go on.
+  }
+  return peak_bytes_ > most_memory(pool_.settings_) ? std::optional(out_of_memory(pool_.settings_)) : std::nullopt;
 }
 
 std::string SqlEngine::Pool::Lease::answer(Message request, const FileRange& range) {
@@ -236,7 +266,7 @@ std::pair<Message, std::string> SqlEngine::Pool::Lease::receive() {
     if (kind != Message::error) return std::move(*message);
     const Error error = decode_error(body);
     // After a fault of its own DuckDB refuses every statement, and after running out of memory it keeps what it took.
-    is_finished_ = error.code() == Code::invalid;
+    is_finished_ = error.code() == Code::invalid || error.code() == Code::conflict;
     throw Error(error);
   }
   const Lock lock(pool_.mutex_);
@@ -262,6 +292,15 @@ SqlQuery SqlEngine::parse(std::string text, std::string origin) {
   query = decode<SqlQuery>(lease.receive().second);
   if (!query.origin.empty()) pool_->remember(query);
   return query;
+}
+
+Refreshed SqlEngine::refresh(Refresh request, const SqlControl& control, std::int64_t& peak_memory_bytes) {
+  Pool::Lease lease(*pool_, control, request.query.origin);
+  for (Scan* scan : scans_in(request)) lease.share(*scan);
+  lease.send(Message::refresh, encode(request));
+  const auto reply = lease.receive().second;
+  peak_memory_bytes = lease.peak_memory_bytes();
+  return decode<Refreshed>(reply);
 }
 
 struct SqlCall::State {

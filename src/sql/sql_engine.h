@@ -4,6 +4,7 @@
 // query that must end is killed with its process, and nothing that it computes is ever held whole in the server.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -19,6 +20,7 @@ struct SqlControl {
   std::stop_token stop;
   double seconds = 0;
   std::function<bool()> is_abandoned;  // If set, asked many times a second, from another thread.
+  std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();  // `seconds` count from then.
 };
 
 // Thread-safe. The first query starts the first worker.
@@ -33,6 +35,8 @@ class SqlEngine {
 
   // Throws `invalid` or `too_large`, naming the line.
   SqlQuery parse(std::string text, std::string origin);
+  // Throws as incremental/refresh.h says.
+  Refreshed refresh(Refresh request, const SqlControl& control, std::int64_t& peak_memory_bytes);
 
  private:
   friend class SqlCall;

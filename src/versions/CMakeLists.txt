@@ -1,3 +1,4 @@
 tablecast_layer(
-  SOURCES frames.cpp version_store.cpp version_writer.cpp
-  EXPOSES catalog diff store)
+  SOURCES frames.cpp row_history.cpp table_writer.cpp version_store.cpp version_writer.cpp
+  EXPOSES catalog diff store
+  LIBRARIES Arrow::arrow_shared)

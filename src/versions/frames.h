@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/enum_names.h"
 #include "base/files.h"
 #include "base/ids.h"
 #include "model/scan.h"
@@ -25,6 +26,8 @@ struct Frame {
   std::optional<VersionKey> version;      // If it is one.
   std::string sum_of_rows;                // If that came at no cost.
   std::shared_ptr<const SentFrame> sent;  // The same rows, if they are at hand.
+  // For a worker, in place of deletions with no keys: their places among the rows of all the scan's files, in order.
+  std::vector<std::int64_t> deleted_rows;
 };
 
 struct Argument {
@@ -40,6 +43,15 @@ struct Arguments {
 // An input frame returned untouched; a file that the function's worker wrote, on this machine or in the bucket; or rows
 // that it sent.
 using Part = std::variant<std::size_t, Path, Scan, SentFrame>;
+
+// What a result's rows are to the table.
+struct Usage {
+  enum class Kind { whole, append, upsert, apply_changes };
+  static constexpr EnumNames<Kind, 4> kinds{"kind of result", {"whole", "append", "upsert", "apply_changes"}};
+
+  Kind kind = Kind::whole;
+  std::string op_column;
+};
 
 struct ResultFrame {
   Scan scan;

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include <arrow/array/array_base.h>
+#include <arrow/record_batch.h>
+
 #include "diff/fingerprint.h"
 #include "diff/hash_files.h"
 #include "diff/keys.h"
 #include "store/parquet/remote_file.h"
+#include "store/parquet/scan_reader.h"
 
 namespace tablecast::versions {
 namespace {
@@ -27,6 +31,24 @@ Scan with_room_for_old_keys(Scan current, const Scan& old, const Keys& keys, con
          projection.lost_columns().front());
   }
   return projection.write(current, workspace);
+}
+
+// Whether the rows of `table` that have the keys of `some` have them once each, and not null.
+bool are_unique(const Scan& table, const Scan& some, const Keys& keys, diff::RowFinder& finder,
+                const diff::Workspace& workspace) {
+  const Scan columns = diff::only_keys(some, keys);
+  std::vector<store::Hash> wanted, found;
+  for (store::ScanReader reader(columns); const auto batch = reader.next();)
+    wanted.append_range(store::hash_rows(*batch));
+  bool has_nulls = false;
+  finder.take(table, finder.find(table, keys, wanted, store::Equality::bits, workspace), columns.schema, workspace,
+              [&](const store::Batch& batch) {
+                has_nulls |=
+                    std::ranges::any_of(batch->columns(), [](const auto& column) { return column->null_count() > 0; });
+                found.append_range(store::hash_rows(*batch));
+              });
+  std::ranges::sort(found);
+  return !has_nulls && std::ranges::adjacent_find(found) == found.end();
 }
 
 }  // namespace
@@ -58,7 +80,7 @@ std::optional<Scan> VersionStore::open_if_sound(VersionKey version) const {
 
 std::string VersionStore::known_sum_of_rows(VersionKey version) const {
   auto sum = versions_.sum_of_rows(version);
-  return sum.starts_with(formatted("{}:", diff::row_hash_algorithm)) ? sum : "";
+  return sum.starts_with(formatted("{}:", store::row_hash_algorithm)) ? sum : "";
 }
 
 bool VersionStore::may_repeat(VersionKey version, const ResultFrame& frame) const {
@@ -114,11 +136,26 @@ Scan VersionStore::changes(const std::optional<catalog::Version>& from, const ca
   return difference.write();
 }
 
-void VersionStore::check_keys(const ResultFrame& frame, const Keys& keys, const diff::Workspace& workspace) const {
+bool VersionStore::has_keys(VersionKey version, const Keys& keys) const {
+  return std::ranges::is_permutation(versions_.keys(version), keys);
+}
+
+void VersionStore::check_keys(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
+                              diff::RowFinder& finder, const diff::Workspace& workspace) const {
+  constexpr std::int64_t few_rows = 10'000;
   if (keys.empty()) return;
-  const bool was_checked =
-      frame.parent && frame.added.empty() && std::ranges::is_permutation(versions_.keys(*frame.parent), keys);
-  if (!was_checked) diff::check_keys(frame.scan, keys, workspace);
+  const bool has_checked_parent = frame.parent && has_keys(*frame.parent, keys);
+  if (has_checked_parent && frame.added.empty()) return;
+  const auto checked = has_checked_parent ? frame.parent : previous;
+  if (frame.scan.rows >= few_rows && checked && has_keys(*checked, keys)) {
+    const auto before = open_if_sound(*checked);
+    if (before && before->schema == frame.scan.schema) {
+      const Scan added = diff::exchange_between(before->schema, before->layers, frame.scan.layers).added;
+      if (8 * added.rows < frame.scan.rows && are_unique(frame.scan, added, keys, finder, workspace)) return;
+    }
+  }
+  // This also says which rows are at fault.
+  diff::check_keys(frame.scan, keys, workspace);
 }
 
 catalog::NewVersion VersionStore::shape(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,

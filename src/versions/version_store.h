@@ -8,6 +8,7 @@
 
 #include "catalog/versions.h"
 #include "diff/diff.h"
+#include "diff/row_finder.h"
 #include "model/run_log.h"
 #include "store/store.h"
 #include "versions/frames.h"
@@ -22,6 +23,8 @@ class VersionStore {
       : versions_(versions), store_(store), attempt_(std::move(attempt)) {}
 
   Scan open(VersionKey version) const;
+  // A damaged version must not stand in the way of the one that replaces it, nor lend it its files.
+  std::optional<Scan> open_if_sound(VersionKey version) const;
   BaseVersion open_as_base(VersionKey version) const;
 
   // Whether their schemas or rows differ, in any order. Each fingerprint is computed once, and only if it must be.
@@ -36,8 +39,12 @@ class VersionStore {
   Scan changes(const std::optional<catalog::Version>& from, const catalog::Version& to,
                const diff::Workspace& workspace, RunLog& log) const;
 
-  // Throws unless `keys` are unique and not null in the frame.
-  void check_keys(const ResultFrame& frame, const Keys& keys, const diff::Workspace& workspace) const;
+  // Whether a version was committed with these keys, and so was checked.
+  bool has_keys(VersionKey version, const Keys& keys) const;
+  // Throws unless `keys` are unique and not null in the frame. If it differs little from its parent or from `previous`,
+  // and that has the keys, only the new rows are looked at.
+  void check_keys(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
+                  diff::RowFinder& finder, const diff::Workspace& workspace) const;
   // A version that adds as little as it can to `previous`. Its new files are still in the scratch folder.
   catalog::NewVersion shape(const ResultFrame& frame, const Keys& keys, std::optional<VersionKey> previous,
                             const diff::Workspace& workspace) const;
@@ -48,8 +55,6 @@ class VersionStore {
   void prepare_for_diffs(const catalog::NewVersion& version, const diff::Workspace& workspace) const;
 
  private:
-  // A damaged version must not stand in the way of the one that replaces it, nor lend it its files.
-  std::optional<Scan> open_if_sound(VersionKey version) const;
   bool may_repeat(VersionKey version, const ResultFrame& frame) const;
   std::string known_sum_of_rows(VersionKey version) const;  // Or empty.
   std::string sum_of_rows(VersionKey version, const Scan& scan, const diff::Workspace& workspace) const;

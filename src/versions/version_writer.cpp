@@ -34,12 +34,6 @@ Layer layer_of(const RowExchange& change, const Keys& keys) {
   return layer;
 }
 
-Scan with_layer(Scan table, const RowExchange& change, const Keys& keys) {
-  if (change.rows() > 0) table.layers.push_back(layer_of(change, keys));
-  table.rows += change.added.rows - change.removed.rows;
-  return table;
-}
-
 // The first of the layers to merge into one, if it is time for that. A layer is merged only with at least half as many
 // rows after it. Netting out deletions may move a row, so with `keeps_order` a merge stops short of them.
 std::optional<std::size_t> first_to_merge(const Scan& table, bool keeps_order) {
@@ -113,6 +107,25 @@ RowExchange checked_change(const Scan& table, const KeyedChanges& changes, const
 }
 
 }  // namespace
+
+Scan with_layer(Scan table, const RowExchange& change, const Keys& keys) {
+  if (change.rows() > 0) table.layers.push_back(layer_of(change, keys));
+  table.rows += change.added.rows - change.removed.rows;
+  return table;
+}
+
+catalog::NewVersion change_rows(const BaseVersion& base, const RowExchange& change, const Keys& keys,
+                                const Workspace& workspace) {
+  const auto names_rows_otherwise = [&](const Layer& layer) { return !layer.deleted.empty() && layer.keys != keys; };
+  // A key names one row only where it has been checked. And layers are merged as they gather, so all of a version's
+  // must name deleted rows in one way.
+  if ((keys.empty() || std::ranges::is_permutation(base.keys, keys)) &&
+      std::ranges::none_of(base.scan.layers, names_rows_otherwise)) {
+    return add_layer(base, change, keys, false, workspace);
+  }
+  const Scan table = with_layer(diff::copy_rows(base.scan, workspace), change, {});
+  return {table.schema, std::nullopt, merged(table, 0, keys, workspace), table.rows};
+}
 
 catalog::NewVersion append_rows(const BaseVersion& base, const Scan& added, const Keys& keys,
                                 const Workspace& workspace) {

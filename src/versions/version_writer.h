@@ -30,6 +30,12 @@ struct KeyedChanges {
   std::vector<bool> is_added;  // For each row of `exchange`, in the order of the changes, whether it is a new one.
 };
 
+// `table` after `change`, whose removed rows are exactly as it has them. With no keys, equal rows count one by one.
+Scan with_layer(Scan table, const diff::RowExchange& change, const Keys& keys);
+// The same as a version. `change` has some rows.
+catalog::NewVersion change_rows(const BaseVersion& base, const diff::RowExchange& change, const Keys& keys,
+                                const diff::Workspace& workspace);
+
 // The rows of `base`, and then those of `added`, in order.
 catalog::NewVersion append_rows(const BaseVersion& base, const Scan& added, const Keys& keys,
                                 const diff::Workspace& workspace);

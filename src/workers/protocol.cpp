@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/encoding.h"
 #include "workers/small_frames.h"
 
 namespace tablecast::workers {
@@ -21,6 +22,9 @@ Json scan_json(const versions::Frame& frame) {
   }
   Json json{{"schema", to_json(scan.schema)}, {"rows", scan.rows}, {"layers", std::move(layers)}};
   if (frame.sent) json["arrow"] = frame.sent->base64;
+  if (const auto rows = std::as_bytes(std::span(frame.deleted_rows)); !rows.empty()) {
+    json["deleted_rows"] = to_base64({reinterpret_cast<const char*>(rows.data()), rows.size()});
+  }
   return json;
 }
 
@@ -106,6 +110,11 @@ Reply parse_run_reply(std::string_view reply, const Call& call) {
     for (const Json& part : result) parts->push_back(parse_part(JsonObject(part), call));
   }
   if (parsed.results.size() != call.results) fail(Code::internal, "The worker gave the wrong number of results");
+  parsed.usages.resize(call.results);
+  for (const auto& change : fields.objects("changes")) {
+    parsed.usages.at(change.optional_integer("result").value_or(0)) = {
+        versions::Usage::kinds.parse(change.text("kind")), change.text("op")};
+  }
   return parsed;
 }
 

@@ -61,6 +61,7 @@ std::string result_name(const Definition& definition, std::size_t slot);
 struct Reply {
   std::vector<std::optional<std::vector<versions::Part>>> results;
   Attributes attributes;
+  std::vector<versions::Usage> usages;  // Of each result.
 };
 
 std::string run_request(const Call& call);

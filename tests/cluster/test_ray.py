@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.changing_table import ChangingTable, refresh_of
 from support.datasets import Api, Dataset
 from support.endpoints import unique
 from support.file_stores import SECRET_KEY
@@ -76,6 +77,24 @@ def test_a_cascade_goes_from_source_to_destination_and_results_bypass_the_server
     assert tc.json("fn", "state", f"{c}/all")["attributes"] == {"runs": 2}
     tc("server", "verify")
     wait_until(lambda: not tc.bucket.keys("staging/"))
+
+
+def test_changes_flow_through_functions(tc):
+    by_groups = "return a.group_by('g').agg(col('v').sum())"
+    functions = python_file(
+        "import tablecast as tc",
+        transformer("copy", ["t@CHANGES"], "return tc.apply_changes(a)", "keys={'copy': ['id']}"),
+        transformer("latest", ["t@CHANGES"], "return tc.upsert(a)", "keys={'latest': ['id']}"),
+        transformer("sums", ["t"], by_groups, "incremental_by=['g']"),
+        transformer("log", ["sums"], "return tc.append(a.filter(expr='g < 2'))", "engine='ray'"),
+    )
+    table = ChangingTable(tc)
+    tc.apply(table.files | {"src/steps.py": functions})
+    table.fill(2_000)
+    assert refresh_of(table.send(("u", 0, 0, 7), ("d", 3, None, None)), "src/sums") == "incremental"
+    assert sorted(tc.data("src/copy")) == sorted(tc.data("src/t"))
+    assert sorted(tc.data("src/latest"))[3] == (3, 1, 3, "d")
+    assert sorted(tc.data("src/log")) == [(0, 1), (0, 8), (1, 2), (1, 5)]
 
 
 def test_a_server_with_no_workers_of_its_own_is_healthy(tc):

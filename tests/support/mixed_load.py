@@ -61,6 +61,10 @@ class MixedLoad:
         tc.home = self.disk / "home"
         tc.environment["TABLECAST_HOME"] = str(tc.home)
         (self.disk / "files").mkdir(parents=True)
+        tc.home.mkdir(mode=0o700)
+        tc.put(
+            tc.home / "settings.yaml", "sql_incremental_rows: 0\n"
+        )  # So that `src/pairs` and `src/total` follow changes.
         self.sqlite = Sqlite(self.disk / "out.db")
         self.sinks = {"sqlite": self.sqlite} | ({"postgres": Location(postgres).database} if postgres else {})
         self.plain = Dataset(tc)
@@ -73,6 +77,8 @@ class MixedLoad:
         files = {
             "src/f.py": python_file(COUNTER, transformer("log", ["log", "t@NEW"], "return concat([a, *b])")),
             "src/total.sql": "select count(*) as n from log",
+            "src/pairs.sql": "select a.n // 4 as n, count(*) as pairs from log a join log b on a.n // 2 "
+            "= b.n // 2 group by 1",
             "files/conn.yaml": connection_file("localfile:LocalFileDest", base_path=self.disk / "files"),
             "files/f.py": python_file(subscriber("f", "localfile", "LocalFileDest(['${TRX_ID}.csv'])", "src/t@NEW")),
         }
@@ -160,6 +166,9 @@ class MixedLoad:
         numbers = [(n,) for n in range(1, max(counted, steps.count("publish")) + 1)]
         tally.compare("src/log", self._table("src/log", "n"), numbers)
         tally.compare("src/total", self._table("src/total", "n"), numbers[-1:])
+        halves = Counter(n // 2 for (n,) in numbers)
+        pairs = Counter(n // 4 for (n,) in numbers for _ in range(halves[n // 2]))
+        tally.compare("src/pairs", self._table("src/pairs", "n, pairs"), pairs.items())
         lines = (line for file in self.disk.glob("files/[!.]*.csv") for line in file.read_text().split()[1:])
         tally.compare("files", [(int(line),) for line in lines], numbers)
         for name, sink in self.sinks.items():

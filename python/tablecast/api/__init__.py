@@ -1,5 +1,6 @@
 """What a function file needs to declare publishers, transformers and subscribers."""
 
+from tablecast.api._changes import Changes, append, apply_changes, upsert
 from tablecast.api._context import TrxCtx
 from tablecast.api._decorators import publisher, stream_publisher, subscriber, transformer
 from tablecast.api._triggers import AllTablesTrigger, CronTrigger, TablesTrigger
@@ -7,16 +8,20 @@ from tablecast.tableframe import TableFrame
 
 __all__ = [
     "AllTablesTrigger",
+    "Changes",
     "CronTrigger",
     "TableFrameSpec",
     "TableFramesSpec",
     "TablesTrigger",
     "TransactionCtx",
     "TrxCtx",
+    "append",
+    "apply_changes",
     "publisher",
     "stream_publisher",
     "subscriber",
     "transformer",
+    "upsert",
 ]
 
 TableFrameSpec = TableFrame | None

@@ -28,11 +28,12 @@ def publisher(
     timeout: float | None = None,
     on_failure: OnFailure = None,
     keys: Keys = None,
+    history: Sequence[str] = (),
     resources: Resources = None,
 ) -> Decorator:
     """The function takes one parameter per slot of `source`, and returns one frame per output table."""
     _check_connector("source", source, Source, "LocalFileSrc(...)")
-    options = _options(trigger_by, retries, timeout, on_failure, keys, resources)
+    options = _options(trigger_by, retries, timeout, on_failure, keys, resources, history)
     return Settings("publisher", source, [], text_list("output_tables", output_tables), options).decorate
 
 
@@ -48,11 +49,12 @@ def stream_publisher(
     timeout: float | None = None,
     on_failure: OnFailure = None,
     keys: Keys = None,
+    history: Sequence[str] = (),
     resources: Resources = None,
 ) -> Decorator:
     """The function runs on each batch of changes. It takes one parameter per slot of `source`."""
     _check_connector("source", source, StreamSource, "PostgresCdcStreamSrc(...)")
-    options = _options(None, retries, timeout, on_failure, keys, resources) | {
+    options = _options(None, retries, timeout, on_failure, keys, resources, history) | {
         "batch_min_secs": _seconds("batch_min_secs", batch_min_secs),
         "batch_max_secs": _seconds("batch_max_secs", batch_max_secs),
         "batch_max_rows": _count("batch_max_rows", batch_max_rows),
@@ -70,13 +72,17 @@ def transformer(
     timeout: float | None = None,
     on_failure: OnFailure = None,
     keys: Keys = None,
+    history: Sequence[str] = (),
+    incremental_by: Sequence[str] | None = None,
     resources: Resources = None,
     engine: Literal["polars", "ray"] = "polars",
 ) -> Decorator:
     """The function takes one parameter per input table, and returns one frame per output table."""
     inputs, outputs = text_list("input_tables", input_tables), text_list("output_tables", output_tables)
-    options = _options(trigger_by, retries, timeout, on_failure, keys, resources)
+    options = _options(trigger_by, retries, timeout, on_failure, keys, resources, history)
     check_text("engine", engine)
+    if incremental_by is not None:
+        options["incremental_by"] = text_list("incremental_by", incremental_by)
     if engine != "polars":
         options["engine"] = engine
     return Settings("transformer", None, inputs, outputs, options).decorate
@@ -137,6 +143,7 @@ def _options(
     on_failure: OnFailure,
     keys: Keys,
     resources: Resources,
+    history: Sequence[str] = (),
 ) -> dict[str, Any]:
     if on_failure is not None:
         check_text("on_failure", on_failure)
@@ -149,4 +156,5 @@ def _options(
         "on_failure": on_failure,
         "keys": {table: text_list(f"keys[{table}]", columns) for table, columns in (keys or {}).items()},
         **({} if resources is None else {"resources": _resources(resources)}),
+        **({"history": text_list("history", history)} if history != () else {}),
     }

@@ -59,6 +59,8 @@ class Run(_Record):
     started: datetime | None
     ended: datetime | None
     warnings: list[str] = field(default_factory=list)
+    refresh: Literal["incremental", "full"] | None = None
+    refresh_reason: str | None = None
     seconds: dict[str, float] | None = field(default=None, repr=False)
     peak_memory_bytes: int | None = field(default=None, repr=False)
 

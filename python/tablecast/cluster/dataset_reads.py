@@ -14,6 +14,7 @@ from tablecast._column_types import schema_from_json
 from tablecast.cluster.bucket import Bucket
 from tablecast.cluster.faults import MEBIBYTE
 from tablecast.worker.channel import Message
+from tablecast.worker.scans import deleted_rows
 
 TASK_BYTES = 32 * MEBIBYTE  # Decompressed, but still encoded.
 FOOTERS_AT_ONCE = 8
@@ -33,13 +34,16 @@ def open_dataset(scan: Message, bucket: Bucket) -> Any:
     with ThreadPoolExecutor(FOOTERS_AT_ONCE) as threads:
         footers = list(threads.map(lambda file: bucket.read(file[0], parquet.read_metadata), files))
     tasks = []
+    places, first = deleted_rows(scan), 0
     for (uri, later), footer in zip(files, footers, strict=True):
         deletions = [(layer["keys"], deleted) for layer in later for deleted in layer["deleted"]]
         for groups in _shares(footer):
             rows = sum(footer.row_group(group).num_rows for group in groups)
             size = sum(footer.row_group(group).total_byte_size for group in groups)
-            facts = BlockMetadata(num_rows=None if deletions else rows, size_bytes=size, exec_stats=None)
-            read = _reader(bucket, uri, groups, deletions, empty.schema)
+            gone = places.filter(places.is_between(first, first + rows, closed="left")) - first
+            first += rows
+            facts = BlockMetadata(num_rows=None if deletions else rows - len(gone), size_bytes=size, exec_stats=None)
+            read = _reader(bucket, uri, groups, deletions, gone, empty.schema)
             tasks.append(ray.data.ReadTask(read, facts, empty.schema))
     return ray.data.read_datasource(Table(tasks), override_num_blocks=len(tasks))
 
@@ -66,11 +70,18 @@ def _shares(footer: Any) -> Iterator[list[int]]:
             groups, size = [], 0
 
 
-def _reader(bucket: Bucket, uri: str, groups: list[int], deletions: list[tuple[list[str], str]], schema: Any) -> Any:
+def _reader(
+    bucket: Bucket, uri: str, groups: list[int], deletions: list[tuple[list[str], str]], places: pl.Series, schema: Any
+) -> Any:
     def read() -> Iterator[pa.Table]:
         deleted = [(keys, _keys(_read(bucket, file, schema, keys), keys)) for keys, file in deletions]
+        first = 0
         for group in groups:
             rows = _read(bucket, uri, schema, schema.names, group)
+            own_places = pl.int_range(first, first + rows.num_rows, eager=True)
+            first += rows.num_rows
+            if len(places):
+                rows = rows.filter((~own_places.is_in(places.implode())).to_arrow())
             for keys, gone in deleted:
                 numbered = _keys(rows, keys).with_row_index("row")
                 kept = numbered.join(gone, on=gone.columns, how="anti", nulls_equal=True, maintain_order="left")

@@ -74,7 +74,7 @@ class Annotations:
                     raise FunctionError("a tuple of results cannot hold another")
             return None if not items or ... in items else len(items)
         if (
-            choice is types.NoneType
+            choice in (types.NoneType, tablecast.Changes)
             or self._is_dataset(choice)
             or (isinstance(choice, type) and is_table_class(choice))
         ):

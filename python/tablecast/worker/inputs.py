@@ -12,7 +12,7 @@ from tablecast.tableframe import TableFrame, concat
 from tablecast.tableframe._decimals import with_common_decimals
 from tablecast.tableframe._pieces import plan_of
 from tablecast.worker.annotations import Wants
-from tablecast.worker.scans import has_deleted_keys, open_scan
+from tablecast.worker.scans import has_deletions, open_scan
 
 Argument = int | list[int | None] | None
 Frame = TypeVar("Frame")
@@ -49,8 +49,8 @@ class Inputs:
     def reusable_scan(self, frame: pl.LazyFrame, *, is_first: bool) -> int | None:
         """The index of this run's scan that `frame` is, if a result may refer to it in that position."""
         index = self._scan_of_plan.get(id(plan_of(frame)))
-        # A scan's deleted keys would also remove rows of the parts before it.
-        return None if index is None or (not is_first and has_deleted_keys(self._scans[index])) else index
+        # A scan's deletions would also remove rows of the parts before it.
+        return None if index is None or (not is_first and has_deletions(self._scans[index])) else index
 
     def _frame(self, index: int) -> TableFrame:
         return TableFrame.from_polars(self._frames[index])

@@ -12,7 +12,7 @@ from tablecast.worker.code import Code, CodeCache
 from tablecast.worker.failure import describe_failure
 from tablecast.worker.functions import bind
 from tablecast.worker.inputs import Inputs
-from tablecast.worker.results import write_results
+from tablecast.worker.results import unwrap_changes, write_results
 from tablecast.worker.scans import local_path
 
 
@@ -82,12 +82,14 @@ class _Exchange:
         else:
             returned = function.call(*arguments, context)
 
+        returned, changes = unwrap_changes(returned)
         slots, folder = request["results"], local_path(request["folder"])
         if isinstance(inputs, Inputs):
             results = write_results(function, returned, slots, inputs, folder, request.get("small_bytes", 0))
         else:
             results = inputs.write_results(returned, slots, folder)
-        return {"results": results, "attributes": context._attributes_to_json()}
+        reply = {"results": results, "attributes": context._attributes_to_json()}
+        return reply | {"changes": changes} if changes else reply
 
     def _work_on(self, file: str, line: int | None = None) -> None:
         self._place = self._code.place(file) + (f":{line}" if line else "")

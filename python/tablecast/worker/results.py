@@ -10,6 +10,7 @@ import polars as pl
 from tablecast._conversion import TABLE_KINDS, is_table_class, to_lazy
 from tablecast._errors import FunctionError, counted, kind_of
 from tablecast._parquet import write_parquet
+from tablecast.api import Changes
 from tablecast.tableframe._pieces import pieces_of
 from tablecast.worker.functions import Function
 from tablecast.worker.inputs import Inputs
@@ -24,6 +25,19 @@ def write_results(
         None if result is None else write_frame(result, inputs, folder, slot, small_bytes)
         for slot, result in enumerate(results)
     ]
+
+
+def unwrap_changes(returned: Any) -> tuple[Any, list[dict[str, Any]]]:
+    """What was returned, with a frame in place of each `Changes`; and what those say."""
+    results = returned if isinstance(returned, tuple) else (returned,)
+    changes = [
+        {"result": slot, "kind": result.kind, "op": result.op}
+        for slot, result in enumerate(results)
+        if isinstance(result, Changes)
+    ]
+    if not changes:
+        return returned, []
+    return tuple(result.frame if isinstance(result, Changes) else result for result in results), changes
 
 
 def one_per_slot(function: Function, returned: Any, slots: int, also: type = NoneType) -> tuple[Any, ...]:

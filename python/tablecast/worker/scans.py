@@ -2,6 +2,7 @@
 
 import base64
 import os
+from array import array
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -21,17 +22,27 @@ def local_path(uri: str) -> str:
     return os.fsdecode(unquote_to_bytes(uri.removeprefix("file://")))
 
 
-def has_deleted_keys(scan: Mapping[str, Any]) -> bool:
-    return any(layer["deleted"] for layer in scan["layers"])
+def has_deletions(scan: Mapping[str, Any]) -> bool:
+    return "deleted_rows" in scan or any(layer["deleted"] for layer in scan["layers"])
+
+
+def deleted_rows(scan: Mapping[str, Any]) -> pl.Series:
+    """The places of the rows that are deleted without keys, among those of all the scan's files."""
+    return pl.Series(array("q", base64.b64decode(scan.get("deleted_rows", ""))), dtype=pl.Int64)
 
 
 def open_scan(scan: Mapping[str, Any]) -> pl.LazyFrame:
     if "arrow" in scan:
         return pl.read_ipc_stream(base64.b64decode(scan["arrow"])).lazy()
     schema = schema_from_json(scan["schema"])
-    if has_deleted_keys(scan):
+    if any(layer["deleted"] for layer in scan["layers"]):
         return _surviving_rows(scan["layers"], schema)
-    return _read([uri for layer in scan["layers"] for uri in layer["added"]], schema)
+    rows = _read([uri for layer in scan["layers"] for uri in layer["added"]], schema)
+    if "deleted_rows" not in scan:
+        return rows
+    numbered = _renamed(rows, [f"c{index}" for index in range(len(schema))]).with_row_index("place")
+    kept = numbered.filter(~pl.col("place").is_in(deleted_rows(scan).cast(pl.get_index_type()).implode()))
+    return _renamed(kept.drop("place"), list(schema))
 
 
 def _read(uris: Sequence[str], schema: Schema) -> pl.LazyFrame:

@@ -44,6 +44,8 @@ Json function_json(const FunctionParts& parts, const engine::Function& function)
   for (const auto& version : registered) {
     versions.push_back({{"hash", version.hash}, {"registered", format_timestamp(version.registered)}});
   }
+  const bool is_transformer = definition.kind == FunctionKind::transformer;
+  const auto& why_full = definition.why_always_full;
   return {{"collection", function.name.collection},
           {"name", function.name.name},
           {"kind", to_string(definition.kind)},
@@ -52,6 +54,8 @@ Json function_json(const FunctionParts& parts, const engine::Function& function)
           {"outputs", texts_of(definition.outputs)},
           {"trigger", trigger_text(definition)},
           {"connector", definition.connector ? Json(function.connector.type) : Json()},
+          {"refresh", is_transformer ? Json(why_full.empty() ? "incremental" : "full") : Json()},
+          {"refresh_reason", why_full.empty() ? Json() : Json(why_full)},
           {"retries", definition.retries},
           {"timeout", definition.timeout_seconds},
           {"on_failure", to_string(function.on_failure)},

@@ -42,6 +42,7 @@ Json seconds_json(const RunProfile& profile) {
 }
 
 Json run_json(catalog::Reader& reader, const engine::PlanControl& plans, const catalog::RunRecord& run) {
+  const auto why_full = run.profile ? run.profile->why_full : std::nullopt;
   return {{"id", run.id.text},
           {"plan", run.plan.text},
           {"function", run.function},
@@ -54,6 +55,8 @@ Json run_json(catalog::Reader& reader, const engine::PlanControl& plans, const c
           {"started", run.started.transform(format_timestamp)},
           {"ended", run.ended.transform(format_timestamp)},
           {"rows", run.rows},
+          {"refresh", why_full ? Json(why_full->empty() ? "incremental" : "full") : Json()},
+          {"refresh_reason", why_full == "" ? std::nullopt : why_full},
           {"seconds", run.profile ? seconds_json(*run.profile) : Json()},
           {"peak_memory_bytes", run.profile ? run.profile->peak_memory_bytes : std::nullopt},
           {"outputs", versions_json(reader.lineage.outputs(run.key))}};

@@ -30,7 +30,7 @@ void append_key(std::string& out, const Value& value) {
   out.append(reinterpret_cast<const char*>(&size), sizeof size);
 }
 
-diff::Hash hash_of(Row key, std::string& buffer) {
+store::Hash hash_of(Row key, std::string& buffer) {
   buffer.clear();
   for (const auto& value : key) append_key(buffer, value);
   const auto hash = XXH3_128bits(buffer.data(), buffer.size());

@@ -234,7 +234,10 @@ void Scheduler::commit(RunKey run, const run::Effects& effects) {
   for (std::size_t slot = 0; slot < effects.outputs.size(); ++slot) {
     if (effects.outputs[slot]) catalog_.versions.add(tables.at(slot), *effects.outputs[slot], run, position);
   }
-  catalog_.states.advance(key, effects.advance);
+  catalog::Advance advance = effects.advance;
+  for (const auto& [slot, snapshot] : effects.snapshots)
+    advance.sync_bases.at(slot).snapshot = catalog_.versions.add_snapshot(snapshot, run);
+  catalog_.states.advance(key, advance);
   catalog_.runs.record_success(run, effects.advance.rows, effects.advance.read);
   activity_.add_rows(key, effects.advance.rows);
   planner_.commit(run);

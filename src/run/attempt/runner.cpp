@@ -7,7 +7,9 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "connect/source.h"
+#include "run/changed_groups.h"
 #include "run/inputs.h"
+#include "run/outputs.h"
 #include "run/sql_file.h"
 #include "run/sql_function.h"
 #include "run/stream/batch_frames.h"
@@ -32,7 +34,7 @@ class SyncedSlots {
   SyncedSlots(catalog::Catalog& catalog, const versions::VersionStore& store, const Job& job, const HistoryId& history);
 
   // Checks the frame's keys, and makes it a snapshot. Returns it as it now lies in the store.
-  Scan add(std::size_t slot, const versions::ResultFrame& frame, const versions::Keys& keys,
+  Scan add(std::size_t slot, const versions::ResultFrame& frame, const versions::Keys& keys, diff::RowFinder& finder,
            const diff::Workspace& workspace);
 
   std::optional<connect::Changes> changes(std::size_t slot, const diff::Workspace& workspace) const;
@@ -64,11 +66,11 @@ SyncedSlots::SyncedSlots(catalog::Catalog& catalog, const versions::VersionStore
       bases_(catalog.states.sync_bases(job.function)) {}
 
 Scan SyncedSlots::add(std::size_t slot, const versions::ResultFrame& frame, const versions::Keys& keys,
-                      const diff::Workspace& workspace) {
-  store_.check_keys(frame, keys, workspace);
+                      diff::RowFinder& finder, const diff::Workspace& workspace) {
   const auto base = bases_.find(slot);
-  auto snapshot =
-      store_.shape(frame, keys, base == bases_.end() ? std::nullopt : std::optional(base->second.snapshot), workspace);
+  const auto previous = base == bases_.end() ? std::nullopt : std::optional(base->second.snapshot);
+  store_.check_keys(frame, keys, previous, finder, workspace);
+  auto snapshot = store_.shape(frame, keys, previous, workspace);
   const Pin pin = store_.adopt({&snapshot});
   // The intent that follows makes this durable.
   catalog::Transaction transaction(catalog_.database, catalog::Transaction::Durability::deferred);
@@ -118,10 +120,20 @@ class Runner::Attempt {
     const versions::Arguments arguments = definition_.kind == FunctionKind::publisher ? read_source() : read_tables();
     if (definition_.kind == FunctionKind::subscriber) {
       const auto destination = job_.connector.as<connect::Destination>();
-      deliver(*destination, call_function(arguments, destination->slots()));
-    } else {
-      store_outputs(call_function(arguments, definition_.outputs.size()));
+      deliver(*destination, call_python(arguments, destination->slots()));
+      return std::move(effects_);
     }
+    if (is_sql_file(definition_.file)) {
+      const auto rows = run_sql_function(runner_.sql_, catalog_.versions, job_, call_with(arguments, 1), outputs_, log_,
+                                         time_.stop());
+      if (!rows) return Effects();
+      effects_.advance.rows = *rows;
+    } else if (definition_.incremental_by.empty()) {
+      store(call_python(arguments, definition_.outputs.size()));
+    } else {
+      refresh_groups(arguments);
+    }
+    outputs_.finish(effects_, log_);
     return std::move(effects_);
   }
 
@@ -131,25 +143,33 @@ class Runner::Attempt {
     effects_.advance.sync_bases = std::move(frames.mirrors);
     Results results;
     if (definition_.kind == FunctionKind::dataset) {
-      for (std::size_t i = 0; i < batch.slots.size(); ++i) results.emplace_back(join_parts({i}, frames.arguments));
+      for (std::size_t i = 0; i < batch.slots.size(); ++i)
+        results.emplace_back(Result{join_parts({i}, frames.arguments)});
     } else {
-      results = call_function(frames.arguments, definition_.outputs.size());
+      results = call_python(frames.arguments, definition_.outputs.size());
     }
     effects_.advance.rows = batch.files->rows();
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
       auto& result = results[slot];
-      if (!result || !result->parent || !result->added.empty()) continue;
+      if (!result || !result->is_whole() || !result->frame.parent || !result->frame.added.empty()) continue;
       // A mirror returned untouched.
-      if (keys_[slot].empty()) keys_[slot] = catalog_.versions.keys(*result->parent);
-      const auto previous = job_.previous_outputs[slot];
-      if (previous && versions_.is_same_frame(*previous, result->scan)) result.reset();
+      if (outputs_.keys(slot).empty()) outputs_.use_keys(slot, catalog_.versions.keys(*result->frame.parent));
+      const auto previous = outputs_.previous(slot);
+      if (previous && versions_.is_same_frame(*previous, result->frame.scan)) result.reset();
     }
-    store_outputs(results);
+    store(std::move(results));
+    outputs_.finish(effects_, log_);
     return std::move(effects_);
   }
 
  private:
-  using Results = std::vector<std::optional<versions::ResultFrame>>;
+  struct Result {
+    versions::ResultFrame frame;
+    versions::Usage usage;
+
+    bool is_whole() const { return usage.kind == versions::Usage::Kind::whole; }
+  };
+  using Results = std::vector<std::optional<Result>>;
 
   std::optional<Skip> skip_if_unchanged() const {
     std::vector<std::string> unchanged;
@@ -232,57 +252,118 @@ class Runner::Attempt {
            std::ranges::none_of(arguments.frames, is_large) && std::ranges::none_of(job_.previous_outputs, was_large);
   }
 
-  Results call_function(const versions::Arguments& arguments, std::size_t slots) {
-    const workers::CodeSource code{job_.code, [this] { return catalog_.definitions.archive(job_.code); }};
-    const auto root = runner_.code_.root(code.hash, code.archive);
-    const workers::Call call{*root, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
-    workers::Reply reply = is_sql_file(definition_.file) ? call_sql(call) : call_python(code, call);
+  workers::CodeSource code() const {
+    return {job_.code, [this] { return catalog_.definitions.archive(job_.code); }};
+  }
+
+  workers::Call call_with(const versions::Arguments& arguments, std::size_t slots) {
+    if (!root_) root_ = runner_.code_.root(job_.code, code().archive);
+    return {*root_, definition_, scratch_.path(), arguments, slots, job_.facts, state_.attributes};
+  }
+
+  // A worker could find the rows that have no keys only by comparing every column of every row.
+  versions::Arguments with_deleted_rows(versions::Arguments arguments) const {
+    for (auto& frame : arguments.frames) {
+      if (std::ranges::none_of(frame.scan.layers,
+                               [](const Layer& layer) { return !layer.deleted.empty() && layer.keys.empty(); }))
+        continue;
+      const auto deleted = runner_.finder_.deleted_rows(frame.scan, workspace_);
+      std::int64_t before = 0;
+      for (std::size_t number = 0; const auto& file : frame.scan.files()) {
+        for (const auto row : deleted.of_file(number++)) frame.deleted_rows.push_back(before + row);
+        before += file.rows;
+      }
+      for (auto& layer : frame.scan.layers) layer.deleted.clear();
+    }
+    return arguments;
+  }
+
+  Results call_python(const versions::Arguments& arguments, std::size_t slots) {
+    const auto sent = with_deleted_rows(arguments);
+    workers::Call call = call_with(sent, slots);
+    call.expects_small_results = expects_small_results(arguments);
+    runner_.executor_->check(job_.placement);  // The settings may have changed since it was registered.
+    log_.enter(RunPhase::computing);
+    workers::Reply reply = runner_.executor_->run(code(), call, job_.placement, log_, time_);
     log_.enter(RunPhase::writing);
-    if (reply.attributes != state_.attributes) effects_.advance.attributes = std::move(reply.attributes);
+    effects_.advance.attributes =
+        reply.attributes == state_.attributes ? std::nullopt : std::optional(std::move(reply.attributes));
+    effects_.advance.rows = 0;
     Results results(slots);
     for (std::size_t slot = 0; slot < slots; ++slot) {
       if (!reply.results[slot]) continue;
-      results[slot] = at_place(workers::result_name(definition_, slot),
-                               [&] { return join_parts(*reply.results[slot], arguments); });
-      effects_.advance.rows += results[slot]->scan.rows;
+      at_place(workers::result_name(definition_, slot), [&] {
+        const Result& result = results[slot].emplace(join_parts(*reply.results[slot], arguments), reply.usages[slot]);
+        const auto kind = versions::Usage::kinds.name(result.usage.kind);
+        if (!result.is_whole() && definition_.kind == FunctionKind::subscriber) {
+          fail(Code::invalid,
+               "tc.{} is for tables. A subscriber returns a frame, and if_table_exists says what is done with it",
+               kind);
+        }
+        if (!result.is_whole() && !definition_.incremental_by.empty()) {
+          fail(Code::invalid, "With incremental_by a function returns frames, not tc.{}", kind);
+        }
+      });
+      effects_.advance.rows += results[slot]->frame.scan.rows;
     }
     return results;
   }
 
-  workers::Reply call_python(const workers::CodeSource& code, workers::Call call) {
-    call.expects_small_results = expects_small_results(call.arguments);
-    runner_.executor_->check(job_.placement);  // The settings may have changed since it was registered.
-    log_.enter(RunPhase::computing);
-    return runner_.executor_->run(code, call, job_.placement, log_, time_);
-  }
-
-  workers::Reply call_sql(const workers::Call& call) {
-    auto reply = run_sql_function(runner_.sql_, catalog_.versions, job_, call, log_, time_.stop());
-    if (reply) return std::move(*reply);
-    effects_.advance = {};
-    return {.results = {std::nullopt}, .attributes = state_.attributes};
-  }
-
-  void store_outputs(const Results& results) {
+  void store(Results results) {
     log_.enter(RunPhase::writing);
-    effects_.outputs.resize(results.size());
-    std::vector<catalog::NewVersion*> shaped;
+    const auto is_whole = [](const auto& result) { return result && result->is_whole(); };
+    if (definition_.kind == FunctionKind::transformer)
+      log_.note_refresh(std::ranges::any_of(results, is_whole) ? definition_.why_always_full : "");
     for (std::size_t slot = 0; slot < results.size(); ++slot) {
-      if (!results[slot]) continue;
-      const versions::Keys& keys = keys_[slot];
-      at_place(workers::result_name(definition_, slot),
-               [&] { versions_.check_keys(*results[slot], keys, workspace_); });
-      shaped.push_back(&effects_.outputs[slot].emplace(
-          versions_.shape(*results[slot], keys, job_.previous_outputs[slot], workspace_)));
+      if (results[slot]) outputs_.write(slot, std::move(results[slot]->frame), results[slot]->usage);
     }
-    log_.enter(RunPhase::committing);
-    effects_.files = versions_.adopt(shaped);
-    log_.enter(RunPhase::writing);
-    for (const auto* version : shaped) versions_.prepare_for_diffs(*version, workspace_);
+  }
+
+  void refresh_groups(const versions::Arguments& arguments) {
+    ChangedGroups groups(definition_.incremental_by, runner_.finder_, workspace_);
+    groups.check_inputs(arguments);
+    const bool has_every_input = arguments.frames.size() == arguments.values.size();
+    std::string layout = job_.code + join(definition_.written_inputs, " ");
+    for (const auto& frame : arguments.frames) layout += to_text(to_json(frame.scan.schema));
+    layout = content_hash(layout);
+    if (has_every_input) outputs_.keep(layout, arguments);
+
+    const auto follow = [&](const LastRun& last) -> std::expected<void, std::string> {
+      if (last.layout != layout) return std::unexpected("its code or an input's columns changed");
+      return groups.narrow(arguments, last, definition_.written_inputs).and_then([&](const auto& narrowed) {
+        return replace_groups(groups, narrowed, last);
+      });
+    };
+    const auto followed =
+        has_every_input ? outputs_.last_run().and_then(follow) : std::unexpected("an input has no version");
+    log_.note_refresh(followed ? "" : followed.error());
+    if (followed) return;
+    for (std::size_t slot = 0; auto& result : call_python(arguments, definition_.outputs.size())) {
+      if (result)
+        at_place(workers::result_name(definition_, slot), [&] { groups.check_result(result->frame.scan.schema); });
+      if (result) outputs_.write(slot, std::move(result->frame), {}, true);
+      ++slot;
+    }
+  }
+
+  std::expected<void, std::string> replace_groups(const ChangedGroups& groups, const versions::Arguments& narrowed,
+                                                  const LastRun& last) {
+    const auto slots = definition_.outputs.size();
+    std::vector<diff::RowExchange> changes(slots);
+    const Results results = groups.is_empty() ? Results() : call_python(narrowed, slots);
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      if (!results[slot]) return std::unexpected("it returned None for the changed groups");
+      const auto change = at_place(workers::result_name(definition_, slot),
+                                   [&] { return groups.replace(last.outputs[slot], results[slot]->frame.scan); });
+      if (!change) return std::unexpected("its result for the changed groups has other columns than its table");
+      changes[slot] = *change;
+    }
+    for (std::size_t slot = 0; slot < slots; ++slot) outputs_.write(slot, changes[slot]);
+    return {};
   }
 
   void deliver(const connect::Destination& destination, const Results& results) {
-    if (std::ranges::none_of(results, &std::optional<versions::ResultFrame>::has_value)) return;
+    if (std::ranges::none_of(results, &std::optional<Result>::has_value)) return;
     connect::Delivery delivery{.facts = job_.facts};
     SyncedSlots synced(catalog_, versions_, job_, state_.history);
     delivery.slots.resize(results.size());
@@ -290,8 +371,8 @@ class Runner::Attempt {
       if (!results[slot]) continue;
       const versions::Keys keys = destination.sync_keys(slot);
       delivery.slots[slot] =
-          keys.empty() ? results[slot]->scan : at_place(workers::result_name(definition_, slot), [&] {
-            return synced.add(slot, *results[slot], keys, workspace_);
+          keys.empty() ? results[slot]->frame.scan : at_place(workers::result_name(definition_, slot), [&] {
+            return synced.add(slot, results[slot]->frame, keys, runner_.finder_, workspace_);
           });
     }
     delivery.changes = [&](std::size_t slot) { return synced.changes(slot, workspace_); };
@@ -322,7 +403,8 @@ class Runner::Attempt {
   workers::TimeLimit time_;
   const versions::VersionStore versions_;
   const diff::Workspace workspace_;
-  std::vector<versions::Keys> keys_ = definition_.keys;  // Of each output.
+  Outputs outputs_{catalog_, versions_, runner_.finder_, job_, workspace_};
+  std::shared_ptr<const Path> root_;  // Of its code, once that is needed.
   Effects effects_;
 };
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "catalog/catalog.h"
+#include "diff/row_finder.h"
 #include "run/attempt/delivery_coordinator.h"
 #include "run/attempt/scratch_pool.h"
 #include "run/job.h"
@@ -53,6 +54,7 @@ class Runner {
   const store::Store& store_;
   Home home_;
   ScratchPool scratch_;
+  diff::RowFinder finder_;
   workers::SmallFrames small_frames_;
   workers::CodeCache code_;
   DeliveryCoordinator deliveries_;

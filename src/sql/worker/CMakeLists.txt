@@ -6,6 +6,6 @@ tablecast_layer(
   LIBRARIES Arrow::arrow_shared ArrowCompute::arrow_compute_shared libduckdb)
 
 add_executable(tablecast-sql main.cpp)
-tablecast_uses(tablecast-sql sql/worker)
+tablecast_uses(tablecast-sql sql/incremental)
 target_link_libraries(tablecast-sql PRIVATE Arrow::arrow_shared libduckdb)
 add_dependencies(product tablecast-sql)

@@ -2,11 +2,17 @@
 
 #include <algorithm>
 
+#include <duckdb/catalog/catalog.hpp>
+#include <duckdb/catalog/catalog_search_path.hpp>
+#include <duckdb/main/client_data.hpp>
 #include <duckdb/main/config.hpp>
 #include <duckdb/main/prepared_statement.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
+#include <duckdb/parser/parsed_data/create_schema_info.hpp>
+#include <duckdb/parser/parsed_data/create_view_info.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/planner/planner_extension.hpp>
+#include <duckdb/transaction/meta_transaction.hpp>
 
 #include "base/limits.h"
 #include "base/text.h"
@@ -46,18 +52,6 @@ unique_ptr<MaterializedQueryResult> checked(unique_ptr<MaterializedQueryResult> 
     if (each->HasError()) throw Refusal(each->GetErrorObject());
   }
   return result;
-}
-
-// A view for each name that the query uses, so that its text runs as written and errors point into it.
-std::string view_definitions(const std::vector<TableUse>& tables) {
-  const auto unqualified = quote_name("own collection");  // No collection can have this name.
-  std::string sql = formatted("BEGIN; CREATE SCHEMA {}; SET schema = {};", unqualified, quote_text(unqualified));
-  for (std::size_t i = 0; i < tables.size(); ++i) {
-    const auto schema = tables[i].qualifier.empty() ? unqualified : quote_name(tables[i].qualifier);
-    if (schema != unqualified) sql += formatted("CREATE SCHEMA IF NOT EXISTS {};", schema);
-    sql += formatted("CREATE VIEW IF NOT EXISTS {}.{} AS {};", schema, quote_name(tables[i].name), select_from_feed(i));
-  }
-  return sql;
 }
 
 // DuckDB ends a message with the line that it is about: "\n\nLINE 3: select ...".
@@ -135,13 +129,14 @@ Evaluation::Evaluation(Database& database, const SqlQuery& query, std::vector<Sq
       query_(query),
       connection_(database.duckdb_),
       options_{.renames_repeats = query.origin.empty()} {
+  database_.inputs_->forget_error();  // A query that ended early may have left one.
   const auto offer = [&](std::vector<SqlInput> given) {
     database_.inputs_->tables.clear();
     for (auto& input : given) database_.inputs_->tables.push_back({std::move(input)});
   };
   auto narrowed = database_.decimal_room_.make(query, inputs);
   offer(std::move(inputs));
-  execute(view_definitions(query.tables));
+  begin();
   if (!narrowed) return;
   // Or the result's types would depend on the values.
   if (const auto statement = connection_.Prepare(query.text); !statement->HasError()) {
@@ -163,7 +158,29 @@ Evaluation::~Evaluation() {
   }
 }
 
-void Evaluation::execute(const std::string& statements) { checked(connection_.Query(statements)); }
+// Statements that did this would take as long as a small query.
+void Evaluation::begin() {
+  context().transaction.BeginTransaction();
+  context().transaction.SetAutoCommit(false);
+  auto& catalog = Catalog::GetCatalog(context(), "memory");
+  MetaTransaction::Get(context()).ModifyDatabase(catalog.GetAttached(), DatabaseModificationType::CREATE_CATALOG_ENTRY);
+  const auto add_schema = [&](const std::string& name) {
+    CreateSchemaInfo schema;
+    schema.schema = name;
+    schema.on_conflict = OnCreateConflict::IGNORE_ON_CONFLICT;
+    catalog.CreateSchema(context(), schema);
+  };
+  add_schema(own_collection);
+  ClientData::Get(context()).catalog_search_path->Set(CatalogSearchEntry("memory", own_collection),
+                                                      CatalogSetPathType::SET_SCHEMA);
+  for (std::size_t i = 0; const auto& table : query_.tables) {
+    CreateViewInfo view("memory", table.qualifier.empty() ? own_collection : table.qualifier, table.name);
+    add_schema(view.schema);
+    view.on_conflict = OnCreateConflict::IGNORE_ON_CONFLICT;
+    view.query = CreateViewInfo::ParseSelect(select_from_feed(i++));
+    catalog.CreateView(context(), view);
+  }
+}
 
 void Evaluation::tune(LogicalOperator& plan, bool may_use_threads) {
   const auto& tables = database_.inputs_->tables;
@@ -173,6 +190,8 @@ void Evaluation::tune(LogicalOperator& plan, bool may_use_threads) {
     const auto input = input_fed_to(each);
     if (input) feeds.push_back(&each.Cast<LogicalGet>());
     if (input) rows += tables[*input].rows();
+    // The feed is slow to leave deleted rows out.
+    if (input && std::ranges::any_of(tables[*input].parts, &Scan::has_deletions)) rows += 9 * tables[*input].rows();
   });
   std::int64_t threads = 1;
   if (rows >= few_rows) {
@@ -190,8 +209,12 @@ void Evaluation::tune(LogicalOperator& plan, bool may_use_threads) {
     if (may_use_threads)
       threads = std::clamp<std::int64_t>(database_.settings_.memory_bytes / memory_per_thread, 1, cores);
   }
+  use_threads(threads);
+}
+
+void Evaluation::use_threads(std::int64_t count) {
   auto& scheduler = TaskScheduler::GetScheduler(context());
-  scheduler.SetThreads(threads, 1);
+  scheduler.SetThreads(count, 1);
   scheduler.RelaunchThreads();
 }
 
@@ -211,11 +234,54 @@ void Evaluation::run(const std::function<void(ResultReader&)>& take) {
     if (refusal.type != ExceptionType::INTERRUPT) throw;
     // That is all it says of an error on another thread while rows are on their way out. One thread finds the cause.
     database_.inputs_->rethrow();
-    execute("ROLLBACK;" + view_definitions(query_.tables));
+    connection_.Rollback();
+    begin();
     for (ResultReader result(context(), start(false), options_); result.next();) {
     }
     throw out_of_memory(database_.settings_);
   }
+}
+
+BoundQuery Evaluation::bind(SQLStatement& statement) {
+  const auto binder = Binder::CreateBinder(context());
+  auto bound = binder->Bind(statement);
+  return {std::move(bound.plan), std::move(bound.types), std::move(bound.names), binder->GenerateTableIndex()};
+}
+
+// DuckDB prepares only statements that it can copy, so the plan takes the place of a trivial one.
+unique_ptr<PreparedStatement> Evaluation::prepare(BoundQuery& query, const std::function<void()>& set_up) {
+  database_.editor_->next = [&](Binder& binder, BoundStatement& statement) {
+    set_up();
+    while (binder.GenerateTableIndex() < query.next_table) {
+    }
+    statement.plan = std::move(query.plan);
+    statement.types = query.types;
+    statement.names = query.names;
+  };
+  auto statement = connection_.Prepare("SELECT 1");
+  if (statement->HasError()) throw Refusal(statement->GetErrorObject());
+  return statement;
+}
+
+unique_ptr<PreparedStatement> Evaluation::prepare(BoundQuery query) {
+  return prepare(query, [this] { use_threads(1); });
+}
+
+unique_ptr<PreparedStatement> Evaluation::prepare_whole(BoundQuery query, bool may_use_threads) {
+  return prepare(query, [&] { tune(*query.plan, may_use_threads); });
+}
+
+ResultReader Evaluation::execute(PreparedStatement& statement, const ResultOptions& options) {
+  vector<duckdb::Value> no_parameters;
+  auto result = statement.Execute(no_parameters, true);
+  if (!result->HasError() && result->names != statement.GetNames())
+    fail(Code::internal, "DuckDB bound a prepared plan afresh");
+  return {context(), std::move(result), options};
+}
+
+ResultReader Evaluation::select(const std::string& own_statement) {
+  use_threads(1);
+  return {context(), connection_.SendQuery(own_statement), {}};
 }
 
 Error Evaluation::explain_error(Database& database, const SqlQuery& query) {

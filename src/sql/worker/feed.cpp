@@ -6,6 +6,8 @@
 #include <arrow/c/abi.h>
 #include <arrow/c/bridge.h>
 #include <arrow/record_batch.h>
+#include <duckdb/catalog/catalog.hpp>
+#include <duckdb/catalog/catalog_entry/table_function_catalog_entry.hpp>
 #include <duckdb/function/table/arrow.hpp>
 
 #include "sql/worker/inputs.h"
@@ -187,6 +189,25 @@ std::optional<std::size_t> input_fed_to(const LogicalOperator& plan) {
   if (plan.type != LogicalOperatorType::LOGICAL_GET) return std::nullopt;
   const auto& get = plan.Cast<LogicalGet>();
   return get.function.name == function_name ? std::optional(get.bind_data->Cast<BoundFeed>().number) : std::nullopt;
+}
+
+unique_ptr<LogicalGet> scan_feed(ClientContext& context, std::size_t input, idx_t table_index) {
+  auto& entry =
+      Catalog::GetSystemCatalog(context).GetEntry<TableFunctionCatalogEntry>(context, DEFAULT_SCHEMA, function_name);
+  const auto function = entry.functions.GetFunctionByOffset(0);
+  auto bound = make_uniq<BoundFeed>(function.function_info->Cast<Inputs>(), input);
+  const Schema& schema = bound->input().schema;
+  vector<string> names;
+  for (const auto& column : schema) names.push_back(column.name);
+  auto scan = make_uniq<LogicalGet>(table_index, function, std::move(bound), duckdb_types(context, schema), names);
+  for (idx_t i = 0; i < schema.size(); ++i) scan->AddColumnId(i);
+  feed_from(*scan, input);
+  return scan;
+}
+
+void feed_from(LogicalGet& scan, std::size_t input) {
+  scan.bind_data->Cast<BoundFeed>().number = input;
+  scan.parameters = {duckdb::Value::UBIGINT(input)};
 }
 
 vector<LogicalType> duckdb_types(ClientContext& context, const Schema& schema) {

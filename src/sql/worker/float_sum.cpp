@@ -3,11 +3,15 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 
 #include <duckdb/catalog/catalog.hpp>
 #include <duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp>
 #include <duckdb/catalog/catalog_entry/schema_catalog_entry.hpp>
+#include <duckdb/common/vector_operations/binary_executor.hpp>
+#include <duckdb/common/vector_operations/ternary_executor.hpp>
 #include <duckdb/function/aggregate_function.hpp>
+#include <duckdb/planner/expression/bound_function_expression.hpp>
 
 namespace tablecast::sql {
 namespace {
@@ -102,6 +106,22 @@ class ExactSum {
     return is_high ? INFINITY : is_low ? -INFINITY : round_once(all);
   }
 
+  // The count, and then each bin's number and amount.
+  std::string bytes() const {
+    std::string text(reinterpret_cast<const char*>(&count), sizeof count);
+    for_each_bin([&](int bin, __int128 amount) {
+      (text += static_cast<char>(bin)).append(reinterpret_cast<const char*>(&amount), sizeof amount);
+    });
+    return text;
+  }
+
+  void add_bytes(std::string_view text, int sign, ArenaAllocator& arena) {
+    count += sign * Load<std::int64_t>(const_data_ptr_cast(text.data()));
+    for (auto at = sizeof count; at < text.size(); at += 1 + sizeof(__int128)) {
+      add_to(text[at], sign * Load<__int128>(const_data_ptr_cast(&text[at + 1])), arena);
+    }
+  }
+
   std::int64_t count = 0;
 
  private:
@@ -144,6 +164,45 @@ struct Total : Summing {
   }
 };
 
+struct Keeping : Summing {
+  template <typename Result, typename State>
+  static void Finalize(State& state, Result& result, AggregateFinalizeData& call) {
+    result = StringVector::AddStringOrBlob(call.result, state.bytes());
+  }
+};
+
+struct Merging : Keeping {
+  template <typename Bytes, typename Sign, typename State, typename Self>
+  static void Operation(State& state, const Bytes& total, const Sign& sign, AggregateBinaryInput& call) {
+    state.add_bytes({total.GetData(), total.GetSize()}, sign, call.input.allocator);
+  }
+};
+
+void value_of_total(DataChunk& arguments, ExpressionState& state, Vector& result) {
+  ArenaAllocator arena(state.GetAllocator());
+  BinaryExecutor::ExecuteWithNulls<string_t, bool, double>(
+      arguments.data[0], arguments.data[1], result, arguments.size(),
+      [&](string_t total, bool is_average, ValidityMask& valid, idx_t row) {
+        ExactSum sum;
+        sum.add_bytes({total.GetData(), total.GetSize()}, 1, arena);
+        if (sum.count == 0) valid.SetInvalid(row);
+        return sum.value() / (is_average ? static_cast<double>(sum.count) : 1);
+      });
+}
+
+// Step for step as DuckDB's avg ends, so that both round alike.
+void average_of_total(DataChunk& arguments, ExpressionState& /*state*/, Vector& result) {
+  const auto& type = arguments.data[0].GetType();
+  const auto scale = Hugeint::Cast<double>(
+      Hugeint::POWERS_OF_TEN[type.id() == LogicalTypeId::DECIMAL ? DecimalType::GetScale(type) : 0]);
+  TernaryExecutor::Execute<hugeint_t, std::int64_t, bool, double>(
+      arguments.data[0], arguments.data[1], arguments.data[2], result, arguments.size(),
+      [&](hugeint_t sum, std::int64_t count, bool is_small) {
+        if (is_small) return Hugeint::Cast<double>(sum) / (static_cast<double>(count) * scale);
+        return static_cast<double>(Hugeint::Cast<long double>(sum) / (static_cast<long double>(count) * scale));
+      });
+}
+
 template <typename Steps>
 void replace(DatabaseInstance& database, const char* name) {
   const auto transaction = CatalogTransaction::GetSystemTransaction(database);
@@ -167,6 +226,20 @@ void add_float_sums(ExtensionLoader& loader) {
   replace<Total<false>>(loader.GetDatabaseInstance(), "sum");
   replace<Total<true>>(loader.GetDatabaseInstance(), "avg");
   replace<Total<true>>(loader.GetDatabaseInstance(), "mean");
+
+  auto total =
+      AggregateFunction::UnaryAggregate<ExactSum, double, string_t, Keeping>(LogicalType::DOUBLE, LogicalType::BLOB);
+  total.name = "tablecast_float_total";
+  loader.RegisterFunction(std::move(total));
+  auto totals = AggregateFunction::BinaryAggregate<ExactSum, string_t, std::int32_t, string_t, Merging>(
+      LogicalType::BLOB, LogicalType::INTEGER, LogicalType::BLOB);
+  totals.name = "tablecast_float_totals";
+  loader.RegisterFunction(std::move(totals));
+  loader.RegisterFunction(ScalarFunction("tablecast_float_value", {LogicalType::BLOB, LogicalType::BOOLEAN},
+                                         LogicalType::DOUBLE, value_of_total));
+  loader.RegisterFunction(ScalarFunction("tablecast_average",
+                                         {LogicalType::ANY, LogicalType::BIGINT, LogicalType::BOOLEAN},
+                                         LogicalType::DOUBLE, average_of_total));
 }
 
 }  // namespace tablecast::sql

@@ -38,6 +38,10 @@ class Inputs : public duckdb::TableFunctionInfo {
       throw;
     }
   }
+  void forget_error() {
+    const Lock lock(mutex_);
+    error_.reset();
+  }
   void rethrow() {
     const Lock lock(mutex_);
     if (const auto error = std::exchange(error_, std::nullopt)) throw Error(*error);
@@ -59,6 +63,11 @@ void add_feed(duckdb::ExtensionLoader& loader, const duckdb::shared_ptr<Inputs>&
 std::string select_from_feed(std::size_t input);
 // Which input an operator reads through the feed, if it does.
 std::optional<std::size_t> input_fed_to(const duckdb::LogicalOperator& plan);
+// A scan of all an input's columns, whose bindings have `table_index`.
+duckdb::unique_ptr<duckdb::LogicalGet> scan_feed(duckdb::ClientContext& context, std::size_t input,
+                                                 duckdb::idx_t table_index);
+// Points a scan at another input with the same columns.
+void feed_from(duckdb::LogicalGet& scan, std::size_t input);
 // The types that the feed gives.
 duckdb::vector<duckdb::LogicalType> duckdb_types(duckdb::ClientContext& context, const Schema& schema);
 

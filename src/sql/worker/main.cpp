@@ -12,6 +12,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "sql/incremental/refresh.h"
 #include "sql/worker/database.h"
 #include "store/parquet/arrow_status.h"
 #include "store/parquet/cell_text.h"
@@ -120,6 +121,16 @@ class Worker {
       auto query = decode<SqlQuery>(body);
       database_.parse(query);
       return encode(query);
+    }
+    if (request == Message::refresh) {
+      auto asked = decode<Refresh>(body);
+      for (Scan* scan : scans_in(asked)) reach(*scan);
+      try {
+        Evaluation evaluation(database_, asked.query, asked.inputs);
+        return encode(refresh(evaluation, asked));
+      } catch (const std::exception&) {
+        throw Evaluation::explain_error(database_, {});
+      }
     }
     auto select = decode<Select>(body);
     for (auto& input : select.inputs) {

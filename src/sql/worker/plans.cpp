@@ -110,25 +110,17 @@ bool break_tie_of_extreme(ClientContext& context, unique_ptr<Expression>& expres
   static constexpr std::array names{"arg_max"sv, "arg_min"sv, "argmax"sv, "argmin"sv, "max_by"sv, "min_by"sv};
   auto& call = expression->Cast<BoundAggregateExpression>();
   if (!std::ranges::contains(names, call.function.name) || call.children.size() != 2) return false;
-  FunctionBinder binder(context);
-  ErrorData error;
   Expressions both, arguments;
   both.push_back(call.children[1]->Copy());
   both.push_back(call.children[0]->Copy());
-  auto pair = binder.BindScalarFunction(DEFAULT_SCHEMA, "row", std::move(both), error);
-  if (!pair) return false;
+  auto pair = bind_scalar(context, "row", std::move(both));
   auto is_null = make_uniq<BoundOperatorExpression>(ExpressionType::OPERATOR_IS_NULL, LogicalType::BOOLEAN);
   is_null->children.push_back(call.children[1]->Copy());
   auto null = make_uniq<BoundConstantExpression>(duckdb::Value(pair->return_type));
   arguments.push_back(call.children[0]->Copy());
   arguments.push_back(make_uniq<BoundCaseExpression>(std::move(is_null), std::move(null), std::move(pair)));
-  auto& entry = Catalog::GetSystemCatalog(context).GetEntry<AggregateFunctionCatalogEntry>(context, DEFAULT_SCHEMA,
-                                                                                           call.function.name);
-  const auto overload = binder.BindFunction(entry.name, entry.functions, arguments, error);
-  if (!overload.IsValid()) return false;
   auto exact =
-      binder.BindAggregateFunction(entry.functions.GetFunctionByOffset(overload.GetIndex()), std::move(arguments),
-                                   call.filter ? call.filter->Copy() : nullptr, call.aggr_type);
+      bind_aggregate(context, call.function.name, std::move(arguments), call.filter ? call.filter->Copy() : nullptr);
   if (exact->return_type != call.return_type) return false;
   expression = std::move(exact);
   return true;
@@ -244,7 +236,8 @@ class TieBreaker {
     // As in EXISTS.
     if (parent != nullptr && parent->type == LOGICAL_AGGREGATE_AND_GROUP_BY && parent->expressions.size() == 1 &&
         parent->Cast<LogicalAggregate>().groups.empty() &&
-        parent->expressions[0]->Cast<BoundAggregateExpression>().children.empty()) {
+        parent->expressions[0]->Cast<BoundAggregateExpression>().children.empty() &&
+        !parent->expressions[0]->Cast<BoundAggregateExpression>().filter) {
       return;
     }
     LogicalOperator* below = plan.children[0].get();
@@ -302,6 +295,25 @@ void for_each_expression(LogicalOperator& plan, const std::function<void(unique_
 void for_each_column(Expression& expression, const std::function<void(BoundColumnRefExpression&)>& visit) {
   if (expression.type == ExpressionType::BOUND_COLUMN_REF) return visit(expression.Cast<BoundColumnRefExpression>());
   ExpressionIterator::EnumerateChildren(expression, [&](Expression& part) { for_each_column(part, visit); });
+}
+
+unique_ptr<Expression> bind_scalar(ClientContext& context, const std::string& name, Expressions arguments) {
+  ErrorData error;
+  auto call = FunctionBinder(context).BindScalarFunction(DEFAULT_SCHEMA, name, std::move(arguments), error);
+  if (!call) error.Throw();
+  return call;
+}
+
+unique_ptr<Expression> bind_aggregate(ClientContext& context, const std::string& name, Expressions arguments,
+                                      unique_ptr<Expression> filter) {
+  auto& entry =
+      Catalog::GetSystemCatalog(context).GetEntry<AggregateFunctionCatalogEntry>(context, DEFAULT_SCHEMA, name);
+  FunctionBinder binder(context);
+  ErrorData error;
+  const auto overload = binder.BindFunction(name, entry.functions, arguments, error);
+  if (!overload.IsValid()) error.Throw();
+  return binder.BindAggregateFunction(entry.functions.GetFunctionByOffset(overload.GetIndex()), std::move(arguments),
+                                      std::move(filter));
 }
 
 Bindings drop_unused_columns(LogicalOperator& plan) {

@@ -22,6 +22,13 @@ void for_each_expression(duckdb::LogicalOperator& plan,
 void for_each_column(duckdb::Expression& expression,
                      const std::function<void(duckdb::BoundColumnRefExpression&)>& visit);
 
+// Calls of DuckDB's functions, or ours, by name. They throw if there is none for the arguments.
+duckdb::unique_ptr<duckdb::Expression> bind_scalar(duckdb::ClientContext& context, const std::string& name,
+                                                   duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> arguments);
+duckdb::unique_ptr<duckdb::Expression> bind_aggregate(duckdb::ClientContext& context, const std::string& name,
+                                                      duckdb::vector<duckdb::unique_ptr<duckdb::Expression>> arguments,
+                                                      duckdb::unique_ptr<duckdb::Expression> filter);
+
 // Makes each projected column that the result does not depend on a null, and returns the columns that are still read.
 Bindings drop_unused_columns(duckdb::LogicalOperator& plan);
 

@@ -182,25 +182,41 @@ vector<string> distinct_names(vector<string> names, bool renames_repeats) {
   return names;
 }
 
+std::shared_ptr<arrow::Schema> exported_schema(ClientContext& context, const vector<LogicalType>& types,
+                                               const vector<string>& given_names, const ResultOptions& options) {
+  const auto names = distinct_names(given_names, options.renames_repeats);
+  for (idx_t i = 0; i < names.size(); ++i) {
+    at_place(formatted("Column '{}'", names[i]), [&] { check_type(types[i]); });
+  }
+  ArrowSchema schema{};
+  auto properties = context.GetClientProperties();
+  ArrowConverter::ToArrowSchema(&schema, types, names, properties);
+  declare_intervals_as_durations(schema);
+  return store::unwrap(arrow::ImportSchema(&schema));
+}
+
+Schema stored_schema(const arrow::Schema& exported, const ResultOptions& options) {
+  Schema schema = store::logical_schema(exported);
+  for (std::size_t i = 0; i < std::min(schema.size(), options.whole_digits.size()); ++i) {
+    auto& type = schema[i].type;
+    if (type.kind != TypeKind::decimal) continue;
+    type.precision = std::clamp(options.whole_digits[i] + type.scale, type.precision, most_decimal_digits);
+  }
+  return schema;
+}
+
 }  // namespace
+
+Schema result_schema(ClientContext& context, const vector<LogicalType>& types, const vector<string>& names,
+                     const ResultOptions& options) {
+  return stored_schema(*exported_schema(context, types, names, options), options);
+}
 
 ResultReader::ResultReader(ClientContext& context, unique_ptr<QueryResult> result, const ResultOptions& options)
     : context_(context), result_(std::move(result)) {
   if (result_->HasError()) throw Refusal(result_->GetErrorObject());
-  const auto names = distinct_names(result_->names, options.renames_repeats);
-  for (idx_t i = 0; i < names.size(); ++i) {
-    at_place(formatted("Column '{}'", names[i]), [&] { check_type(result_->types[i]); });
-  }
-  ArrowSchema schema{};
-  ArrowConverter::ToArrowSchema(&schema, result_->types, names, result_->client_properties);
-  declare_intervals_as_durations(schema);
-  exported_ = store::unwrap(arrow::ImportSchema(&schema));
-  schema_ = store::logical_schema(*exported_);
-  for (std::size_t i = 0; i < std::min(schema_.size(), options.whole_digits.size()); ++i) {
-    auto& type = schema_[i].type;
-    if (type.kind != TypeKind::decimal) continue;
-    type.precision = std::clamp(options.whole_digits[i] + type.scale, type.precision, most_decimal_digits);
-  }
+  exported_ = exported_schema(context, result_->types, result_->names, options);
+  schema_ = stored_schema(*exported_, options);
 }
 
 store::Batch ResultReader::next() {

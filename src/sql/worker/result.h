@@ -26,6 +26,10 @@ struct ResultOptions {
   std::vector<int> whole_digits;  // If given, the least that each decimal column has before its point.
 };
 
+// What a ResultReader would have for these columns.
+Schema result_schema(duckdb::ClientContext& context, const duckdb::vector<duckdb::LogicalType>& types,
+                     const duckdb::vector<std::string>& names, const ResultOptions& options);
+
 class ResultReader {
  public:
   // Throws Refusal if the statement failed, as does next(), or `invalid`, naming a column that the store cannot hold.

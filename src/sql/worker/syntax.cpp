@@ -39,6 +39,30 @@ constexpr std::array forbidden_functions{"current_connection_id"sv,
                                          "txid_current"sv,
                                          "write_log"sv};
 
+// These give another value on each run, and these depend on the order of rows unless they are given one. The plan has
+// the last word on both: here they let `apply` know, before a table has columns.
+constexpr std::array unrepeatable{"ago"sv,
+                                  "current_date"sv,
+                                  "current_localtime"sv,
+                                  "current_localtimestamp"sv,
+                                  "current_time"sv,
+                                  "current_timestamp"sv,
+                                  "gen_random_uuid"sv,
+                                  "get_current_time"sv,
+                                  "get_current_timestamp"sv,
+                                  "localtime"sv,
+                                  "localtimestamp"sv,
+                                  "now"sv,
+                                  "random"sv,
+                                  "setseed"sv,
+                                  "today"sv,
+                                  "transaction_timestamp"sv,
+                                  "uuid"sv,
+                                  "uuidv4"sv,
+                                  "uuidv7"sv};
+constexpr std::array order_dependent{"any_value"sv, "arbitrary"sv, "array_agg"sv, "first"sv,     "group_concat"sv,
+                                     "last"sv,      "list"sv,      "listagg"sv,   "string_agg"sv};
+
 constexpr std::array own_namespaces{"information_schema"sv, "memory"sv, "pg_catalog"sv, "system"sv, "temp"sv};
 
 std::string text_of(const Node& node, const char* field) {
@@ -109,6 +133,11 @@ class TreeWalk {
     ctes_.resize(outer_scope);
   }
 
+  std::string why_always_full() const {
+    if (unfollowable_.empty() && has_limit_ && !has_order_) return "it uses LIMIT with no ORDER BY";
+    return unfollowable_.empty() ? "" : "it uses " + unfollowable_;
+  }
+
   std::vector<TableUse> tables() const {
     std::vector<std::pair<std::size_t, TableUse>> found;
     for (const auto& [name, byte] : first_uses_)
@@ -132,8 +161,33 @@ class TreeWalk {
     }
   }
 
+  void note_unfollowable(const Node& node, const std::string& type) {
+    const bool is_bare_name = type == "COLUMN_REF" && node.at("column_names").size() == 1;
+    const auto name =
+        to_lower(is_bare_name ? node["column_names"][0].get<std::string>() : text_of(node, "function_name"));
+    const bool is_keyword = name.starts_with("current_") || name.starts_with("localtime");
+    if (std::ranges::contains(unrepeatable, name) && (!is_bare_name || is_keyword)) {
+      unfollowable_ = formatted("{}{}, which differs from run to run", name, is_bare_name ? "" : "()");
+    }
+    if (type == "FUNCTION" && std::ranges::contains(order_dependent, name) &&
+        !node.contains(Node::json_pointer("/order_bys/orders"))) {
+      unfollowable_ = name + "() with no ORDER BY";
+    }
+    // With one argument it counts from today, though DuckDB does not mark it so. In `born.age()` that is the schema.
+    if (name == "age" && type == "FUNCTION" && node.value("children", Node::array()).size() < 2) {
+      unfollowable_ = "age() of one time, which differs from day to day";
+    }
+    if (type == "RECURSIVE_CTE_NODE") unfollowable_ = "recursion";
+    if (node.contains("sample")) unfollowable_ = "a sample";
+    if (const auto join = text_of(node, "ref_type"); join == "ASOF" || join == "POSITIONAL")
+      unfollowable_ = join + " JOIN";
+    has_limit_ |= type.starts_with("LIMIT_");
+    has_order_ |= type == "ORDER_MODIFIER" && node.contains("orders");
+  }
+
   void check(const Node& node) {
     const auto type = text_of(node, "type");
+    note_unfollowable(node, type);
     if (type == "BASE_TABLE") return add_table(node);
     if (type == "SHOW_REF" && !node.contains("query")) refuse(node, "SHOW is not allowed. Use: tablecast table list");
     if (type == "VALUE_PARAMETER") refuse(node, "A query takes no parameters, such as ? or $1");
@@ -186,6 +240,9 @@ class TreeWalk {
   const SqlQuery& query_;
   std::vector<std::string> ctes_;  // Those in scope, in lower case.
   int cte_count_ = 0;
+  std::string unfollowable_;  // The last such construct.
+  bool has_limit_ = false;
+  bool has_order_ = false;
   const Node* table_call_ = nullptr;
   std::map<std::pair<std::string, std::string>, std::size_t> first_uses_;
 };
@@ -222,6 +279,7 @@ void read_syntax_tree(std::string_view json, SqlQuery& query) {
   TreeWalk walk(query);
   walk.visit(statements[0], 0);
   query.tables = walk.tables();
+  query.why_always_full = walk.why_always_full();
   query.columns = column_names(statements[0].at("node"));
   // One too many costs only a look at the decimals, so it does not matter where in the tree these stand.
   constexpr std::array uniting{"SET_OPERATION_NODE",

@@ -10,13 +10,13 @@
 
 #include "base/error.h"
 #include "store/parquet/arrow_status.h"
-#include "store/parquet/cell_text.h"
 #include "store/parquet/column_types.h"
+#include "store/parquet/row_hash.h"
 
 namespace tablecast::store {
 namespace {
 
-// For each deleted key, the last layer that deletes it. Memory follows the deletions, not the table.
+// Memory follows the deletions, not the table.
 class Deletions {
  public:
   explicit Deletions(const Scan& scan) {
@@ -26,27 +26,38 @@ class Deletions {
         last_layer_ = layer;
         FileReader reader(file);
         Schema schema = reader.schema();
-        std::erase_if(schema, [&](const Column& column) { return !std::ranges::contains(keys, column.name); });
+        std::erase_if(schema,
+                      [&](const Column& column) { return !keys.empty() && !std::ranges::contains(keys, column.name); });
         reader.select(schema);
         while (const auto batch = reader.next()) {
-          auto& layers = by_columns_[keys];
-          for (auto& key : keys_of(*conform(*batch, schema, 0), keys)) layers[std::move(key)] = layer;
+          auto& deleted = by_columns_[keys];
+          for (const auto& key : keys_of(*conform(*batch, schema, 0), keys)) {
+            Deleted& entry = deleted[key];
+            entry = {layer, entry.rows + 1};
+          }
         }
       }
     }
   }
 
   bool affect(std::size_t layer) const { return layer < last_layer_; }
+  // Whether to know them takes these columns only.
+  bool need_only(const Schema& columns) const {
+    const auto is_there = [&](const std::string& key) { return std::ranges::contains(columns, key, &Column::name); };
+    return std::ranges::all_of(by_columns_ | std::views::keys,
+                               [&](const auto& keys) { return !keys.empty() && std::ranges::all_of(keys, is_there); });
+  }
 
-  // The stretches of `batch`, which `layer` added, that no later layer deletes.
-  std::vector<Batch> survivors(const Batch& batch, std::size_t layer) const {
+  // The stretches of `batch`, which `layer` added, that no later layer deletes. Call it for each batch in turn.
+  std::vector<Batch> survivors(const Batch& batch, std::size_t layer) {
     if (!affect(layer)) return {batch};
     std::vector<bool> deleted(batch->num_rows());
-    for (const auto& [columns, layers] : by_columns_) {
+    for (auto& [columns, entries] : by_columns_) {
       const auto keys = keys_of(*batch, columns);
       for (std::size_t row = 0; row < keys.size(); ++row) {
-        const auto found = layers.find(keys[row]);
-        if (found != layers.end() && found->second > layer) deleted[row] = true;
+        const auto found = entries.find(keys[row]);
+        if (found == entries.end() || found->second.last_layer <= layer) continue;
+        if (!columns.empty() || found->second.rows-- > 0) deleted[row] = true;
       }
     }
     std::vector<Batch> stretches;
@@ -59,20 +70,24 @@ class Deletions {
   }
 
  private:
-  static std::vector<std::string> keys_of(const arrow::RecordBatch& batch, const std::vector<std::string>& columns) {
-    std::vector<std::string> keys(batch.num_rows());
+  struct Deleted {
+    std::size_t last_layer = 0;
+    std::int64_t rows = 0;
+  };
+  struct LowBits {
+    std::size_t operator()(const Hash& hash) const { return hash.low; }
+  };
+
+  static std::vector<Hash> keys_of(const arrow::RecordBatch& batch, const std::vector<std::string>& columns) {
+    std::vector<int> positions;
     for (const auto& name : columns) {
-      const auto column = batch.GetColumnByName(name);
-      if (!column) fail(Code::internal, "The key column '{}' is missing", name);
-      for (std::int64_t row = 0; row < batch.num_rows(); ++row) {
-        append_json(keys[row], *column, row);
-        keys[row] += ',';
-      }
+      if (positions.emplace_back(batch.schema()->GetFieldIndex(name)) < 0)
+        fail(Code::internal, "The key column '{}' is missing", name);
     }
-    return keys;
+    return columns.empty() ? hash_rows(batch) : hash_rows(batch, positions);
   }
 
-  std::map<std::vector<std::string>, std::unordered_map<std::string, std::size_t>> by_columns_;
+  std::map<std::vector<std::string>, std::unordered_map<Hash, Deleted, LowBits>> by_columns_;
   std::size_t last_layer_ = 0;
 };
 
@@ -93,7 +108,12 @@ struct ScanReader::State {
         }
         file.emplace(data, extent);
         stored = file->schema();
-        if (rows_are_known && stored.size() > scan.schema.size()) file->select(scan.schema);
+        if (stored.size() > scan.schema.size() && (rows_are_known || deletions.need_only(scan.schema))) {
+          file->select(scan.schema);
+          std::erase_if(stored, [&](const Column& column) {
+            return !std::ranges::contains(scan.schema, column.name, &Column::name);
+          });
+        }
         if (rows_are_known) pass(file->skip_row_groups(to_skip));
         return true;
       }

@@ -10,7 +10,7 @@
 
 #include "store/parquet/batch.h"
 
-namespace tablecast::diff {
+namespace tablecast::store {
 
 struct Hash {
   std::uint64_t low = 0;
@@ -30,4 +30,4 @@ std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, std::span<const int
                             Equality equality = Equality::bits);
 std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, Equality equality = Equality::bits);
 
-}  // namespace tablecast::diff
+}  // namespace tablecast::store

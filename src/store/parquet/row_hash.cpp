@@ -1,4 +1,4 @@
-#include "diff/row_hash.h"
+#include "store/parquet/row_hash.h"
 
 #include <cmath>
 #include <cstring>
@@ -12,7 +12,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-namespace tablecast::diff {
+namespace tablecast::store {
 namespace {
 
 using arrow::Type;
@@ -132,4 +132,4 @@ std::vector<Hash> hash_rows(const arrow::RecordBatch& batch, Equality equality) 
   return hash_rows(batch, all, equality);
 }
 
-}  // namespace tablecast::diff
+}  // namespace tablecast::store
