@@ -9,3 +9,8 @@ from tablecast.conn.mysql import MySQLDest
 def deliver(customers: TableFrameSpec, orders: TableFrameSpec) -> tuple[TableFrameSpec, TableFrameSpec]:
     """Sends only the rows that changed, to both tables in one transaction."""
     return customers, orders
+
+
+@subscriber(destination=MySQLDest(["revenue"], "sync", keys={"revenue": ["customer"]}), input_tables=["marts/revenue"])
+def deliver_revenue(revenue: TableFrameSpec) -> TableFrameSpec:
+    return revenue
