@@ -83,7 +83,9 @@ def source(rows: int) -> Iterator[tuple[Server, Any]]:
         yield server, database
 
 
-def write_steadily(database: Any, rows: int, seconds: int, key_type: str = "bigint") -> list[tuple[int, float]]:
+def write_steadily(
+    database: Any, rows: int, seconds: int, key_type: str = "bigint", value: str = "%s"
+) -> list[tuple[int, float]]:
     """Updates random rows. Returns the number that each transaction wrote in `quantity`, and when it was sent."""
     chance, sent = random.Random(1), []
     per_second = CHANGES_PER_SECOND // CHANGES_PER_TRANSACTION
@@ -94,7 +96,7 @@ def write_steadily(database: Any, rows: int, seconds: int, key_type: str = "bigi
             number, ids = FIRST_NUMBER + turn, chance.sample(range(rows), CHANGES_PER_TRANSACTION)
             sent.append((number, time.time()))
             connection.execute(
-                f"update wide set quantity = %s where id = any(%s::bigint[]::{key_type}[])", (number, ids)
+                f"update wide set quantity = {value} where id = any(%s::bigint[]::{key_type}[])", (number, ids)
             )
     return sent[WARM_UP_SECONDS * per_second :]
 

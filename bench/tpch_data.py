@@ -61,16 +61,16 @@ def queries(scale: float) -> list[str]:
     return [query.strip().removesuffix(";") for query in json.loads((data_folder(scale) / "queries.json").read_text())]
 
 
-def load(server: Server, scale: float, more_files: Mapping[str, str] | None = None) -> None:
+def publisher(table: str) -> str:
+    return _PUBLISHER.format(table=table, keys={table: KEYS[table]} if table in KEYS else None)
+
+
+def load(server: Server, scale: float) -> None:
     """Publishes the tables as the collection `tpch`. A later file in `data/` with an `_op` column changes its table."""
     inbox = server.folder / "data"
     inbox.mkdir()
     files = {"tpch/connection.yaml": connection_file("localfile:LocalFileSrc", base_path=inbox)}
-    for table in TABLES:
-        files[f"tpch/load_{table}.py"] = _PUBLISHER.format(
-            table=table, keys={table: KEYS[table]} if table in KEYS else None
-        )
-    server.apply(files | dict(more_files or {}))
+    server.apply(files | {f"tpch/load_{table}.py": publisher(table) for table in TABLES})
     for table in TABLES:
         (inbox / f"{table}.parquet").write_bytes((data_folder(scale) / f"{table}.parquet").read_bytes())
         server.trigger(f"tpch/load_{table}")
