@@ -86,6 +86,30 @@ def test_sql(tc):
     assert "-7" in refunds and "30" not in refunds
 
 
+def test_following_changes(tc):
+    page = "docs/incremental.md"
+    orders = {
+        "id": [1, 2, 3],
+        "store": [1, 1, 2],
+        "customer_id": [7, 7, 8],
+        "amount": [30, -7, 5],
+        "currency": ["EUR"] * 3,
+    }
+    regions = {"store": [1, 2], "region": ["north", "south"]}
+    by_groups, copy = ("import tablecast as tc\n" + text for text in examples(page, "python"))
+    tc.apply(
+        {"sales/f.py": publisher(rates={"currency": ["EUR"], "rate": [2]}, orders=orders), "sales/spend.py": by_groups}
+        | {"reports/f.py": publisher(regions=regions), "reports/copy.py": copy}
+        | example_files(page)
+    )
+    for function in ("reports/load", "sales/load", "sales/load"):
+        tc.trigger(function)
+    assert sorted(tc.data("reports/spend")) == [("north", 2, "23"), ("south", 1, "5")]
+    assert sorted(tc.data("sales/spend")) == [(7, 46), (8, 10)]
+    assert sorted(tc.data("reports/order_copy")) == tc.data("sales/orders")
+    assert list(tc.schema("reports/store_history")) == ["store", "region", "valid_from", "valid_to"]
+
+
 def test_retention(tc):
     tc.apply({"raw/f.py": publisher(orders={"id": [1]})})
     for _ in range(12):
