@@ -32,7 +32,7 @@ workers::Declaration declare(const TestFunction& function) {
     json["connector"] = {{"type", "dev:DataGenSrc"}, {"options", {{"data", Json::array({data})}}}};
     json["parameters"] = 1;
   }
-  return {function.name, "f.py", "w/f.py:1", to_text(json)};
+  return {function.name, "f.py", "w/f.py:1", json};
 }
 
 }  // namespace
