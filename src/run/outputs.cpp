@@ -66,6 +66,7 @@ void Outputs::write(std::size_t slot, versions::ResultFrame frame, const version
   at_place(workers::result_name(*job_.definition, slot), [&] {
     const auto base = previous(slot);
     versions::TableWriter writer(store_, finder_, workspace_, base, keys_[slot]);
+    if (job_.full) writer.allow_other_columns();
     // The function has not kept this history until now, or its state was reset.
     if (const auto newest = job_.previous_outputs[slot];
         !base && newest && usage.kind != versions::Usage::Kind::whole) {

@@ -31,12 +31,12 @@ Scan as_files(const Scan& rows, const Schema& schema, const Workspace& workspace
 void refuse_other_columns(const Schema& table, const Schema& given) {
   for (const auto& column : given) {
     if (std::ranges::contains(table, column.name, &Column::name)) continue;
-    fail(Code::invalid, "Column '{}' is not in the table. To change its columns, return the whole table once",
+    fail(Code::invalid, "Column '{}' is not in the table. To change its columns, trigger the function with --full",
          column.name);
   }
   for (const auto& column : table) {
     if (std::ranges::contains(given, column.name, &Column::name)) continue;
-    fail(Code::invalid, "Column '{}' of the table is missing. To change its columns, return the whole table once",
+    fail(Code::invalid, "Column '{}' of the table is missing. To change its columns, trigger the function with --full",
          column.name);
   }
 }
@@ -91,6 +91,14 @@ Scan write_rows(const Scan& scan, const diff::RowPlaces& places, diff::RowFinder
 Scan TableWriter::fit(Scan& table, Scan rows) const {
   if (rows.schema.empty()) return {.schema = table.schema};
   if (table.schema.empty()) table.schema = rows.schema;
+  if (may_change_columns_) {
+    Schema columns = rows.schema;
+    for (auto& column : columns) {
+      const auto known = std::ranges::find(table.schema, column.name, &Column::name);
+      if (known != table.schema.end()) column = *known;
+    }
+    if (!std::ranges::is_permutation(columns, table.schema)) table = as_files(table, columns, workspace_);
+  }
   refuse_other_columns(table.schema, rows.schema);
   Schema schema = table.schema;
   for (auto& column : schema) {

@@ -25,6 +25,8 @@ class TableWriter {
 
   // With no previous version, changes apply to these rows, which are in new files and have no deletions.
   void start_from(Scan rows) { start_ = std::move(rows); }
+  // The table then takes the columns of the new rows. Its old rows have null in those that they lack.
+  void allow_other_columns() { may_change_columns_ = true; }
   // Throws `invalid`, naming the row or the column, for rows that do not fit the table.
   TableUpdate resolve(ResultFrame frame, const Usage& usage);
 
@@ -54,6 +56,7 @@ class TableWriter {
   const std::optional<VersionKey> previous_;
   const Keys keys_;
   Scan start_;
+  bool may_change_columns_ = false;
   bool are_keys_checked_ = false;
 };
 

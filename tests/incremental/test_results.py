@@ -77,6 +77,19 @@ def test_columns_may_come_in_any_order_and_types_widen_without_loss(tc):
     )
 
 
+def test_a_full_run_lets_changes_bring_other_columns(tc):
+    table = ChangingTable(tc, "return rows")
+    copy = transformer("copy", ["src/t@CHANGES"], "return tc.apply_changes(a)", "keys={'copy': ['id']}")
+    tc.apply(table.files | {"w/f.py": python_file(IMPORT, copy)})
+    table.publish({"id": [1, 2], "old": ["a", "b"]})
+    plan = table.publish({"id": [1, 2], "new": [None, 7]}, code=8)
+    assert "trigger the function with --full" in run_errors(plan)
+    tc("plan", "cancel", plan["id"])
+    tc("fn", "trigger", "w/copy", "--full")
+    table.publish({"id": [1, 2, 3], "new": [None, 7, 8]})
+    assert tc.data("w/copy") == [(1, None), (2, 7), (3, 8)]
+
+
 def test_appending_keeps_order_checks_keys_and_stores_only_the_new_rows(tc):
     table = ChangingTable(tc, "return tc.append(rows)")
     tc.apply(table.files)

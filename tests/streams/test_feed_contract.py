@@ -31,6 +31,21 @@ def test_a_snapshot_is_followed_by_each_change_with_its_old_values(capture):
     assert len({row[TX] for row in changes}) == 4
 
 
+def test_apply_changes_takes_captured_changes_as_they_are(capture):
+    capture.sql(TABLE, "insert into {t} values (1, 'a'), (2, 'b')")
+    capture.start(body="import tablecast\nreturn tablecast.apply_changes(t)", batch="keys={'t': ['id']}")
+    capture.sql("update {t} set id = 3 where id = 1", "update {t} set v = 'c'", "delete from {t} where id = 2")
+    capture.wait_for_mirror([(3, "c")])
+    capture.sql("alter table {t} add column w int", "insert into {t} values (5, 'e', 1)")
+    (failed,) = wait_until(lambda: [run for run in capture.tc.json("trx", "list") if run["status"] == "failed"])
+    assert "Column 'w' is not in the table" in failed["error"]
+    capture.snapshot_again()
+    capture.tc("plan", "cancel", failed["plan"])
+    capture.wait_for_mirror([(3, "c", None), (5, "e", 1)])
+    capture.sql("truncate table {t}", "insert into {t} values (4, null, 2)")
+    capture.wait_for_mirror([(4, None, 2)])
+
+
 def test_tail_leaves_out_what_was_there(capture):
     capture.sql(TABLE, "insert into {t} values (1, 'a')")
     capture.start(start_from="tail")
