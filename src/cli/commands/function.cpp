@@ -69,7 +69,7 @@ Json parse_attribute_value(std::string_view typed) {
   return is_valid_json(exact) ? with_tagged_dicts(parse_json(exact)) : Json(typed);
 }
 
-constexpr Flag full{"--full", "", "Have the plan's subscribers that sync load in full"};
+constexpr Flag full{"--full", "", "Have the plan's transformers recompute, and its subscribers that sync load in full"};
 constexpr Flag path{"--path", "FILE.py::FUNC", "The function's file, and its name there"};
 constexpr Flag reset_state{"--reset-state", "", "Forget its ctx values and cursors"};
 constexpr Flag set{
