@@ -37,7 +37,7 @@ def read(folder: str, table: str) -> Iterator[Row]:
     for stored in pyarrow.parquet.read_table(
         f"{folder}/{table}.parquet", columns=list(COLUMNS[table].values())
     ).to_pylist():
-        row = BLANK | {name: stored[column] for name, column in COLUMNS[table].items()} | {"source": table}
+        row: Row = BLANK | {name: stored[column] for name, column in COLUMNS[table].items()} | {"source": table}
         yield row | {name: float(row[name]) for name in NUMBERS} | {"day": row["day"] and row["day"].toordinal()}
 
 

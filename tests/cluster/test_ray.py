@@ -55,7 +55,8 @@ def running_pid(tc, plan):
 
 
 def driver_pid(tc):
-    (pid,) = (pid for file in Path(f"/proc/{tc.pid()}/task").glob("*/children") for pid in file.read_text().split())
+    children = (pid for file in Path(f"/proc/{tc.pid()}/task").glob("*/children") for pid in file.read_text().split())
+    (pid,) = (pid for pid in children if Path(f"/proc/{pid}/comm").read_text() != "tablecast-sql\n")
     return int(pid)
 
 

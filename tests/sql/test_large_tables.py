@@ -156,6 +156,7 @@ def test_a_lookup_reads_little_of_a_file_in_the_bucket(tc, bucket, bucket_proxy)
             noise=pl.col("id").hash(), moment=start + pl.duration(seconds="id")
         ),
     )
+    tc("server", "stop")
     empty_cache(tc)
     assert values(tc, "select moment from src.t where id = 1500000") == [
         ((start + timedelta(seconds=1_500_000)).isoformat(),)
