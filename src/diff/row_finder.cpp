@@ -213,8 +213,8 @@ class RowFinder::Cache {
     std::map<std::string, std::shared_ptr<const ColumnCopy>> found;
     Schema missing;
     for (const auto& column : without_repeats(columns)) {
-      if (!(found[column.name] = std::static_pointer_cast<const ColumnCopy>(look_up(key_for(file, column)))))
-        missing.push_back(column);
+      found[column.name] = std::static_pointer_cast<const ColumnCopy>(look_up(key_for(file, column)));
+      if (!found[column.name]) missing.push_back(column);
     }
     auto decoded = missing.empty() || is_large(file) ? std::vector<ColumnCopy>() : decode(file, missing);
     for (std::size_t i = 0; i < missing.size(); ++i) {
@@ -250,7 +250,8 @@ class RowFinder::Cache {
     std::vector<ColumnCopy> copies(columns.size());
     std::int64_t bytes = 0;
     for (store::ScanReader reader(Scan::of_files(columns, {file})); const auto batch = reader.next();) {
-      if ((bytes += arrow::util::TotalBufferSize(*batch)) > cache_memory_bytes / 6) return {};
+      bytes += arrow::util::TotalBufferSize(*batch);
+      if (bytes > cache_memory_bytes / 6) return {};
       for (int i = 0; auto& copy : copies) copy.add(batch->column(i++));
     }
     return copies;

@@ -114,7 +114,8 @@ void parse_keys(const JsonObject& json, Definition& definition) {
   const auto keys = json.optional_object("keys");
   definition.keys.resize(definition.outputs.size());
   for (const auto& table : keys ? keys->names() : std::vector<std::string>{}) {
-    if (!are_different(definition.keys[output_named(definition, "keys", table)] = keys->texts(table))) {
+    const auto& columns = definition.keys[output_named(definition, "keys", table)] = keys->texts(table);
+    if (!are_different(columns)) {
       fail(Code::invalid, "The keys of '{}' must be one or more different columns", table);
     }
   }

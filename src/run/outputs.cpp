@@ -86,7 +86,8 @@ void Outputs::write(std::size_t slot, const diff::RowExchange& change) {
 void Outputs::write(std::size_t slot, versions::TableWriter& writer, versions::TableUpdate update, bool may_reorder) {
   writer.check_keys(update);
   if (!job_.definition->keeps_history[slot]) {
-    made_.outputs[slot] = writer.version(may_reorder && !job_.full ? writer.shrunk(std::move(update)) : update);
+    if (may_reorder && !job_.full) update = writer.shrunk(std::move(update));
+    made_.outputs[slot] = writer.version(update);
     return;
   }
   const auto newest = job_.previous_outputs[slot];

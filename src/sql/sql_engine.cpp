@@ -120,7 +120,8 @@ class SqlEngine::Pool {
   void remember(const SqlQuery& query) {
     constexpr std::size_t most_bytes = 8 * limits::mebibyte;
     const Lock lock(mutex_);
-    if ((parsed_bytes_ += query.text.size() + 1'000) > most_bytes) parsed_.clear(), parsed_bytes_ = 0;
+    parsed_bytes_ += query.text.size() + 1'000;
+    if (parsed_bytes_ > most_bytes) parsed_.clear(), parsed_bytes_ = 0;
     parsed_[query.origin] = query;
   }
 
@@ -169,7 +170,9 @@ class SqlEngine::Pool {
       for (; !starts_.empty(); starts_.pop_front()) starts_.front()();
       for (Lease* lease : leases_) {
         lease->pool_.mutex_.assume_held();
-        if (!lease->verdict_ && (lease->verdict_ = lease->reason_to_end())) lease->worker_->process.kill();
+        if (lease->verdict_) continue;
+        lease->verdict_ = lease->reason_to_end();
+        if (lease->verdict_) lease->worker_->process.kill();
       }
       idle_rounds_ = leases_.empty() ? idle_rounds_ + 1 : 0;
       const auto must_start = [this]() REQUIRES(mutex_) { return !starts_.empty(); };

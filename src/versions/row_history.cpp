@@ -119,7 +119,7 @@ TableUpdate record_history(Scan history, const Scan& present, std::optional<diff
   store::FileWriter writer(workspace.scratch.new_file(".parquet"), schema);
   write_with_time(writer, ended, schema, valid_to, time, workspace);
   write_with_time(writer, change->added, schema, valid_from, time, workspace);
-  const diff::RowExchange exchange{ended, Scan::of_files(schema, {writer.finish()})};
+  diff::RowExchange exchange{ended, Scan::of_files(schema, {writer.finish()})};
   if (keeps_columns) return exchange;
   return as_frame(diff::copy_rows(with_layer(history, exchange, {}), workspace));
 }

@@ -154,7 +154,7 @@ TableUpdate TableWriter::change_by_key(Scan removed, Scan added, const std::vect
     touched =
         write_rows(table, finder_.find(table, keys_, keys, store::Equality::bits, workspace_), finder_, workspace_);
   }
-  const RowExchange change = diff::settle_by_key(touched, {removed, added}, is_added, keys_, workspace_);
+  RowExchange change = diff::settle_by_key(touched, {removed, added}, is_added, keys_, workspace_);
   are_keys_checked_ = true;
   if (previous_ && table.schema == stored.schema) return change;
   const Scan whole = with_layer(table, change, keys_);

@@ -73,8 +73,8 @@ class Inliner {
     if (found == known.end()) table.schema_name = own_collection;
     if (found == known.end() || found->second == nullptr) return;
     constexpr int most_copies = 200;  // LIMIT
-    if ((copies_ += 1 + sizes_.at(found->second)) > most_copies)
-      throw NeedsFullRun(formatted("it uses CTEs over {} times", most_copies));
+    copies_ += 1 + sizes_.at(found->second);
+    if (copies_ > most_copies) throw NeedsFullRun(formatted("it uses CTEs over {} times", most_copies));
     auto copy = make_uniq<SubqueryRef>(unique_ptr_cast<SQLStatement, SelectStatement>(found->second->query->Copy()),
                                        table.alias.empty() ? table.table_name : table.alias);
     copy->column_name_alias = table.column_name_alias;

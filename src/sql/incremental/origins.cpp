@@ -23,8 +23,11 @@ bool keeps_values(const BoundCastExpression& cast) {
 }
 
 const Expression& without_casts(const Expression& value) {
-  const bool is_cast = value.type == ExpressionType::OPERATOR_CAST && keeps_values(value.Cast<BoundCastExpression>());
-  return is_cast ? without_casts(*value.Cast<BoundCastExpression>().child) : value;
+  const Expression* plain = &value;
+  while (plain->type == ExpressionType::OPERATOR_CAST && keeps_values(plain->Cast<BoundCastExpression>())) {
+    plain = plain->Cast<BoundCastExpression>().child.get();
+  }
+  return *plain;
 }
 
 bool names(const Expression& value, ColumnBinding column) {

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <limits>
 
 #include <duckdb/catalog/catalog.hpp>
 #include <duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp>
@@ -99,11 +100,12 @@ class ExactSum {
       only = std::ldexp(static_cast<double>(amount), bin * bits_per_bin + least_exponent);
     });
     if (used <= 1) return only;
+    using Limits = std::numeric_limits<double>;
     Bins all{};
     for_each_bin([&](int bin, __int128 amount) { all.amounts[bin] += amount; });
     const bool is_high = all.amounts[infinity_bin] != 0, is_low = all.amounts[negative_infinity_bin] != 0;
-    if (all.amounts[nan_bin] != 0 || (is_high && is_low)) return NAN;
-    return is_high ? INFINITY : is_low ? -INFINITY : round_once(all);
+    if (all.amounts[nan_bin] != 0 || (is_high && is_low)) return Limits::quiet_NaN();
+    return is_high ? Limits::infinity() : is_low ? -Limits::infinity() : round_once(all);
   }
 
   // The count, and then each bin's number and amount.
@@ -116,7 +118,7 @@ class ExactSum {
   }
 
   void add_bytes(std::string_view text, int sign, ArenaAllocator& arena) {
-    count += sign * Load<std::int64_t>(const_data_ptr_cast(text.data()));
+    count += sign * Load<std::int64_t>(const_data_ptr_cast(&text.at(0)));
     for (auto at = sizeof count; at < text.size(); at += 1 + sizeof(__int128)) {
       add_to(text[at], sign * Load<__int128>(const_data_ptr_cast(&text[at + 1])), arena);
     }
