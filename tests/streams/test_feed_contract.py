@@ -37,7 +37,12 @@ def test_apply_changes_takes_captured_changes_as_they_are(capture):
     capture.sql("update {t} set id = 3 where id = 1", "update {t} set v = 'c'", "delete from {t} where id = 2")
     capture.wait_for_mirror([(3, "c")])
     capture.sql("alter table {t} add column w int", "insert into {t} values (5, 'e', 1)")
-    (failed,) = wait_until(lambda: [run for run in capture.tc.json("trx", "list") if run["status"] == "failed"])
+
+    def failures():
+        runs = capture.tc.json("trx", "list")
+        return [run for run in runs if (run["function"], run["status"]) == (capture.function, "failed")]
+
+    (failed,) = wait_until(failures)
     assert "Column 'w' is not in the table" in failed["error"]
     capture.snapshot_again()
     capture.tc("plan", "cancel", failed["plan"])

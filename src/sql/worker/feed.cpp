@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 
 #include <arrow/array/array_base.h>
 #include <arrow/array/concatenate.h>
@@ -83,6 +84,18 @@ struct BoundFeed : TableFunctionData {
   std::size_t number;
 };
 
+// DuckDB gives a pass to one thread at a time, by means that the thread sanitizer cannot see. This shows it each turn.
+class Turn {
+ public:
+  Turn() { turns_.fetch_add(1, std::memory_order_acquire); }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { turns_.fetch_add(1, std::memory_order_release); }
+
+ private:
+  static inline std::atomic<unsigned> turns_;
+};
+
 // One pass over some columns of an input.
 class Pass : public GlobalTableFunctionState {
  public:
@@ -90,6 +103,8 @@ class Pass : public GlobalTableFunctionState {
       : input_(input), columns_(with_microsecond_durations(std::move(columns))) {
     describe(context, columns_, description_);
   }
+
+  ~Pass() override { const Turn last; }
 
   // Leaves `output` empty at the end.
   void fill(ClientContext& context, DataChunk& output) {
@@ -142,6 +157,7 @@ unique_ptr<FunctionData> bind_feed(ClientContext& context, TableFunctionBindInpu
 }
 
 unique_ptr<GlobalTableFunctionState> start_pass(ClientContext& context, TableFunctionInitInput& call) {
+  const Turn turn;
   const Input& input = call.bind_data->Cast<BoundFeed>().input();
   Schema columns;
   for (const auto column : call.column_ids) columns.push_back(input.schema.at(column));
@@ -149,6 +165,7 @@ unique_ptr<GlobalTableFunctionState> start_pass(ClientContext& context, TableFun
 }
 
 void continue_pass(ClientContext& context, TableFunctionInput& call, DataChunk& output) {
+  const Turn turn;
   call.bind_data->Cast<BoundFeed>().inputs.keeping_error(
       [&] { call.global_state->Cast<Pass>().fill(context, output); });
 }
