@@ -167,7 +167,9 @@ def measure_pathway(scale: float = 0.1) -> list[Result]:
     """Its licence, the Business Source License, allows this. It sends telemetry only when it has a key or a server."""
     with throwaway_server() as server:
         ours = measure_refreshes(Shop(server, scale)).seconds
-    command = [peer_python("pathway", "pathway==0.33.0"), Path(__file__).parent / "peer_pipelines/for_pathway.py"]
+    # It cannot import the newest OpenTelemetry.
+    packages = ["pathway==0.33.0", "opentelemetry-sdk==1.37.0", "opentelemetry-exporter-otlp-proto-grpc==1.37.0"]
+    command = [peer_python("pathway", *packages), Path(__file__).parent / "peer_pipelines/for_pathway.py"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PATHWAY_")}
     results = []
     for name in ("q1", "q3", "q6"):
