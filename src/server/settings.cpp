@@ -261,6 +261,14 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.workers.user = workers::find_worker_user(value.Scalar());
   } else if (name == "max_runs") {
     settings.workers.most = number(name, value, 1, most_workers);
+  } else if (name == "max_runs_per_connection") {
+    settings.engine.runs_per_connection = number(name, value, 1, most_workers);
+  } else if (name == "inline_kb") {
+    settings.engine.inline_bytes = number(name, value, 0, 1024) * std::int64_t{1024};
+  } else if (name == "upkeep_seconds") {
+    settings.engine.upkeep_interval = std::chrono::seconds(number(name, value, 0, 86'400));
+  } else if (name == "disk_reserve_mb") {
+    settings.engine.reserve_bytes = number(name, value, 16, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
   } else if (name == "warm_workers") {
     settings.workers.warm = number(name, value, 1, most_workers);
   } else if (name == "warm_environments") {
@@ -285,12 +293,32 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.sql.seconds = number(name, value, 1, 366 * 86'400);
   } else {
     fail(Code::invalid, "'{}' is not a setting{}", name,
-         suggestion(name,
-                    {"port",          "listen",       "tls_certificate",     "tls_key",          "proxy_ends_tls",
-                     "store",         "executor",     "ray_address",         "python",           "worker_user",
-                     "max_runs",      "warm_workers", "warm_environments",   "worker_memory_mb", "sql_incremental_rows",
-                     "sql_memory_mb", "sql_spill_mb", "sql_timeout_seconds", "drain_seconds",    "log_level",
-                     "log_format",    "log_file_mb"}));
+         suggestion(name, {"port",
+                           "listen",
+                           "tls_certificate",
+                           "tls_key",
+                           "proxy_ends_tls",
+                           "store",
+                           "executor",
+                           "ray_address",
+                           "python",
+                           "worker_user",
+                           "max_runs",
+                           "warm_workers",
+                           "warm_environments",
+                           "worker_memory_mb",
+                           "sql_incremental_rows",
+                           "sql_memory_mb",
+                           "sql_spill_mb",
+                           "sql_timeout_seconds",
+                           "drain_seconds",
+                           "log_level",
+                           "log_format",
+                           "log_file_mb",
+                           "max_runs_per_connection",
+                           "inline_kb",
+                           "upkeep_seconds",
+                           "disk_reserve_mb"}));
   }
 }
 

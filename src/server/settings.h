@@ -6,6 +6,7 @@
 
 #include "api/http/listener.h"
 #include "base/log_records.h"
+#include "engine/settings.h"
 #include "model/home.h"
 #include "sql/protocol.h"
 #include "store/remote/bucket_settings.h"
@@ -15,6 +16,7 @@ namespace tablecast::server {
 
 struct Settings {
   std::optional<int> port;  // If absent, the usual port or else any free one.
+  engine::EngineSettings engine;
   workers::WorkerSettings workers;
   sql::SqlSettings sql;
   std::optional<store::BucketSettings> store;  // If absent, the embedded one.
