@@ -1,5 +1,6 @@
-"""Writes a frame as Parquet, in the store's column types."""
+"""Reads and writes frames as Parquet, in the store's column types."""
 
+from collections.abc import Mapping, Sequence
 from typing import IO
 
 import polars as pl
@@ -10,6 +11,19 @@ from tablecast._errors import FunctionError
 
 # Fixed, because otherwise a file's bytes depend on how its rows happened to be chunked.
 ROW_GROUP_ROWS = 122_880
+
+
+def scan_files(paths: Sequence[str], schema: Mapping[str, pl.DataType]) -> pl.LazyFrame:
+    if not paths or not schema:
+        return pl.LazyFrame(schema=schema)
+    return pl.scan_parquet(
+        list(paths),
+        schema=schema,
+        extra_columns="ignore",
+        glob=False,
+        hive_partitioning=False,
+        credential_provider=None,
+    )
 
 
 def write_parquet(frame: pl.LazyFrame, target: str | IO[bytes]) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import polars as pl
 from polars._typing import PolarsDataType
 
+from tablecast.tableframe._extent import made_from
+
 _MOST_DIGITS = 38
 
 
@@ -21,9 +23,10 @@ def with_common_decimals(frames: Sequence[pl.LazyFrame]) -> list[pl.LazyFrame]:
         wanted = {name: wide for name, dtype in schema.items() if (wide := _widened(dtype, widest[name])) != dtype}
         if not wanted:
             return frame
-        return frame.select(
+        columns = (
             pl.nth(index).cast(wanted[name]) if name in wanted else pl.nth(index) for index, name in enumerate(schema)
         )
+        return made_from(frame, frame.select(columns))
 
     return list(map(cast, frames, schemas))
 

@@ -17,6 +17,7 @@ from polars.lazyframe.group_by import LazyGroupBy
 from tablecast._conversion import is_foreign_table, to_lazy
 from tablecast._errors import kind_of
 from tablecast._exactness import check_fits_python
+from tablecast.tableframe._extent import made_from, rewrapped
 from tablecast.tableframe.udf import Udf
 
 Owner = TypeVar("Owner")
@@ -30,6 +31,16 @@ def _giving_frame(
     @functools.wraps(method)
     def wrapper(self: Owner, /, *args: P.args, **kwargs: P.kwargs) -> TableFrame:
         return TableFrame.from_polars(method(self, *args, **kwargs))
+
+    return wrapper
+
+
+def _keeping_extent(
+    method: Callable[Concatenate[pl.LazyFrame, P], pl.LazyFrame],
+) -> Callable[Concatenate[pl.LazyFrame, P], TableFrame]:
+    @functools.wraps(method)
+    def wrapper(self: pl.LazyFrame, /, *args: P.args, **kwargs: P.kwargs) -> TableFrame:
+        return cast(TableFrame, made_from(self, method(self, *args, **kwargs)))
 
     return wrapper
 
@@ -64,7 +75,7 @@ class TableFrame(pl.LazyFrame):
 
     @classmethod
     def from_polars(cls, frame: pl.LazyFrame | pl.DataFrame) -> TableFrame:
-        return cast(TableFrame, cls._from_pyldf(to_lazy(frame)._ldf))
+        return cast(TableFrame, rewrapped(to_lazy(frame), cls))
 
     @classmethod
     def from_pandas(cls, frame: Any) -> TableFrame:
@@ -122,7 +133,7 @@ class TableFrame(pl.LazyFrame):
         """Appends the columns that `f` computes from the columns `on`."""
         if not isinstance(f, Udf):
             raise TypeError(f"udf() needs a function decorated with @on_batch or @on_element, not {kind_of(f)}")
-        return TableFrame.from_polars(f._append_to(self, on))
+        return made_from(self, TableFrame.from_polars(f._append_to(self, on)))
 
     clear = _giving_frame(pl.LazyFrame.clear)
     match_to_schema = _giving_frame(pl.LazyFrame.match_to_schema)
@@ -131,24 +142,25 @@ class TableFrame(pl.LazyFrame):
     group_by_dynamic = _giving_groups(pl.LazyFrame.group_by_dynamic)
     rolling = _giving_groups(pl.LazyFrame.rolling)
 
+    cast = _keeping_extent(pl.LazyFrame.cast)
+    drop = _keeping_extent(pl.LazyFrame.drop)
+    drop_nulls = _keeping_extent(pl.LazyFrame.drop_nulls)
+    filter = _keeping_extent(pl.LazyFrame.filter)  # type: ignore[arg-type]
+    head = _keeping_extent(pl.LazyFrame.head)
+    rename = _keeping_extent(pl.LazyFrame.rename)
+    select = _keeping_extent(pl.LazyFrame.select)  # type: ignore[arg-type]
+    slice = _keeping_extent(pl.LazyFrame.slice)
+    sort = _keeping_extent(pl.LazyFrame.sort)
+    tail = _keeping_extent(pl.LazyFrame.tail)
+    unique = _keeping_extent(pl.LazyFrame.unique)
+    with_columns = _keeping_extent(pl.LazyFrame.with_columns)  # type: ignore[arg-type]
+    with_row_index = _keeping_extent(pl.LazyFrame.with_row_index)
+
     if TYPE_CHECKING:
         # These give a TableFrame as they are, but Polars annotates them as giving a LazyFrame.
-        cast = _giving_frame(pl.LazyFrame.cast)
-        drop = _giving_frame(pl.LazyFrame.drop)
-        drop_nulls = _giving_frame(pl.LazyFrame.drop_nulls)
         explode = _giving_frame(pl.LazyFrame.explode)
         fill_null = _giving_frame(pl.LazyFrame.fill_null)
-        filter = _giving_frame(pl.LazyFrame.filter)  # type: ignore[arg-type]
-        head = _giving_frame(pl.LazyFrame.head)
         join = _giving_frame(pl.LazyFrame.join)
         limit = _giving_frame(pl.LazyFrame.limit)
-        rename = _giving_frame(pl.LazyFrame.rename)
-        select = _giving_frame(pl.LazyFrame.select)  # type: ignore[arg-type]
-        slice = _giving_frame(pl.LazyFrame.slice)
-        sort = _giving_frame(pl.LazyFrame.sort)
-        tail = _giving_frame(pl.LazyFrame.tail)
-        unique = _giving_frame(pl.LazyFrame.unique)
         unnest = _giving_frame(pl.LazyFrame.unnest)
         unpivot = _giving_frame(pl.LazyFrame.unpivot)
-        with_columns = _giving_frame(pl.LazyFrame.with_columns)  # type: ignore[arg-type]
-        with_row_index = _giving_frame(pl.LazyFrame.with_row_index)

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import polars as pl
 
+from tablecast.tableframe._extent import rewrapped
+
 
 class _Stack(NamedTuple):
     plan: object
@@ -20,7 +22,7 @@ def plan_of(frame: pl.LazyFrame) -> object:
 
 
 def record_pieces(whole: pl.LazyFrame, frames: Iterable[pl.LazyFrame]) -> None:
-    pieces = tuple(pl.LazyFrame._from_pyldf(piece._ldf) for frame in frames for piece in pieces_of(frame))
+    pieces = tuple(rewrapped(piece) for frame in frames for piece in pieces_of(frame))
     vars(whole)["_stack"] = _Stack(plan_of(whole), pieces)
 
 

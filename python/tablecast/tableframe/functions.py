@@ -11,6 +11,7 @@ from tablecast._conversion import is_table_class, to_lazy
 from tablecast.tableframe._decimals import refuse_text_beside_decimals, with_common_decimals
 from tablecast.tableframe._frame import TableFrame
 from tablecast.tableframe._pieces import record_pieces
+from tablecast.tableframe._stacking import stack
 
 __all__ = ["col", "concat", "lit", "when"]
 
@@ -24,11 +25,12 @@ def concat(items: Iterable[Any], how: ConcatMethod = "vertical") -> TableFrame |
     frames = [to_lazy(item) for item in items if item is not None]
     if not frames:
         return None
-    if how in _STACKING and len(frames) > 1:
+    if how not in _STACKING:
+        return TableFrame.from_polars(pl.concat(frames, how=how))
+    if len(frames) > 1:
         if not how.endswith("_relaxed"):
             refuse_text_beside_decimals(frames)
         frames = with_common_decimals(frames)
-    whole = TableFrame.from_polars(pl.concat(frames, how=how))
-    if how in _STACKING:
-        record_pieces(whole, frames)
+    whole = TableFrame.from_polars(stack(frames, how))
+    record_pieces(whole, frames)
     return whole

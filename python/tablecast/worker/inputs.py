@@ -11,6 +11,7 @@ from tablecast._exactness import fails_round_trip, would_change
 from tablecast.tableframe import TableFrame, concat
 from tablecast.tableframe._decimals import with_common_decimals
 from tablecast.tableframe._pieces import plan_of
+from tablecast.tableframe._stacking import by_schema, stack
 from tablecast.worker.annotations import Wants
 from tablecast.worker.scans import has_deletions, open_scan
 
@@ -58,14 +59,14 @@ class Inputs:
 
 def _stacked(parameter: str, frames: Sequence[TableFrame]) -> TableFrame | None:
     """Versions of a table may differ in schema. Columns match by name, and types widen if no value changes."""
-    schemas = [frame.schema for frame in frames]
-    if all(schema == schemas[0] for schema in schemas):
+    groups = by_schema(frames)
+    if len(groups) <= 1:
         return concat(frames)
     whole = concat(frames, how="diagonal_relaxed")
     assert whole is not None
     widened = whole.schema
-    for frame, schema in zip(frames, schemas, strict=True):
-        for index, (name, dtype) in enumerate(schema.items()):
+    for frame in map(stack, groups):
+        for index, (name, dtype) in enumerate(frame.collect_schema().items()):
             if would_change(frame.select(pl.nth(index)), dtype, widened[name], _changes_when_widened):
                 raise FunctionError(
                     f"The frames of '{parameter}' cannot be concatenated: column '{name}' has {dtype} values that "

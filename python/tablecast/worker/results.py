@@ -12,6 +12,7 @@ from tablecast._errors import FunctionError, counted, kind_of
 from tablecast._parquet import write_parquet
 from tablecast.api import Changes
 from tablecast.tableframe._pieces import pieces_of
+from tablecast.tableframe._stacking import stack
 from tablecast.worker.functions import Function
 from tablecast.worker.inputs import Inputs
 from tablecast.worker.small_results import Part, send_or_write
@@ -79,7 +80,7 @@ def write_frame(table: Any, inputs: Inputs, folder: str, slot: int, small_bytes:
     parts: list[Part] = []
     for is_new, run in itertools.groupby(zip(scans, pieces, strict=True), key=lambda pair: pair[0] is None):
         if is_new:
-            rows = pl.concat([piece for _, piece in run])
+            rows = stack([piece for _, piece in run])
             parts += send_or_write(rows, small_bytes, write) if small_bytes else [write(rows)]
         else:
             parts += [{"scan": scan} for scan, _ in run if scan is not None]

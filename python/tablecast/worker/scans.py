@@ -12,6 +12,8 @@ import polars as pl
 
 from tablecast._column_types import schema_from_json
 from tablecast._errors import FunctionError
+from tablecast._parquet import scan_files
+from tablecast.tableframe._extent import with_extent
 
 Schema = dict[str, pl.DataType]
 
@@ -33,29 +35,21 @@ def deleted_rows(scan: Mapping[str, Any]) -> pl.Series:
 
 def open_scan(scan: Mapping[str, Any]) -> pl.LazyFrame:
     if "arrow" in scan:
-        return pl.read_ipc_stream(base64.b64decode(scan["arrow"])).lazy()
+        return with_extent(pl.read_ipc_stream(base64.b64decode(scan["arrow"])).lazy(), scan["rows"])
     schema = schema_from_json(scan["schema"])
     if any(layer["deleted"] for layer in scan["layers"]):
-        return _surviving_rows(scan["layers"], schema)
-    rows = _read([uri for layer in scan["layers"] for uri in layer["added"]], schema)
+        return with_extent(_surviving_rows(scan["layers"], schema), scan["rows"])
+    files = [local_path(uri) for layer in scan["layers"] for uri in layer["added"]]
+    rows = scan_files(files, schema)
     if "deleted_rows" not in scan:
-        return rows
+        return with_extent(rows, scan["rows"], files)
     numbered = _renamed(rows, [f"c{index}" for index in range(len(schema))]).with_row_index("place")
     kept = numbered.filter(~pl.col("place").is_in(deleted_rows(scan).cast(pl.get_index_type()).implode()))
-    return _renamed(kept.drop("place"), list(schema))
+    return with_extent(_renamed(kept.drop("place"), list(schema)), scan["rows"])
 
 
 def _read(uris: Sequence[str], schema: Schema) -> pl.LazyFrame:
-    if not uris or not schema:
-        return pl.LazyFrame(schema=schema)
-    return pl.scan_parquet(
-        [local_path(uri) for uri in uris],
-        schema=schema,
-        extra_columns="ignore",
-        glob=False,
-        hive_partitioning=False,
-        credential_provider=None,
-    )
+    return scan_files([local_path(uri) for uri in uris], schema)
 
 
 def _surviving_rows(layers: Sequence[Mapping[str, Any]], schema: Schema) -> pl.LazyFrame:
