@@ -68,6 +68,7 @@ class Child:
         os.set_blocking(self._output.fileno(), False)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._channel = Channel(self._socket)
+        self._is_retired = False
 
     def wait_until_ready(self) -> None:
         give_up = time.monotonic() + START_SECONDS
@@ -101,10 +102,11 @@ class Child:
             yield {"log": log}
         if reply is None:
             raise fault or self._death()
+        self._is_retired = reply.pop("retire", False)
         return reply
 
     def is_reusable(self, limit: MemoryLimit) -> bool:
-        return not self._has_ended() and self._resident_bytes() < limit.bytes * 3 / 4
+        return not self._is_retired and not self._has_ended() and self._resident_bytes() < limit.bytes * 3 / 4
 
     def close(self) -> None:
         kill_group(self._process)

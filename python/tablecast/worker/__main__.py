@@ -14,6 +14,7 @@ import polars as pl
 from tablecast._parquet import write_parquet
 from tablecast.worker.channel import Channel
 from tablecast.worker.code import CodeCache
+from tablecast.worker.leftovers import adopt_orphans
 from tablecast.worker.requests import answer
 from tablecast.worker.small_results import send_or_write
 
@@ -24,6 +25,7 @@ def _prepare_process() -> None:
     # When memory runs out, the kernel should pick a worker rather than the server.
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
+    adopt_orphans()
     importlib.import_module("tabsdatak")
     if not sys.flags.safe_path:
         del sys.path[0]  # The folder that the worker happened to start in.

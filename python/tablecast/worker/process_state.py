@@ -11,6 +11,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TextIO
 
+from tablecast.worker.leftovers import LogStream
+
 
 @dataclass
 class ProcessState:
@@ -69,4 +71,4 @@ def _kept_open(stream: TextIO | None, descriptor: int) -> TextIO:
     with contextlib.suppress(ValueError):  # It was detached.
         if stream is not None and not getattr(stream, "closed", False):
             return stream
-    return open(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)
+    return LogStream(descriptor)

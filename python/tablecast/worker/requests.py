@@ -7,22 +7,26 @@ from types import ModuleType
 from tablecast._errors import FunctionError, counted
 from tablecast.api import TrxCtx
 from tablecast.api._definition import definitions_in
+from tablecast.tableframe._stacking import original_error
 from tablecast.worker.channel import Message
 from tablecast.worker.code import Code, CodeCache
 from tablecast.worker.failure import describe_failure
 from tablecast.worker.functions import bind
 from tablecast.worker.inputs import Inputs
+from tablecast.worker.leftovers import leftovers
 from tablecast.worker.results import unwrap_changes, write_results
 from tablecast.worker.scans import local_path
 
 
 def answer(request: Message, cache: CodeCache) -> Message:
     code = cache.get(request["code"]["root"], request["code"]["folder"])
+    leftovers.begin((code.folder, request.get("file"), request.get("function")), code.root)
     try:
         with code.active():
-            return _Exchange(request, code).reply()
+            reply = _Exchange(request, code).reply()
     except OSError as error:
-        return {"error": describe_failure(error, code, "Cannot enter the function's folder")}
+        reply = {"error": describe_failure(error, code, "Cannot enter the function's folder")}
+    return {"retire": True, **reply} if leftovers.end() else reply
 
 
 def _datasets() -> ModuleType:
@@ -48,7 +52,7 @@ class _Exchange:
         except BaseException as error:  # Neither SystemExit nor Polars' PanicException is an Exception.
             if "cluster" in self._request and (fault := _datasets().fault_behind(error)):
                 return dict(fault.to_json())
-            return {"error": describe_failure(error, self._code, self._place)}
+            return {"error": describe_failure(original_error(error), self._code, self._place)}
 
     def _inspect(self) -> Message:
         functions = []
