@@ -1,5 +1,6 @@
 #include "base/process.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -78,27 +79,90 @@ int start(const Command& command, bool dies_with_parent) {
   ::_exit(cannot_execute);
 }
 
+// Empty if the process has gone.
+std::string proc_text(const Path& path) {
+  try {
+    return read_file(path);
+  } catch (const Error&) {
+    return "";
+  }
+}
+
+ProcessMemory parse_statm(std::string_view text) {
+  const auto pages = split(text, " ");
+  if (pages.size() < 3) return {};
+  const std::int64_t page = ::sysconf(_SC_PAGESIZE);
+  const auto resident = parse_integer(pages[1]).value_or(0) * page;
+  return {resident, resident - parse_integer(pages[2]).value_or(0) * page};
+}
+
+ProcessMemory memory_of(int pid) { return parse_statm(proc_text(formatted("/proc/{}/statm", pid))); }
+
+// Its private bytes, with each page that a fork has left shared divided among those that share it.
+std::int64_t proportional_bytes(int pid) {
+  constexpr std::string_view label = "Pss_Anon:";
+  const auto text = proc_text(formatted("/proc/{}/smaps_rollup", pid));
+  const auto found = text.find(label);
+  if (found == std::string::npos) return memory_of(pid).private_bytes;  // Kernels before 5.3.
+  const auto rest = std::string_view(text).substr(found + label.size());
+  return parse_integer(trim(rest.substr(0, rest.find("kB")))).value_or(0) * 1024;
+}
+
+struct Descendant {
+  int pid;
+  int parent;
+};
+
+std::vector<Descendant> descendants_of(int root) {
+  std::vector<Descendant> found;
+  const auto add_children = [&](int parent) {
+    std::error_code error;
+    for (std::filesystem::directory_iterator thread(formatted("/proc/{}/task", parent), error), end;
+         !error && thread != end; thread.increment(error)) {
+      const auto children = proc_text(thread->path() / "children");
+      for (const auto word : split(children, " ")) {
+        if (const auto pid = parse_integer(word)) found.push_back({static_cast<int>(*pid), parent});
+      }
+    }
+  };
+  add_children(root);
+  for (std::size_t next = 0; next < found.size();) add_children(found[next++].pid);
+  return found;
+}
+
+// Between vfork and exec a child shows its parent's memory as its own.
+bool borrows_memory(const Descendant& child) {
+  const auto before = memory_of(child.parent).resident_bytes;
+  const auto own = memory_of(child.pid).resident_bytes;
+  const auto after = memory_of(child.parent).resident_bytes;
+  return own >= std::min(before, after) && own <= std::max(before, after);
+}
+
 }  // namespace
 
 ChildProcess::ChildProcess(const Command& command) : pid_(start(command, true)) {}
 
 ChildProcess::~ChildProcess() { stop(); }
 
-std::int64_t ChildProcess::resident_bytes() const {
-  const auto pages = read_file(formatted("/proc/{}/statm", pid_));
-  return parse_integer(split(pages, " ").at(1)).value_or(0) * ::sysconf(_SC_PAGESIZE);
-}
+ProcessMemory ChildProcess::memory() const { return parse_statm(read_file(formatted("/proc/{}/statm", pid_))); }
 
-std::int64_t ChildProcess::private_bytes() const {
-  const auto text = read_file(formatted("/proc/{}/statm", pid_));
-  const auto pages = split(text, " ");
-  return (parse_integer(pages.at(1)).value_or(0) - parse_integer(pages.at(2)).value_or(0)) * ::sysconf(_SC_PAGESIZE);
+std::int64_t ChildProcess::descendants_bytes() const {
+  std::int64_t bytes = 0;
+  for (const auto& descendant : descendants_of(pid_)) {
+    if (!borrows_memory(descendant)) bytes += proportional_bytes(descendant.pid);
+  }
+  if (bytes == 0) return 0;
+  // What they share with the child is in its private bytes already.
+  const auto own = memory_of(pid_).private_bytes;
+  return std::clamp<std::int64_t>(bytes + proportional_bytes(pid_) - own, 0, bytes);
 }
 
 void ChildProcess::kill() const {
   if (ending_) return;
+  const auto descendants = descendants_of(pid_);  // Some may have left its process group.
   ::kill(-pid_, SIGKILL);
   ::kill(pid_, SIGKILL);  // It may not have made its session yet.
+  for (const auto& descendant : descendants) ::kill(descendant.pid, SIGKILL);
 }
 
 bool ChildProcess::has_ended() const {

@@ -29,6 +29,12 @@ struct Command {
   std::optional<SystemUser> user;  // Runs as this one, in no other group, and can gain no privilege. Needs root.
 };
 
+struct ProcessMemory {
+  std::int64_t resident_bytes = 0;
+  // Without the files that it has mapped, whose pages the kernel can take back at any time.
+  std::int64_t private_bytes = 0;
+};
+
 // A child in a session of its own. It is killed, with its descendants, on destruction, and by the kernel when the
 // thread that started it ends.
 class ChildProcess {
@@ -39,9 +45,9 @@ class ChildProcess {
   ~ChildProcess();
 
   int pid() const { return pid_; }
-  std::int64_t resident_bytes() const;
-  // Without the files that it has mapped, whose pages the kernel can take back at any time.
-  std::int64_t private_bytes() const;
+  ProcessMemory memory() const;
+  // What its descendants add to its private bytes. This walks /proc, and their page tables. It misses an orphan.
+  std::int64_t descendants_bytes() const;
   bool has_ended() const;
   // Does not wait for the end.
   void kill() const;

@@ -6,13 +6,13 @@
 #include <thread>
 
 #include <arpa/inet.h>
-#include <unistd.h>
 #include <yaml-cpp/yaml.h>
 
 #include "base/characters.h"
 #include "base/environment.h"
 #include "base/error.h"
 #include "base/limits.h"
+#include "base/machine.h"
 #include "base/text.h"
 #include "net/aws/aws_protocol.h"
 #include "server/installation.h"
@@ -21,6 +21,8 @@
 
 namespace tablecast::server {
 namespace {
+
+constexpr int least_memory_mb = 512;  // LIMIT
 
 std::string first_variable(std::initializer_list<const char*> names) {
   for (const char* name : names) {
@@ -154,16 +156,11 @@ store::BucketSettings read_store_settings(const YAML::Node& section) {
 Settings defaults() {
   const Path installed = installed_folder();
   const int cores = static_cast<int>(std::thread::hardware_concurrency());
-  const std::int64_t memory = ::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE);
   return {.workers = {.python = installed_python(),
                       .package_folder = installed / "python",
-                      .memory_bytes = memory / 2,
                       .warm = std::clamp(cores, 2, 4),
                       .most = std::max(16, cores)},
-          .sql = {.memory_bytes = memory / 4,
-                  .spill_bytes = std::int64_t{64} << 30,
-                  .seconds = 600,
-                  .incremental_rows = 10'000},
+          .sql = {.spill_bytes = std::int64_t{64} << 30, .seconds = 600, .incremental_rows = 10'000},
           .console = installed / "web"};
 }
 
@@ -235,6 +232,28 @@ void choose_executor(Settings& settings, const YAML::Node& file) {
   workers.warm = 0;
 }
 
+// Gives the budget and the limits within it their defaults, where the file has left them unset.
+void share_memory(Settings& settings) {
+  constexpr std::int64_t mebibyte = limits::mebibyte;
+  if (!settings.memory) {
+    settings.memory =
+        std::make_shared<MemoryBudget>(std::max(machine_memory_bytes() / 4 * 3, least_memory_mb * mebibyte));
+  }
+  settings.workers.budget = settings.sql.budget = settings.memory;
+  const auto size = settings.memory->size_bytes();
+  if (settings.workers.memory_bytes == 0) settings.workers.memory_bytes = size / 3 * 2;
+  if (settings.sql.memory_bytes == 0) settings.sql.memory_bytes = size / 3;
+  if (!settings.workers.ray && settings.workers.memory_bytes > size) {
+    fail(Code::invalid, "'worker_memory_mb' is {}, but 'memory_mb' allows all workers together {}",
+         settings.workers.memory_bytes / mebibyte, size / mebibyte);
+  }
+  if (const auto most = sql::most_memory(settings.sql); most > size) {
+    fail(Code::invalid,
+         "'sql_memory_mb' is {}, so a query's worker may hold {} MiB, but 'memory_mb' allows all workers together {}",
+         settings.sql.memory_bytes / mebibyte, most / mebibyte, size / mebibyte);
+  }
+}
+
 void set(Settings& settings, const std::string& name, const YAML::Node& value) {
   constexpr int most_workers = 1024;
   if (name == "port") {
@@ -273,6 +292,9 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
     settings.workers.warm = number(name, value, 1, most_workers);
   } else if (name == "warm_environments") {
     settings.workers.warm_environments = number(name, value, 1, most_workers);
+  } else if (name == "memory_mb") {
+    settings.memory = std::make_shared<MemoryBudget>(number(name, value, least_memory_mb, 1 << 30) *
+                                                     static_cast<std::int64_t>(limits::mebibyte));
   } else if (name == "worker_memory_mb") {
     settings.workers.memory_bytes = number(name, value, 256, 1 << 30) * static_cast<std::int64_t>(limits::mebibyte);
   } else if (name == "sql_memory_mb") {
@@ -306,6 +328,7 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
                            "max_runs",
                            "warm_workers",
                            "warm_environments",
+                           "memory_mb",
                            "worker_memory_mb",
                            "sql_incremental_rows",
                            "sql_memory_mb",
@@ -326,7 +349,10 @@ void set(Settings& settings, const std::string& name, const YAML::Node& value) {
 
 Settings read_settings(const Home& home) {
   Settings settings = defaults();
-  if (!std::filesystem::exists(home.settings())) return settings;
+  if (!std::filesystem::exists(home.settings())) {
+    share_memory(settings);
+    return settings;
+  }
   const auto place = [&](const YAML::Mark& mark) {
     return formatted("{}:{}", home.settings().string(), mark.line + 1);
   };
@@ -345,7 +371,10 @@ Settings read_settings(const Home& home) {
   } catch (const YAML::Exception& error) {
     fail(Code::invalid, "{}: {}", place(error.mark), error.msg);
   }
-  at_place(home.settings().string(), [&] { check_transport(settings); });
+  at_place(home.settings().string(), [&] {
+    check_transport(settings);
+    share_memory(settings);
+  });
   settings.workers.warm = std::min(settings.workers.warm, settings.workers.most);
   return settings;
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <optional>
 
 #include "api/http/listener.h"
 #include "base/log_records.h"
+#include "base/memory_budget.h"
 #include "engine/settings.h"
 #include "model/home.h"
 #include "sql/protocol.h"
@@ -17,6 +19,7 @@ namespace tablecast::server {
 struct Settings {
   std::optional<int> port;  // If absent, the usual port or else any free one.
   engine::EngineSettings engine;
+  std::shared_ptr<MemoryBudget> memory;  // The one that `workers` and `sql` hold.
   workers::WorkerSettings workers;
   sql::SqlSettings sql;
   std::optional<store::BucketSettings> store;  // If absent, the embedded one.

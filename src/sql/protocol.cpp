@@ -112,6 +112,11 @@ std::vector<Scan*> scans_in(Refresh& request) {
   return all;
 }
 
+// DuckDB keeps to its limit by spilling. The margin is for what it does not count, and for the rows on their way out.
+std::int64_t most_memory(const SqlSettings& settings) {
+  return settings.memory_bytes + settings.memory_bytes / 4 + (std::int64_t{128} << 20);  // LIMIT
+}
+
 Error out_of_memory(const SqlSettings& settings) {
   return {Code::user_code,
           formatted("Out of memory: a query may use {} MiB, and spill {} MiB to disk. The settings are "

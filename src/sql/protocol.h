@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,16 +17,23 @@
 #include "base/json.h"
 #include "model/scan.h"
 
+namespace tablecast {
+class MemoryBudget;
+}  // namespace tablecast
+
 namespace tablecast::sql {
 
 // What one query may use.
 struct SqlSettings {
   std::int64_t memory_bytes = 0;
   std::int64_t spill_bytes = 0;
-  int seconds = 0;                    // Unless its function has a timeout.
-  std::int64_t incremental_rows = 0;  // A transformer whose inputs have fewer runs in full.
+  int seconds = 0;                       // Unless its function has a timeout.
+  std::int64_t incremental_rows = 0;     // A transformer whose inputs have fewer runs in full.
+  std::shared_ptr<MemoryBudget> budget;  // Shared with Python's workers. Only the server has it.
 };
 
+// What a query's worker may hold.
+std::int64_t most_memory(const SqlSettings& settings);
 Error out_of_memory(const SqlSettings& settings);
 
 // A name in a FROM clause that is not a CTE.

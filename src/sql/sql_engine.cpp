@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/limits.h"
+#include "base/memory_budget.h"
 #include "base/mutex.h"
 #include "base/process.h"
 #include "base/unicode.h"
@@ -22,11 +23,6 @@ using Clock = std::chrono::steady_clock;
 // A process can take some 30 MB more in this time.
 constexpr std::chrono::milliseconds watch_interval(10);
 
-// DuckDB keeps to its limit by spilling. The margin is for what it does not count, and for the rows on their way out.
-std::int64_t most_memory(const SqlSettings& settings) {
-  return settings.memory_bytes + settings.memory_bytes / 4 + 128 * std::int64_t{limits::mebibyte};  // LIMIT
-}
-
 struct Worker {
   Worker(const SqlSettings& settings, const Path& scratch, const Path& cache, std::pair<Descriptor, Descriptor> ends)
       : folder(scratch),
@@ -35,7 +31,8 @@ struct Worker {
                  .arguments = {encode(settings), folder.path(), cache},
                  .environment = environment(),
                  .output = STDERR_FILENO,
-                 .channel = ends.second.get()}) {}
+                 .channel = ends.second.get()}),
+        account(*settings.budget, process, 0) {}
 
   // It gets nothing of the server's but the sanitizers' settings.
   static std::vector<std::string> environment() {
@@ -50,6 +47,7 @@ struct Worker {
   ScratchFolder folder;  // What it spills.
   Channel channel;
   ChildProcess process;
+  MemoryBudget::Account account;
 };
 
 // Refuses text that must not reach the parser.
@@ -73,14 +71,16 @@ class SqlEngine::Pool {
   // One request to a worker.
   class Lease {
    public:
-    Lease(Pool& pool, SqlControl control, std::string origin);
+    // `control` must outlive it.
+    Lease(Pool& pool, const SqlControl& control, const std::string& origin);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease();
 
     // Lets the worker read those of these files that are in the bucket.
     void share(Scan& scan);
-    void send(Message kind, std::string_view body) { worker_->channel.send(kind, body); }
+    // Waits for memory, and sends the request.
+    void start(Message kind, std::string body);
     // Answers the worker's own requests meanwhile, and throws its errors.
     std::pair<Message, std::string> receive();
     std::int64_t peak_memory_bytes() const { return peak_bytes_; }
@@ -88,28 +88,35 @@ class SqlEngine::Pool {
    private:
     friend class Pool;
 
+    void begin();
+    void end();
+    // Nothing if it was evicted, and can start again.
+    std::optional<std::pair<Message, std::string>> receive_from_worker();
+    bool measure();
     std::optional<Error> reason_to_end();
     std::string answer(Message request, const FileRange& range);
 
     Pool& pool_;
-    const SqlControl control_;
+    const SqlControl& control_;
     const std::string origin_;
-    const Clock::time_point deadline_;
+    MemoryBudget::Turn turn_;
+    std::pair<Message, std::string> request_;
+    Clock::time_point begun_;
+    Clock::time_point deadline_;
     std::unique_ptr<Worker> worker_;
     std::map<std::string, DataFile> remote_files_;
     std::vector<store::LocalFile> copies_;
     std::atomic<std::int64_t> peak_bytes_ = 0;
     bool is_finished_ = false;
+    bool has_columns_ = false;
+    bool is_pinned_ = false;
     std::optional<Error> verdict_ GUARDED_BY(pool_.mutex_);  // Why the worker was killed.
   };
 
   Pool(const SqlSettings& settings, Path scratch, Path cache)
       : settings_(settings), scratch_(std::move(scratch)), cache_(std::move(cache)) {}
 
-  std::size_t leases() const {
-    const Lock lock(mutex_);
-    return leases_.size();
-  }
+  std::size_t leases() const { return open_; }
 
   std::optional<SqlQuery> recall(const std::string& origin, const std::string& text) const {
     const Lock lock(mutex_);
@@ -126,7 +133,7 @@ class SqlEngine::Pool {
   }
 
  private:
-  std::unique_ptr<Worker> take() {
+  std::unique_ptr<Worker> take(MemoryBudget::Turn& turn) {
     // Starting a worker takes as long as several small queries. So while the cores are busy and workers keep coming
     // back, it is quicker to wait for one.
     constexpr std::chrono::milliseconds time_to_start(80);
@@ -140,7 +147,7 @@ class SqlEngine::Pool {
     while (!idle_.empty()) {
       auto worker = std::move(idle_.back());
       idle_.pop_back();
-      if (!worker->process.has_ended()) return worker;
+      if (!worker->process.has_ended() && turn.attach(worker->account)) return worker;
     }
     auto& start = starts_.emplace_back(
         [this] { return std::make_unique<Worker>(settings_, scratch_, cache_, connected_pair()); });
@@ -148,7 +155,9 @@ class SqlEngine::Pool {
     changed_.notify_one();
     lock.unlock();
     try {
-      return started.get();
+      auto worker = started.get();
+      turn.attach(worker->account);  // The budget spares a new worker while a turn lacks one.
+      return worker;
     } catch (const std::exception&) {
       take_back(nullptr);
       throw;
@@ -172,7 +181,11 @@ class SqlEngine::Pool {
         lease->pool_.mutex_.assume_held();
         if (lease->verdict_) continue;
         lease->verdict_ = lease->reason_to_end();
-        if (lease->verdict_) lease->worker_->process.kill();
+        if (!lease->verdict_) continue;
+        lease->worker_->process.kill();
+        // Its reader may be slow to learn of this, and must not keep the memory from others.
+        lease->worker_->account.note(0);
+        lease->turn_.leave();
       }
       idle_rounds_ = leases_.empty() ? idle_rounds_ + 1 : 0;
       const auto must_start = [this]() REQUIRES(mutex_) { return !starts_.empty(); };
@@ -185,6 +198,7 @@ class SqlEngine::Pool {
   const SqlSettings settings_;
   const Path scratch_;
   const Path cache_;
+  std::atomic<std::size_t> open_ = 0;
   mutable Mutex mutex_;
   std::condition_variable_any changed_;
   std::condition_variable_any returned_;
@@ -201,30 +215,71 @@ class SqlEngine::Pool {
   std::jthread watcher_{[this](const std::stop_token& stop) { watch(stop); }};
 };
 
-SqlEngine::Pool::Lease::Lease(Pool& pool, SqlControl control, std::string origin)
+SqlEngine::Pool::Lease::Lease(Pool& pool, const SqlControl& control, const std::string& origin)
     : pool_(pool),
-      control_(std::move(control)),
-      origin_(std::move(origin)),
-      deadline_(control_.started + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(control_.seconds))),
-      worker_(pool.take()) {
-  const Lock lock(pool_.mutex_);
-  pool_.leases_.push_back(this);
-  pool_.idle_rounds_ = 0;
-  if (std::exchange(pool_.is_asleep_, false)) pool_.changed_.notify_one();
+      control_(control),
+      origin_(origin),
+      turn_(*pool.settings_.budget, {.name = origin, .limit_bytes = most_memory(pool.settings_)}) {
+  ++pool_.open_;
 }
 
 SqlEngine::Pool::Lease::~Lease() {
+  end();
+  --pool_.open_;
+}
+
+void SqlEngine::Pool::Lease::start(Message kind, std::string body) {
+  request_ = {kind, std::move(body)};
+  deadline_ = control_.started + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(control_.seconds));
+  begin();
+}
+
+void SqlEngine::Pool::Lease::begin() {
+  if (request_.first == Message::parse) {
+    turn_.start_now();
+    is_pinned_ = true;
+  } else {
+    if (control_.log != nullptr) control_.log->enter(RunPhase::waiting);
+    const auto asked = Clock::now();
+    turn_.wait(control_.stop, control_.is_abandoned);
+    const auto waited = Clock::now() - asked;
+    control_.started += waited;
+    deadline_ += waited;
+    if (control_.log != nullptr) control_.log->enter(RunPhase::computing);
+  }
+  worker_ = pool_.take(turn_);
+  Lock lock(pool_.mutex_);
+  verdict_.reset();
+  pool_.leases_.push_back(this);
+  pool_.idle_rounds_ = 0;
+  if (std::exchange(pool_.is_asleep_, false)) pool_.changed_.notify_one();
+  lock.unlock();
+  begun_ = Clock::now();
+  worker_->channel.send(request_.first, request_.second);
+}
+
+void SqlEngine::Pool::Lease::end() {
+  if (!worker_) return;
   Lock lock(pool_.mutex_);
   std::erase(pool_.leases_, this);
   const bool is_sound = is_finished_ && !verdict_;
   lock.unlock();
-  pool_.take_back(is_sound ? std::move(worker_) : nullptr);
+  if (!is_sound) worker_.reset();
+  turn_.leave();
+  pool_.take_back(std::move(worker_));
 }
 
 void SqlEngine::Pool::Lease::share(Scan& scan) {
   for (const DataFile* file : files_in(scan)) {
     if (file->remote) remote_files_.emplace(file->uri, *file);
   }
+}
+
+// False if it is evicted.
+bool SqlEngine::Pool::Lease::measure() {
+  const auto bytes = worker_->process.memory().private_bytes;
+  peak_bytes_ = std::max(peak_bytes_.load(), bytes);
+  return worker_->account.note(bytes);
 }
 
 std::optional<Error> SqlEngine::Pool::Lease::reason_to_end() {
@@ -235,7 +290,12 @@ std::optional<Error> SqlEngine::Pool::Lease::reason_to_end() {
     return Error(Code::user_code, formatted("Timed out: it ran past its timeout of {} s", control_.seconds));
   }
   try {
-    peak_bytes_ = std::max(peak_bytes_.load(), worker_->process.private_bytes());
+    if (!measure()) {
+      return Error(Code::unavailable,
+                   formatted("Out of memory: older work needed this query's share of the {} MiB that the server's "
+                             "setting memory_mb allows. Try again later",
+                             pool_.settings_.budget->size_bytes() / limits::mebibyte));
+    }
   } catch (const Error& error) {
     return error;  // As with no descriptor left. A query that cannot be watched must not go on.
   }
@@ -254,24 +314,42 @@ std::string SqlEngine::Pool::Lease::answer(Message request, const FileRange& ran
 }
 
 std::pair<Message, std::string> SqlEngine::Pool::Lease::receive() {
+  while (true) {
+    if (auto message = receive_from_worker()) return std::move(*message);
+    end();
+    if (control_.log != nullptr) control_.log->append(eviction_notice);
+    const auto lost = Clock::now() - begun_;
+    control_.started += lost;
+    deadline_ += lost;
+    begin();
+  }
+}
+
+std::optional<std::pair<Message, std::string>> SqlEngine::Pool::Lease::receive_from_worker() {
   while (auto message = worker_->channel.receive()) {
     const auto& [kind, body] = *message;
     if (kind == Message::read || kind == Message::copy) {
       try {
-        send(Message::done, answer(kind, decode<FileRange>(body)));
+        worker_->channel.send(Message::done, answer(kind, decode<FileRange>(body)));
       } catch (const Error& error) {
         worker_->channel.send(error);
       }
       continue;
     }
+    if (kind == Message::columns && std::exchange(has_columns_, true)) continue;
+    if (kind == Message::rows && !is_pinned_) {
+      is_pinned_ = turn_.pin();
+      if (!is_pinned_) return std::nullopt;
+    }
     is_finished_ = kind == Message::done || kind == Message::error;
-    if (is_finished_) peak_bytes_ = std::max(peak_bytes_.load(), worker_->process.private_bytes());
-    if (kind != Message::error) return std::move(*message);
+    if (is_finished_) measure();
+    if (kind != Message::error) return message;
     const Error error = decode_error(body);
     // After a fault of its own DuckDB refuses every statement, and after running out of memory it keeps what it took.
     is_finished_ = error.code() == Code::invalid || error.code() == Code::conflict;
     throw Error(error);
   }
+  if (!is_pinned_ && turn_.is_evicted()) return std::nullopt;
   const Lock lock(pool_.mutex_);
   if (!verdict_) {
     verdict_.emplace(Code::unavailable, formatted("The SQL worker died, with {}", worker_->process.stop()));
@@ -290,8 +368,9 @@ SqlQuery SqlEngine::parse(std::string text, std::string origin) {
   if (auto known = pool_->recall(origin, text)) return std::move(*known);
   SqlQuery query{std::move(text), std::move(origin)};
   check_text(query);
-  Pool::Lease lease(*pool_, {.seconds = limits::import_seconds}, query.origin);
-  lease.send(Message::parse, encode(query));
+  const SqlControl control{.seconds = limits::import_seconds};
+  Pool::Lease lease(*pool_, control, query.origin);
+  lease.start(Message::parse, encode(query));
   query = decode<SqlQuery>(lease.receive().second);
   if (!query.origin.empty()) pool_->remember(query);
   return query;
@@ -300,7 +379,7 @@ SqlQuery SqlEngine::parse(std::string text, std::string origin) {
 Refreshed SqlEngine::refresh(Refresh request, const SqlControl& control, std::int64_t& peak_memory_bytes) {
   Pool::Lease lease(*pool_, control, request.query.origin);
   for (Scan* scan : scans_in(request)) lease.share(*scan);
-  lease.send(Message::refresh, encode(request));
+  lease.start(Message::refresh, encode(request));
   const auto reply = lease.receive().second;
   peak_memory_bytes = lease.peak_memory_bytes();
   return decode<Refreshed>(reply);
@@ -308,18 +387,19 @@ Refreshed SqlEngine::refresh(Refresh request, const SqlControl& control, std::in
 
 struct SqlCall::State {
   Select select;  // Its pins keep the files from gc.
+  SqlControl control;
   std::optional<SqlEngine::Pool::Lease> lease;
   Schema schema;
   std::int64_t peak_bytes = 0;
 };
 
 SqlCall::SqlCall(SqlEngine& engine, Select select, SqlControl control)
-    : state_(std::make_unique<State>(std::move(select))) {
-  auto& lease = state_->lease.emplace(*engine.pool_, std::move(control), state_->select.query.origin);
+    : state_(std::make_unique<State>(std::move(select), std::move(control))) {
+  auto& lease = state_->lease.emplace(*engine.pool_, state_->control, state_->select.query.origin);
   for (auto& input : state_->select.inputs) {
     for (auto& part : input.parts) lease.share(part);
   }
-  lease.send(Message::select, encode(state_->select));
+  lease.start(Message::select, encode(state_->select));
   state_->schema = decode<Schema>(lease.receive().second);
 }
 

@@ -11,6 +11,7 @@
 #include <stop_token>
 #include <string>
 
+#include "model/run_log.h"
 #include "sql/protocol.h"
 
 namespace tablecast::sql {
@@ -20,10 +21,13 @@ struct SqlControl {
   std::stop_token stop;
   double seconds = 0;
   std::function<bool()> is_abandoned;  // If set, asked many times a second, from another thread.
-  std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();  // `seconds` count from then.
+  RunLog* log = nullptr;               // If set, it shows waits for memory.
+  // `seconds` count from then. A query moves it on by the time that it loses to the memory budget.
+  mutable std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
 };
 
-// Thread-safe. The first query starts the first worker.
+// Thread-safe. The first query starts the first worker. A query waits for room in the memory budget, and starts again
+// if it is evicted before its first rows.
 class SqlEngine {
  public:
   // `cache` is the folder in which the store keeps its files, or copies of them.
@@ -31,7 +35,7 @@ class SqlEngine {
   ~SqlEngine();
 
   const SqlSettings& settings() const { return settings_; }
-  std::size_t open_queries() const;
+  std::size_t open_queries() const;  // Running, or waiting for memory.
 
   // Throws `invalid` or `too_large`, naming the line.
   SqlQuery parse(std::string text, std::string origin);

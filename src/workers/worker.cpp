@@ -55,7 +55,7 @@ Command python_command(const WorkerSettings& settings, const Path& folder) {
 }
 
 Worker::Worker(const WorkerSettings& settings, const Path& folder)
-    : memory_bytes_(settings.memory_bytes), wake_(::eventfd(0, EFD_CLOEXEC)) {
+    : budget_(settings.budget), memory_bytes_(settings.memory_bytes), wake_(::eventfd(0, EFD_CLOEXEC)) {
   auto [channel, their_channel] = connected_pair();
   channel_ = std::move(channel);
   std::array<int, 2> ends{};
@@ -74,6 +74,7 @@ void Worker::wait_until_ready(const std::stop_token& stop) {
   RunLog log;
   try {
     TimeLimit(limits::import_seconds, stop).spend([&](const std::stop_token& token) { receive({}, log, token); });
+    account_.emplace(*budget_, *process_, process_->memory().private_bytes);
   } catch (const Error& error) {
     fail(Code::unavailable, "Python did not start. {}\n{}", error.what(), trim(log.text()));
   }
@@ -98,6 +99,7 @@ std::string Worker::receive(std::string unsent, RunLog& log, const std::stop_tok
   Buffer buffer;
   int output = output_.get();
   auto next_check = std::chrono::steady_clock::now() + health_interval;
+  bool is_quick = true;
   while (!is_whole(message)) {
     if (!unsent.empty()) {
       const auto sent = ::send(channel_.get(), unsent.data(), unsent.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
@@ -118,10 +120,12 @@ std::string Worker::receive(std::string unsent, RunLog& log, const std::stop_tok
     if (const auto time = std::chrono::steady_clock::now(); has_hung_up || time >= next_check) {
       check_health(log, has_hung_up);
       next_check = time + health_interval;
+      is_quick = false;
     }
   }
   copy_output(log);
-  log.note_memory(resident_bytes_ = process_->resident_bytes());
+  if (!is_quick && descendants_bytes_ > 0) measure_descendants();
+  measure(log);
   std::string_view received = message;
   return std::string(*take_message(received));
 }
@@ -139,11 +143,28 @@ void Worker::check_health(RunLog& log, bool has_hung_up) {
     copy_output(log);
     fail(Code::unavailable, "The worker process died, with {}", process_->stop());
   }
-  log.note_memory(resident_bytes_ = process_->resident_bytes());
+  if (std::chrono::steady_clock::now() >= next_walk_) measure_descendants();
+  const bool may_go_on = measure(log);
   if (const auto limit = requested_bytes_.value_or(memory_bytes_); resident_bytes_ > limit) {
     fail(Code::user_code, "Out of memory: it used over {} MiB. {} raises that limit", limit / limits::mebibyte,
          requested_bytes_ ? "The 'memory' in its resources" : "The server's setting worker_memory_mb");
   }
+  if (!may_go_on) throw Evicted();
+}
+
+// This takes longer the more they hold, so it is kept to a tenth of the time.
+void Worker::measure_descendants() {
+  const auto started = std::chrono::steady_clock::now();
+  descendants_bytes_ = process_->descendants_bytes();
+  next_walk_ = started + 10 * (std::chrono::steady_clock::now() - started);
+}
+
+// False if it is evicted.
+bool Worker::measure(RunLog& log) {
+  const auto own = process_->memory();
+  resident_bytes_ = own.resident_bytes + descendants_bytes_;
+  log.note_memory(resident_bytes_);
+  return !account_ || account_->note(own.private_bytes + descendants_bytes_);
 }
 
 bool Worker::is_reusable(std::optional<std::int64_t> memory_bytes) const {

@@ -2,7 +2,9 @@
 // socket, as docs/worker-protocol.md describes.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -10,6 +12,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "base/memory_budget.h"
 #include "base/process.h"
 #include "model/run_log.h"
 
@@ -27,7 +30,8 @@ struct WorkerSettings {
   Path package_folder;             // Holds the `tablecast` package.
   std::optional<SystemUser> user;  // If not the server's own.
   std::int64_t memory_bytes = 0;
-  int warm = 2;  // Kept running even when idle.
+  std::shared_ptr<MemoryBudget> budget;  // Shared with SQL's workers.
+  int warm = 2;                          // Kept running even when idle.
   int most = 16;
   int warm_environments = 8;       // How many of those with requirements keep a warm worker.
   Path environment;                // A virtual environment on top of `python`, or empty.
@@ -37,15 +41,21 @@ struct WorkerSettings {
 // Python as users' code gets it, to which the caller adds what to run.
 Command python_command(const WorkerSettings& settings, const Path& folder);
 
+// The memory budget ended a request, which may be sent again.
+class Evicted : public std::exception {};
+
 class Worker {
  public:
   // Starts the process, which lives no longer than the calling thread.
   Worker(const WorkerSettings& settings, const Path& folder);
 
   void wait_until_ready(const std::stop_token& stop);
+  // Once it is ready.
+  MemoryBudget::Account& account() { return *account_; }
 
   // Copies what the worker prints meanwhile to `log`. After a throw the process is gone: `unavailable` if it died,
-  // `user_code` if it passed its memory limit, and `canceled` on `stop`. `memory_bytes` replaces the settings' limit.
+  // `user_code` if it and its descendants passed its memory limit, `canceled` on `stop`, or Evicted. `memory_bytes`
+  // replaces the settings' limit.
   std::string exchange(std::string_view request, RunLog& log, const std::stop_token& stop,
                        std::optional<std::int64_t> memory_bytes);
 
@@ -56,14 +66,20 @@ class Worker {
   std::string receive(std::string unsent, RunLog& log, const std::stop_token& stop);
   void copy_output(RunLog& log) const;
   void check_health(RunLog& log, bool has_hung_up);
+  void measure_descendants();
+  bool measure(RunLog& log);
 
+  std::shared_ptr<MemoryBudget> budget_;
   std::int64_t memory_bytes_;
   std::optional<std::int64_t> requested_bytes_;  // The limit of the current request, if it has its own.
-  std::int64_t resident_bytes_ = 0;              // When it was last looked at.
+  std::int64_t resident_bytes_ = 0;              // With its descendants, when it was last looked at.
+  std::int64_t descendants_bytes_ = 0;
+  std::chrono::steady_clock::time_point next_walk_;
   Descriptor channel_;
   Descriptor output_;
   Descriptor wake_;
   std::optional<ChildProcess> process_;
+  std::optional<MemoryBudget::Account> account_;
 };
 
 }  // namespace tablecast::workers

@@ -19,19 +19,20 @@ WorkerPool::WorkerPool(WorkerSettings settings, Path folder)
       wanted_(settings_.warm),
       starter_([this](const std::stop_token& stop) { keep_stocked(stop); }) {}
 
-std::string WorkerPool::exchange(std::string_view request, RunLog& log, TimeLimit& time,
+std::string WorkerPool::exchange(std::string_view request, RunLog& log, TimeLimit& time, MemoryBudget::Turn& turn,
                                  std::optional<std::int64_t> memory_bytes) {
   log.enter(RunPhase::waiting);
-  auto worker = acquire(time.stop(), memory_bytes);
+  turn.wait(time.stop());
+  auto worker = acquire(time.stop(), turn, memory_bytes);
   log.enter(RunPhase::computing);
   std::string reply;
   try {
     time.spend([&](const std::stop_token& stop) { reply = worker->exchange(request, log, stop, memory_bytes); });
   } catch (const std::exception&) {
-    release(std::move(worker));
+    release(std::move(worker), turn);
     throw;
   }
-  release(std::move(worker));
+  release(std::move(worker), turn);
   return reply;
 }
 
@@ -40,14 +41,15 @@ int WorkerPool::size() const {
   return alive_;
 }
 
-std::unique_ptr<Worker> WorkerPool::acquire(const std::stop_token& stop, std::optional<std::int64_t> memory_bytes) {
+std::unique_ptr<Worker> WorkerPool::acquire(const std::stop_token& stop, MemoryBudget::Turn& turn,
+                                            std::optional<std::int64_t> memory_bytes) {
   Lock lock(mutex_);
   const auto failed_before = failed_starts_;
   while (true) {
     while (!idle_.empty()) {
       auto worker = std::move(idle_.back());
       idle_.pop_back();
-      if (worker->is_reusable(memory_bytes)) {
+      if (worker->is_reusable(memory_bytes) && turn.attach(worker->account())) {
         ++busy_;
         return worker;
       }
@@ -67,8 +69,9 @@ std::unique_ptr<Worker> WorkerPool::acquire(const std::stop_token& stop, std::op
   }
 }
 
-void WorkerPool::release(std::unique_ptr<Worker> worker) {
+void WorkerPool::release(std::unique_ptr<Worker> worker, MemoryBudget::Turn& turn) {
   if (!worker->is_reusable()) worker.reset();
+  turn.leave();
   const Lock lock(mutex_);
   --busy_;
   if (!worker) return forget_one();

@@ -19,14 +19,15 @@ class WorkerPool {
  public:
   WorkerPool(WorkerSettings settings, Path folder);
 
-  // Worker::exchange on the next free worker. Thread-safe.
-  std::string exchange(std::string_view request, RunLog& log, TimeLimit& time,
+  // Worker::exchange on the next free worker, once `turn` has come. Thread-safe.
+  std::string exchange(std::string_view request, RunLog& log, TimeLimit& time, MemoryBudget::Turn& turn,
                        std::optional<std::int64_t> memory_bytes);
   int size() const;
 
  private:
-  std::unique_ptr<Worker> acquire(const std::stop_token& stop, std::optional<std::int64_t> memory_bytes);
-  void release(std::unique_ptr<Worker> worker);
+  std::unique_ptr<Worker> acquire(const std::stop_token& stop, MemoryBudget::Turn& turn,
+                                  std::optional<std::int64_t> memory_bytes);
+  void release(std::unique_ptr<Worker> worker, MemoryBudget::Turn& turn);
   void forget_one() REQUIRES(mutex_);
   void keep_stocked(const std::stop_token& stop);
   void start_workers(int count, const std::stop_token& stop);

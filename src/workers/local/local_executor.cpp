@@ -71,6 +71,18 @@ Reply call_as_user(const Call& call, const SystemUser& user, const Home& home,
   return reply;
 }
 
+// Calls `attempt` until the memory budget lets it finish. It is told whether it has been called before.
+template <typename Attempt>
+auto despite_eviction(RunLog& log, const Attempt& attempt) {
+  for (bool is_again = false;; is_again = true) {
+    try {
+      return attempt(is_again);
+    } catch (const Evicted&) {
+      log.append(eviction_notice);
+    }
+  }
+}
+
 }  // namespace
 
 // Some of the machine's cores, which other runs that ask for `cpus` must wait for.
@@ -107,6 +119,7 @@ LocalExecutor::LocalExecutor(Environments& environments, const store::Store& sto
       home_(std::move(home)),
       user_(settings.user),
       memory_bytes_(settings.memory_bytes),
+      budget_(settings.budget),
       cores_(static_cast<int>(std::thread::hardware_concurrency())) {}
 
 void LocalExecutor::check(const Placement& placement) const {
@@ -123,7 +136,10 @@ void LocalExecutor::check(const Placement& placement) const {
 std::string LocalExecutor::inspect(const CodeSource& code, const Path& root, const std::string& request,
                                    std::string_view place, RunLog& log, TimeLimit& time) {
   const auto workers = environments_.workers_for(code, root, log, time.stop());
-  return at_place(place, [&] { return workers->exchange(request, log, time, std::nullopt); });
+  MemoryBudget::Turn turn(*budget_, {.limit_bytes = memory_bytes_});
+  return at_place(place, [&] {
+    return despite_eviction(log, [&](bool) { return workers->exchange(request, log, time, turn, std::nullopt); });
+  });
 }
 
 Reply LocalExecutor::run(const CodeSource& code, const Call& call, const Placement& placement, RunLog& log,
@@ -136,11 +152,19 @@ Reply LocalExecutor::run(const CodeSource& code, const Call& call, const Placeme
   log.enter(RunPhase::waiting);
   std::optional<Reservation> cores;
   if (placement.cpus) cores.emplace(*this, *placement.cpus, time.stop());
+  MemoryBudget::Turn turn(*budget_, {.name = formatted("{}/{}", call.facts.collection, call.facts.function),
+                                     .limit_bytes = placement.memory_bytes.value_or(memory_bytes_),
+                                     .is_declared = placement.memory_bytes.has_value()});
   const auto exchange = [&](const Call& theirs) {
-    return parse_run_reply(workers->exchange(run_request(theirs), log, time, placement.memory_bytes), theirs);
+    return parse_run_reply(workers->exchange(run_request(theirs), log, time, turn, placement.memory_bytes), theirs);
   };
-  const Call local_call = call.relocated(local, call.folder);
-  return user_ ? call_as_user(local_call, *user_, home_, exchange) : exchange(local_call);
+  return despite_eviction(log, [&](bool is_again) {
+    // Apart from the files that it had half written.
+    const Path folder = is_again ? call.folder / random_id() : call.folder;
+    if (is_again) fs::create_directory(folder);
+    const Call local_call = call.relocated(local, folder);
+    return user_ ? call_as_user(local_call, *user_, home_, exchange) : exchange(local_call);
+  });
 }
 
 }  // namespace tablecast::workers

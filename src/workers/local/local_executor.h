@@ -27,6 +27,7 @@ class LocalExecutor final : public Executor {
   const Home home_;
   const std::optional<SystemUser> user_;
   const std::int64_t memory_bytes_;
+  const std::shared_ptr<MemoryBudget> budget_;
   const int cores_;
 
   Mutex mutex_;
