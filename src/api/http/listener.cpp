@@ -1,23 +1,20 @@
 #include "api/http/listener.h"
 
-#include <condition_variable>
-#include <deque>
 #include <functional>
 #include <limits>
-#include <system_error>
 #include <thread>
-#include <vector>
 
 #include <fcntl.h>
-#define CPPHTTPLIB_LISTEN_BACKLOG 1024
+#define CPPHTTPLIB_LISTEN_BACKLOG 4096
 #define CPPHTTPLIB_OPENSSL_SUPPORT
 #include <httplib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "api/http/connection_threads.h"
 #include "base/encoding.h"
 #include "base/limits.h"
 #include "base/log.h"
-#include "base/mutex.h"
 #include "base/text.h"
 
 namespace tablecast::api {
@@ -25,76 +22,74 @@ namespace {
 
 using Handled = httplib::Server::HandlerResponse;
 
-// A thread for each open connection. The HTTP library's own pool can leave a new connection queued behind kept-alive
-// ones, though it has room for another thread.
-// Thread-safe. Threads start when they are first needed, and are then kept.
-class ConnectionThreads {
- public:
-  explicit ConnectionThreads(std::size_t most) : most_(most) {}
-  ~ConnectionThreads() { finish(); }
+// Most descriptors are left for runs. Under the common limit of 1,024, the port still has room for more connections
+// than event streams and long polls may hold.
+std::size_t most_connections(bool is_local) {
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) != 0) fail_with_errno("Reading the limit on open files");
+  return std::clamp<std::size_t>(files.rlim_cur / 8 * (is_local ? 1 : 3), 1, limits::open_requests);
+}
 
-  // Runs `connection` at once, or in its turn if `most` are open. False after finish().
-  bool serve(std::function<void()> connection) {
-    const Lock lock(mutex_);
-    if (is_finishing_) return false;
-    try {
-      if (unfinished_ >= threads_.size() && threads_.size() < most_) threads_.emplace_back([this] { work(); });
-    } catch (const std::system_error&) {
-      if (threads_.empty()) return false;  // Otherwise it waits for one of the threads that the system did allow.
-    }
-    waiting_.push_back(std::move(connection));
-    ++unfinished_;
-    changed_.notify_one();
-    return true;
-  }
-
-  // Whether a connection is waiting for its turn.
-  bool is_crowded() const {
-    const Lock lock(mutex_);
-    return unfinished_ > threads_.size();
-  }
-
-  // Waits for every connection, open or waiting.
-  void finish() {
-    std::vector<std::jthread> ending;  // Joined once the lock is free.
-    const Lock lock(mutex_);
-    is_finishing_ = true;
-    ending.swap(threads_);
-    changed_.notify_all();
-  }
-
- private:
-  void work() {
-    Lock lock(mutex_);
-    while (true) {
-      changed_.wait(lock, [this]() REQUIRES(mutex_) { return is_finishing_ || !waiting_.empty(); });
-      if (waiting_.empty()) return;
-      const auto connection = std::move(waiting_.front());
-      waiting_.pop_front();
-      lock.unlock();
-      connection();
-      lock.lock();
-      --unfinished_;
-    }
-  }
-
-  const std::size_t most_;
-  mutable Mutex mutex_;
-  std::condition_variable_any changed_;
-  std::deque<std::function<void()>> waiting_ GUARDED_BY(mutex_);
-  std::size_t unfinished_ GUARDED_BY(mutex_) = 0;  // Connections that are open or waiting.
-  bool is_finishing_ GUARDED_BY(mutex_) = false;
-  std::vector<std::jthread> threads_ GUARDED_BY(mutex_);
-};
-
-// Hands the library's connections to our threads.
+// Runs the library's task on the thread that accepts, where it only hands the socket to our threads.
 class Queue : public httplib::TaskQueue {
  public:
   explicit Queue(ConnectionThreads& threads) : threads_(threads) {}
-  bool enqueue(std::function<void()> connection) override { return threads_.serve(std::move(connection)); }
+  bool enqueue(std::function<void()> hand_over) override {
+    hand_over();
+    return true;
+  }
   void shutdown() override { threads_.finish(); }
 
  private:
+  ConnectionThreads& threads_;
+};
+
+// The library's server, with or without TLS. Its own loop over a connection's requests shows neither the socket nor
+// when it is idle.
+template <typename Library>
+class Server final : public Library {
+ public:
+  template <typename... Arguments>
+  explicit Server(ConnectionThreads& threads, const Arguments&... arguments)
+      : Library(arguments...), threads_(threads) {}
+
+ private:
+  bool process_and_close_socket(socket_t socket) override {
+    threads_.serve(Descriptor(socket), [this](ConnectionThreads::Connection& connection) { converse(connection); });
+    return true;
+  }
+
+  void converse(ConnectionThreads::Connection& connection) {
+    namespace detail = httplib::detail;
+    namespace tls = httplib::tls;
+    const int socket = connection.socket();
+    std::string remote;
+    std::string local;
+    int remote_port = 0;
+    int local_port = 0;
+    detail::get_remote_ip_and_port(socket, remote, remote_port);
+    detail::get_local_ip_and_port(socket, local, local_port);
+    const auto exchange = [&](httplib::Stream& stream, bool is_last, bool& is_closed) {
+      const bool is_sound = this->process_request(stream, remote, remote_port, local, local_port, is_last, is_closed,
+                                                  [&](httplib::Request& /*head*/) { connection.set_busy(); });
+      connection.set_idle();
+      return is_sound;
+    };
+    if constexpr (std::is_same_v<Library, httplib::SSLServer>) {
+      const std::unique_ptr<void, void (*)(tls::session_t)> session(tls::create_session(this->tls_context(), socket),
+                                                                    tls::free_session);
+      if (!session || !tls::accept_nonblocking(session.get(), socket, this->read_timeout_sec_, 0, nullptr)) return;
+      connection.set_idle();
+      const bool is_sound = detail::process_server_socket_ssl(
+          this->svr_sock_, session.get(), socket, this->keep_alive_max_count_, this->keep_alive_timeout_sec_,
+          this->read_timeout_sec_, 0, this->write_timeout_sec_, 0, exchange);
+      tls::shutdown(session.get(), is_sound);
+    } else {
+      detail::process_server_socket(this->svr_sock_, socket, this->keep_alive_max_count_, this->keep_alive_timeout_sec_,
+                                    this->read_timeout_sec_, 0, this->write_timeout_sec_, 0, exchange);
+    }
+  }
+
   ConnectionThreads& threads_;
 };
 
@@ -174,12 +169,12 @@ void keep_alive_if_offered(const httplib::Request& /*request*/, httplib::Respons
   out.headers.erase(first, last);
 }
 
-std::unique_ptr<httplib::Server> make_server(const Transport& transport) {
-  if (!transport.certificate) return std::make_unique<httplib::Server>();
+std::unique_ptr<httplib::Server> make_server(const Transport& transport, ConnectionThreads& threads) {
+  if (!transport.certificate) return std::make_unique<Server<httplib::Server>>(threads);
   const auto certificate = transport.certificate->string();
   const auto key = transport.key.value().string();
   std::string fault = "Cannot start TLS";
-  auto server = std::make_unique<httplib::SSLServer>([&](httplib::tls::ctx_t handle) {
+  auto server = std::make_unique<Server<httplib::SSLServer>>(threads, [&](httplib::tls::ctx_t handle) {
     auto* context = static_cast<SSL_CTX*>(handle);
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
@@ -263,14 +258,14 @@ struct Listener::State {
   bool is_local = false;
   bool is_behind_proxy = false;
   std::shared_ptr<const Router> router;
-  ConnectionThreads threads{limits::open_requests};
+  ConnectionThreads threads;
   std::unique_ptr<httplib::Server> http;
   std::jthread thread;
 };
 
 Listener::Listener(const Transport& transport) : state_(std::make_unique<State>()) {
   state_->is_behind_proxy = transport.is_behind_proxy;
-  state_->http = make_server(transport);
+  state_->http = make_server(transport, state_->threads);
   auto& http = *state_->http;
   http.new_task_queue = [&threads = state_->threads] { return new Queue(threads); };
   http.set_keep_alive_max_count(std::numeric_limits<std::int32_t>::max());
@@ -321,6 +316,7 @@ std::optional<int> Listener::bind_port(const std::string& address, int port) {
 
 void Listener::serve(std::shared_ptr<const Router> router) {
   state_->router = std::move(router);
+  state_->threads.set_most(most_connections(state_->is_local));
   const State& state = *state_;
   const auto with_body = [&state](const httplib::Request& in, httplib::Response& out,
                                   const httplib::ContentReader& read) { state.read_and_answer(in, out, read); };
