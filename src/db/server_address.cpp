@@ -6,6 +6,7 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/encoding.h"
 #include "base/text.h"
 
@@ -73,6 +74,15 @@ void read_tls(const Connection& connection, std::string_view query, ServerAddres
   }
 }
 
+void read_silence(const Connection& connection, ServerAddress& address) {
+  constexpr auto longest = std::chrono::days(7);  // LIMIT
+  const auto text = connection.find("silence_timeout");
+  if (!text) return;
+  const auto silence = parse_duration(*text);
+  if (!silence || *silence > longest) fail(Code::invalid, "'silence_timeout' must be a time from 1s to 7d, such as 2m");
+  address.silence = *silence;
+}
+
 }  // namespace
 
 std::vector<connect::ConnectionField> ServerAddress::fields(std::string_view example_uri) {
@@ -86,6 +96,7 @@ std::vector<connect::ConnectionField> ServerAddress::fields(std::string_view exa
       {"tls.ca", Kind::path, false, "ca.pem", "The authorities to trust. Makes verify-full the default"},
       {"tls.cert", Kind::path, false, "client.pem", "A client certificate"},
       {"tls.key", Kind::path, false, "client.key", "Its private key, not encrypted"},
+      {"silence_timeout", Kind::text, false, "2m", "How long to wait for a server that neither answers nor works"},
   };
 }
 
@@ -117,6 +128,7 @@ ServerAddress ServerAddress::parse(const Connection& connection, std::initialize
   address.database = percent_decode(take_after(rest, '/'));
   read_host(rest, address);
   read_tls(connection, query, address);
+  read_silence(connection, address);
   if ((address.database + address.user + address.password).contains('\0')) {
     fail(Code::invalid, "A database, user or password cannot hold the character U+0000");
   }
@@ -132,6 +144,10 @@ void forget_variables(std::initializer_list<std::string_view> prefixes) {
     }
   }
   for (const auto& name : names) unsetenv(name.c_str());
+}
+
+std::chrono::seconds ServerAddress::inquiry_time() const {
+  return std::min(silence, std::chrono::seconds(limits::database_connect_seconds));
 }
 
 std::string ServerAddress::shown() const {

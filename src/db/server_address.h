@@ -2,12 +2,14 @@
 // files, password files, the environment and default sockets play no part.
 #pragma once
 
+#include <chrono>
 #include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/enum_names.h"
+#include "base/limits.h"
 #include "connect/connector.h"
 
 namespace tablecast::db {
@@ -26,6 +28,8 @@ struct ServerAddress {
   std::string ca_file;  // These three may be empty.
   std::string certificate_file;
   std::string key_file;
+  std::chrono::seconds silence{
+      limits::database_silence_seconds};  // For how long a server that does no work is awaited.
 
   static std::vector<connect::ConnectionField> fields(std::string_view example_uri);
   // Throws `invalid`, without quoting the URI, which may hold a password.
@@ -33,6 +37,8 @@ struct ServerAddress {
                              int default_port);
 
   std::string shown() const;  // "host:port"
+  // How long a second connection has to say what a silent one is doing.
+  std::chrono::seconds inquiry_time() const;
 };
 
 // Removes the environment's variables that start so, for a client library that would read them. Call it only before

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
-#include <thread>
 
 #include <dlfcn.h>
 #include <errmsg.h>
@@ -14,8 +13,9 @@
 #include <sys/socket.h>
 
 #include "base/format.h"
+#include "base/ids.h"
 #include "base/limits.h"
-#include "base/retry.h"
+#include "db/abandoned_sessions.h"
 #include "db/server_address.h"
 
 namespace tablecast::db::mysql {
@@ -141,6 +141,24 @@ constexpr std::string_view session_settings = R"(SET NAMES utf8mb4,
   sql_select_limit = 18446744073709551615, sql_quote_show_create = 1, default_tmp_storage_engine = InnoDB,
   innodb_lock_wait_timeout = {0}, lock_wait_timeout = {0})";
 
+constexpr std::string_view server_name = "HEX(CONCAT_WS(':', @@hostname, @@port, @@server_id))";
+
+// From a lock's name, the server's, and what that was for the session. An account sees its own sessions. One that
+// sends its log has heartbeats, so nothing excuses its silence.
+constexpr std::string_view session_inquiry = R"(SELECT COALESCE(
+  (SELECT IF(command = 'Sleep' OR command LIKE 'Binlog Dump%' OR state IN
+      ('Reading from net', 'Writing to net', 'Receiving from client', 'Sending to client'), 'stalled', 'working')
+    FROM information_schema.processlist WHERE id = IS_USED_LOCK({0})),
+  IF(IS_USED_LOCK({0}) IS NULL AND {1} = {2}, 'stalled', 'unknown')))";
+
+// Whether the last error is the server's own word. Before TLS has begun, the library wraps that in one of its own.
+bool is_refusal(MYSQL* handle) {
+  const unsigned number = mysql_errno(handle);
+  const bool is_clients =
+      (number >= CR_MIN_ERROR && number <= CR_MAX_ERROR) || (number >= CER_MIN_ERROR && number <= CER_MAX_ERROR);
+  return (number != 0 && !is_clients) || std::string_view(mysql_error(handle)).contains("error packet");
+}
+
 // The login methods are libraries beside the client's, wherever that was installed.
 std::string plugin_folder() {
   Dl_info library{};
@@ -174,20 +192,57 @@ ServerAddress address_of(const Connection& connection) {
   return ServerAddress::parse(connection, {"mysql", "mariadb"}, MARIADB_PORT);
 }
 
-Client::Client(ServerAddress address, std::stop_token stop, unsigned silence_seconds)
-    : address_(std::move(address)), stop_(std::move(stop)) {
+Client::Client(ServerAddress address, std::stop_token stop) : address_(std::move(address)), stop_(std::move(stop)) {
+  open([this](const std::string& statement, const std::stop_token& done) { return ask(address_, statement, done); });
+  identify();
+  end_abandoned_sessions(address_, [&](const std::string& ending) { execute(ending); });
+}
+
+Client::~Client() {
+  wait([&] { handle_.reset(); });
+}
+
+// A named lock marks the session. Its number would not do: a proxy may make that up, and a restart reuses it.
+void Client::identify() {
+  const auto lock = literal("tablecast_" + random_id());
+  SessionStatements session{.inquiry = "SELECT 'unknown'"};
+  try {
+    const auto server = select(formatted("SELECT {}, GET_LOCK({}, 0)", server_name, lock)).at(0).at(0);
+    session = {.inquiry = formatted(session_inquiry, lock, server_name, literal(server)),
+               .ending = formatted("KILL IS_USED_LOCK({})", lock)};
+  } catch (const SqlError& error) {
+    if (error.is_passing()) throw;  // Otherwise it has no named locks, as in some clusters.
+  }
+  watch_.value().identify(std::move(session));
+}
+
+std::optional<TextRows> Client::ask(const ServerAddress& address, const std::string& statement,
+                                    const std::stop_token& stop) {
+  const Deadline deadline(address.inquiry_time(), stop);
+  Client second;
+  second.address_ = address;
+  second.stop_ = deadline.token();
+  try {
+    second.open({});
+    return second.select(statement);
+  } catch (const Error& error) {
+    if (error.code() == Code::invalid || !second.handle_ || is_refusal(second.handle())) return TextRows();
+    return std::nullopt;
+  }
+}
+
+void Client::open(SecondConnection second) {
   static const bool initialized = mysql_library_init(0, nullptr, nullptr) == 0;
   if (initialized) handle_.reset(mysql_init(nullptr));
   if (!handle_) fail(Code::unavailable, "The MySQL client could not start");
   set_options(handle(), address_);
-  if (silence_seconds > 0) mysql_options(handle(), MYSQL_OPT_READ_TIMEOUT, &silence_seconds);
   install_upload_handler();
   at_place(formatted("Cannot connect to MySQL at {}", address_.shown()), [&] { connect(); });
-  watch_.emplace(mysql_get_socket(handle()), stop_);
+  watch_.emplace(mysql_get_socket(handle()), address_, stop_, std::move(second));
 }
 
 void Client::connect() {
-  const ConnectWait wait(stop_);
+  const ConnectWait login(stop_);
   MYSQL* connected = nullptr;
   int waits_for = mysql_real_connect_start(
       &connected, handle(), address_.host.c_str(), address_.user.c_str(), address_.password.c_str(),
@@ -196,7 +251,7 @@ void Client::connect() {
   while (waits_for != 0) {
     const bool to_write = (waits_for & MYSQL_WAIT_WRITE) != 0;
     try {
-      if (!failure) wait.until_ready(mysql_get_socket(handle()), to_write);
+      if (!failure) login.until_ready(mysql_get_socket(handle()), to_write);
     } catch (const Error&) {
       // The suspended call must run to its end to free what it holds.
       failure = std::current_exception();
@@ -213,14 +268,14 @@ void Client::connect() {
 }
 
 void Client::install_upload_handler() {
-  const auto open = [](void** state, const char* /*file*/, void* client) {
+  const auto start = [](void** state, const char* /*file*/, void* client) {
     *state = client;
     return static_cast<Client*>(client)->upload_ ? 0 : 1;
   };
   const auto read = [](void* state, char* buffer, unsigned size) {
     auto& client = *static_cast<Client*>(state);
     try {
-      return static_cast<int>((*client.upload_)({buffer, size}));
+      return static_cast<int>(client.watch_.value().aside([&] { return (*client.upload_)({buffer, size}); }));
     } catch (...) {
       client.upload_failure_ = std::current_exception();
       return -1;
@@ -231,7 +286,7 @@ void Client::install_upload_handler() {
     message[std::string_view("Tablecast serves no files to a database server").copy(message, size - 1)] = '\0';
     return CR_UNKNOWN_ERROR;
   };
-  mysql_set_local_infile_handler(handle(), open, read, close, explain, this);
+  mysql_set_local_infile_handler(handle(), start, read, close, explain, this);
 }
 
 void Client::set_up_session() {
@@ -246,13 +301,15 @@ std::string Client::summary() {
 }
 
 std::int64_t Client::execute(std::string_view statement) {
-  if (mysql_real_query(handle(), statement.data(), statement.size()) != 0) throw_last_error();
+  if (wait([&] { return mysql_real_query(handle(), statement.data(), statement.size()); }) != 0) throw_last_error();
   return static_cast<std::int64_t>(mysql_affected_rows(handle()));
 }
 
 TextRows Client::select(std::string_view query) {
   execute(query);
-  const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result(mysql_store_result(handle()), mysql_free_result);
+  if (mysql_field_count(handle()) == 0) return {};
+  const auto store = [&] { return mysql_store_result(handle()); };
+  const std::unique_ptr<MYSQL_RES, void (*)(MYSQL_RES*)> result(wait(store), mysql_free_result);
   if (!result) throw_last_error();
   TextRows rows;
   while (const auto* fields = mysql_fetch_row(result.get())) {
@@ -262,15 +319,15 @@ TextRows Client::select(std::string_view query) {
   }
   // A CALL ends with a status of its own.
   while (mysql_more_results(handle()) != 0) {
-    if (mysql_next_result(handle()) > 0) throw_last_error();
-    mysql_free_result(mysql_store_result(handle()));
+    if (wait([&] { return mysql_next_result(handle()); }) > 0) throw_last_error();
+    mysql_free_result(wait(store));
   }
   return rows;
 }
 
 void Client::load_data(std::string_view statement, const Upload& upload) {
   upload_ = &upload;
-  const int status = mysql_real_query(handle(), statement.data(), statement.size());
+  const int status = wait([&] { return mysql_real_query(handle(), statement.data(), statement.size()); });
   upload_ = nullptr;
   if (upload_failure_) std::rethrow_exception(std::exchange(upload_failure_, nullptr));
   if (status != 0) throw_last_error();
@@ -283,6 +340,8 @@ void Client::throw_last_error() const { throw_error(mysql_errno(handle()), mysql
 void Client::throw_error(unsigned number, const std::string& message) const {
   connect::throw_if_stopped(stop_);
   auto cause = SqlError::Cause::other;
+  if (const auto verdict = watch_ ? watch_->verdict() : std::nullopt)
+    throw SqlError(Code::unavailable, cause, "MySQL " + *verdict);
   if (number == ER_DUP_ENTRY) cause = SqlError::Cause::duplicate_key;
   if (number == ER_TABLEACCESS_DENIED_ERROR) cause = SqlError::Cause::denied;
   if (number == ER_UNKNOWN_COLLATION && message.contains("utf8mb4_0900_bin")) {
@@ -296,17 +355,9 @@ void Client::throw_error(unsigned number, const std::string& message) const {
 }
 
 void end_on_server(const Client& client) {
-  constexpr auto patience = std::chrono::seconds(1);
-  std::stop_source give_up;
-  const std::jthread timer([&](const std::stop_token& done) {
-    sleep_unless_stopped(patience, done);
-    give_up.request_stop();
-  });
-  try {
-    Client(client.address(), give_up.get_token()).execute(formatted("KILL {}", mysql_thread_id(client.handle())));
-  } catch (const Error&) {
-    return;  // It has ended already, or will when it next writes to its socket.
-  }
+  const Deadline deadline(std::chrono::seconds(1));
+  // If this fails, the session has ended already, or will when it next writes to its socket.
+  Client::ask(client.address(), formatted("KILL {}", mysql_thread_id(client.handle())), deadline.token());
 }
 
 void append_literal(std::string& out, std::string_view text) {

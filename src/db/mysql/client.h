@@ -26,13 +26,19 @@ class Client {
   // Fills the start of the buffer and says how much; zero at the end.
   using Upload = std::function<std::size_t(std::span<char>)>;
 
-  // With `silence_seconds`, a read that gets nothing for so long fails.
-  Client(ServerAddress address, std::stop_token stop, unsigned silence_seconds = 0);
+  Client(ServerAddress address, std::stop_token stop);
+  ~Client();
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
 
   MYSQL* handle() const { return handle_.get(); }
   const ServerAddress& address() const { return address_; }
+
+  // Every call that may block on the socket goes through here, which gives it a deadline.
+  template <typename Call>
+  decltype(auto) wait(const Call& call) {
+    return watch_ ? watch_->wait(call) : call();
+  }
 
   // Makes the session strict, in UTC and in UTF-8, whatever the server's defaults.
   void set_up_session();
@@ -51,7 +57,14 @@ class Client {
   [[noreturn]] void throw_last_error() const;
 
  private:
+  friend void end_on_server(const Client& client);
+
+  Client() = default;
+  static std::optional<TextRows> ask(const ServerAddress& address, const std::string& statement,
+                                     const std::stop_token& stop);
+  void open(SecondConnection second);
   void connect();
+  void identify();
   void install_upload_handler();
 
   ServerAddress address_;

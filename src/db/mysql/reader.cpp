@@ -127,17 +127,20 @@ class Reader {
   explicit Reader(Client& client) : client_(client), statement_(mysql_stmt_init(client.handle()), mysql_stmt_close) {
     if (!statement_) fail(Code::unavailable, "The MySQL client is out of memory");
   }
+  ~Reader() {
+    client_.wait([&] { statement_.reset(); });
+  }
 
   void run(const BoundQuery& query) {
     const auto text = query.text([](std::size_t /*position*/) { return "?"; });
-    check(mysql_stmt_prepare(statement_.get(), text.data(), text.size()));
+    check(client_.wait([&] { return mysql_stmt_prepare(statement_.get(), text.data(), text.size()); }));
     if (mysql_stmt_param_count(statement_.get()) != query.values.size())
       fail(Code::invalid, "Write each parameter as :name");
     // Before it runs: DDL would end the read-only transaction, and then succeed.
     if (mysql_stmt_field_count(statement_.get()) == 0) fail(Code::invalid, "It must return rows, as SELECT does");
     for (const auto& value : query.values) cells_.push_back(parameter(value));
     check(mysql_stmt_bind_param(statement_.get(), bindings().data()));
-    check(mysql_stmt_execute(statement_.get()));
+    check(client_.wait([&] { return mysql_stmt_execute(statement_.get()); }));
   }
 
   std::int64_t stream(RowSink& sink) {
@@ -179,7 +182,7 @@ class Reader {
   }
 
   bool fetch() {
-    const int status = mysql_stmt_fetch(statement_.get());
+    const int status = client_.wait([&] { return mysql_stmt_fetch(statement_.get()); });
     if (status == MYSQL_NO_DATA) return false;
     if (status != MYSQL_DATA_TRUNCATED) check(status);
     bool has_grown = false;

@@ -1,4 +1,4 @@
 tablecast_layer(
-  FAST binary.cpp client.cpp connector_dialects.cpp postgres.cpp reader.cpp types.cpp
+  FAST backend.cpp binary.cpp client.cpp connector_dialects.cpp postgres.cpp reader.cpp types.cpp
   EXPOSES db
   LIBRARIES PkgConfig::libpq)

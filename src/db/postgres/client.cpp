@@ -9,6 +9,8 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "db/abandoned_sessions.h"
+#include "db/postgres/backend.h"
 
 namespace tablecast::db::postgres {
 
@@ -79,9 +81,10 @@ std::string connection_options(const ServerAddress& address) {
   return text;
 }
 
+constexpr std::string_view before_sqlstate = ":  ";
+
 // A failed login has no result, only text: in verbose form, "... failed: FATAL:  28P01: message".
 [[noreturn]] void throw_login_error(std::string_view report) {
-  constexpr std::string_view before_sqlstate = ":  ";
   constexpr std::string_view after_address = "failed: ";
   auto line = split(report, "\n").front();
   if (const auto at = line.find(after_address); at != std::string_view::npos)
@@ -126,6 +129,14 @@ std::string message_of(const PGresult* result) {
   return formatted("Row {}: {}", split(context.substr(at + mark.size()), ":").front(), message);
 }
 
+TextRows rows_of(const PGresult* result) {
+  TextRows rows(PQntuples(result));
+  for (int row = 0; row < std::ssize(rows); ++row) {
+    for (int i = 0; i < PQnfields(result); ++i) rows[row].emplace_back(PQgetvalue(result, row, i));
+  }
+  return rows;
+}
+
 // libpq reads these even when every option is given: PGSERVICE cannot be overridden at all.
 [[gnu::constructor]] void forget_client_variables() { forget_variables({"PG"}); }
 
@@ -143,13 +154,18 @@ void refuse_pooled_capture() {
 }
 
 Client::Client(const ServerAddress& address, std::stop_token stop, std::string_view more_options)
-    : stop_(std::move(stop)) {
+    : address_(address), stop_(std::move(stop)) {
   at_place(formatted("Cannot connect to PostgreSQL at {}", address.shown()),
            [&] { connect(connection_options(address).append(more_options)); });
-  watch_.emplace(PQsocket(handle()), stop_);
-  const auto session = send("SET LOCAL statement_timeout = 0; SELECT pg_catalog.pg_backend_pid()");
+  watch_.emplace(PQsocket(handle()), address_, stop_,
+                 [this](const std::string& statement, const std::stop_token& done) {
+                   return ask(address_, statement, done, is_proxied_);
+                 });
+  const auto backend = send("SET LOCAL statement_timeout = 0; " + backend_query());
   // A proxy makes up the process id that it gives at login.
-  is_proxied_ = parse_integer(PQgetvalue(session.get(), 0, 0)) != PQbackendPID(handle());
+  is_proxied_ = parse_integer(PQgetvalue(backend.get(), 0, 0)) != PQbackendPID(handle());
+  if (!is_proxied_) watch_->identify(backend_statements(backend.get(), false));
+  end_abandoned_sessions(address_, [&](const std::string& ending) { send(ending); });
   if (!is_proxied_) {
     send(own_settings(false));
     return;
@@ -160,17 +176,52 @@ Client::Client(const ServerAddress& address, std::stop_token stop, std::string_v
                              .get()) == 1;
 }
 
+Client::~Client() {
+  wait([&] { handle_.reset(); });
+}
+
+std::optional<TextRows> Client::ask(ServerAddress address, const std::string& statement, const std::stop_token& stop,
+                                    bool may_change_pool) {
+  const Deadline deadline(address.inquiry_time(), stop);
+  Client second;
+  second.stop_ = deadline.token();
+  try {
+    second.connect(connection_options(address));
+    second.watch_.emplace(PQsocket(second.handle()), address, second.stop_);
+    return rows_of(second.send(statement).get());
+  } catch (const Error& error) {
+    const bool is_refused = second.watch_ ? PQstatus(second.handle()) == CONNECTION_OK
+                                          : std::string_view(PQerrorMessage(second.handle())).contains(before_sqlstate);
+    if (is_refused || error.code() == Code::invalid) return TextRows();
+  }
+  if (!second.watch_ || !may_change_pool) return std::nullopt;
+  // A pooler whose sessions are all busy lets a client in and keeps it waiting, just as when its server has hung. Each
+  // database has a pool of its own, and shows the sessions of all.
+  address.database = address.database == "postgres" ? "template1" : "postgres";
+  return ask(std::move(address), statement, stop, false);
+}
+
+Result Client::send(const std::string& statement) {
+  return checked(wait([&] { return PQexec(handle(), statement.c_str()); }));
+}
+
 void Client::keep_session() {
-  if (std::exchange(is_proxied_, false)) send(own_settings(false));
+  if (!is_proxied_.exchange(false)) return;
+  const auto backend = send(formatted("{}; {}", own_settings(false), backend_query()));
+  watch_.value().identify(backend_statements(backend.get(), false));
 }
 
 bool Client::needs_transaction() const { return is_proxied_ && PQtransactionStatus(handle()) == PQTRANS_IDLE; }
 
 Result Client::begin(const std::string& statement) {
   const bool writes = may_write_ && !statement.contains("READ ONLY");
+  watch_.value().identify({});
   try {
-    return send(formatted("{}; {} {}; {}", statement, writes ? "SET LOCAL transaction_read_only = off;" : "",
-                          role_defaults, own_settings(true)));
+    auto backend =
+        send(formatted("{}; {} {}; {}; {}", statement, writes ? "SET LOCAL transaction_read_only = off;" : "",
+                       role_defaults, own_settings(true), backend_query()));
+    watch_.value().identify(backend_statements(backend.get(), true));
+    return backend;
   } catch (const SqlError& error) {
     // As when the pooler's server has become a standby since this client logged in.
     throw SqlError(Code::unavailable, error.cause(), error.what());
@@ -186,7 +237,7 @@ void Client::in_one_session(const std::function<void()>& work) {
     // No later statement may run in this transaction, which nobody would commit. The rest of a result is not worth
     // reading.
     if (PQtransactionStatus(handle()) == PQTRANS_ACTIVE) shutdown(PQsocket(handle()), SHUT_RDWR);
-    PQclear(PQexec(handle(), "ROLLBACK"));
+    PQclear(wait([&] { return PQexec(handle(), "ROLLBACK"); }));
     throw;
   }
   send("COMMIT");
@@ -203,10 +254,10 @@ void Client::connect(const std::string& options) {
   handle_.reset(PQconnectStart(options.c_str()));
   PQsetErrorVerbosity(handle(), PQERRORS_VERBOSE);
   PQsetNoticeProcessor(handle(), [](void* /*state*/, const char* /*notice*/) {}, nullptr);
-  const ConnectWait wait(stop_);
+  const ConnectWait login(stop_);
   for (auto step = PGRES_POLLING_WRITING; step != PGRES_POLLING_OK; step = PQconnectPoll(handle())) {
     if (PQstatus(handle()) == CONNECTION_BAD) throw_login_error(PQerrorMessage(handle()));
-    wait.until_ready(PQsocket(handle()), step == PGRES_POLLING_WRITING);
+    login.until_ready(PQsocket(handle()), step == PGRES_POLLING_WRITING);
   }
 }
 
@@ -214,7 +265,7 @@ Result Client::checked(PGresult* result) const {
   Result owned(result, PQclear);
   const auto status = PQresultStatus(result);
   if (status != PGRES_FATAL_ERROR && status != PGRES_BAD_RESPONSE) return owned;
-  connect::throw_if_stopped(stop_);
+  throw_if_cut_off();
   const auto sqlstate = field_of(result, PG_DIAG_SQLSTATE);
   if (sqlstate.empty()) throw_connection_error();
   auto cause = SqlError::Cause::other;
@@ -229,22 +280,22 @@ Result Client::checked(PGresult* result) const {
                  message_of(result));
 }
 
-TextRows Client::select(const std::string& query) {
-  const auto result = execute(query);
-  TextRows rows(PQntuples(result.get()));
-  for (int row = 0; row < std::ssize(rows); ++row) {
-    for (int i = 0; i < PQnfields(result.get()); ++i) rows[row].emplace_back(PQgetvalue(result.get(), row, i));
-  }
-  return rows;
-}
+TextRows Client::select(const std::string& query) { return rows_of(execute(query).get()); }
 
 Result Client::next_result() {
-  PGresult* result = PQgetResult(handle());
+  PGresult* result = wait([&] { return PQgetResult(handle()); });
   return result ? checked(result) : Result(nullptr, PQclear);
 }
 
-void Client::throw_connection_error() const {
+void Client::throw_if_cut_off() const {
   connect::throw_if_stopped(stop_);
+  if (const auto verdict = watch_ ? watch_->verdict() : std::nullopt) {
+    throw SqlError(Code::unavailable, SqlError::Cause::other, "PostgreSQL " + *verdict);
+  }
+}
+
+void Client::throw_connection_error() const {
+  throw_if_cut_off();
   throw SqlError(Code::unavailable, SqlError::Cause::other,
                  formatted("Lost the connection to PostgreSQL: {}", split(PQerrorMessage(handle()), "\n").front()));
 }

@@ -5,6 +5,7 @@
 // keep nothing in the session past a transaction: no temporary table, prepared statement, lock or setting.
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -28,8 +29,16 @@ class Client {
  public:
   // Its statements have fixed settings for times and text, whatever the role's are. `more_options` are libpq's.
   Client(const ServerAddress& address, std::stop_token stop, std::string_view more_options = "");
+  ~Client();
 
   PGconn* handle() const { return handle_.get(); }
+  const ServerAddress& address() const { return address_; }
+
+  // Every call that may block on the socket goes through here, which gives it a deadline.
+  template <typename Call>
+  decltype(auto) wait(const Call& call) {
+    return watch_ ? watch_->wait(call) : call();
+  }
 
   // Takes what a libpq call returned, and throws if it is an error.
   Result checked(PGresult* result) const;
@@ -52,13 +61,17 @@ class Client {
   void keep_session();
 
  private:
+  static std::optional<TextRows> ask(ServerAddress address, const std::string& statement, const std::stop_token& stop,
+                                     bool may_change_pool);
   void connect(const std::string& options);
-  Result send(const std::string& statement) { return checked(PQexec(handle(), statement.c_str())); }
+  void throw_if_cut_off() const;
+  Result send(const std::string& statement);
   bool needs_transaction() const;
   Result begin(const std::string& statement);
 
-  bool is_proxied_ = false;
-  bool may_write_ = false;  // By the role's own default. Known only behind a proxy.
+  ServerAddress address_;
+  std::atomic<bool> is_proxied_ = false;  // The watch's thread reads it.
+  bool may_write_ = false;                // By the role's own default. Known only behind a proxy.
   std::stop_token stop_;
   std::unique_ptr<PGconn, void (*)(PGconn*)> handle_{nullptr, PQfinish};
   std::optional<SocketWatch> watch_;

@@ -53,7 +53,8 @@ void append_text_row(std::string& out, Row row) {
 void send(Client& client, std::string_view bytes) {
   while (!bytes.empty()) {
     const auto piece = take_bytes(bytes, std::min(bytes.size(), limits::mebibyte));
-    if (PQputCopyData(client.handle(), &piece.front(), static_cast<int>(piece.size())) == 1) continue;
+    const auto size = static_cast<int>(piece.size());
+    if (client.wait([&] { return PQputCopyData(client.handle(), &piece.front(), size); }) == 1) continue;
     client.next_result();  // The server's own error, if it sent one.
     client.throw_connection_error();
   }
@@ -72,7 +73,7 @@ void copy_in(Client& client, const std::string& target, std::span<const SqlColum
   if (binary) send(client, copy_header);
   while (const auto chunk = chunks.next()) send(client, chunk->bytes);
   if (binary) send(client, "\xFF\xFF");
-  if (PQputCopyEnd(client.handle(), nullptr) != 1) client.throw_connection_error();
+  if (client.wait([&] { return PQputCopyEnd(client.handle(), nullptr); }) != 1) client.throw_connection_error();
   while (client.next_result()) {
   }
 }
@@ -102,11 +103,12 @@ constexpr PostgresDialect postgres_dialect;
 class PostgresSession final : public SqlSession {
  public:
   explicit PostgresSession(const connect::Session& session)
-      : SqlSession(postgres_dialect), address_(address_of(session.connection)), client_(address_, session.stop) {}
+      : SqlSession(postgres_dialect), client_(address_of(session.connection), session.stop) {}
 
   std::string summary() override {
     return formatted("Connected to PostgreSQL {} at {} as {}, {} TLS", select("SHOW server_version").at(0).at(0),
-                     address_.shown(), address_.user, PQsslInUse(client_.handle()) != 0 ? "with" : "without");
+                     client_.address().shown(), client_.address().user,
+                     PQsslInUse(client_.handle()) != 0 ? "with" : "without");
   }
 
   std::int64_t execute(const std::string& statement) override {
@@ -160,7 +162,6 @@ class PostgresSession final : public SqlSession {
   void read(const BoundQuery& query, RowSink& sink) override { read_query(client_, query, sink); }
 
  private:
-  ServerAddress address_;
   Client client_;
 };
 

@@ -49,8 +49,9 @@ class Reader {
 
   // Preparing also proves that the text is one whole statement, which can be put in brackets.
   void describe() {
-    client_.checked(PQprepare(client_.handle(), "", text_.c_str(), parameter_count(), parameter_types_.data()));
-    const auto shape = client_.checked(PQdescribePrepared(client_.handle(), ""));
+    client_.checked(client_.wait(
+        [&] { return PQprepare(client_.handle(), "", text_.c_str(), parameter_count(), parameter_types_.data()); }));
+    const auto shape = client_.checked(client_.wait([&] { return PQdescribePrepared(client_.handle(), ""); }));
     if (PQnparams(shape.get()) != parameter_count()) fail(Code::invalid, "Write each parameter as :name");
     std::vector<std::string> aliases;
     std::vector<std::string> outputs;
@@ -86,7 +87,8 @@ class Reader {
     };
     char* message = nullptr;
     int size = 0;
-    for (bool is_first = true; (size = PQgetCopyData(client_.handle(), &message, 0)) > 0; is_first = false) {
+    const auto receive = [&] { return PQgetCopyData(client_.handle(), &message, 0); };
+    for (bool is_first = true; (size = client_.wait(receive)) > 0; is_first = false) {
       const std::unique_ptr<char, void (*)(void*)> owned(message, PQfreemem);
       row = std::string_view(message, size);
       if (is_first) take_bytes(row, copy_header.size());
@@ -100,9 +102,11 @@ class Reader {
   void read_chunks() {
     constexpr int rows_per_chunk = 100;
     constexpr int in_binary = 1;
-    if (PQsendQueryParams(client_.handle(), text_.c_str(), parameter_count(), parameter_types_.data(),
-                          parameters_.data(), nullptr, nullptr, in_binary) != 1 ||
-        PQsetChunkedRowsMode(client_.handle(), rows_per_chunk) != 1) {
+    const auto send = [&] {
+      return PQsendQueryParams(client_.handle(), text_.c_str(), parameter_count(), parameter_types_.data(),
+                               parameters_.data(), nullptr, nullptr, in_binary);
+    };
+    if (client_.wait(send) != 1 || PQsetChunkedRowsMode(client_.handle(), rows_per_chunk) != 1) {
       client_.throw_connection_error();
     }
     while (const auto chunk = client_.next_result()) {

@@ -11,9 +11,15 @@
 namespace tablecast::connect::mysql {
 namespace {
 
-constexpr std::int64_t heartbeat_seconds = 2;  // LIMIT
-constexpr unsigned silence_seconds = 30;       // LIMIT
+constexpr std::chrono::seconds longest_heartbeat(2);  // LIMIT
+constexpr std::chrono::seconds longest_silence(30);   // LIMIT
 constexpr auto dump_by_gtid = static_cast<enum_server_command>(30);
+
+db::ServerAddress log_address(const Session& session) {
+  auto address = db::mysql::address_of(session.connection);
+  address.silence = std::min(address.silence, longest_silence);
+  return address;
+}
 
 // The source drops a replica when another comes with its id. People give theirs small numbers.
 std::uint32_t new_replica_id() { return std::random_device()() | 1U << 31; }
@@ -79,12 +85,14 @@ GtidSet Server::purged() {
 std::int64_t Server::time() { return parse_integer(ask("SELECT FLOOR(UNIX_TIMESTAMP(NOW(6)) * 1000000)")).value_or(0); }
 
 LogStream::LogStream(const Session& session, bool is_mariadb, const GtidSet& seen, bool waits)
-    : client_(db::mysql::address_of(session.connection), session.stop, silence_seconds), waits_(waits) {
+    : client_(log_address(session), session.stop), waits_(waits) {
+  using std::chrono::nanoseconds;
+  const auto heartbeat = std::min<nanoseconds>(longest_heartbeat, nanoseconds(client_.address().silence) / 4);
   const auto checksum = client_.select("SELECT @@global.binlog_checksum").at(0).at(0);
   starts_with_checksums_ = checksum != "NONE";
   client_.execute(formatted(R"(SET @master_binlog_checksum = {0}, @source_binlog_checksum = {0},
     @master_heartbeat_period = {1}, @source_heartbeat_period = {1}, net_write_timeout = 600)",
-                            db::mysql::literal(checksum), heartbeat_seconds * nanos_per_second));
+                            db::mysql::literal(checksum), heartbeat.count()));
   if (is_mariadb) {
     client_.execute(
         formatted("SET @mariadb_slave_capability = 4, @slave_connect_state = {}", db::mysql::literal(seen.text())));
@@ -92,14 +100,15 @@ LogStream::LogStream(const Session& session, bool is_mariadb, const GtidSet& see
   const auto request = dump_request(is_mariadb, seen, waits);
   auto* handle = client_.handle();
   const auto command = is_mariadb ? COM_BINLOG_DUMP : dump_by_gtid;
-  if (handle->methods->db_command(handle, command, request.data(), request.size(), 1, nullptr) != 0) {
-    client_.throw_last_error();
-  }
+  const auto send = [&] {
+    return handle->methods->db_command(handle, command, request.data(), request.size(), 1, nullptr);
+  };
+  if (client_.wait(send) != 0) client_.throw_last_error();
 }
 
 std::optional<std::string_view> LogStream::next() {
   auto* handle = client_.handle();
-  const auto size = mysql_net_read_packet(handle);
+  const auto size = client_.wait([&] { return mysql_net_read_packet(handle); });
   if (size == 0 || size == packet_error) {
     if (mysql_errno(handle) != ER_MASTER_FATAL_ERROR_READING_BINLOG) client_.throw_last_error();
     fail(Code::diverged, "The source cannot send its binary log from the stored position: {}", mysql_error(handle));

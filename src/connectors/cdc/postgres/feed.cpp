@@ -61,6 +61,7 @@ class LogStream {
     check_slot_holds(client_, options_.slot, started_.position.lsn);
     for (;;) {
       const bool has_read = read_messages();
+      if (has_read) last_heard_ = Clock::now();
       if (Clock::now() >= next_tick_) tick();
       if (has_read && !until_caught_up) continue;
       decoder_.flush();
@@ -121,19 +122,30 @@ class LogStream {
     at_last_tick_ = decoder_.committed();
   }
 
-  void send_status() {
+  void send_status(bool wants_reply = false) {
     std::string status = "r";
     for (const Lsn lsn : {decoder_.committed(), confirmed_, confirmed_}) db::postgres::put(status, lsn);
     db::postgres::put(status, (now().time_since_epoch() - std::chrono::seconds(db::postgres::epoch_seconds)).count());
-    db::postgres::put<char>(status, 0);  // No reply is wanted.
-    if (PQputCopyData(log_.handle(), status.data(), static_cast<int>(status.size())) != 1 ||
-        PQflush(log_.handle()) != 0) {
-      log_.throw_connection_error();
-    }
+    db::postgres::put<char>(status, wants_reply ? 1 : 0);
+    const bool is_sent = log_.wait([&] {
+      return PQputCopyData(log_.handle(), status.data(), static_cast<int>(status.size())) == 1 &&
+             PQflush(log_.handle()) == 0;
+    });
+    if (!is_sent) log_.throw_connection_error();
+  }
+
+  // A server with no changes to send is as silent as one that has hung, until it is asked for a reply.
+  void ping() {
+    send_status(true);
+    pollfd reply{.fd = PQsocket(log_.handle()), .events = POLLIN};
+    log_.wait([&] { return poll(&reply, 1, -1); });
+    last_heard_ = Clock::now();
   }
 
   // A server that shuts down ends the idle connection at once, but would wait on the other until all is confirmed.
   void wait() {
+    constexpr int pings_per_silence = 8;
+    if ((Clock::now() - last_heard_) * pings_per_silence >= log_.address().silence) return ping();
     std::array<pollfd, 2> sockets{{{PQsocket(log_.handle()), POLLIN}, {PQsocket(client_.handle()), POLLIN}}};
     const auto patience = std::chrono::ceil<std::chrono::milliseconds>(next_tick_ - Clock::now());
     poll(sockets.data(), sockets.size(), static_cast<int>(std::max(patience, 0ms).count()));
@@ -149,6 +161,7 @@ class LogStream {
   Lsn confirmed_ = 0;
   Lsn at_last_tick_ = 0;
   Lsn checked_ = 0;
+  Clock::time_point last_heard_ = Clock::now();
   Clock::time_point next_tick_;
   Clock::time_point next_check_;
 };

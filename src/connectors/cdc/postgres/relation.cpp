@@ -89,9 +89,10 @@ void ServerCasts::run() {
       values.push_back(values_[at].c_str());
       lengths.push_back(static_cast<int>(values_[at].size()));
     }
-    results_.push_back(client_.checked(PQexecParams(client_.handle(), ("SELECT " + join(outputs, ", ")).c_str(),
-                                                    static_cast<int>(values.size()), &types_[first], values.data(),
-                                                    lengths.data(), &formats_[first], in_binary)));
+    results_.push_back(client_.checked(client_.wait([&] {
+      return PQexecParams(client_.handle(), ("SELECT " + join(outputs, ", ")).c_str(), static_cast<int>(values.size()),
+                          &types_[first], values.data(), lengths.data(), &formats_[first], in_binary);
+    })));
   }
   values_.clear();
   casts_.clear();
