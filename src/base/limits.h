@@ -37,7 +37,7 @@ constexpr std::size_t warning_bytes = 2'000;
 constexpr std::size_t worker_message_bytes = 256 * mebibyte;
 constexpr int interruptions = 20;
 constexpr int moving_plans_per_source = 3;
-constexpr int unfinished_plans_per_source = 1'000;
+constexpr int unfinished_runs_per_source = 16;
 
 // Tables
 constexpr int column_nesting = 16;

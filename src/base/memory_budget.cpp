@@ -39,17 +39,25 @@ std::int64_t MemoryBudget::small_bytes() const { return std::max(size_ / 16, 2 *
 bool MemoryBudget::may_start(Work& work) {
   // Idle workers do not count, as they give way.
   std::int64_t taken = 0;
+  std::int64_t held = 0;
   const Work* first = nullptr;
   bool first_waits_for_older = false;
   for (const Work& other : work_) {
     if (other.phase == Phase::running) {
-      taken += std::max(other.expected_bytes, other.process != nullptr ? other.process->bytes : 0);
+      const auto bytes = other.process != nullptr ? other.process->bytes : 0;
+      held += bytes;
+      taken += std::max(other.expected_bytes, bytes);
     } else if (other.phase == Phase::waiting && first == nullptr) {
       first = &other;
       first_waits_for_older = taken + other.expected_bytes > size_;
     }
   }
   const bool fits = taken + work.expected_bytes <= size_;
+  // Older work may be waiting for it, as a function does for its own query. So room that is only set aside will do.
+  if (!fits && work.expected_bytes <= small_bytes() && held + work.expected_bytes <= size_) {
+    if (!work.due) work.due = Clock::now() + patience_with_younger;
+    return Clock::now() >= *work.due;
+  }
   // Small work goes ahead only while that delays no one.
   if (&work != first) return fits && first_waits_for_older && work.expected_bytes <= small_bytes();
   if (fits || first_waits_for_older) {

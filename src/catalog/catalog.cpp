@@ -1,6 +1,7 @@
 #include "catalog/catalog.h"
 
 #include "base/error.h"
+#include "base/log.h"
 #include "catalog/migrations.h"
 
 namespace tablecast::catalog {
@@ -8,7 +9,15 @@ namespace tablecast::catalog {
 Catalog::Catalog(const Home& home)
     : database(home.catalog()), connections(database, home.secret_key()), readers(home.catalog(), database) {
   migrate(database);
-  readers.read();  // So that one is open even if file descriptors run out.
+  if (database.value<int>("PRAGMA auto_vacuum") == 0) {
+    try {
+      database.execute_script("VACUUM");
+    } catch (const Error& error) {
+      log_error(formatted("The catalog cannot shrink until a later start has rewritten it. {}", error.what()));
+    }
+  }
+  files.forget_copies();  // A restored or moved store lacks them.
+  readers.read();         // So that one is open even if file descriptors run out.
   if (auto id = database.value<FolderId>("SELECT id FROM folder")) {
     folder = std::move(*id);
     return;

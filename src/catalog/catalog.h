@@ -5,6 +5,7 @@
 #include "catalog/connections.h"
 #include "catalog/database.h"
 #include "catalog/definitions.h"
+#include "catalog/files.h"
 #include "catalog/history.h"
 #include "catalog/lineage.h"
 #include "catalog/readers.h"
@@ -29,6 +30,7 @@ struct Catalog {
   FilePins pins;
   Definitions definitions{database};
   Versions versions{database, &pins};
+  Files files{database, &pins};
   States states{database};
   Runs runs{database};
   History history{database};

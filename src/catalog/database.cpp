@@ -1,12 +1,23 @@
 #include "catalog/database.h"
 
+#include <fcntl.h>
 #include <sqlite3.h>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "base/log.h"
 
 namespace tablecast::catalog {
 namespace {
+
+// A commit that finds the disk full stops the server. With room set aside in the log, those under way still land, and
+// so do the ones that free space. A file system that cannot do this, or is short already, goes without.
+void reserve_space(const Path& log) {
+  constexpr std::uintmax_t bytes = 8 * limits::mebibyte;
+  std::error_code unknown;
+  const Descriptor file(::open(log.c_str(), O_WRONLY | O_CLOEXEC));
+  if (file && space(log, unknown).available > 4 * bytes) ::fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, bytes);
+}
 
 // Takes the place of SQLite's own hook, so it must also checkpoint as that would.
 int after_commit(void* log_pages, sqlite3* handle, const char* name, int pages) {
@@ -82,9 +93,12 @@ Database::Database(const Path& path, Mode mode) {
     check(sqlite3_db_config(handle_, SQLITE_DBCONFIG_ENABLE_QPSG, 1, nullptr));
     execute_script("PRAGMA busy_timeout = 10000; PRAGMA cache_size = -4096");
     if (mode == Mode::read_only) return;
+    execute_script("PRAGMA auto_vacuum = INCREMENTAL");  // Only a new file, or VACUUM, follows this.
     execute_script(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST");
     sqlite3_wal_hook(handle_, after_commit, &log_pages_);
+    execute_script("SELECT 1 FROM sqlite_schema");  // Creates the log.
+    reserve_space(Path(path).concat("-wal"));
   } catch (const Error& error) {
     sqlite3_close(handle_);
     throw error.at(path.string());
@@ -102,6 +116,24 @@ void Database::checkpoint() {
   const std::lock_guard lock(mutex_);
   sqlite3_wal_checkpoint(handle_, nullptr);  // If it fails, the log still has everything.
   log_pages_ = 0;
+}
+
+void Database::sync() {
+  Transaction transaction(*this);
+  // A commit that writes nothing syncs nothing.
+  execute_script(formatted("PRAGMA user_version = {}", *value<int>("PRAGMA user_version")));
+  transaction.commit();
+}
+
+bool Database::shrink() {
+  constexpr std::int64_t few_pages = 256;
+  Transaction transaction(*this, Transaction::Durability::deferred);
+  const auto unused = *value<std::int64_t>("PRAGMA freelist_count");
+  if (unused < few_pages || 2 * unused < *value<std::int64_t>("PRAGMA page_count")) return false;
+  execute_script(formatted("PRAGMA incremental_vacuum({})", few_pages));
+  const bool has_shrunk = *value<std::int64_t>("PRAGMA freelist_count") < unused;
+  transaction.commit();
+  return has_shrunk;
 }
 
 void Database::execute_script(const std::string& sql) {

@@ -125,6 +125,11 @@ class Database {
   // commit starts the log afresh.
   void checkpoint();
 
+  // Makes every earlier commit durable, and so also the deferred ones.
+  void sync();
+  // Gives some unused pages back to the file system, if they are a large part of the file. False if there is no need.
+  bool shrink();
+
   // Any number of statements, with no parameters.
   void execute_script(const std::string& sql);
 

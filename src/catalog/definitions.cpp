@@ -7,9 +7,10 @@ using Text = std::string;
 std::vector<Project> Definitions::projects() {
   return database_.rows<Project>(
       [](Query& row) {
-        return Project{row.read<ProjectKey>(), row.read<Text>(), row.read<Text>(), row.read<Timestamp>()};
+        return Project{row.read<ProjectKey>(), row.read<Text>(), row.read<Text>(), row.read<Timestamp>(),
+                       parse_project_spec(JsonObject(parse_json(row.read<Text>())))};
       },
-      "SELECT key, name, description, created FROM projects WHERE NOT deleted ORDER BY name");
+      "SELECT key, name, description, created, spec FROM projects WHERE NOT deleted ORDER BY name");
 }
 
 ProjectKey Definitions::add_project(const Text& name, const Text& description) {
@@ -20,6 +21,10 @@ ProjectKey Definitions::add_project(const Text& name, const Text& description) {
 void Definitions::update(const Project& project) {
   database_.execute("UPDATE projects SET name = ?, description = ? WHERE key = ?", project.name, project.description,
                     project.key);
+}
+
+void Definitions::set_spec(ProjectKey project, const ProjectSpec& spec) {
+  database_.execute("UPDATE projects SET spec = ? WHERE key = ?", to_text(to_json(spec)), project);
 }
 
 void Definitions::remove(ProjectKey project) {
@@ -44,8 +49,8 @@ std::vector<Collection> Definitions::collections() {
 
 CollectionKey Definitions::add_collection(ProjectKey project, const Text& name, const Text& description) {
   return database_.insert<CollectionKey>(
-      "INSERT INTO collections (project, name, description, created) VALUES (?, ?, ?, ?)", project, name, description,
-      now());
+      "INSERT INTO collections (project, name, description, created, keep) VALUES (?, ?, ?, ?, 'inherit')", project,
+      name, description, now());
 }
 
 void Definitions::update(const Collection& collection) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "catalog/database.h"
+#include "model/project_spec.h"
 
 namespace tablecast::catalog {
 
@@ -15,6 +16,7 @@ struct Project {
   std::string name;
   std::string description;
   Timestamp created;
+  ProjectSpec spec;
 };
 
 struct Collection {
@@ -25,7 +27,7 @@ struct Collection {
   Timestamp created;
   std::optional<ConnectionKey> connection;
   std::string connection_type;
-  std::string keep;  // For parse_retention, as is a table's.
+  std::string keep;  // As a command set it: for parse_retention, or keep_inherited. So is a table's.
 };
 
 struct FunctionRow {
@@ -57,6 +59,7 @@ class Definitions {
   std::vector<Project> projects();
   ProjectKey add_project(const std::string& name, const std::string& description);
   void update(const Project& project);
+  void set_spec(ProjectKey project, const ProjectSpec& spec);
   void remove(ProjectKey project);  // With its collections.
 
   std::vector<Collection> collections();

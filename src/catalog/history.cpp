@@ -13,9 +13,19 @@ namespace {
 
 using Text = std::string;
 
+// A parked run's row says how things stood when it was parked. Its function's backlog says how they stand.
+const Text obstacle_of_r = R"(iif(r.parked AND r.status != 'blocked',
+  (SELECT backlog_obstacle FROM function_states WHERE function = r.function), r.obstacle))";
+const Text status_of_r =
+    "iif(r.parked AND r.status != 'blocked', iif(" + obstacle_of_r + " IS NULL, 'waiting', 'held'), r.status)";
+
 Text select_plans(std::string_view condition) {
   return Text(R"(
-    SELECT p.key, p.id, p.status, c.name || '/' || f.name, p.cause, p.opened,
+    SELECT p.key, p.id,
+           iif(p.parked, iif('waiting' IN (SELECT )" +
+              status_of_r + R"( FROM runs r WHERE plan = p.key), 'running', 'failed'),
+               p.status),
+           c.name || '/' || f.name, p.cause, p.opened,
            (SELECT sum(json_array_length(warnings)) FROM runs WHERE plan = p.key)
     FROM plans p
     JOIN functions f ON f.key = (SELECT function FROM runs WHERE plan = p.key ORDER BY key LIMIT 1)
@@ -32,11 +42,14 @@ PlanRecord read_plan(Query& row) {
 
 Text select_runs(std::string_view condition) {
   return Text(R"(
-    SELECT r.key, r.id, p.id, r.function, c.name || '/' || f.name, r.status, r.closed,
-           coalesce((SELECT r.status || ' by ' || oc.name || '/' || og.name || ', which failed' ||
+    SELECT r.key, r.id, p.id, r.function, c.name || '/' || f.name, )" +
+              status_of_r + R"(, r.closed,
+           coalesce((SELECT iif(r.status = 'blocked', 'blocked', 'held') || ' by ' || oc.name || '/' || og.name || ', which failed' ||
                             iif(o.plan = r.plan, '', ' in plan ' || op.id)
                      FROM runs o JOIN plans op ON op.key = o.plan JOIN functions og ON og.key = o.function
-                     JOIN collections oc ON oc.key = og.collection WHERE o.key = r.obstacle), r.reason),
+                     JOIN collections oc ON oc.key = og.collection WHERE o.key = )" +
+              obstacle_of_r + R"(),
+                    iif(r.status = 'skipped' AND r.reason = '', 'none of its trigger tables has a new version', r.reason)),
            r.error, r.traceback, r.attempts, r.started, r.ended, r.row_count, r.warnings,
            r.phase_times, r.peak_memory_bytes, r.why_full
     FROM plans p JOIN runs r ON r.plan = p.key
@@ -82,7 +95,11 @@ std::pair<FunctionKey, CurrentRun> read_current_run(Query& row) {
 
 }  // namespace
 
-PlanRecord History::plan(PlanKey plan) { return database_.rows(read_plan, select_plans("p.key = ?"), plan).at(0); }
+PlanRecord History::plan(PlanKey plan) {
+  const auto found = database_.rows(read_plan, select_plans("p.key = ?"), plan);
+  if (found.empty()) fail(Code::not_found, "The plan was past its tables' retention, and has just been removed");
+  return found.front();
+}
 
 PlanRecord History::plan(ProjectKey project, const PlanId& id) {
   const auto found = database_.rows(read_plan, select_plans("p.id = ? AND p.project = ?"), id, project);
@@ -120,7 +137,7 @@ std::vector<LogRecord> History::logs(RunKey run) {
 std::map<FunctionKey, CurrentRun> History::current_runs(ProjectKey project) {
   // Looking at a few runs of each function keeps the cost apart from the length of the history.
   const auto entries = database_.rows(read_current_run, R"(
-    SELECT f.key, r.id, p.id, r.status, r.ended, json_array_length(r.warnings)
+    SELECT f.key, r.id, p.id, )" + status_of_r + R"(, r.ended, json_array_length(r.warnings)
     FROM collections c JOIN functions f ON f.collection = c.key
     JOIN runs r ON r.key = (
       SELECT key FROM (SELECT key, status FROM runs WHERE function = f.key ORDER BY key DESC LIMIT 16)

@@ -301,6 +301,73 @@ ALTER TABLE runs ADD COLUMN phase_times TEXT;
 ALTER TABLE runs ADD COLUMN peak_memory_bytes INTEGER;
 -- Of a transformer: why it ran in full, or '' if it followed changes.
 ALTER TABLE runs ADD COLUMN why_full TEXT;
+
+-- The project file, as JSON.
+ALTER TABLE projects ADD COLUMN spec TEXT NOT NULL DEFAULT '{}';
+UPDATE collections SET keep = 'inherit' WHERE keep = 'all';
+
+-- A parked plan waits far back in a backlog, where only the catalog has it. So do its open runs.
+ALTER TABLE plans ADD COLUMN parked INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN parked INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX parked_runs ON runs (function, position) WHERE parked;
+ALTER TABLE function_states ADD COLUMN backlog_obstacle INTEGER;  -- The failed run that holds its parked ones.
+
+-- Retention has reached it, so it goes once nothing needs it.
+ALTER TABLE plans ADD COLUMN expiring INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX expiring_plans ON plans (key) WHERE expiring AND closed;
+-- Its runs up to this key are past retention.
+ALTER TABLE function_states ADD COLUMN expired_to INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE schemas (key INTEGER PRIMARY KEY, columns TEXT NOT NULL UNIQUE) STRICT;
+INSERT INTO schemas (columns) SELECT DISTINCT schema FROM versions;
+-- A version's row can outlast its run. `expired` is 1 until upkeep has looked at what that frees, and then 2.
+ALTER TABLE versions ADD COLUMN new_run INTEGER REFERENCES runs ON DELETE SET NULL;
+ALTER TABLE versions ADD COLUMN new_schema INTEGER REFERENCES schemas;
+UPDATE versions SET new_run = run, new_schema = (SELECT key FROM schemas WHERE columns = schema);
+DROP INDEX versions_of_run;
+DROP INDEX kept_versions;
+ALTER TABLE versions DROP COLUMN run;
+ALTER TABLE versions DROP COLUMN schema;
+ALTER TABLE versions RENAME COLUMN new_run TO run;
+ALTER TABLE versions RENAME COLUMN new_schema TO schema;
+CREATE INDEX versions_of_run ON versions (run);
+CREATE INDEX versions_of_schema ON versions (schema);
+CREATE INDEX children_of_version ON versions (parent) WHERE parent IS NOT NULL;
+CREATE INDEX kept_versions ON versions (table_key, number) WHERE NOT expired;
+CREATE INDEX newly_expired_versions ON versions (key) WHERE expired = 1;
+
+DELETE FROM files WHERE dead;
+ALTER TABLE files DROP COLUMN dead;
+-- 0 is loose, 1 inlined and 2 packed. A packed file keeps the size and checksum that it was written with.
+ALTER TABLE files ADD COLUMN form INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX loose_files ON files (bytes) WHERE form = 0;
+-- Of the packed files that are read through it: the longest chain, and the most spans and rows along one.
+ALTER TABLE files ADD COLUMN chain_links INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE files ADD COLUMN chain_work INTEGER NOT NULL DEFAULT 0;
+-- An inlined file's bytes, or a packed one's spans.
+CREATE TABLE file_contents (file INTEGER PRIMARY KEY REFERENCES files ON DELETE CASCADE, bytes BLOB NOT NULL) STRICT;
+-- The files that a packed one's spans point into. Ordinal -1 is the file that holds the spans, if they are many.
+CREATE TABLE file_sources (
+  file INTEGER NOT NULL REFERENCES files ON DELETE CASCADE,
+  ordinal INTEGER NOT NULL,
+  source INTEGER NOT NULL REFERENCES files,
+  PRIMARY KEY (file, ordinal)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX files_of_source ON file_sources (source);
+-- Those that have lost a user, and may have none left.
+CREATE TABLE released_files (file INTEGER PRIMARY KEY REFERENCES files ON DELETE CASCADE) STRICT;
+INSERT INTO released_files SELECT key FROM files WHERE key NOT IN (SELECT file FROM version_files);
+-- The store's files whose paths a user has been given. Some are copies of a file or version, made for that.
+CREATE TABLE loans (name TEXT PRIMARY KEY, copy_of TEXT UNIQUE, until INTEGER NOT NULL) STRICT;
+
+-- The versions before this number have been packed.
+ALTER TABLE tables ADD COLUMN packed_to INTEGER NOT NULL DEFAULT 0;
+-- A small pack that the next one takes in, and the oldest version that has rows in it.
+CREATE TABLE open_packs (
+  table_key INTEGER PRIMARY KEY REFERENCES tables,
+  file INTEGER NOT NULL UNIQUE REFERENCES files ON DELETE CASCADE,
+  first_number INTEGER NOT NULL
+) STRICT;
 )sql";
 
 constexpr std::array all_scripts{first_format, second_format};

@@ -12,6 +12,7 @@
 
 #include "base/mutex.h"
 #include "catalog/definitions.h"
+#include "catalog/files.h"
 #include "catalog/history.h"
 #include "catalog/lineage.h"
 #include "catalog/states.h"
@@ -26,6 +27,7 @@ struct Reader {
   Database database;
   Definitions definitions{database};
   Versions versions{database};
+  Files files{database};
   States states{database};
   History history{database};
   Lineage lineage{database};

@@ -40,6 +40,16 @@ OpenPlan read_plan(Query& row) {
           {parse_plan_status(row.read<Text>()), false, row.read<std::int64_t>(), row.read<bool>()}};
 }
 
+std::vector<OpenPlan> with_runs(Database& database, std::vector<OpenPlan> plans) {
+  for (auto& plan : plans) {
+    plan.runs = database.rows(read_run,
+                              "SELECT key, function, after, stale, status, closed, holds, retried_for, obstacle "
+                              "FROM runs WHERE plan = ? ORDER BY key",
+                              plan.key);
+  }
+  return plans;
+}
+
 }  // namespace
 
 PlanKey Runs::add_plan(ProjectKey project, std::string_view cause, Timestamp opened, bool full) {
@@ -82,14 +92,22 @@ void Runs::set_reason(RunKey run, std::string_view reason) {
 int Runs::start_attempt(RunKey run, const Text& code) {
   database_.execute("UPDATE runs SET attempts = attempts + 1, code = ?, started = ?, ended = NULL WHERE key = ?", code,
                     now(), run);
-  return *database_.value<int>("SELECT attempts FROM runs WHERE key = ?", run);
+  return attempts(run);
 }
+
+int Runs::attempts(RunKey run) { return *database_.value<int>("SELECT attempts FROM runs WHERE key = ?", run); }
 
 bool Runs::is_current(RunKey run, int attempt) {
   return database_.value<int>("SELECT attempts FROM runs WHERE key = ? AND status = 'running'", run) == attempt;
 }
 
 void Runs::add_log(RunKey run, int attempt, std::string_view text) {
+  // A run that holds may be tried for weeks. Its first and its last attempts tell the story.
+  constexpr int kept_at_each_end = 10;  // LIMIT
+  if (attempt > 2 * kept_at_each_end) {
+    database_.execute("DELETE FROM logs WHERE run = ? AND attempt > ? AND attempt <= ?", run, kept_at_each_end,
+                      attempt - kept_at_each_end);
+  }
   if (!text.empty()) database_.execute("INSERT INTO logs VALUES (?, ?, ?)", run, attempt, Bytes{text});
 }
 
@@ -153,14 +171,49 @@ std::int64_t Runs::last_position() {
 }
 
 std::vector<OpenPlan> Runs::open_plans() {
-  auto plans = database_.rows(read_plan, "SELECT key, status, position, placed FROM plans WHERE NOT closed");
-  for (auto& plan : plans) {
-    plan.runs = database_.rows(read_run,
-                               "SELECT key, function, after, stale, status, closed, holds, retried_for, obstacle "
-                               "FROM runs WHERE plan = ? ORDER BY key",
-                               plan.key);
-  }
-  return plans;
+  return with_runs(database_, database_.rows(read_plan, R"(SELECT key, status, position, placed FROM plans
+                                                           WHERE NOT closed AND NOT parked)"));
+}
+
+void Runs::park(const OpenPlan& plan) {
+  database_.execute("UPDATE plans SET parked = 1 WHERE key = ?", plan.key);
+  database_.execute("UPDATE runs SET parked = 1 WHERE plan = ? AND NOT closed", plan.key);
+}
+
+std::optional<OpenPlan> Runs::unpark(PlanKey plan) {
+  auto plans = database_.rows(
+      read_plan, "UPDATE plans SET parked = 0 WHERE key = ? AND parked RETURNING key, status, position, placed", plan);
+  if (plans.empty()) return std::nullopt;
+  database_.execute("UPDATE runs SET parked = 0 WHERE plan = ? AND +parked", plan);
+  return std::move(with_runs(database_, std::move(plans)).front());
+}
+
+std::vector<std::pair<PlanKey, std::int64_t>> Runs::parked_plans(FunctionKey function, std::int64_t limit) {
+  return database_.rows(
+      +[](Query& row) { return std::pair{row.read<PlanKey>(), row.read<std::int64_t>()}; },
+      "SELECT plan, position FROM runs WHERE function = ? AND parked ORDER BY position LIMIT ?", function, limit);
+}
+
+void Runs::cancel_parked(FunctionKey function, std::string_view reason) {
+  database_.execute(R"(UPDATE plans SET status = 'canceled', closed = 1, parked = 0
+                       WHERE key IN (SELECT plan FROM runs INDEXED BY parked_runs WHERE function = ?1 AND parked)
+                         AND NOT EXISTS (SELECT 1 FROM runs WHERE plan = plans.key AND NOT closed AND function != ?1))",
+                    function);
+  database_.execute(R"(UPDATE runs INDEXED BY parked_runs
+                       SET status = 'canceled', closed = 1, parked = 0, obstacle = NULL, reason = ?
+                       WHERE function = ? AND parked)",
+                    reason, function);
+}
+
+std::map<FunctionKey, std::int64_t> Runs::count_parked_runs() {
+  return {std::from_range,
+          database_.rows(
+              +[](Query& row) { return std::pair{row.read<FunctionKey>(), row.read<std::int64_t>()}; },
+              "SELECT function, count(*) FROM runs INDEXED BY parked_runs WHERE parked GROUP BY function")};
+}
+
+void Runs::set_backlog_obstacle(FunctionKey function, std::optional<RunKey> failure) {
+  database_.execute("UPDATE function_states SET backlog_obstacle = ? WHERE function = ?", failure, function);
 }
 
 }  // namespace tablecast::catalog

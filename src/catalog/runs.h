@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -38,6 +39,7 @@ class Runs {
 
   // Returns the attempt's number, which makes every earlier attempt stale.
   int start_attempt(RunKey run, const std::string& code);
+  int attempts(RunKey run);
   bool is_current(RunKey run, int attempt);
   void add_log(RunKey run, int attempt, std::string_view text);
   void set_warnings(RunKey run, const std::vector<std::string>& warnings);
@@ -54,7 +56,16 @@ class Runs {
   std::int64_t last_position_seen(FunctionKey function, std::int64_t position);
 
   std::int64_t last_position();
-  std::vector<OpenPlan> open_plans();
+  std::vector<OpenPlan> open_plans();  // But for the parked.
+
+  // See Planner::take_distant_plans().
+  void park(const OpenPlan& plan);
+  std::optional<OpenPlan> unpark(PlanKey plan);  // Nothing if it is not parked.
+  // The function's first parked plans, each with its position.
+  std::vector<std::pair<PlanKey, std::int64_t>> parked_plans(FunctionKey function, std::int64_t limit);
+  void cancel_parked(FunctionKey function, std::string_view reason);
+  std::map<FunctionKey, std::int64_t> count_parked_runs();
+  void set_backlog_obstacle(FunctionKey function, std::optional<RunKey> failure);
 
  private:
   Database& database_;

@@ -31,6 +31,13 @@ std::shared_ptr<sqlite3> connect(const Path& file, int flags) {
 
 std::int64_t number(const std::string& text) { return parse_integer(text).value_or(0); }
 
+// A backup, or a folder whose server is stopped, may not have been migrated.
+bool is_first_format(const Snapshot& catalog) {
+  bool is_first = false;
+  catalog.each("PRAGMA user_version", [&](Snapshot::Row row) { is_first = row[0] == "1"; });
+  return is_first;
+}
+
 }  // namespace
 
 Snapshot::Snapshot(const Path& file) : handle_(connect(file, SQLITE_OPEN_READONLY)) {
@@ -83,14 +90,33 @@ bool Snapshot::has_tables() const {
   return found;
 }
 
+FolderId folder_of(const Snapshot& catalog) {
+  FolderId folder;
+  catalog.each("SELECT id FROM folder", [&](Snapshot::Row row) { folder.text = row[0]; });
+  return folder;
+}
+
 std::vector<DataFile> needed_files(const Snapshot& catalog) {
   std::vector<DataFile> files;
-  catalog.each("SELECT name, bytes, checksum FROM files WHERE key IN (SELECT file FROM version_files)",
+  catalog.each(is_first_format(catalog)
+                   ? "SELECT name, bytes, checksum FROM files WHERE key IN (SELECT file FROM version_files)"
+                   : "SELECT name, bytes, checksum FROM files WHERE form = 0",
                [&](Snapshot::Row row) {
                  if (row[0].contains('/')) fail(Code::invalid, "It names a file outside the store");
                  files.push_back({row[0], 0, number(row[1]), row[2]});
                });
   return files;
+}
+
+void each_content(const Snapshot& catalog, const std::function<void(const DataFile&, const std::string&)>& visit) {
+  if (is_first_format(catalog)) return;
+  catalog.each(R"(SELECT f.name, f.row_count, f.bytes, f.checksum, f.form, c.bytes
+                  FROM files f LEFT JOIN file_contents c ON c.file = f.key
+                  WHERE f.form != 0 AND f.key NOT IN (SELECT file FROM file_sources WHERE ordinal < 0))",
+               [&](Snapshot::Row row) {
+                 const auto form = static_cast<DataFile::Form>(number(row[4]));
+                 visit({row[0], number(row[1]), number(row[2]), row[3], nullptr, form}, row[5]);
+               });
 }
 
 std::vector<SealedConnection> sealed_connections(const Snapshot& catalog) {
@@ -106,21 +132,34 @@ std::vector<SealedConnection> sealed_connections(const Snapshot& catalog) {
 FileDependents::FileDependents(const Snapshot& catalog) {
   catalog.each(R"(SELECT v.key, v.parent, v.expired, p.name, c.name || '/' || t.name, c.name || '/' || f.name, v.id,
                          v.number
-                  FROM versions v JOIN runs r ON r.key = v.run JOIN functions f ON f.key = r.function
+                  FROM versions v LEFT JOIN runs r ON r.key = v.run LEFT JOIN functions f ON f.key = r.function
                   LEFT JOIN tables t ON t.key = v.table_key
-                  JOIN collections c ON c.key = coalesce(t.collection, f.collection)
-                  JOIN projects p ON p.key = c.project)",
+                  LEFT JOIN collections c ON c.key = coalesce(t.collection, f.collection)
+                  LEFT JOIN projects p ON p.key = c.project)",
                [&](Snapshot::Row row) {
                  if (!row[1].empty()) children_[number(row[1])].push_back(number(row[0]));
                  if (row[2] == "0") kept_[number(row[0])] = {row[3], row[4], row[5], row[6], number(row[7])};
                });
   catalog.each("SELECT name, version FROM version_files JOIN files ON key = file",
                [&](Snapshot::Row row) { holders_[row[0]].push_back(number(row[1])); });
+  if (is_first_format(catalog)) return;
+  catalog.each("SELECT s.name, f.name FROM file_sources JOIN files s ON s.key = source JOIN files f ON f.key = file",
+               [&](Snapshot::Row row) { packed_on_[row[0]].push_back(row[1]); });
 }
 
 std::vector<AffectedVersion> FileDependents::of(const std::string& file) {
   std::set<std::int64_t, std::greater<>> reached;
-  for (auto pending = holders_[file]; !pending.empty();) {
+  std::vector<std::int64_t> pending;
+  std::set<std::string> seen{file};
+  for (std::vector files{file}; !files.empty();) {
+    const auto name = std::move(files.back());
+    files.pop_back();
+    pending.append_range(holders_[name]);
+    for (const auto& packed : packed_on_[name]) {
+      if (seen.insert(packed).second) files.push_back(packed);
+    }
+  }
+  while (!pending.empty()) {
     const auto version = pending.back();
     pending.pop_back();
     if (reached.insert(version).second) pending.append_range(children_[version]);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/files.h"
+#include "base/ids.h"
 #include "model/scan.h"
 
 struct sqlite3;
@@ -38,8 +39,13 @@ class Snapshot {
 
 // The rest is for a snapshot of the catalog, which may be damaged.
 
+FolderId folder_of(const Snapshot& catalog);
+
 // The store's files that some version needs.
 std::vector<DataFile> needed_files(const Snapshot& catalog);
+
+// Each file that the catalog itself holds, with its bytes if it is inlined and its spans if it is packed.
+void each_content(const Snapshot& catalog, const std::function<void(const DataFile&, const std::string&)>& visit);
 
 struct SealedConnection {
   std::string collection;  // "project/name"
@@ -58,7 +64,7 @@ struct AffectedVersion {
   std::int64_t number = 0;
 };
 
-// Which versions cannot be read without a file. A version needs its own files, and those of its parents.
+// Which versions cannot be read without a file. A version needs its own files, its parents', and their sources.
 class FileDependents {
  public:
   explicit FileDependents(const Snapshot& catalog);
@@ -70,6 +76,7 @@ class FileDependents {
   std::map<std::int64_t, AffectedVersion> kept_;
   std::map<std::int64_t, std::vector<std::int64_t>> children_;
   std::map<std::string, std::vector<std::int64_t>> holders_;
+  std::map<std::string, std::vector<std::string>> packed_on_;
 };
 
 }  // namespace tablecast::catalog

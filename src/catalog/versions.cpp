@@ -5,9 +5,12 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "catalog/files.h"
 
 namespace tablecast::catalog {
 namespace {
+
+using SchemaKey = Key<struct SchemaTag>;
 
 std::string select_versions(std::string_view condition) {
   return std::string(R"(SELECT v.key, v.id, v.table_key, v.number, v.row_count, v.created, p.id, r.id, v.key_columns
@@ -47,12 +50,15 @@ VersionKey Versions::insert(std::optional<TableKey> table, const NewVersion& ver
   if (parent && !database_.value<int>("SELECT 1 FROM version_files WHERE version = ?", *parent)) {
     parent = database_.value<VersionKey>("SELECT parent FROM versions WHERE key = ?", *parent);
   }
+  const auto columns = to_text(to_json(version.schema));
+  auto schema = database_.value<SchemaKey>("SELECT key FROM schemas WHERE columns = ?", columns);
+  if (!schema) schema = database_.insert<SchemaKey>("INSERT INTO schemas (columns) VALUES (?)", columns);
   const auto key = database_.insert<VersionKey>(
       R"(INSERT INTO versions (id, table_key, number, position, run, created, row_count, parent, key_columns, schema,
                                sum_of_rows)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, nullif(?, '')))",
       VersionId::random(), table, table ? head(*table) + 1 : 0, position, run, now(), version.rows, parent,
-      to_text(version.layer.keys), to_text(to_json(version.schema)), version.sum_of_rows);
+      to_text(version.layer.keys), schema, version.sum_of_rows);
   add_files(key, version.layer.added, false);
   add_files(key, version.layer.deleted, true);
   return key;
@@ -61,10 +67,8 @@ VersionKey Versions::insert(std::optional<TableKey> table, const NewVersion& ver
 void Versions::add_files(VersionKey version, const std::vector<DataFile>& files, bool deletes) {
   std::int64_t ordinal = 0;
   for (const auto& file : files) {
-    database_.execute("INSERT INTO files (name, row_count, bytes, checksum) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
-                      file.uri, file.rows, file.bytes, file.checksum);
-    database_.execute("INSERT INTO version_files VALUES (?, ?, ?, (SELECT key FROM files WHERE name = ? AND NOT dead))",
-                      version, deletes, ordinal++, file.uri);
+    database_.execute("INSERT INTO version_files VALUES (?, ?, ?, ?)", version, deletes, ordinal++,
+                      Files(database_).add(file));
   }
 }
 
@@ -80,10 +84,15 @@ std::int64_t Versions::head(TableKey table, std::int64_t position) {
 std::int64_t Versions::position_at(TableKey table, Timestamp time) {
   return database_
       .value<std::int64_t>(R"(SELECT position FROM versions v
-                              WHERE table_key = ? AND (SELECT min(created) FROM versions WHERE run = v.run) <= ?
+                              WHERE table_key = ? AND coalesce((SELECT min(created) FROM versions WHERE run = v.run), created) <= ?
                               ORDER BY number DESC LIMIT 1)",
                            table, time)
       .value_or(0);
+}
+
+bool Versions::is_before_gap(TableKey table, std::int64_t number) {
+  return database_.value<std::int64_t>("SELECT min(number) FROM versions WHERE table_key = ? AND number > ?", table,
+                                       number) > number + 1;
 }
 
 std::optional<Version> Versions::find(TableKey table, std::int64_t number) {
@@ -103,14 +112,12 @@ std::vector<Version> Versions::newest(TableKey table, std::int64_t limit) {
 
 Layer Versions::layer(VersionKey version) {
   Layer layer;
-  Query files(database_, R"(SELECT l.deletes, f.name, f.row_count, f.bytes, f.checksum
-                            FROM version_files l JOIN files f ON f.key = l.file
-                            WHERE l.version = ? ORDER BY l.deletes, l.ordinal)",
-              version);
-  while (files.next()) {
-    auto& list = files.read<bool>() ? layer.deleted : layer.added;
-    list.push_back(
-        {files.read<std::string>(), files.read<std::int64_t>(), files.read<std::int64_t>(), files.read<std::string>()});
+  static const std::string query = formatted(R"(SELECT l.deletes, {} FROM version_files l JOIN files f ON f.key = l.file
+                                                WHERE l.version = ? ORDER BY l.deletes, l.ordinal)",
+                                             file_columns);
+  for (Query row(database_, query, version); row.next();) {
+    auto& list = row.read<bool>() ? layer.deleted : layer.added;
+    list.push_back(read_file_record(row).file);
   }
   if (!layer.deleted.empty()) layer.keys = keys(version);
   return layer;
@@ -119,8 +126,10 @@ Layer Versions::layer(VersionKey version) {
 Scan Versions::scan(VersionKey version) {
   if (pins_ == nullptr) fail(Code::internal, "A read-only connection cannot pin files");
   // Holding this query keeps the chain from changing while it is followed.
-  Query top(database_, "SELECT schema, row_count FROM versions WHERE key = ? AND NOT expired", version);
-  if (!top.next()) fail(Code::not_found, "That version was just removed by gc");
+  Query top(database_, R"(SELECT s.columns, v.row_count FROM versions v JOIN schemas s ON s.key = v.schema
+                          WHERE v.key = ? AND NOT v.expired)",
+            version);
+  if (!top.next()) fail(Code::not_found, "That version was past the table's retention, and has just been removed");
   Scan scan{.schema = schema_from_json(parse_json(top.read<std::string>())), .rows = top.read<std::int64_t>()};
   for (std::optional link = version; link;
        link = database_.value<VersionKey>("SELECT parent FROM versions WHERE key = ?", *link)) {
@@ -146,6 +155,11 @@ std::vector<VersionKey> Versions::layer_owners(VersionKey version) {
 
 std::int64_t Versions::count(TableKey table) {
   return *database_.value<std::int64_t>("SELECT count(*) FROM versions WHERE table_key = ? AND NOT expired", table);
+}
+
+VersionKey Versions::last() {
+  return database_.value<VersionKey>("SELECT key FROM versions WHERE +table_key IS NOT NULL ORDER BY key DESC LIMIT 1")
+      .value_or({});
 }
 
 std::int64_t Versions::rows(VersionKey version) {

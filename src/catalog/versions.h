@@ -1,5 +1,5 @@
 // Table versions. Each is a schema, an optional parent, and one layer of files on top of the parent's rows.
-// Those that gc has expired keep their numbers, but are not found.
+// Those that have expired are not found, and their numbers are not used again.
 #pragma once
 
 #include <cstdint>
@@ -46,11 +46,15 @@ class Versions {
   std::int64_t head(TableKey table, std::int64_t position = latest);
   // The position of the last plan that had written the table by `time`, or 0. A run's versions appear together.
   std::int64_t position_at(TableKey table, Timestamp time);
+  // Whether the versions right after this one are gone without a trace. If so, head() may have meant any of them.
+  bool is_before_gap(TableKey table, std::int64_t number);
+
   std::optional<Version> find(TableKey table, std::int64_t number);
   std::optional<Version> find(TableKey table, const VersionId& id);
   std::vector<Version> newest(TableKey table, std::int64_t limit);  // Oldest first.
 
   std::int64_t count(TableKey table);
+  VersionKey last();  // That any table was given, or a zero key.
 
   // Pinned, with file names relative to the store. Not for a Reader: gc may have deleted files that it still sees.
   Scan scan(VersionKey version);

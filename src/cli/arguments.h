@@ -33,7 +33,7 @@ constexpr Flag new_name{"--new-name", "NAME", "Rename it"};
 constexpr Flag description{
     .name = "--description", .placeholder = "TEXT", .help = "What it is for", .may_be_empty = true};
 constexpr Flag connection_file{"--conn-file", "FILE", "A connection file or a dataset file"};
-constexpr Flag keep{"--keep", "WHICH", "What gc keeps: all, 10 (versions) or 30d; for a table also inherit"};
+constexpr Flag keep{"--keep", "WHICH", "Which versions to keep: all, 10 (versions), 30d or inherit"};
 constexpr Flag no_wait{"--no-wait", "", "Return as soon as the plan is durable"};
 constexpr Flag timeout{"--timeout", "SECONDS", "Stop waiting after this long. The plan goes on"};
 constexpr Flag at{"--at", "TIME", "Read as of this time, such as 2026-01-30T17:00Z"};

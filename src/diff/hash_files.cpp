@@ -172,6 +172,13 @@ void forget_files(const Path& folder, const std::vector<std::string>& names) {
   }
 }
 
+void forget_all_files(const Path& folder) {
+  std::error_code has_no_cache;
+  for (const auto& entry : std::filesystem::directory_iterator(folder / "hashes", has_no_cache)) {
+    std::filesystem::remove(entry);
+  }
+}
+
 void prepare_hash_files(const Scan& scan, const Workspace& workspace) {
   for (const auto& file : scan.files()) {
     if (is_worth_keeping(file) && exists(place_of(file))) open_hashes(scan.schema, file, workspace);

@@ -22,6 +22,7 @@ Path cached_file(const DataFile& data, std::string_view name, std::optional<std:
 
 // Removes the entries of these files of the store in `folder`.
 void forget_files(const Path& folder, const std::vector<std::string>& names);
+void forget_all_files(const Path& folder);
 
 // Makes the row hashes that a diff of this frame would make, but downloads nothing for that.
 void prepare_hash_files(const Scan& scan, const Workspace& workspace);

@@ -7,7 +7,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/parallel.h"
-#include "catalog/reclaim.h"
 #include "engine/scheduling/server_pause.h"
 #include "store/parquet/checksum.h"
 #include "store/remote/claim.h"
@@ -58,7 +57,7 @@ store::Store open_store(const Home& home, catalog::Catalog& catalog, const store
          home.settings().string());
   }
   const Bucket bucket(*settings, shutdown);
-  if (!place && catalog::has_live_files(catalog.database)) {
+  if (!place && catalog.files.loose_size().files > 0) {
     fail(Code::invalid,
          "The settings name the store {}, but this data folder's files are not there yet. Move them with: tablecast "
          "server move-store",
@@ -74,11 +73,14 @@ store::Store open_store(const Home& home, catalog::Catalog& catalog, const store
   return {home.store(), catalog.pins, bucket, std::move(claim)};
 }
 
-DataFolder::DataFolder(Home home, const store::BucketSettings* bucket, std::stop_token shutdown)
+DataFolder::DataFolder(Home home, const store::BucketSettings* bucket, const EngineSettings& settings,
+                       std::stop_token shutdown)
     : home_(std::move(home)),
       shutdown_(std::move(shutdown)),
       catalog_(home_),
       store_(open_store(home_, catalog_, bucket, shutdown_)),
+      files_(catalog_.files, store_, home_, settings.inline_bytes),
+      disk_(home_, settings.reserve_bytes),
       is_paused_(starts_paused(home_)) {}
 
 void DataFolder::end_pause() {
@@ -92,7 +94,7 @@ MovedStore move_store(const Home& home, const store::BucketSettings& settings) {
   const Bucket bucket = at_once.patient({});
   store::Claim claim(home, catalog.folder);
   claim.confirm(at_once);
-  const auto files = catalog::live_files(catalog.database);
+  const auto files = catalog.files.loose();
   const auto present = keys_of_files(bucket);
   std::atomic<std::int64_t> uploaded = 0;
   const auto move = [&](std::size_t index) {
@@ -115,7 +117,7 @@ ClaimedStore claim_store(const Home& home, const store::BucketSettings& settings
   const Bucket bucket(settings, {});
   store::Claim claim(home, catalog.folder);
   const auto place = claim.place_of_files();
-  const auto files = catalog::live_files(catalog.database);
+  const auto files = catalog.files.loose();
   const auto present = keys_of_files(bucket);
   const auto missing = std::ranges::count_if(
       files, [&](const DataFile& file) { return !present.contains(Bucket::key_of_file(file.uri)); });

@@ -7,7 +7,10 @@
 #include <stop_token>
 
 #include "catalog/catalog.h"
+#include "engine/disk_reserve.h"
+#include "engine/settings.h"
 #include "store/store.h"
+#include "versions/version_files.h"
 
 namespace tablecast::engine {
 
@@ -19,11 +22,13 @@ store::Store open_store(const Home& home, catalog::Catalog& catalog, const store
 // Thread-safe.
 class DataFolder {
  public:
-  DataFolder(Home home, const store::BucketSettings* bucket, std::stop_token shutdown);
+  DataFolder(Home home, const store::BucketSettings* bucket, const EngineSettings& settings, std::stop_token shutdown);
 
   const Home& home() const { return home_; }
   catalog::Catalog& catalog() { return catalog_; }
   const store::Store& store() const { return store_; }
+  const versions::VersionFiles& files() const { return files_; }
+  const DiskReserve& disk() const { return disk_; }
   // Set when the server stops.
   const std::stop_token& shutdown_token() const { return shutdown_; }
 
@@ -36,6 +41,8 @@ class DataFolder {
   const std::stop_token shutdown_;
   catalog::Catalog catalog_;
   const store::Store store_;
+  const versions::VersionFiles files_;
+  const DiskReserve disk_;
   std::atomic<bool> is_paused_;
 };
 

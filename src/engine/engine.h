@@ -10,8 +10,8 @@ class Engine {
  public:
   // The caller holds the data folder's lock, and has emptied its scratch folder. Unfinished plans resume at once.
   // `bucket` is null for the embedded store.
-  Engine(const Home& home, const store::BucketSettings* bucket, const workers::WorkerSettings& workers,
-         const sql::SqlSettings& sql);
+  Engine(const Home& home, const store::BucketSettings* bucket, const EngineSettings& settings,
+         const workers::WorkerSettings& workers, const sql::SqlSettings& sql);
   ~Engine() { shut_down(); }
 
   DataFolder& folder() { return folder_; }

@@ -16,10 +16,9 @@ PlanControl::PlanControl(DataFolder& folder, Scheduler& scheduler, TopologySourc
       streams_(streams),
       scheduler_(scheduler) {}
 
-void PlanControl::start(int threads) {
+void PlanControl::start() {
   const Lock lock(mutex_);
   dispatch();
-  for (int i = 0; i < threads; ++i) threads_.emplace_back([this] { carry_out_jobs(); });
   threads_.emplace_back([this] { keep_time(); });
 }
 
@@ -80,6 +79,11 @@ void PlanControl::dispatch(std::size_t taken_by_caller) {
     queue_.push_back(&attempt);
   }
   for (auto i = taken_by_caller; i < queue_.size(); ++i) job_queued_.notify_one();
+  try {
+    for (; idle_threads_ < queue_.size(); ++idle_threads_) threads_.emplace_back([this] { carry_out_jobs(); });
+  } catch (const std::system_error& error) {
+    log_error(formatted("A run waits for a thread. {}", error.what()));
+  }
   if (std::exchange(failures_, scheduler_.failures()) != scheduler_.failures()) failed_.notify_all();
   ++revision_;
   revised_.notify_all();
@@ -96,6 +100,7 @@ void PlanControl::carry_out_jobs() {
     if (queue_.empty()) return;
     Attempt& attempt = *queue_.front();
     queue_.pop_front();
+    --idle_threads_;
     lock.unlock();
     auto stream = attempt.job.definition->is_stream() ? streams_.find(attempt.job.function) : nullptr;
     const auto outcome = runner_.run(attempt.job, attempt.log, attempt.stop.get_token(), stream.get());
@@ -107,12 +112,14 @@ void PlanControl::carry_out_jobs() {
       halt(formatted("Stopping, as the end of a run could not be recorded. {}", error.what()));
     }
     attempts_.erase(RunKey(attempt.job.run));
+    idle_threads_ += stream ? 0 : 1;
     dispatch(stream ? 0 : 1);
     attempt_ended_.notify_all();
     if (!stream) continue;
     lock.unlock();
     std::exchange(stream, nullptr)->attempt_ended();
     lock.lock();
+    ++idle_threads_;
   }
 }
 
@@ -126,8 +133,17 @@ void PlanControl::keep_time() {
     } else {
       scheduler_.tick();
       dispatch();
+      // The next tick may be due at once, and must not keep the lock from others.
+      alarm_moved_.wait_for(lock, std::chrono::milliseconds(1));
     }
   }
+}
+
+std::shared_ptr<void> PlanControl::follow(PlanKey plan) {
+  auto following = scheduler_.follow(plan);
+  // With nothing to dispatch, looking at a plan must not count as a revision.
+  if (scheduler_.has_started() || scheduler_.next_wake() != alarm_) dispatch();
+  return following;
 }
 
 bool PlanControl::can_move(PlanKey plan) const {
@@ -139,6 +155,26 @@ std::optional<std::string> PlanControl::why_paused(FunctionKey function) const {
   const Lock lock(mutex_);
   if (scheduler_.awaits_resume(function)) return std::string(paused_reason);
   return scheduler_.timetable().why_paused(function);
+}
+
+std::optional<run::StreamReport> PlanControl::stream_report(FunctionKey function) const {
+  const auto stream = streams_.find(function);
+  if (!stream) return std::nullopt;
+  auto report = stream->report();
+  if (awaits_resume(function) || (!report.error && report.state != "disabled" && why_paused(function)))
+    report.state = "paused";
+  return report;
+}
+
+std::int64_t PlanControl::backlog(FunctionKey function) const {
+  const Lock lock(mutex_);
+  const auto& parked = scheduler_.backlogs().lengths();
+  std::int64_t runs = parked.contains(function) ? parked.at(function) : 0;
+  for (const OpenPlan* plan : scheduler_.planner().plans()) {
+    runs += std::ranges::count_if(plan->runs,
+                                  [&](const auto& run) { return run.function == function && !run.progress.closed; });
+  }
+  return runs;
 }
 
 PlanKey PlanControl::trigger(FunctionKey function, bool full) {
@@ -157,6 +193,7 @@ std::vector<PlanKey> PlanControl::recover(PlanKey plan) {
 
 PlanReport PlanControl::watch(PlanKey plan, std::chrono::milliseconds patience, std::optional<std::uint64_t> known) {
   Lock lock(mutex_);
+  const auto following = follow(plan);
   const auto entry = awaited_.insert(plan);
   (known ? revised_ : plan_stopped_).wait_for(lock, patience, [&]() REQUIRES(mutex_) {
     return are_waits_over_ || (known && known != revision_) || !can_move(plan);
@@ -245,6 +282,7 @@ void PlanControl::settle(const std::set<FunctionKey>& functions, const RunFilter
 void PlanControl::cancel(PlanKey plan) {
   const Lock administration(administration_);
   const Lock lock(mutex_);
+  const auto following = follow(plan);
   const OpenPlan* open = scheduler_.planner().find(plan);
   if (open == nullptr) return;
   std::set<FunctionKey> functions;

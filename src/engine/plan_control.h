@@ -33,7 +33,7 @@ class PlanControl {
               Streams& streams);
 
   // Unfinished plans resume at once.
-  void start(int threads);
+  void start();
   // The steps of a drain: no attempt starts from now on; whether any is left; a wait for a plan no longer waits.
   void stop_starting();
   bool is_idle() const;
@@ -43,7 +43,12 @@ class PlanControl {
 
   // Whether the function's runs wait for the server's pause to end.
   bool awaits_resume(FunctionKey function) const;
+  // Why its schedule or its stream opens no plan, or its runs cannot start.
   std::optional<std::string> why_paused(FunctionKey function) const;
+  // With the state "paused" if the stream gets no plan. Nothing if the function has no stream.
+  std::optional<run::StreamReport> stream_report(FunctionKey function) const;
+  // Its unfinished runs.
+  std::int64_t backlog(FunctionKey function) const;
   // Waits until Scheduler::failures() is no longer `known`, and returns it.
   std::uint64_t await_failure(std::uint64_t known, const std::stop_token& stop);
 
@@ -82,6 +87,7 @@ class PlanControl {
   void resume_runs() REQUIRES(administration_);
 
   void dispatch(std::size_t taken_by_caller = 0) REQUIRES(mutex_);
+  std::shared_ptr<void> follow(PlanKey plan) REQUIRES(mutex_);
   bool can_move(PlanKey plan) const REQUIRES(mutex_);
   void carry_out_jobs();
   void keep_time();
@@ -114,7 +120,8 @@ class PlanControl {
   std::condition_variable_any plan_stopped_;
   std::condition_variable_any revised_;
   std::condition_variable_any alarm_moved_;
-  std::vector<std::jthread> threads_;
+  std::size_t idle_threads_ GUARDED_BY(mutex_) = 0;
+  std::vector<std::jthread> threads_ GUARDED_BY(mutex_);  // As many as there have been attempts at once.
 };
 
 }  // namespace tablecast::engine

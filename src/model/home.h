@@ -23,7 +23,6 @@ struct Home {
   Path secret_key() const { return root / "secret.key"; }
   Path token() const { return root / "token"; }
   Path store() const { return root / "store"; }
-  Path exports() const { return root / "exports"; }  // Emptied by gc.
   Path scratch() const { return root / "scratch"; }  // Emptied at each start.
 };
 

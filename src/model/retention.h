@@ -12,10 +12,12 @@ namespace tablecast {
 struct Retention {
   std::optional<std::int64_t> count;
   std::optional<std::chrono::seconds> age;
+
+  bool keeps_all() const { return !count && !age; }
 };
 
 constexpr std::string_view keep_all = "all";
-constexpr std::string_view keep_as_collection = "inherit";  // For a table only.
+constexpr std::string_view keep_inherited = "inherit";  // A table follows its collection, and that the project file.
 
 // "all", a count such as "10", or an age such as "30d".
 Retention parse_retention(std::string_view text);

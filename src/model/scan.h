@@ -19,11 +19,20 @@ class RemoteFile;
 
 // A Parquet file that never changes.
 struct DataFile {
+  // How it is kept. See versions/version_files.h.
+  enum class Form : std::uint8_t {
+    loose,    // As a file of its own in the store.
+    inlined,  // As bytes in the catalog.
+    packed,   // As spans of other files' rows.
+  };
+
   std::string uri;  // In the catalog, relative to the store, so that a data folder can move.
   std::int64_t rows = 0;
   std::int64_t bytes = 0;  // This and the checksum are known once the file is in the store.
   std::string checksum;
   std::shared_ptr<const store::RemoteFile> remote;  // How to read it, if `uri` is not that of a local file.
+  Form form = Form::loose;
+  std::shared_ptr<const std::string> content;  // Its bytes, if it is only in memory. FileReader takes it even so.
 
   bool operator==(const DataFile& other) const {
     return uri == other.uri && rows == other.rows && bytes == other.bytes && checksum == other.checksum;

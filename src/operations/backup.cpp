@@ -1,6 +1,7 @@
 #include "operations/backup.h"
 
 #include <algorithm>
+#include <cstdio>
 #include <set>
 
 #include <fcntl.h>
@@ -66,15 +67,56 @@ Manifest read_manifest(const Home& backup) {
   return at_place(file.string(), [&] { return parse_manifest(parse_json(read_file(file))); });
 }
 
-void check_target(const Path& target, const Home& home) {
+// Nothing else may be lost with it.
+void check_is_replaceable(const Home& backup, const FolderId& folder) {
+  const Manifest manifest = read_manifest(backup);
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(backup.root)) {
+    const Path& path = entry.path();
+    if (path == manifest_file(backup) || path == backup.store() || path == backup.datasets() ||
+        (path.parent_path() == backup.store() && store::is_file_name(path.filename().string())) ||
+        std::ranges::contains(manifest.files, name_within(backup, path), &DataFile::uri)) {
+      continue;
+    }
+    fail(Code::conflict, "{} is no part of the backup there. Move it, or name a new folder", path.string());
+  }
+  if (at_place(backup.catalog().string(), [&] { return catalog::folder_of(catalog::Snapshot(backup.catalog())); }) !=
+      folder) {
+    fail(Code::conflict, "{} is a backup of another data folder. Name a new folder", backup.root.string());
+  }
+}
+
+// Whether it holds an earlier backup.
+bool check_target(const Path& target, engine::DataFolder& data) {
   if (!target.is_absolute())
     fail(Code::invalid, "The backup's path must be absolute, as it is on the server's machine");
-  if (is_within(target, home.root)) fail(Code::invalid, "{} is inside the data folder", target.string());
+  if (is_within(target, data.home().root)) fail(Code::invalid, "{} is inside the data folder", target.string());
   std::error_code unreadable;
-  if (exists(symlink_status(target, unreadable)) &&
-      !(is_directory(symlink_status(target)) && std::filesystem::is_empty(target, unreadable))) {
-    fail(Code::conflict, "{} already exists. Name a new folder", target.string());
+  const auto status = symlink_status(target, unreadable);
+  if (!exists(status) || (is_directory(status) && std::filesystem::is_empty(target, unreadable))) return false;
+  if (!is_directory(status) || !exists(manifest_file({target}), unreadable)) {
+    fail(Code::conflict, "{} already exists, and is not a backup. Name a new folder", target.string());
   }
+  check_is_replaceable({target}, data.catalog().folder);
+  return true;
+}
+
+// Afterwards `fresh` is gone, or holds the old backup.
+void put_in_place_of(const Path& old, const Path& fresh) {
+  sync_path(fresh);
+  if (::renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, old.c_str(), RENAME_EXCHANGE) != 0) {
+    if (errno != EINVAL) fail_with_errno("Cannot replace " + old.string());
+    // A network file system cannot swap two names. A kill between these steps leaves the old backup under this one.
+    const Path aside = formatted("{}.replaced-{:.8}", old.string(), random_id());
+    publish_files(std::array{Move{old, aside}});
+    try {
+      publish_files(std::array{Move{fresh, old}});
+    } catch (const Error&) {
+      publish_files(std::array{Move{aside, old}});
+      throw;
+    }
+    publish_files(std::array{Move{aside, fresh}});
+  }
+  sync_path(old.parent_path());
 }
 
 [[noreturn]] void refuse_damage(std::string_view file, std::string_view problem) {
@@ -116,11 +158,14 @@ class CheckedCopies {
   std::optional<std::string> copy(const DataFile& expected, const std::function<void(const store::ByteTaker&)>& read,
                                   const Path& target, const CancelCheck& check_cancel);
   void add(const Path& written);
+  // In place of a copy. False if `earlier` is missing or damaged, or cannot be linked.
+  bool link(const DataFile& expected, const Path& earlier, const Path& target, const CancelCheck& check_cancel);
   // Gives the report's counts.
   BackupReport sync() const;
 
  private:
   std::vector<Path> files_;
+  std::vector<Path> links_;
 };
 
 std::optional<std::string> CheckedCopies::copy(const DataFile& expected,
@@ -136,14 +181,30 @@ std::optional<std::string> CheckedCopies::copy(const DataFile& expected,
 
 void CheckedCopies::add(const Path& written) { files_.push_back(written); }
 
+bool CheckedCopies::link(const DataFile& expected, const Path& earlier, const Path& target,
+                         const CancelCheck& check_cancel) {
+  const auto read = [&](const store::ByteTaker& take) { store::read_pieces(earlier, take); };
+  if (is_symlink(earlier) || read_checked(expected, read, [&](std::string_view) { check_cancel(); }) ||
+      ::link(earlier.c_str(), target.c_str()) != 0) {
+    return false;
+  }
+  links_.push_back(target);
+  return true;
+}
+
 BackupReport CheckedCopies::sync() const {
-  BackupReport report{.files = std::ssize(files_)};
+  BackupReport report{.files = std::ssize(files_) + std::ssize(links_), .copied_files = std::ssize(files_)};
   std::set<Path> folders;
+  const auto size_of = [&](const Path& file) {
+    folders.insert(file.parent_path());
+    return static_cast<std::int64_t>(file_size(file));
+  };
   for (const auto& file : files_) {
     sync_path(file);
-    folders.insert(file.parent_path());
-    report.bytes += static_cast<std::int64_t>(file_size(file));
+    report.copied_bytes += size_of(file);
   }
+  report.bytes = report.copied_bytes;
+  for (const auto& file : links_) report.bytes += size_of(file);
   for (const auto& folder : folders) sync_path(folder);
   return report;
 }
@@ -192,7 +253,7 @@ BackupReport back_up(engine::DataFolder& data, events::Topics& topics, const Pat
                      const CancelCheck& check_cancel) {
   const Home& home = data.home();
   const Path target = (given / "").lexically_normal().parent_path();
-  check_target(target, home);
+  const bool replaces = check_target(target, data);
   const Unfinished folder(target);
   const Home backup{folder.path()};
   for (const auto& part : {backup.store(), backup.datasets()}) create_folders(part);
@@ -212,6 +273,8 @@ BackupReport back_up(engine::DataFolder& data, events::Topics& topics, const Pat
   }
   for (const auto& damage : check_databases(backup, snapshot_of(backup), check_cancel))
     refuse_damage(damage.file, damage.problem);
+  for (const auto& damage : check_contents(backup, snapshot_of(backup), check_cancel))
+    refuse_damage(damage.file, damage.problem);
 
   CheckedCopies copies;
   for (auto& file : manifest.files) {
@@ -219,6 +282,8 @@ BackupReport back_up(engine::DataFolder& data, events::Topics& topics, const Pat
     copies.add(backup.root / file.uri);
   }
   for (const auto& file : snapshot.files) {
+    if (replaces && copies.link(file, Home{target}.store() / file.uri, backup.store() / file.uri, check_cancel))
+      continue;
     const auto read = [&](const store::ByteTaker& take) { data.store().read(file, take); };
     if (const auto problem = copies.copy(file, read, backup.store() / file.uri, check_cancel)) {
       refuse_damage(files_of(home, data.store()).place + file.uri, *problem);
@@ -226,18 +291,21 @@ BackupReport back_up(engine::DataFolder& data, events::Topics& topics, const Pat
   }
   BackupReport report = copies.sync();
   write_manifest(backup, manifest);
-  const Move move{backup.root, target};
-  publish_files({&move, 1});
+  // It is looked at again, as copying may have taken hours.
+  if (check_target(target, data)) {
+    put_in_place_of(target, backup.root);
+  } else {
+    publish_files(std::array{Move{backup.root, target}});
+  }
   report.path = target;
   report.taken = manifest.taken;
   return report;
 }
 
 Json to_json(const BackupReport& report) {
-  return {{"path", report.path.string()},
-          {"taken", format_timestamp(report.taken)},
-          {"files", report.files},
-          {"bytes", report.bytes}};
+  return {
+      {"path", report.path.string()}, {"taken", format_timestamp(report.taken)}, {"files", report.files},
+      {"bytes", report.bytes},        {"copied_files", report.copied_files},     {"copied_bytes", report.copied_bytes}};
 }
 
 BackupReport restore(const Home& backup, const Home& home, bool resumes) {

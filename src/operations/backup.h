@@ -14,9 +14,12 @@ struct BackupReport {
   Timestamp taken;
   std::int64_t files = 0;
   std::int64_t bytes = 0;
+  std::int64_t copied_files = 0;  // The others were in the backup that this one replaces.
+  std::int64_t copied_bytes = 0;
 };
 
-// `target` must be absent or empty. It appears whole, durably, or not at all. Refuses to back up damage.
+// `target` must be absent, empty, or a backup of this data folder, whose sound files are then used again. The new
+// backup takes its place whole, durably, or not at all. Refuses to back up damage.
 BackupReport back_up(engine::DataFolder& data, events::Topics& topics, const Path& target,
                      const CancelCheck& check_cancel);
 

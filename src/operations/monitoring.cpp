@@ -10,7 +10,6 @@
 
 #include "base/limits.h"
 #include "base/text.h"
-#include "catalog/reclaim.h"
 
 namespace tablecast::operations {
 namespace {
@@ -36,6 +35,7 @@ struct SchedulerCounts {
   engine::Activity::Tallies tallies;
   std::map<std::pair<ProjectKey, PlanStatus>, int> open_plans;
   std::map<std::pair<ProjectKey, RunStatus>, int> open_runs;
+  std::map<FunctionKey, std::int64_t> backlogs;
 };
 
 SchedulerCounts counts_of(engine::PlanControl& plans) {
@@ -44,10 +44,20 @@ SchedulerCounts counts_of(engine::PlanControl& plans) {
     counts.topology = scheduler.topology();
     counts.tallies = scheduler.activity().tallies();
     const auto& functions = counts.topology->functions();
+    counts.backlogs = scheduler.backlogs().lengths();
+    // Parked plans are not told apart: a project has at least as many as its longest backlog has runs.
+    for (const auto& [key, length] : counts.backlogs) {
+      const bool is_held = scheduler.planner().backlogs().at(key).obstacle.has_value();
+      const auto project = functions.at(key).project;
+      counts.open_runs[{project, is_held ? RunStatus::held : RunStatus::waiting}] += static_cast<int>(length);
+      auto& plans = counts.open_plans[{project, is_held ? PlanStatus::failed : PlanStatus::running}];
+      plans = std::max(plans, static_cast<int>(length));
+    }
     for (const OpenPlan* plan : scheduler.planner().plans()) {
       std::optional<ProjectKey> project;
       for (const auto& run : plan->runs) {
         if (run.progress.closed) continue;
+        ++counts.backlogs[run.function];
         if (!project && functions.contains(run.function)) project = functions.at(run.function).project;
         if (project) ++counts.open_runs[{*project, run.progress.status}];
       }
@@ -91,6 +101,8 @@ void add_stream(Exposition& out, const run::StreamReport& report, const Labels& 
             report.lag_seconds);
   out.gauge("tablecast_stream_pending_rows", "Changes that were read but not stored", labels,
             real(report.pending_rows));
+  out.gauge("tablecast_stream_behind", "1 if its lag is well past what its batches explain", labels,
+            real(report.state == "behind"));
   out.gauge("tablecast_stream_failing", "1 if the stream has lost its source", labels,
             real(report.state == "retrying" || report.state == "stopped"));
 }
@@ -108,30 +120,18 @@ void add_topic(Exposition& out, const events::TopicReport& topic, const Labels& 
             real(status == events::TopicStatus::retrying || status == events::TopicStatus::stopped));
 }
 
-// Of a SQLite file with its log.
-double database_bytes(const Path& file) {
-  double total = 0;
-  for (const char* suffix : {"", "-wal"}) {
-    std::error_code missing;
-    const auto bytes = file_size(Path(file).concat(suffix), missing);
-    if (!missing) total += real(bytes);
-  }
-  return total;
-}
-
-void add_storage(Exposition& out, const Home& home, catalog::Readers& readers) {
-  const auto [files, file_bytes] = catalog::live_file_totals(readers.read()->database);
+void add_storage(Exposition& out, engine::DataFolder& folder, const DiskOutlook& disk) {
+  const auto [files, file_bytes] = folder.catalog().readers.read()->files.loose_size();
   out.gauge("tablecast_store_files", "Files in the store", {}, real(files));
   out.gauge("tablecast_store_bytes", "Size of the files in the store", {}, real(file_bytes));
-  std::map<std::string, double> sizes{
-      {"catalog", database_bytes(home.catalog())}, {"events", database_bytes(home.events())}, {"datasets", 0}};
-  for (const auto& entry : std::filesystem::directory_iterator(home.datasets())) {
-    if (entry.path().extension() == ".db") sizes["datasets"] += database_bytes(entry.path());
+  for (const auto& [name, bytes] : database_sizes(folder.home())) {
+    out.gauge("tablecast_database_bytes", "Size of the SQLite files", {{"database", name}}, real(bytes));
   }
-  for (const auto& [name, bytes] : sizes) {
-    out.gauge("tablecast_database_bytes", "Size of the SQLite files", {{"database", name}}, bytes);
-  }
-  out.gauge("tablecast_disk_free_bytes", "Free space under the data folder", {}, real(space(home.root).available));
+  out.gauge("tablecast_disk_free_bytes", "Free space under the data folder", {}, real(disk.space.free));
+  out.gauge("tablecast_disk_reserve_bytes", "Free space below which no new data comes in", {},
+            real(disk.space.reserve));
+  out.gauge("tablecast_disk_growth_bytes_per_second", "By how much the data folder grows", {},
+            disk.bytes_per_second.value_or(0));
 }
 
 void add_process(Exposition& out, Timestamp started) {
@@ -156,12 +156,10 @@ void add_process(Exposition& out, Timestamp started) {
   out.gauge("tablecast_build_info", "Always 1", {{"version", TABLECAST_VERSION}}, 1);
 }
 
-constexpr std::size_t least_free_bytes = 64 * limits::mebibyte;  // LIMIT
-
 }  // namespace
 
-Exposition collect_metrics(engine::DataFolder& folder, engine::PlanControl& plans, const engine::Streams& streams,
-                           run::Runner& runner, events::Topics& topics, Timestamp started) {
+Exposition collect_metrics(engine::DataFolder& folder, engine::PlanControl& plans, run::Runner& runner,
+                           events::Topics& topics, DiskWatch& disk, MemoryBudget& memory, Timestamp started) {
   Exposition out;
   SchedulerCounts counts = counts_of(plans);
   std::map<ProjectKey, Labels> projects;
@@ -173,12 +171,21 @@ Exposition collect_metrics(engine::DataFolder& folder, engine::PlanControl& plan
   for (const auto& [key, function] : counts.topology->functions()) {
     const Labels labels = with(projects[function.project], "function", function.name.text());
     add_runs(out, counts.tallies.functions[key], labels);
-    if (const auto stream = streams.find(key)) add_stream(out, stream->report(), labels);
+    if (const auto report = plans.stream_report(key)) add_stream(out, *report, labels);
+    out.gauge("tablecast_backlog_runs", "The function's unfinished runs", labels, real(counts.backlogs[key]));
+    if (function.definition->cron || function.definition->is_stream()) {
+      out.gauge("tablecast_source_paused", "1 while a schedule or a stream can open no plan", labels,
+                real(plans.why_paused(key).has_value()));
+    }
   }
   out.gauge("tablecast_paused", "1 while the server waits to be resumed", {}, real(folder.is_paused()));
   out.gauge("tablecast_workers", "Python workers that are starting, idle or busy", {}, runner.workers());
   out.gauge("tablecast_sql_queries", "SQL queries that are running", {}, real(runner.sql().open_queries()));
-  add_storage(out, folder.home(), folder.catalog().readers);
+  const auto [budget, used, waiting] = memory.usage();
+  out.gauge("tablecast_memory_budget_bytes", "What all local workers may hold", {}, real(budget));
+  out.gauge("tablecast_memory_used_bytes", "What they hold", {}, real(used));
+  out.gauge("tablecast_memory_waiting", "Runs and queries that wait for memory", {}, real(waiting));
+  add_storage(out, folder, disk.outlook());
   add_process(out, started);
   return out;
 }
@@ -196,7 +203,7 @@ std::vector<std::string> health_problems(engine::DataFolder& folder, engine::Pla
     problems.emplace_back("The data folder, or a part of it, has gone");
   } else if ((disk.f_flag & ST_RDONLY) != 0) {
     problems.emplace_back("The data folder is read-only");
-  } else if (disk.f_bavail * disk.f_frsize < least_free_bytes || (disk.f_files > 0 && disk.f_favail == 0)) {
+  } else if (folder.disk().space().is_low()) {
     problems.emplace_back("The disk is full");
   }
   // The pool counts a worker from before it starts, and replaces one that ends. Only a failed start leaves it empty.

@@ -5,8 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "base/memory_budget.h"
 #include "engine/plan_control.h"
 #include "events/topics.h"
+#include "operations/disk_watch.h"
 #include "operations/exposition.h"
 
 namespace tablecast::operations {
@@ -17,7 +19,7 @@ std::vector<std::string> health_problems(engine::DataFolder& folder, engine::Pla
                                          const run::Runner& runner);
 
 // All but those of HTTP.
-Exposition collect_metrics(engine::DataFolder& folder, engine::PlanControl& plans, const engine::Streams& streams,
-                           run::Runner& runner, events::Topics& topics, Timestamp started);
+Exposition collect_metrics(engine::DataFolder& folder, engine::PlanControl& plans, run::Runner& runner,
+                           events::Topics& topics, DiskWatch& disk, MemoryBudget& memory, Timestamp started);
 
 }  // namespace tablecast::operations

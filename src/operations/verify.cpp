@@ -9,6 +9,7 @@
 #include "catalog/connections.h"
 #include "dataset/definition/stored_dataset.h"
 #include "dataset/service/datasets.h"
+#include "versions/version_files.h"
 
 namespace tablecast::operations {
 namespace {
@@ -87,6 +88,16 @@ std::vector<Damage> check_databases(const Home& home, const FolderSnapshot& snap
   return damaged;
 }
 
+std::vector<Damage> check_contents(const Home& home, const FolderSnapshot& snapshot, const CancelCheck& check_cancel) {
+  std::vector<Damage> damaged;
+  const auto catalog = name_within(home, home.catalog());
+  catalog::each_content(snapshot.databases.at(catalog), [&](const DataFile& file, const std::string& content) {
+    check_cancel();
+    if (auto problem = versions::find_damage(file, content)) damaged.push_back({catalog + "/" + file.uri, *problem});
+  });
+  return damaged;
+}
+
 StoredFiles files_in_folder(const Home& home) {
   return {name_within(home, home.store()) + "/", [home](const DataFile& file, const store::ByteTaker& take) {
             store::read_pieces(home.store() / file.uri, take);
@@ -104,19 +115,23 @@ Findings verify(const Home& home, FolderSnapshot snapshot, const StoredFiles& fi
                     check_databases(home, snapshot, check_cancel)};
   const bool is_catalog_whole =
       !std::ranges::contains(findings.damaged, name_within(home, home.catalog()), &Damage::file);
+  auto in_files = is_catalog_whole ? check_contents(home, snapshot, check_cancel) : std::vector<Damage>();
   snapshot.databases.clear();
-  std::optional<catalog::FileDependents> dependents;
   for (const auto& file : snapshot.files) {
     const auto problem = read_checked(
         file, [&](const store::ByteTaker& take) { files.read(file, take); }, [&](std::string_view) { check_cancel(); });
-    if (!problem) continue;
-    Damage& damage = findings.damaged.emplace_back(files.place + file.uri, *problem);
-    if (!is_catalog_whole) continue;
-    if (!dependents) dependents.emplace(Snapshot(home.catalog()));
-    const auto affected = dependents->of(file.uri);
-    damage.affected = std::ssize(affected);
-    damage.versions.append_range(affected | std::views::take(listed_versions));
+    if (problem) in_files.push_back({files.place + file.uri, *problem});
   }
+
+  if (is_catalog_whole && !in_files.empty()) {
+    catalog::FileDependents dependents{Snapshot(home.catalog())};
+    for (Damage& damage : in_files) {
+      const auto affected = dependents.of(Path(damage.file).filename());
+      damage.affected = std::ssize(affected);
+      damage.versions.append_range(affected | std::views::take(listed_versions));
+    }
+  }
+  findings.damaged.append_range(in_files);
   return findings;
 }
 

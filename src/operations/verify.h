@@ -43,6 +43,8 @@ Json to_json(const Findings& findings);
 
 // What verify() finds outside the store.
 std::vector<Damage> check_databases(const Home& home, const FolderSnapshot& snapshot, const CancelCheck& check_cancel);
+// And in the inlined and packed files of a catalog that has passed that.
+std::vector<Damage> check_contents(const Home& home, const FolderSnapshot& snapshot, const CancelCheck& check_cancel);
 // Passes on what `read` gives, and returns how that differs from `expected`: nothing if it is whole.
 std::optional<std::string> read_checked(const DataFile& expected,
                                         const std::function<void(const store::ByteTaker&)>& read,

@@ -16,6 +16,7 @@ struct Node {
   std::vector<TableKey> triggers;
   std::vector<TableKey> outputs;
   bool enabled = true;
+  bool may_merge = false;  // Its next run would also do whatever this one is for, and no other function waits for it.
 };
 
 // One function's place in a plan.
@@ -35,6 +36,8 @@ class Graph {
 
   // Functions that each trigger the next, the last the first. Empty if there is no such cycle.
   std::vector<FunctionKey> trigger_cycle() const;
+
+  void allow_merging(FunctionKey function) { nodes_.at(function).may_merge = true; }
 
   // `root` first, then every enabled function that its tables can trigger. Needs a graph with no trigger cycle.
   std::vector<Step> steps_from(FunctionKey root) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <ranges>
+#include <span>
 
 namespace tablecast::plan {
 namespace {
@@ -43,6 +44,8 @@ struct Planner::Sweep {
   // For each failure in some run's way, the position of the latest such run's plan.
   std::map<RunKey, std::int64_t> pressed;
   std::vector<RunKey> ready;
+  std::span<Entry* const> later;  // The plans after the one that is being swept.
+  std::vector<FunctionKey> backlogs_ahead;
 };
 
 Planner::Planner(Hooks hooks, std::int64_t last_position) : hooks_(std::move(hooks)), last_position_(last_position) {}
@@ -143,14 +146,19 @@ std::vector<RunKey> Planner::advance() {
 
   Sweep sweep;
   do {
-    sweep = {};
+    sweep = {.later = ordered, .backlogs_ahead{std::from_range, backlogs_ | std::views::keys}};
+    for (auto& [function, backlog] : backlogs_) backlog = {backlog.position};
     for (Entry* entry : ordered) {
+      sweep.later = sweep.later.subspan(1);
+      pass_backlogs(entry, sweep);
       const auto& runs = entry->plan.runs;
       for (std::size_t i = 0; i < runs.size(); ++i) evaluate(*entry, i, sweep);
       // An unplaced plan comes after all others, so it is in the way of nothing but its own publisher's next run.
       const bool placed = entry->plan.progress.placed;
-      for (std::size_t i = 0; entry != ordered.back() && i < (placed ? runs.size() : 1); ++i) {
+      const bool is_last = sweep.later.empty() && backlogs_.empty();
+      for (std::size_t i = 0; !is_last && i < (placed ? runs.size() : 1); ++i) {
         if (runs[i].progress.closed) continue;
+        if (std::ranges::contains(sweep.backlogs_ahead, runs[i].function)) ++backlogs_[runs[i].function].runs_before;
         sweep.first_of_function.try_emplace(runs[i].function, &entry->notes[i]);
         if (!placed) continue;
         for (const auto table : hooks_.node(runs[i].function).outputs) {
@@ -158,17 +166,81 @@ std::vector<RunKey> Planner::advance() {
         }
       }
     }
+    pass_backlogs(nullptr, sweep);
   } while (press_on_failures(sweep));
 
   for (Entry* entry : ordered) {
     report_runs(*entry);
     summarize(entry->plan);
     if (std::exchange(entry->reported, entry->plan.progress) != entry->plan.progress) hooks_.plan_changed(entry->plan);
-    if (!entry->plan.progress.closed) continue;
-    for (const auto& run : entry->plan.runs) runs_.erase(run.key);
-    entries_.erase(PlanKey(entry->plan.key));
+    if (entry->plan.progress.closed) forget(entry->plan);
   }
   return std::move(sweep.ready);
+}
+
+void Planner::forget(const OpenPlan& plan) {
+  for (const auto& run : plan.runs) runs_.erase(run.key);
+  entries_.erase(PlanKey(plan.key));
+}
+
+// Parked runs that come before `next` are in its way, like any others.
+void Planner::pass_backlogs(const Entry* next, Sweep& sweep) {
+  static const Notes parked{.is_behind = true};
+  std::erase_if(sweep.backlogs_ahead, [&](FunctionKey function) {
+    Backlog& backlog = backlogs_[function];
+    if (next != nullptr && next->plan.progress.placed && next->plan.progress.position < backlog.position) return false;
+    const Notes* first = sweep.first_of_function.try_emplace(function, &parked).first->second;
+    for (const auto table : hooks_.node(function).outputs) sweep.first_of_writer.try_emplace(table, &parked);
+    if (!first->failures.empty()) backlog.obstacle = first->failures.front();
+    return true;
+  });
+}
+
+std::vector<OpenPlan> Planner::take_distant_plans(std::size_t near, const std::multiset<PlanKey>& spared) {
+  std::vector<OpenPlan> taken;
+  if (entries_.size() <= near && backlogs_.empty()) return taken;
+  std::map<FunctionKey, std::size_t> before;
+  for (const Entry* entry : in_order()) {
+    const OpenPlan& plan = entry->plan;
+    if (!plan.progress.placed) break;
+    auto open = plan.runs | std::views::filter([](const PlannedRun& run) { return !run.progress.closed; });
+    const auto is_distant = [&](const PlannedRun& run) {
+      if (run.progress.status == RunStatus::running || run.progress.status == RunStatus::failed) return false;
+      const auto backlog = backlogs_.find(run.function);
+      return before[run.function] >= near ||
+             (backlog != backlogs_.end() && backlog->second.position < plan.progress.position);
+    };
+    if (spared.contains(plan.key) || !std::ranges::all_of(open, is_distant)) {
+      for (const auto& run : open) ++before[run.function];
+      continue;
+    }
+    for (const auto& run : open) {
+      const Backlog starting{plan.progress.position, before[run.function], run.progress.obstacle};
+      auto& backlog = backlogs_.try_emplace(run.function, starting).first->second;
+      backlog.position = std::min(backlog.position, starting.position);
+    }
+    taken.push_back(plan);
+    forget(plan);
+  }
+  return taken;
+}
+
+void Planner::set_backlog(FunctionKey function, std::optional<std::int64_t> position) {
+  if (position) {
+    backlogs_[function].position = *position;
+  } else {
+    backlogs_.erase(function);
+  }
+}
+
+bool Planner::is_busy(const OpenPlan& plan) const {
+  const auto& notes = entries_.at(plan.key).notes;
+  for (std::size_t i = 0; i < plan.runs.size(); ++i) {
+    const auto status = plan.runs[i].progress.status;
+    if ((status != RunStatus::waiting && status != RunStatus::running) || notes[i].is_behind) continue;
+    if (i == 0 || !hooks_.node(plan.runs[i].function).outputs.empty()) return true;
+  }
+  return false;
 }
 
 void Planner::evaluate(Entry& entry, std::size_t index, Sweep& sweep) {
@@ -176,6 +248,7 @@ void Planner::evaluate(Entry& entry, std::size_t index, Sweep& sweep) {
   RunProgress& progress = run.progress;
   Notes& notes = entry.notes[index];
   notes.failures.clear();
+  notes.is_behind = !progress.closed && backlogs_.contains(run.function);
   if (progress.closed || progress.status == RunStatus::running) return;
   if (progress.status == RunStatus::failed) {
     notes.failures.push_back(run.key);
@@ -188,6 +261,7 @@ void Planner::evaluate(Entry& entry, std::size_t index, Sweep& sweep) {
     const PlannedRun& other = entry.plan.runs[before];
     must_wait |= !other.progress.closed;
     merge(notes.failures, entry.notes[before].failures);
+    notes.is_behind |= entry.notes[before].is_behind;
     if (other.progress.status == RunStatus::failed) blocker = other.key;
     if (other.progress.status == RunStatus::blocked) blocker = other.progress.obstacle;
   }
@@ -203,11 +277,37 @@ void Planner::evaluate(Entry& entry, std::size_t index, Sweep& sweep) {
   progress.obstacle = notes.failures.empty() ? std::nullopt : std::optional(notes.failures.front());
   if (must_wait) return;
   notes.triggered = notes.triggered || hooks_.is_triggered(entry.plan, run);
-  if (notes.triggered) {
-    sweep.ready.push_back(run.key);
-  } else {
+  if (!notes.triggered) {
     close(progress, RunStatus::skipped);
+  } else if (!leaves_to_next(entry, index, sweep)) {
+    sweep.ready.push_back(run.key);
   }
+}
+
+// Skips the run if it can. It also waits, if only a parked plan can tell.
+bool Planner::leaves_to_next(Entry& entry, std::size_t index, const Sweep& sweep) {
+  PlannedRun& run = entry.plan.runs[index];
+  if (index == 0 || !hooks_.node(run.function).may_merge) return false;
+  const auto backlog = backlogs_.find(run.function);
+  bool must_unpark = backlog != backlogs_.end();
+  bool is_followed = false;
+  for (const Entry* later : sweep.later) {
+    const auto& [key, progress, runs] = later->plan;
+    if (!progress.placed || is_followed || (backlog != backlogs_.end() && progress.position > backlog->second.position))
+      break;
+    const auto next = std::ranges::find(runs, run.function, &PlannedRun::function);
+    if (next == runs.end()) continue;
+    // A canceled run counts as having seen what came before it, so the one after it might not be triggered.
+    if (next->progress.status == RunStatus::canceled) return false;
+    if (next->progress.closed) continue;
+    must_unpark = false;
+    is_followed = std::ranges::all_of(next->after, [&](std::size_t before) {
+      return runs[before].progress.status == RunStatus::committed || runs[before].progress.status == RunStatus::skipped;
+    });
+  }
+  if (!(is_followed || must_unpark) || !hooks_.may_leave_to_next(entry.plan, run)) return false;
+  if (is_followed) close(run.progress, RunStatus::skipped);
+  return true;
 }
 
 bool Planner::waits_for_earlier_plans(Entry& entry, std::size_t index, Sweep& sweep) {
@@ -218,6 +318,7 @@ bool Planner::waits_for_earlier_plans(Entry& entry, std::size_t index, Sweep& sw
     if (found == first_open.end()) return;
     waits = true;
     merge(failures, found->second->failures);
+    entry.notes[index].is_behind |= found->second->is_behind;
   };
   const Node& node = hooks_.node(entry.plan.runs[index].function);
   wait_for(sweep.first_of_function, node.function);
@@ -235,7 +336,7 @@ bool Planner::press_on_failures(const Sweep& sweep) {
     auto& progress = mutable_run(failure).progress;
     if (!progress.holds) {
       close(progress, RunStatus::failed);
-    } else if (progress.retried_for < position) {
+    } else if (progress.retried_for < position && hooks_.may_retry(run(failure))) {
       progress.retried_for = position;
       progress.status = RunStatus::waiting;
     } else {

@@ -8,11 +8,16 @@
 // Only then does it look at earlier plans. If a failed run there is in its way, that failure is either made final or
 // tried again. A run that a failure blocks stays in the way until every failure above it is closed. Those two rules
 // make the outcome independent of the order of completion.
+//
+// Only the first few unfinished runs of a function can matter to a sweep. A plan that has none of those is parked: the
+// planner hands it over, and keeps only the position at which each function's backlog starts. So a backlog costs the
+// same at any length.
 #pragma once
 
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -29,6 +34,10 @@ class Planner {
     std::function<const Node&(FunctionKey)> node;
     // Whether a run that waits for nothing more has a reason to run. If not, it is skipped.
     std::function<bool(const OpenPlan&, const PlannedRun&)> is_triggered;
+    // For a function that may merge: whether this run is to be skipped if a later one is sure to come.
+    std::function<bool(const OpenPlan&, const PlannedRun&)> may_leave_to_next;
+    // Whether a later plan may have a failure that holds tried again now.
+    std::function<bool(const PlannedRun&)> may_retry;
     std::function<void(const PlannedRun&)> run_changed;
     std::function<void(const OpenPlan&)> plan_changed;
   };
@@ -56,7 +65,24 @@ class Planner {
   // Reports all changes, forgets closed plans, and returns the runs that may start, in plan order.
   std::vector<RunKey> advance();
 
-  // Null once the plan is closed.
+  // After advance(): forgets and returns the plans in which each open run has `near` open runs of its function before
+  // it, or is in that function's backlog already. `near` is at least 4. They come back through add().
+  std::vector<OpenPlan> take_distant_plans(std::size_t near, const std::multiset<PlanKey>& spared);
+  // The position of the function's first parked plan, if it has any.
+  void set_backlog(FunctionKey function, std::optional<std::int64_t> position);
+
+  struct Backlog {
+    std::int64_t position = 0;
+    // These two as of the last advance().
+    std::size_t runs_before = 0;  // The function's open runs in earlier plans.
+    std::optional<RunKey> obstacle;
+  };
+  const std::map<FunctionKey, Backlog>& backlogs() const { return backlogs_; }
+
+  // Whether it has work under way that its source should wait for. Not a later subscriber's, nor any behind a backlog.
+  bool is_busy(const OpenPlan& plan) const;
+
+  // Null once the plan is closed, and while it is parked.
   const OpenPlan* find(PlanKey plan) const;
   const OpenPlan& plan_of(RunKey run) const;
   const PlannedRun& run(RunKey run) const;
@@ -68,6 +94,7 @@ class Planner {
   struct Notes {
     RunProgress reported;
     bool triggered = false;
+    bool is_behind = false;  // It waits on a function that has a backlog, if only its own.
     std::vector<RunKey> failures;
   };
   struct Entry {
@@ -81,6 +108,9 @@ class Planner {
   void index_runs(Entry& entry);
   void evaluate(Entry& entry, std::size_t index, Sweep& sweep);
   bool waits_for_earlier_plans(Entry& entry, std::size_t index, Sweep& sweep);
+  bool leaves_to_next(Entry& entry, std::size_t index, const Sweep& sweep);
+  void pass_backlogs(const Entry* next, Sweep& sweep);
+  void forget(const OpenPlan& plan);
   bool press_on_failures(const Sweep& sweep);
   void report_runs(Entry& entry) const;
   std::vector<Entry*> in_order();
@@ -88,6 +118,7 @@ class Planner {
   Hooks hooks_;
   std::int64_t last_position_;
   std::map<PlanKey, Entry> entries_;
+  std::map<FunctionKey, Backlog> backlogs_;
   std::map<RunKey, std::pair<Entry*, std::size_t>> runs_;
 };
 

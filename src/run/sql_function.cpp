@@ -60,7 +60,7 @@ class SqlRun {
         call_(call),
         outputs_(outputs),
         log_(log),
-        control_{stop, call.definition.timeout_seconds.value_or(sql.settings().seconds)} {}
+        control_{stop, call.definition.timeout_seconds.value_or(sql.settings().seconds), {}, &log} {}
 
   std::int64_t run(const sql::SqlQuery& query, std::vector<sql::SqlInput> inputs) {
     sql::Refresh request{query, std::move(inputs), to_file_uri(call_.folder)};

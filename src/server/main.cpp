@@ -18,7 +18,9 @@
 #include "base/text.h"
 #include "dataset/service/datasets.h"
 #include "engine/engine.h"
+#include "engine/upkeep/upkeep.h"
 #include "events/topics.h"
+#include "operations/disk_watch.h"
 #include "server/installation.h"
 #include "server/settings.h"
 #include "server/tasks.h"
@@ -74,14 +76,14 @@ Descriptor claim(const Home& home) {
   using std::filesystem::exists;
   create_folders(home.root);
   auto lock = lock_home(home);
-  if (!exists(home.catalog()) && (exists(home.store()) || exists(home.scratch()) || exists(home.exports()))) {
-    fail(Code::invalid, "{} has a store, scratch or exports folder but no catalog. Restore {}, or use another folder",
+  if (!exists(home.catalog()) && (exists(home.store()) || exists(home.scratch()))) {
+    fail(Code::invalid, "{} has a store or scratch folder but no catalog. Restore {}, or use another folder",
          home.root.string(), home.catalog().filename().string());
   }
   for (const auto& file : {home.catalog(), home.events()}) open_file(file, O_RDWR | O_CREAT, 0600);
   // What scratch holds belongs to attempts that can no longer commit.
   std::filesystem::remove_all(home.scratch());
-  for (const auto& folder : {home.store(), home.scratch(), home.exports(), home.datasets()}) {
+  for (const auto& folder : {home.store(), home.scratch(), home.datasets()}) {
     create_folders(folder);
     ::chmod(folder.c_str(), 0700);
   }
@@ -144,13 +146,15 @@ void serve(const Options& options) {
   std::optional<engine::Engine> engine;
   std::optional<dataset::Datasets> datasets;
   std::optional<operations::FailureTopics> failures;
+  std::optional<operations::DiskWatch> disk;
+  std::optional<engine::Upkeep> upkeep;
   api::Traffic traffic;
   std::optional<access::Control> control;
   std::optional<api::Gate> gate;
   api::Listener local;
   api::Listener network(settings.transport);
   facts.url = bind_port(network, settings, options.port ? options.port : settings.port);
-  engine.emplace(home, settings.store ? &*settings.store : nullptr, settings.workers, settings.sql);
+  engine.emplace(home, settings.store ? &*settings.store : nullptr, settings.engine, settings.workers, settings.sql);
   auto& folder = engine->folder();
   auto& readers = folder.catalog().readers;
   const auto& topologies = engine->topologies();
@@ -161,6 +165,8 @@ void serve(const Options& options) {
   if (folder.is_paused()) topics.pause();
   datasets.emplace(folder, topologies, editor, plans, streams, topics);
   failures.emplace(editor, plans, topics);
+  disk.emplace(folder, topologies, topics);
+  upkeep.emplace(folder, topologies, plans, runner, settings.engine);
   control.emplace(folder.catalog().database, facts.token);
   gate.emplace(*control, folder.catalog().folder, settings.transport.is_secure());
   local.bind_socket(home.socket());
@@ -176,7 +182,8 @@ void serve(const Options& options) {
   api::add_plan_routes(*router, {topologies, readers, plans});
   api::add_console_routes(*router, settings.console);
   api::add_topic_routes(*router, topologies, topics);
-  api::add_operation_routes(*router, {topologies, folder, editor, plans, streams, runner, topics, *failures}, facts);
+  api::add_operation_routes(
+      *router, {topologies, folder, editor, plans, *upkeep, runner, topics, *failures, *disk, *settings.memory}, facts);
   api::add_dataset_routes(*router, topologies, *datasets);
   api::add_data_routes(*router, *datasets);
   local.serve(router);

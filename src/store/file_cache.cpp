@@ -44,8 +44,12 @@ LocalFile FileCache::get(const DataFile& file, const std::function<void(const Pa
   Entry& entry = found->second;
   if (entry.users++ == 0 && !is_new) idle_.erase(entry.age);
   local.hold = {nullptr, [cache = shared_from_this(), name = file.uri](const void*) { cache->release(name); }};
-  bytes_ += file.bytes - std::exchange(entry.bytes, file.bytes);
-  trim();
+  const auto charge = [&](std::int64_t bytes) REQUIRES(mutex_) {
+    bytes_ += std::max<std::int64_t>(bytes - entry.bytes, 0);
+    entry.bytes = std::max(entry.bytes, bytes);
+    trim();
+  };
+  charge(file.bytes);
   if (!settled_.wait(lock, stop, [&]() REQUIRES(mutex_) { return !entry.is_busy; })) fail(Code::canceled, "Stopped");
   const bool exists = touch(local.path);
   if (exists && entry.is_checked) return local;
@@ -71,7 +75,10 @@ LocalFile FileCache::get(const DataFile& file, const std::function<void(const Pa
     settle(false);
     throw;
   }
+  std::error_code gone;
+  const auto bytes = file_size(local.path, gone);
   lock.lock();
+  if (!gone) charge(static_cast<std::int64_t>(bytes));  // A rebuilt file can be the larger.
   settle(true);
   ranged_bytes_.erase(file.uri);
   return local;
@@ -91,6 +98,11 @@ void FileCache::remove(const std::string& name) {
   if (found == entries_.end() || found->second.users > 0) return;
   idle_.erase(found->second.age);
   drop(found);
+}
+
+void FileCache::clear() {
+  const Lock lock(mutex_);
+  for (; !idle_.empty(); idle_.pop_front()) drop(entries_.find(idle_.front()));
 }
 
 void FileCache::count_ranged_read(const std::string& name, std::int64_t bytes) {

@@ -1,7 +1,7 @@
-// Local copies of a bucket's files, within a budget. The least recently used goes first, and one in use never does, so
-// the budget is exceeded by at most what is in use.
+// Local copies of files that are kept elsewhere, as in a bucket, within a budget. The least recently used goes first,
+// and one in use never does, so the budget is exceeded by at most what is in use.
 //
-// Copies are not synced, as the bucket has the files. So one that the server finds when it starts is checked before it
+// Copies are not synced, as they can be made again. So one that the server finds when it starts is checked before it
 // is first used.
 #pragma once
 
@@ -30,7 +30,9 @@ class FileCache : public std::enable_shared_from_this<FileCache> {
   LocalFile get(const DataFile& file, const std::function<void(const Path&)>& download, const std::stop_token& stop);
   // Moves in a file that was just uploaded, unless it alone is over the budget.
   void put(const DataFile& file, const Path& from);
+  // These two leave what is in use.
   void remove(const std::string& name);
+  void clear();
 
   // Counts what is read of a file that is not here. Once that adds up to its size, a copy would have been cheaper.
   void count_ranged_read(const std::string& name, std::int64_t bytes);

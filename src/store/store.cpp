@@ -208,7 +208,7 @@ Pin Store::adopt(std::span<DataFile* const> files, const std::stop_token& stop) 
   std::map<std::string, const DataFile*> adopted;
   std::vector<Arrival> arrivals;
   for (DataFile* file : files) {
-    if (file->uri.starts_with(base_uri_)) {
+    if (has_located(*file)) {
       file->uri.erase(0, base_uri_.size());
       file->remote.reset();
       continue;
@@ -224,7 +224,7 @@ Pin Store::adopt(std::span<DataFile* const> files, const std::stop_token& stop) 
       file->bytes = checksum.bytes();
       file->checksum = checksum.text();
     }
-    file->uri = random_id().append(extension);
+    file->uri = random_id().append(file->uri.ends_with(spans_extension) ? spans_extension : extension);
   }
   std::vector<std::string> names;
   for (const DataFile* file : files) names.push_back(file->uri);
@@ -242,6 +242,7 @@ Pin Store::adopt(std::span<DataFile* const> files, const std::stop_token& stop) 
 
 Scan Store::locate(Scan scan) const {
   for (DataFile* file : files_in(scan)) {
+    if (file->form != DataFile::Form::loose) continue;
     if (remote_) file->remote = std::make_shared<CachedFile>(remote_->files, *file);
     file->uri.insert(0, base_uri_);
   }
@@ -252,7 +253,7 @@ Scan Store::open(Scan scan, const std::stop_token& stop) const {
   if (remote_) return locate(std::move(scan));  // They are checked as they are downloaded.
   for (const DataFile* file : files_in(scan)) {
     if (stop.stop_requested()) fail(Code::canceled, "Stopped");
-    sound_->check(folder_ / file->uri, *file);
+    if (file->form == DataFile::Form::loose) sound_->check(folder_ / file->uri, *file);
   }
   return locate(std::move(scan));
 }
@@ -261,7 +262,7 @@ Scan Store::make_local(Scan scan, const std::stop_token& stop) const {
   if (!remote_) return scan;
   const CachedBucket source{remote_->files->bucket.patient(stop), remote_->files->cache};
   auto files = files_in(scan);
-  std::erase_if(files, [&](const DataFile* file) { return !file->uri.starts_with(base_uri_); });
+  std::erase_if(files, [&](const DataFile* file) { return !has_located(*file); });
   for (DataFile* file : files) file->uri.erase(0, base_uri_.size());
   // Those in the cache come first, so that no download evicts one, and need no threads.
   const auto misses = std::ranges::partition(files, [&](const auto* file) { return source.cache->has(file->uri); });
@@ -346,13 +347,15 @@ Freed Store::remove_leftovers() const {
 }
 
 bool is_file_name(std::string_view name) {
-  return name.ends_with(extension) && is_random_id(name.substr(0, name.size() - extension.size()));
+  const auto dot = std::min(name.find('.'), name.size());
+  return (name.substr(dot) == extension || name.substr(dot) == spans_extension) && is_random_id(name.substr(0, dot));
 }
 
 bool has_same_bytes(const Scan& stored, const Scan& fresh) {
   if (stored.schema != fresh.schema || stored.has_deletions() || fresh.has_deletions()) return false;
   return std::ranges::equal(stored.files(), fresh.files(), [](const DataFile& known, const DataFile& other) {
     if (!other.checksum.empty()) return other.checksum == known.checksum;
+    if (other.content) return checksum_of_bytes(*other.content).matches(known);
     const Path path = from_file_uri(other.uri);
     return std::cmp_equal(file_size(path), known.bytes) && checksum_of(path).matches(known);
   });

@@ -38,6 +38,9 @@ class Claim;
 class SoundFiles;
 class Staging;
 
+// Of the few files that are not Parquet. See versions/spans.h.
+constexpr std::string_view spans_extension = ".spans";
+
 struct Freed {
   std::int64_t files = 0;
   std::int64_t bytes = 0;
@@ -59,9 +62,10 @@ class Store {
   // names them, only the pin keeps gc from them.
   Pin adopt(std::span<DataFile* const> files, const std::stop_token& stop) const;
 
-  // A scan from the catalog, with its file names turned into URIs. It reads nothing.
+  // A scan from the catalog, with its loose files' names turned into URIs. It reads nothing.
   Scan locate(Scan scan) const;
-  // The same, for a scan whose rows will be read. Throws `invalid` if one of its local files is damaged or missing.
+  bool has_located(const DataFile& file) const { return file.uri.starts_with(base_uri_); }
+  // As locate(), for a scan whose rows will be read. Throws `invalid` if one of its local files is damaged or missing.
   Scan open(Scan scan, const std::stop_token& stop = {}) const;
 
   // A copy whose files are all local, checked, and kept in the cache, past its budget if need be, while the copy lives.

@@ -57,11 +57,10 @@ Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Ver
   return !from || std::ranges::is_permutation(from->keys, to.keys) ? to.keys : Keys{};
 }
 
-Scan VersionStore::open(VersionKey version) const {
-  Scan scan = store_.open(versions_.scan(version), attempt_);
-  if (store_.is_in_bucket() && attempt_.stop_possible()) {
-    for (DataFile* file : files_in(scan)) file->remote = file->remote->patient(attempt_);
-  }
+Scan VersionStore::open(Scan stored) const {
+  Scan scan = files_.open(std::move(stored), attempt_, attempt_.stop_possible());
+  const Lock lock(mutex_);
+  opened_.push_back(scan.pin);
   return scan;
 }
 
@@ -112,8 +111,8 @@ bool VersionStore::differ(const catalog::Version& a, const catalog::Version& b,
 }
 
 bool VersionStore::is_same_frame(VersionKey version, const Scan& frame) const {
-  const Scan stored = store_.locate(versions_.scan(version));
-  return stored.schema == frame.schema && stored.layers == frame.layers;
+  const auto stored = versions_.rows(version) == frame.rows ? open_if_sound(version) : std::nullopt;
+  return stored && stored->schema == frame.schema && stored->layers == frame.layers;
 }
 
 diff::Diff VersionStore::diff(const std::optional<catalog::Version>& from, const catalog::Version& to,
@@ -189,13 +188,15 @@ Pin VersionStore::adopt(const std::vector<catalog::NewVersion*>& versions) const
     for (auto& file : version->layer.added) files.push_back(&file);
     for (auto& file : version->layer.deleted) files.push_back(&file);
   }
-  return store_.adopt(files, attempt_);
+  return files_.adopt(files, attempt_);
 }
 
 void VersionStore::prepare_for_diffs(const catalog::NewVersion& version, const diff::Workspace& workspace) const {
   // What builds on a parent is compared by the files that it adds.
   if (version.layer.keys.empty() || version.parent) return;
-  diff::prepare_hash_files(store_.locate(Scan::of_files(version.schema, version.layer.added)), workspace);
+  auto loose = version.layer.added;
+  std::erase_if(loose, [](const DataFile& file) { return file.form != DataFile::Form::loose; });
+  diff::prepare_hash_files(files_.store().locate(Scan::of_files(version.schema, std::move(loose))), workspace);
 }
 
 }  // namespace tablecast::versions

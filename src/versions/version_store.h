@@ -10,8 +10,8 @@
 #include "diff/diff.h"
 #include "diff/row_finder.h"
 #include "model/run_log.h"
-#include "store/store.h"
 #include "versions/frames.h"
+#include "versions/version_files.h"
 #include "versions/version_writer.h"
 
 namespace tablecast::versions {
@@ -19,10 +19,12 @@ namespace tablecast::versions {
 class VersionStore {
  public:
   // With an attempt's stop token, reading its frames sits out an outage of a bucket.
-  VersionStore(catalog::Versions& versions, const store::Store& store, std::stop_token attempt = {})
-      : versions_(versions), store_(store), attempt_(std::move(attempt)) {}
+  VersionStore(catalog::Versions& versions, const VersionFiles& files, std::stop_token attempt = {})
+      : versions_(versions), files_(files), attempt_(std::move(attempt)) {}
 
-  Scan open(VersionKey version) const;
+  // Its files stay readable for as long as this store lives, so frames that are made of them need no pin.
+  Scan open(VersionKey version) const { return open(versions_.scan(version)); }
+  Scan open(Scan stored) const;
   // A damaged version must not stand in the way of the one that replaces it, nor lend it its files.
   std::optional<Scan> open_if_sound(VersionKey version) const;
   BaseVersion open_as_base(VersionKey version) const;
@@ -60,8 +62,10 @@ class VersionStore {
   std::string sum_of_rows(VersionKey version, const Scan& scan, const diff::Workspace& workspace) const;
 
   catalog::Versions& versions_;
-  const store::Store& store_;
+  const VersionFiles& files_;
   std::stop_token attempt_;
+  mutable Mutex mutex_;
+  mutable std::vector<Pin> opened_ GUARDED_BY(mutex_);
 };
 
 Keys shared_keys(const std::optional<catalog::Version>& from, const catalog::Version& to);

@@ -17,11 +17,11 @@ constexpr std::size_t most_remembered_bytes = limits::mebibyte;
 versions::Frame SmallFrames::take(const versions::SentFrame& sent, const ScratchFolder& folder) {
   auto [schema, batches] = store::read_arrow_stream(from_base64(sent.base64));
   if (batches.empty()) return {{.schema = std::move(schema)}};
-  const Path path = folder.new_file(".parquet");
-  store::FileWriter writer(path, schema);
+  store::FileWriter writer(folder.new_file(".parquet"), schema, store::FileWriter::Use::inlining);
   for (const auto& batch : batches) writer.write(*batch);
   DataFile file = writer.finish();
-  remember(store::checksum_of(path).text(), {schema, std::make_shared<const versions::SentFrame>(sent)});
+  remember(store::checksum_of_bytes(*file.content).text(),
+           {schema, std::make_shared<const versions::SentFrame>(sent), file.content});
   return {.scan = Scan::of_files(std::move(schema), {std::move(file)}), .sum_of_rows = diff::sum_of_rows(batches)};
 }
 
@@ -34,11 +34,12 @@ void SmallFrames::remember(const std::string& checksum, const Entry& entry) {
   }
 }
 
-std::shared_ptr<const versions::SentFrame> SmallFrames::find(const Scan& scan) const {
-  if (scan.layers.size() != 1 || scan.layers[0].added.size() != 1 || scan.has_deletions()) return nullptr;
+std::optional<SmallFrames::Entry> SmallFrames::find(const Scan& scan) const {
+  if (scan.layers.size() != 1 || scan.layers[0].added.size() != 1 || scan.has_deletions()) return std::nullopt;
   const Lock lock(mutex_);
   const auto found = by_checksum_.find(scan.layers[0].added[0].checksum);
-  return found == by_checksum_.end() || found->second.schema != scan.schema ? nullptr : found->second.sent;
+  return found == by_checksum_.end() || found->second.schema != scan.schema ? std::nullopt
+                                                                            : std::optional(found->second);
 }
 
 }  // namespace tablecast::workers

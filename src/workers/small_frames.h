@@ -1,8 +1,8 @@
 // Small frames travel inside the messages to and from a worker, as Arrow.
 //
-// Most of a small hop would otherwise go to Polars setting up to read and write Parquet. The server writes the file in
-// a fraction of that time, and remembers the message for the functions that read it next. The file stays the truth: a
-// message is found only by the checksum of a file that has just been checked.
+// Most of a small hop would otherwise go to Polars setting up to read and write Parquet, and to making a file. The
+// server encodes the rows in memory, and remembers the message for the functions that read it next. The catalog stays
+// the truth: a message is found only by the checksum that it has for the version.
 #pragma once
 
 #include <deque>
@@ -21,17 +21,18 @@ constexpr std::size_t small_frame_bytes = 64 << 10;
 // Safe from any thread.
 class SmallFrames {
  public:
-  // Writes the frame's file.
+  // Its file is only in memory.
   versions::Frame take(const versions::SentFrame& sent, const ScratchFolder& folder);
-  // Null unless the scan is one file that take() wrote lately.
-  std::shared_ptr<const versions::SentFrame> find(const Scan& scan) const;
-
- private:
   struct Entry {
     Schema schema;
     std::shared_ptr<const versions::SentFrame> sent;
+    std::shared_ptr<const std::string> content;
   };
 
+  // Nothing unless the scan is one file that take() made lately.
+  std::optional<Entry> find(const Scan& scan) const;
+
+ private:
   void remember(const std::string& checksum, const Entry& entry);
 
   mutable Mutex mutex_;

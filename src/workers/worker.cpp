@@ -86,7 +86,10 @@ std::string Worker::exchange(std::string_view request, RunLog& log, const std::s
   RunLog left_by_earlier_runs;
   copy_output(left_by_earlier_runs);
   try {
-    return receive(framed(request), log, stop);
+    auto reply = receive(framed(request), log, stop);
+    // It has threads or processes that would write to later runs' logs.
+    if (reply.starts_with(R"({"retire":true)")) process_->stop();
+    return reply;
   } catch (const std::exception&) {
     process_->stop();
     throw;

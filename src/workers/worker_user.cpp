@@ -24,8 +24,8 @@ void set_owner(const Path& path, unsigned user, unsigned group) {
 
 // By its start, to take in a database's journal.
 bool is_servers_own(const Path& path, const Home& home) {
-  const std::array own{home.catalog(), home.events(),   home.secret_key(), home.token(),  home.log(),
-                       home.store(),   home.settings(), home.datasets(),   home.exports()};
+  const std::array own{home.catalog(), home.events(), home.secret_key(), home.token(),
+                       home.log(),     home.store(),  home.settings(),   home.datasets()};
   return std::ranges::any_of(own, [&](const Path& each) { return path.native().starts_with(each.native()); });
 }
 

@@ -6,7 +6,8 @@
 
 #include <gtest/gtest.h>
 
-#include "engine/upkeep/gc.h"
+#include "catalog/reclaim.h"
+#include "engine/upkeep/retention.h"
 #include "scheduler_bed.h"
 #include "serial_model.h"
 
@@ -28,7 +29,7 @@ class Trial {
         random_(seed),
         functions_(random_functions()),
         model_(functions_, [this](int f, std::int64_t label, const auto& inputs) { return body(f, label, inputs); }),
-        bed_(definitions(), 1 + below(4)) {
+        bed_(definitions(), {.runs = 1 + below(4), .near_plans = 4}) {
     bed_.scheduler().apply([this](const engine::Topology& topology) {
       bed_.catalog().definitions.set_keep(topology.collections().front().key, "1");
     });
@@ -37,13 +38,15 @@ class Trial {
   void run() {
     for (; round_ < 8 && !testing::Test::HasFailure(); ++round_) {
       intervene();
+      model_.retry_holding_failures();
       drain();
-      for (int triggers = 1 + below(4); triggers > 0;) {
+      for (int triggers = 1 + below(seed_ % 3 == 0 ? 10 : 4); triggers > 0;) {
         if (below(3) == 0) {
           const int f = below(3) == 0 ? below(functions_.size()) : 0;
           opened(bed_.trigger(std::string("f") + std::to_string(f)), f);
           --triggers;
         } else {
+          if (below(4) == 0 || bed_.jobs().empty()) bed_.pass_time(std::chrono::minutes(1));
           step();
         }
       }
@@ -63,6 +66,8 @@ class Trial {
   }
 
   std::int64_t expired = 0;
+  std::int64_t removed_plans = 0;
+  std::int64_t steps_with_backlog = 0;
 
  private:
   int below(std::size_t bound) { return static_cast<int>(random_() % bound); }
@@ -129,16 +134,34 @@ class Trial {
     if (!is_publisher(root)) model_.open(root, plan.value);
   }
 
+  void enforce_retention() {
+    auto& catalog = bed_.catalog();
+    catalog::Transaction transaction(catalog.database);
+    auto tables = engine::tables_past_retention(catalog, *bed_.scheduler().topology(), now());
+    const auto versions = engine::unneeded_versions(catalog, bed_.scheduler(), tables, now());
+    catalog::expire(catalog.database, versions);
+    expired += std::ssize(versions);
+    catalog.database.execute("DELETE FROM failures");  // As if they had been announced.
+    while (catalog::release_versions(catalog.database)) {
+    }
+    // With half of the seeds, so that the others leave many final failures to recover.
+    for (PlanKey after; seed_ % 2 == 0 && catalog::remove_plans(catalog.database, after);) {
+    }
+    transaction.commit();
+    removed_plans += std::erase_if(plans_, [&](PlanKey plan) { return catalog.history.runs(plan).empty(); });
+  }
+
   void step() {
-    if (below(60) == 0) bed_.restart();
-    if (below(8) == 0) expired += engine::expire_unneeded_versions(bed_.catalog(), bed_.scheduler(), now());
-    if (below(4) == 0 || bed_.jobs().empty()) bed_.pass_time(std::chrono::minutes(1));
+    if (below(60) == 0) bed_.restart(), has_moved_ = true;
+    if (below(8) == 0) enforce_retention();
+    steps_with_backlog += bed_.scheduler().backlogs().lengths().empty() ? 0 : 1;
     if (bed_.jobs().empty()) return;
     const run::Job job = bed_.take(bed_.jobs()[below(bed_.jobs().size())].facts.function);
     const int f = std::stoi(job.facts.function.substr(1));
     const auto label = bed_.scheduler().planner().plan_of(job.run).key.value;
-    if (below(12) == 0) return bed_.fail(job, Code::unavailable);
+    if (below(12) == 0) return has_moved_ = true, bed_.fail(job, Code::unavailable);
     const auto outputs = body(f, label, bed_.inputs(job));
+    has_moved_ |= outputs || job.attempt == 1;
     if (!outputs || (is_publisher(f) && below(8) == 0)) return bed_.fail(job);
     bed_.commit(job, *outputs);
     for (std::size_t slot = 0; slot < outputs->size(); ++slot) {
@@ -148,8 +171,13 @@ class Trial {
     if (is_publisher(f)) model_.open(f, label);
   }
 
+  // Until the failures that hold have all been tried again, and have all failed again.
   void drain() {
-    while (!bed_.jobs().empty() || bed_.scheduler().next_wake()) step();
+    while (!bed_.jobs().empty()) step();
+    for (has_moved_ = true; std::exchange(has_moved_, false);) {
+      bed_.pass_time(std::chrono::hours(24));
+      while (!bed_.jobs().empty()) step();
+    }
   }
 
   void intervene() {
@@ -180,6 +208,7 @@ class Trial {
   std::mt19937 random_;
   int tables_ = 0;
   int round_ = 0;
+  bool has_moved_ = false;
   std::vector<serial::Function> functions_;
   serial::Model model_;
   SchedulerBed bed_;
@@ -192,17 +221,21 @@ TEST(Model, OverlappingPlansGiveTheSameVersionsAsSerialOnes) {
   const int first = chosen != nullptr ? std::stoi(chosen) : 1;
   const int last = chosen != nullptr ? first : 300;
   std::map<RunStatus, int> reached;
-  std::int64_t expired = 0;
+  std::int64_t expired = 0, removed_plans = 0, steps_with_backlog = 0;
   for (int seed = first; seed <= last && !HasFailure(); ++seed) {
     SCOPED_TRACE("TABLECAST_SEED=" + std::to_string(seed));
     Trial trial(seed);
     trial.run();
     expired += trial.expired;
+    removed_plans += trial.removed_plans;
+    steps_with_backlog += trial.steps_with_backlog;
     for (const auto& [status, count] : trial.statuses()) reached[status] += count;
   }
   EXPECT_EQ(reached[RunStatus::waiting] + reached[RunStatus::running], 0);
   if (chosen != nullptr) return;
   EXPECT_GT(expired, 1000);
+  EXPECT_GT(removed_plans, 200);
+  EXPECT_GT(steps_with_backlog, 1000);
   for (const auto status : {RunStatus::committed, RunStatus::skipped, RunStatus::failed, RunStatus::blocked,
                             RunStatus::held, RunStatus::canceled}) {
     EXPECT_GT(reached[status], 100) << "the trials hardly ever left a run " << to_string(status);

@@ -44,22 +44,25 @@ TEST_F(CatalogReaders, LetALongLogStartAfresh) {
   EXPECT_LT(catalog_.database.log_pages(), 100);
 }
 
-TEST_F(CatalogReaders, GcSparesWhatIsNeededOrPinnedAfterItsSurvey) {
+TEST_F(CatalogReaders, UpkeepSparesWhatIsNeededOrPinnedAfterItsRelease) {
   auto& database = catalog_.database;
   database.execute_script("PRAGMA foreign_keys = OFF");
   const auto add = [&](const std::string& file, std::optional<VersionKey> parent = {}) {
     return catalog_.versions.add_snapshot({.parent = parent, .layer = {.added = {DataFile{file}}}}, RunKey{1});
   };
   const VersionKey parent = add("parent");
-  for (const auto* file : {"shared", "pinned", "unused"}) add(file);
-  database.execute("UPDATE versions SET expired = 1");
+  const std::vector expired{parent, add("shared"), add("pinned"), add("unused")};
+  add("child", parent);
+  expire(database, expired);
+  while (release_versions(database)) {
+  }
 
-  const auto use = survey_files(catalog_.readers.read()->database);
-  EXPECT_EQ(use.unused_files.size(), 4);
-  add("shared", parent);
-  mark_dead_files(database, use, {"pinned"});
-  for (const auto* file : {"parent", "shared", "pinned"}) EXPECT_TRUE(is_live_file(database, file)) << file;
-  EXPECT_FALSE(is_live_file(database, "unused"));
+  add("shared");
+  std::vector<DataFile> removed;
+  for (FileKey after; remove_files(database, {"pinned"}, after, removed);) {
+  }
+  for (const auto* file : {"parent", "shared", "pinned"}) EXPECT_TRUE(catalog_.files.is_loose(file)) << file;
+  EXPECT_EQ(removed, std::vector{DataFile{"unused"}});
 }
 
 }  // namespace

@@ -37,8 +37,8 @@ workers::Declaration declare(const TestFunction& function) {
 
 }  // namespace
 
-SchedulerBed::SchedulerBed(const std::vector<TestFunction>& functions, std::size_t capacity)
-    : folder_(fast_folder()), capacity_(capacity) {
+SchedulerBed::SchedulerBed(const std::vector<TestFunction>& functions, const engine::RunLimits& limits)
+    : folder_(fast_folder()), limits_(limits) {
   restart();
   project_ = scheduler_->topology()->project("default").key;
   scheduler_->apply(
@@ -64,7 +64,7 @@ void SchedulerBed::restart() {
   scheduler_.reset();
   catalog_.reset();
   catalog_ = std::make_unique<catalog::Catalog>(Home{folder_.path()});
-  scheduler_ = std::make_unique<engine::Scheduler>(*catalog_, capacity_, [this] { return time_; });
+  scheduler_ = std::make_unique<engine::Scheduler>(*catalog_, limits_, engine::Surroundings{[this] { return time_; }});
 }
 
 void SchedulerBed::pass_time(std::chrono::seconds duration) {

@@ -23,7 +23,7 @@ struct TestFunction {
 
 class SchedulerBed {
  public:
-  explicit SchedulerBed(const std::vector<TestFunction>& functions, std::size_t capacity = 100);
+  explicit SchedulerBed(const std::vector<TestFunction>& functions, const engine::RunLimits& limits = {.runs = 100});
 
   std::vector<PlanKey> define(const std::vector<TestFunction>& functions);
   // As after a kill: attempts in flight are lost.
@@ -50,7 +50,7 @@ class SchedulerBed {
 
  private:
   ScratchFolder folder_;
-  std::size_t capacity_;
+  engine::RunLimits limits_;
   Timestamp time_ = *parse_timestamp("2026-01-01");
   int code_versions_ = 0;
   std::unique_ptr<catalog::Catalog> catalog_;

@@ -95,6 +95,86 @@ TEST(Failure, AHeldPassingFaultIsTriedOnATimerAcrossRestarts) {
   EXPECT_FALSE(bed.scheduler().next_wake());
 }
 
+TEST(Failure, AnyFailureThatHoldsIsTriedOnATimer) {
+  SchedulerBed bed({{.name = "a", .outputs = {"a"}, .on_failure = "hold"}});
+  const auto plan = bed.trigger("a");
+  bed.fail(bed.take("a"), Code::invalid);
+  bed.pass_time(1min);
+  bed.fail(bed.take("a"), Code::user_code);
+  bed.pass_time(1h);
+  bed.commit(bed.take("a"));
+  EXPECT_EQ(bed.describe(plan), "succeeded: a committed");
+}
+
+TEST(Backlog, IsParkedAndThenRunsOnceForEachCommitInOrder) {
+  SchedulerBed bed(
+      {source, {.name = "b", .inputs = {"a"}, .outputs = {"b"}, .on_failure = "hold"}, {"c", {"b"}, {"c"}}});
+  std::vector<PlanKey> plans;
+  for (int n = 1; n <= 200; ++n) {
+    plans.push_back(publish(bed, n));
+    if (!bed.jobs().empty()) bed.fail(bed.take("b"));
+    if (n == 100) bed.restart();
+  }
+  EXPECT_EQ(bed.scheduler().planner().plans().size(), 16);
+  EXPECT_EQ(bed.describe(plans[150]), "failed: a committed, b held, c held");
+  bed.scheduler().cancel(plans[150]);
+  EXPECT_EQ(bed.describe(plans[150]), "canceled: a committed, b canceled, c canceled");
+
+  bed.pass_time(1min);
+  EXPECT_EQ(bed.describe(plans.back()), "running: a committed, b waiting, c waiting");
+  for (int n = 1; n <= 200; ++n) {
+    if (n == 151) continue;
+    for (const char* name : {"b", "c"}) {
+      const auto job = bed.take(name);
+      ASSERT_EQ(bed.inputs(job), (Contents{{n}}));
+      bed.commit(job, {n});
+    }
+    ASSERT_LE(bed.scheduler().planner().plans().size(), 18);
+  }
+  EXPECT_TRUE(bed.scheduler().planner().plans().empty());
+}
+
+TEST(Backlog, DoesNotPauseAScheduleThroughAFunctionThatWaitsBehindIt) {
+  SchedulerBed bed({{.name = "a", .outputs = {"a"}, .cron = "@every 1s"},
+                    {.name = "b", .inputs = {"a"}, .outputs = {"b"}, .on_failure = "hold"}});
+  for (int n = 1; n <= 40; ++n) {
+    publish(bed, n);
+    if (!bed.jobs().empty()) bed.fail(bed.take("b"));
+  }
+  bed.define({{.name = "b", .inputs = {"a"}, .outputs = {"b"}, .on_failure = "hold"}, {"c", {"b"}, {"c"}}});
+  for (int tick = 0; tick < 10; ++tick) {
+    bed.pass_time(1s);
+    bed.commit(bed.take("a"));
+  }
+  EXPECT_EQ(bed.versions("a").size(), 50);
+}
+
+TEST(Backlog, IsCanceledWholeWhenItsFunctionIsRewired) {
+  SchedulerBed bed({source, {.name = "b", .inputs = {"a"}, .outputs = {"b"}, .on_failure = "hold"}});
+  PlanKey last;
+  for (int n = 1; n <= 40; ++n) {
+    last = publish(bed, n);
+    if (!bed.jobs().empty()) bed.fail(bed.take("b"));
+  }
+  bed.define({{"b", {"a@NEW"}, {"b"}}});
+  EXPECT_EQ(bed.describe(last), "canceled: a committed, b canceled");
+  EXPECT_EQ(bed.inputs(bed.take("b")).at(0).size(), 40);
+  EXPECT_TRUE(bed.scheduler().backlogs().lengths().empty());
+}
+
+TEST(Slots, ARunThatWaitsOutsideKeepsOnlyItsConnections) {
+  engine::Slots slots({.runs = 2, .runs_per_connection = 2});
+  const Timestamp start;
+  const ConnectionKey hung{1}, other{2};
+  for (const int run : {1, 2}) slots.take(RunKey{run}, hung, start);
+  EXPECT_FALSE(slots.has_room(other, start));
+  EXPECT_EQ(slots.next_wake(), start + 1s);
+  EXPECT_TRUE(slots.has_room(other, start + 1s));
+  EXPECT_FALSE(slots.has_room(hung, start + 1h));
+  for (const int run : {3, 4}) slots.take(RunKey{run}, std::nullopt, start + 1s);
+  EXPECT_FALSE(slots.has_room(std::nullopt, start + 1h));
+}
+
 TEST(Failure, ARunThatKeepsKillingTheServerFails) {
   SchedulerBed bed({source});
   const auto plan = bed.trigger("a");
@@ -158,13 +238,13 @@ TEST(Cron, TicksMergeWhilePlansAreMoving) {
 
 TEST(Cron, PausesAtTheLimitOfHeldPlans) {
   SchedulerBed bed({{.name = "a", .outputs = {"a"}, .on_failure = "hold", .cron = "@every 1s"}});
-  for (int i = 0; i < limits::unfinished_plans_per_source + 5; ++i) {
+  for (int i = 0; i < limits::unfinished_runs_per_source + 5; ++i) {
     bed.pass_time(1s);
     while (!bed.jobs().empty()) bed.fail(bed.take("a"));
   }
-  EXPECT_EQ(bed.scheduler().planner().plans().size(), limits::unfinished_plans_per_source);
+  EXPECT_EQ(bed.scheduler().planner().plans().size(), limits::unfinished_runs_per_source);
   EXPECT_EQ(bed.scheduler().timetable().why_paused(bed.function("a").key),
-            "1000 of its plans are held, which is the limit. Recover or cancel the oldest");
+            "16 of its own runs are unfinished, which is the limit. Recover or cancel the oldest");
 }
 
 TEST(Definitions, StoredOptionsThatNoLongerParseFailOnlyTheirOwnFunction) {

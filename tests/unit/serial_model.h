@@ -57,6 +57,15 @@ class Model {
     return final_failures;
   }
 
+  void retry_holding_failures() {
+    for (auto& plan : plans_) {
+      for (auto& [f, run] : plan.runs) {
+        if (run.state == State::failed && functions_[f].holds) run.state = State::pending;
+      }
+    }
+    settle();
+  }
+
   void cancel(std::int64_t label) {
     for (auto& [f, run] : plans_[index_of(label)].runs) {
       if (is_open(run)) run.state = State::canceled;

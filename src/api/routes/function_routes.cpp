@@ -28,13 +28,12 @@ std::string trigger_text(const Definition& definition) {
 }
 
 Json stream_json(const FunctionParts& parts, FunctionKey function) {
-  const auto stream = parts.streams.find(function);
-  if (!stream) return nullptr;
-  const auto report = stream->report();
-  return {{"state", parts.plans.awaits_resume(function) ? "paused" : report.state},
-          {"lag_seconds", report.lag_seconds},
-          {"pending_rows", report.pending_rows},
-          {"error", report.error}};
+  const auto report = parts.plans.stream_report(function);
+  if (!report) return nullptr;
+  return {{"state", report->state},
+          {"lag_seconds", report->lag_seconds},
+          {"pending_rows", report->pending_rows},
+          {"error", report->error}};
 }
 
 Json function_json(const FunctionParts& parts, const engine::Function& function) {
@@ -61,6 +60,7 @@ Json function_json(const FunctionParts& parts, const engine::Function& function)
           {"on_failure", to_string(function.on_failure)},
           {"enabled", function.enabled},
           {"paused", parts.plans.why_paused(function.key)},
+          {"backlog", parts.plans.backlog(function.key)},
           {"stream", stream_json(parts, function.key)},
           {"file", definition.folder + "/" + definition.file},
           {"line", definition.line},
@@ -167,10 +167,12 @@ Response change_state(const FunctionScope& scope) {
 }
 
 Response apply(const FunctionScope& scope) {
-  const Json json = scope.request.json({"collections", "dry_run", "prune"});
+  const Json json = scope.request.json({"collections", "project", "dry_run", "prune"});
   const JsonObject body(json);
   body.value("collections");  // Required, as with `prune` an empty list deletes everything.
-  engine::ApplyRequest request{.prune = body.flag("prune")};
+  engine::ApplyRequest request{
+      .spec = at_place("tablecast.yaml", [&] { return body.optional_object("project").transform(parse_project_spec); }),
+      .prune = body.flag("prune")};
   std::set<std::string> notes;
   auto edit = guarded_edit(scope, notes);
   edit.dry_run = body.flag("dry_run");

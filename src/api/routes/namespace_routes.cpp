@@ -35,7 +35,8 @@ Json project_json(const engine::Project& project) {
   return {{"name", project.name}, {"description", project.description}, {"created", format_timestamp(project.created)}};
 }
 
-Json collection_json(catalog::Connections& connections, const engine::Collection& collection) {
+Json collection_json(catalog::Connections& connections, const engine::Topology& topology,
+                     const engine::Collection& collection) {
   Json connection;
   if (engine::is_dataset(collection)) {
     connection = {{"type", collection.connection_type}, {"fields", Json::object()}};
@@ -49,13 +50,13 @@ Json collection_json(catalog::Connections& connections, const engine::Collection
   return {{"name", collection.name},
           {"description", collection.description},
           {"created", format_timestamp(collection.created)},
-          {"keep", collection.keep},
+          {"keep", topology.keep(collection)},
           {"connection", std::move(connection)}};
 }
 
 Json current_collection(const NamespaceScope& scope, const std::string& name) {
-  return collection_json(scope.folder.catalog().connections,
-                         scope.topologies.current()->collection(scope.project, name));
+  const auto topology = scope.topologies.current();
+  return collection_json(scope.folder.catalog().connections, *topology, topology->collection(scope.project, name));
 }
 
 Response update_project(const NamespaceScope& scope) {
@@ -77,7 +78,7 @@ Response list_collections(const NamespaceScope& scope) {
   Json list = Json::array();
   for (const auto& collection : scope.topology->collections()) {
     if (collection.project == scope.project)
-      list.push_back(collection_json(scope.folder.catalog().connections, collection));
+      list.push_back(collection_json(scope.folder.catalog().connections, *scope.topology, collection));
   }
   return list;
 }

@@ -7,7 +7,7 @@
 #include "api/routes/routes.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "engine/upkeep/gc.h"
+#include "engine/upkeep/upkeep.h"
 #include "operations/backup.h"
 #include "operations/monitoring.h"
 
@@ -45,13 +45,20 @@ void add_operation_routes(Router& router, const OperationParts& parts, const Ser
     if (!request.caller->may(Access::administer)) {
       return Json{{"url", facts.url}, {"version", TABLECAST_VERSION}, {"paused", parts.folder.is_paused()}};
     }
+    const auto [budget, used, waiting] = parts.memory.usage();
     return Json{{"pid", ::getpid()},
                 {"url", facts.url},
                 {"version", TABLECAST_VERSION},
                 {"paused", parts.folder.is_paused()},
                 {"home", parts.folder.home().root.string()},
                 {"started", format_timestamp(facts.started)},
-                {"workers", parts.runner.workers()}};
+                {"workers", parts.runner.workers()},
+                {"memory", {{"budget_bytes", budget}, {"used_bytes", used}, {"waiting", waiting}}}};
+  });
+  router.add("GET /api/v1/server/storage", Access::administer, [parts](const Request& /*request*/) {
+    Json report = parts.disk.report();
+    report["upkeep_error"] = parts.upkeep.error();
+    return report;
   });
   router.add("POST /api/v1/server/stop", Access::administer, [facts](const Request& request) {
     request.json({});
@@ -62,16 +69,15 @@ void add_operation_routes(Router& router, const OperationParts& parts, const Ser
              [facts](const Request& /*request*/) { return Json{{"token", facts.token}}; });
   router.add("POST /api/v1/server/gc", Access::administer, [parts](const Request& request) {
     request.json({});
-    const auto [versions, files, bytes, environments] =
-        engine::collect_garbage(parts.folder, parts.topologies, parts.plans, parts.runner);
+    const auto [versions, files, bytes, environments] = parts.upkeep.collect_garbage();
     return Json{{"versions", versions}, {"files", files}, {"bytes", bytes}, {"environments", environments}};
   });
   const Traffic& traffic = router.traffic();
   router.add("GET /healthz", Access::anyone,
              [parts, &traffic](const Request& /*request*/) { return health(parts, traffic); });
   router.add("GET /metrics", Access::read, [parts, &traffic, facts](const Request& /*request*/) -> Response {
-    auto metrics = operations::collect_metrics(parts.folder, parts.plans, parts.streams, parts.runner, parts.topics,
-                                               facts.started);
+    auto metrics = operations::collect_metrics(parts.folder, parts.plans, parts.runner, parts.topics, parts.disk,
+                                               parts.memory, facts.started);
     traffic.add_metrics(metrics);
     return {"text/plain; version=0.0.4; charset=utf-8", metrics.text(), {}};
   });

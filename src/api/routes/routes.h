@@ -9,9 +9,15 @@
 
 #include "api/http/gate.h"
 #include "api/http/router.h"
+#include "base/memory_budget.h"
 #include "engine/definitions/connection_setup.h"
 #include "engine/editor.h"
+#include "operations/disk_watch.h"
 #include "operations/failure_topics.h"
+
+namespace tablecast::engine {
+class Upkeep;
+}  // namespace tablecast::engine
 
 namespace tablecast::dataset {
 class Datasets;
@@ -69,10 +75,12 @@ struct OperationParts {
   engine::DataFolder& folder;
   engine::Editor& editor;
   engine::PlanControl& plans;
-  const engine::Streams& streams;
+  engine::Upkeep& upkeep;
   run::Runner& runner;
   events::Topics& topics;
   operations::FailureTopics& failures;
+  operations::DiskWatch& disk;
+  MemoryBudget& memory;
 };
 
 void add_namespace_routes(Router& router, const NamespaceParts& parts);

@@ -26,7 +26,7 @@ Scan stored_scan_of(const TableScope& scope) {
   return versions.scan(engine::one_version(versions, scope.table(), selector, at).key);
 }
 
-Scan scan_of(const TableScope& scope) { return scope.folder.store().open(stored_scan_of(scope)); }
+Scan scan_of(const TableScope& scope) { return scope.folder.files().open(stored_scan_of(scope)); }
 
 Json table_json(catalog::Versions& versions, const engine::Topology& topology, const engine::Table& table) {
   const auto head = versions.find(table.key, versions.head(table.key));

@@ -33,7 +33,12 @@ Response list_versions(const VersionScope& scope) {
   std::string list = "[";
   for (const auto& version : listed_versions(scope)) {
     Json entry = version_json(version);
-    if (with_files) entry["files"] = engine::plain_files(scope.folder, version);
+    try {
+      if (with_files) entry["files"] = engine::plain_files(scope.folder, version);
+    } catch (const Error& error) {
+      if (error.code() != Code::not_found || scope.request.parameter("version")) throw;
+      continue;  // It expired after it was listed.
+    }
     if (list.size() > 1) list += ',';
     list += to_text(entry);
   }

@@ -6,6 +6,7 @@
 #include "cli/commands/all.h"
 #include "cli/commands/plan_watch.h"
 #include "cli/exit.h"
+#include "cli/files/project_file.h"
 #include "cli/files/project_folder.h"
 #include "cli/output/terminal.h"
 
@@ -34,7 +35,7 @@ Json request_for(const Path& project, const Arguments& arguments) {
          "To see a project's layout: tablecast init DIR",
          project.string());
   }
-  return {{"collections", std::move(collections)}};
+  return {{"collections", std::move(collections)}, {"project", read_project_file(project)}};
 }
 
 std::string change_line(const JsonObject& change) {

@@ -17,6 +17,12 @@ struct StarterFile {
 };
 
 constexpr std::array starter_files{
+    StarterFile{"tablecast.yaml", R"(kind: projectDef
+apiVersion: '1.0'
+spec:
+  # Every version is kept. To keep fewer, with their plans, runs and logs:
+  # keep: 90d
+)"},
     StarterFile{"data/orders.csv", R"(id,customer,amount
 1,Ada,120
 2,Grace,80

@@ -43,6 +43,31 @@ void stop(Invocation& call) {
   print_outcome(call.format, {{"stopped", stopped}}, stopped ? "The server has stopped" : "No server is running");
 }
 
+std::string size_text(std::int64_t bytes) {
+  constexpr std::array units{"KiB", "MiB", "GiB", "TiB"};
+  if (std::abs(bytes) < 1024) return formatted("{} B", bytes);
+  auto size = static_cast<double>(bytes) / 1024;
+  std::size_t unit = 0;
+  for (; std::abs(size) >= 1024 && unit + 1 < units.size(); ++unit) size /= 1024;
+  return formatted("{:.1f} {}", size, units.at(unit));
+}
+
+// "free_bytes: 2048" becomes "free: 2.0 KiB". Fields with no value are left out.
+Json with_readable_sizes(const Json& value, bool are_all_sizes = false) {
+  if (!value.is_structured()) return value;
+  Json shown = value.is_array() ? Json::array() : Json::object();
+  for (const auto& [name, field] : value.items()) {
+    if (value.is_array()) {
+      shown.push_back(with_readable_sizes(field));
+    } else if (field.is_number() && (are_all_sizes || name.contains("bytes"))) {
+      shown[name == "bytes" ? "size" : replace_all(name, "_bytes", "")] = size_text(field);
+    } else if (!field.is_null()) {
+      shown[name] = with_readable_sizes(field, name == "parts");
+    }
+  }
+  return shown;
+}
+
 void status(Invocation& call) {
   stay_local_unless_told(call);
   const auto reply = call.server.is_remote() ? std::make_optional<Json>(call.server.get(Route("/server")))
@@ -51,7 +76,16 @@ void status(Invocation& call) {
     fail(Code::unavailable, "No server is running in {}. To start it: tablecast server start",
          local_home().root.string());
   }
-  print_object(call.format, *reply);
+  Json fields = *reply;
+  // Only an admin gets the process, or may see the storage.
+  if (fields.contains("pid")) fields["storage"] = call.server.get(Route("/server/storage"));
+  if (call.format != Format::table || !fields.contains("storage")) return print_object(call.format, fields);
+  const Json tables = fields["storage"]["tables"];
+  fields["storage"].erase("tables");
+  print_object(call.format, with_readable_sizes(fields));
+  if (tables.empty()) return;
+  print_line("");
+  print_list(call.format, with_readable_sizes(tables), {"project", "table", "size", "versions", "keep"});
 }
 
 void run(Invocation& call) { become_local_server(local_home(), server_options(call)); }
@@ -157,8 +191,11 @@ void verify(Invocation& call) {
 void print_report(const Invocation& call, const Json& report, std::string_view verb) {
   const JsonObject fields(report);
   print_outcome(call.format, report,
-                formatted("{} {} ({}) to {}, as of {}", verb, counted(report.at("files"), "file"),
-                          counted(report.at("bytes"), "byte"), fields.text("path"), fields.text("taken")));
+                formatted("{} {} ({}) to {}, as of {}{}", verb, counted(report.at("files"), "file"),
+                          counted(report.at("bytes"), "byte"), fields.text("path"), fields.text("taken"),
+                          report.at("copied_files") == report.at("files")
+                              ? ""
+                              : formatted(". Only {} had to be copied", counted(report.at("copied_bytes"), "byte"))));
 }
 
 void back_up(Invocation& call) {
@@ -188,7 +225,7 @@ std::vector<Action> backup_actions() {
        verify},
       {"backup",
        "DIR",
-       "Copy all that the server holds to a new folder, while it runs",
+       "Copy all that the server holds, or what an earlier backup lacks",
        "server backup /backups/monday",
        {},
        back_up},
@@ -227,7 +264,7 @@ Group server_commands() {
       {
           {"start", "", "Start the server in the background", "server start --port 2457", {port}, start},
           {"stop", "", "Stop the server. Unfinished plans go on at its next start", "server stop", {}, stop},
-          {"status", "", "Show the running server's address and process", "server status -o json", {}, status},
+          {"status", "", "Show the server's address, and what takes its disk", "server status -o json", {}, status},
           {"run", "", "Run the server in the foreground", "server run --port 2457", {port}, run},
           {"resume",
            "",
@@ -235,7 +272,7 @@ Group server_commands() {
            "server resume",
            {},
            resume},
-          {"gc", "", "Free the space of deleted tables, and of versions past their retention", "server gc", {}, gc},
+          {"gc", "", "Do now what upkeep would: expire, pack and free space", "server gc", {}, gc},
       }};
   group.actions.append_range(backup_actions());
   group.actions.append_range(store_actions());

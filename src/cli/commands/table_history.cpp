@@ -114,9 +114,8 @@ void lineage(Invocation& call) {
 void update(Invocation& call) {
   const Target target = call.arguments.target();
   const Route route = call.member("table", target);
-  print_outcome(
-      call.format, call.server.send("PATCH", route, {{"keep", call.arguments.get(flags::keep)}}),
-      formatted("Updated table {}/{}. To apply it: {}", *target.collection, *target.name, "tablecast server gc"));
+  print_outcome(call.format, call.server.send("PATCH", route, {{"keep", call.arguments.get(flags::keep)}}),
+                formatted("Updated table {}/{}", *target.collection, *target.name));
 }
 
 }  // namespace
@@ -145,7 +144,7 @@ std::vector<Action> table_history_actions() {
        lineage},
       {"update",
        "COLLECTION/NAME",
-       "Set which versions gc keeps",
+       "Set which versions are kept",
        "table update shop/orders --keep 30d",
        {collection, name, keep},
        update},

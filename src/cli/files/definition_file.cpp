@@ -34,7 +34,7 @@ std::string read_bounded(const Path& path) {
   while (const auto count = read_some(file, buffer, path)) {
     content.append(buffer.data(), count);
     if (content.size() > limits::definition_file_bytes) {
-      fail(Code::too_large, "{} is over the limit of {} MiB for a connection file", path.string(),
+      fail(Code::too_large, "{} is over the limit of {} MiB for a definition file", path.string(),
            limits::definition_file_bytes / limits::mebibyte);
     }
   }
@@ -46,7 +46,7 @@ std::string read_bounded(const Path& path) {
 DefinitionFile::DefinitionFile(Path path) : path_(std::move(path)) {
   auto documents = parse_yaml(read_bounded(path_), path_);
   if (documents.empty()) refuse({.line = 1}, "The file is empty");
-  if (documents.size() > 1) refuse(documents[1], "A connection file holds one YAML document");
+  if (documents.size() > 1) refuse(documents[1], "This file may hold only one YAML document");
   root_ = std::move(documents.front());
 }
 

@@ -183,6 +183,7 @@ Transactions::~Transactions() = default;
 Json Transactions::start(const Json& request) {
   auto& state = *state_;
   if (state.settings.is_paused) engine::fail_as_paused("it starts no bulk transaction");
+  state.settings.admit();
   auto record = parse_request(request);
   state.check_places(record.actions);
   record.id = random_id();

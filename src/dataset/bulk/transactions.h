@@ -20,6 +20,7 @@ struct TransactionSettings {
   std::vector<DataLocation> data_locations;
   std::optional<std::string> topic;  // For the started and completed events.
   bool is_paused = false;            // Those that were unfinished wait, and no other starts.
+  std::function<void()> admit;       // May refuse a new one by throwing.
 };
 
 // Thread-safe. Transactions run one at a time, in the order in which they were started.

@@ -191,16 +191,19 @@ std::vector<ObjectState> read_only(LinkPool& pool, const Call& call) {
 
 struct Objects::State {
   LinkPool& pool;
+  std::function<void()> admit;
   GroupCommit commits{pool};
 };
 
-Objects::Objects(Location& location) : state_(std::make_unique<State>(location.pool())) {}
+Objects::Objects(Location& location, std::function<void()> admit)
+    : state_(std::make_unique<State>(location.pool(), std::move(admit))) {}
 
 Objects::~Objects() = default;
 
 std::vector<Json> Objects::perform(const std::vector<Action>& actions) {
   const auto& schemas = state_->pool.schemas;
   const Call call(schemas, actions);
+  if (call.writes()) state_->admit();
   const auto objects = call.writes() ? state_->commits.perform(call) : read_only(state_->pool, call);
   std::vector<Json> results(objects.size());
   for (std::size_t i = 0; i < objects.size(); ++i) {

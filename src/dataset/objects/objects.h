@@ -46,7 +46,8 @@ struct ObjectPage {
 // Thread-safe. Objects are given as object_json() shows them.
 class Objects {
  public:
-  explicit Objects(Location& location);
+  // `admit` is called before each write, and may refuse it by throwing.
+  Objects(Location& location, std::function<void()> admit);
   ~Objects();
 
   // In order, all or nothing, and durable on return. Gives one object for each action. Calls that overlap share a

@@ -13,7 +13,7 @@ namespace tablecast::dataset {
 namespace {
 
 bool has_an_object(Location& location, const std::string& schema) {
-  return !Objects(location).query({.schema = schema, .count = 1}).items.empty();
+  return !Objects(location, [] {}).query({.schema = schema, .count = 1}).items.empty();
 }
 
 // The fields that say where a database is, and not how to log in to it.

@@ -39,12 +39,12 @@ RunningDataset::RunningDataset(engine::DataFolder& folder, engine::PlanControl& 
                      stop_.request_stop();
                    }),
       location_(stored_->location(folder), stored_->definition.schemas, folder.home(), stop_.get_token()),
-      objects_(location_),
+      objects_(location_, [&folder] { folder.disk().check(); }),
       has_position_(will_see_writes(location_.pool(), stored_position().of_location)) {
   if (!stream_) fail(Code::unavailable, "The dataset '{}' was just deleted, or the server is stopping", target_.name);
   transactions_.emplace(TransactionSettings{function.project, target_.name, mark_prefix(stored_->id) + "bulk/",
                                             stored_->definition.data_locations, stored_->definition.notification_topic,
-                                            folder.is_paused()},
+                                            folder.is_paused(), [&folder] { folder.disk().check(); }},
                         location_, topics, folder.home());
 }
 

@@ -21,7 +21,7 @@ class RunningDataset {
 
   Objects& objects() { return objects_; }
   Transactions& transactions() { return *transactions_; }
-  run::StreamReport stream_report() const { return stream_->report(); }
+  run::StreamReport stream_report() const { return plans_.stream_report(function_).value_or(stream_->report()); }
   std::optional<Timestamp> last_capture() const { return dataset::last_capture(target_); }
 
   // That of an outside location, while the server is paused. Only its report and check() may be used.

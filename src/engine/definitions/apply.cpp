@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "engine/definitions/kept_state.h"
 #include "engine/definitions/registration.h"
 #include "engine/reading/sql_names.h"
@@ -77,6 +78,26 @@ class Reconciliation {
     }
     if (wanted.connection) put_connection(collection, *wanted.connection);
     for (const auto& declaration : wanted.code.functions) put_function(collection, wanted, declaration);
+  }
+
+  // After the collections.
+  void put(const ProjectSpec& spec) {
+    const Project& project = *std::ranges::find(topology_.projects(), project_, &Project::key);
+    bool has_changed = spec != project.spec;
+    for (const auto& [name, keep] : spec.keep_by_collection) {
+      const auto* existing = topology_.find_collection(project_, name);
+      // With a mistyped name, its tables would get the project's retention.
+      if (!collections_.contains(name) && (existing == nullptr || prunes_)) {
+        fail(Code::invalid, "tablecast.yaml: There is no collection '{}'{}", name,
+             suggestion(name, {collections_.begin(), collections_.end()}));
+      }
+      if (existing == nullptr || existing->keep == keep_inherited) continue;
+      catalog_.definitions.set_keep(existing->key, std::string(keep_inherited));
+      has_changed = true;
+    }
+    if (!has_changed) return;
+    catalog_.definitions.set_spec(project_, spec);
+    result.changes.push_back({"update", "project", project.name});
   }
 
   // A folder cannot say that a function was renamed. It only has one more, and one less.
@@ -172,9 +193,11 @@ Edit folder_edit(Editor& editor, run::Runner& runner, ProjectKey project, const 
                  const DatasetRecords& datasets, ApplyResult& result) {
   auto wanted = inspect_folders(editor, runner, request.collections, datasets);
   match_sql_names(wanted, request.prune ? std::vector<QualifiedName>{} : table_names(*editor.topology(), project));
-  return [&editor, &result, project, prunes = request.prune, wanted = std::move(wanted)](const Topology& topology) {
+  return [&editor, &result, project, prunes = request.prune, spec = request.spec,
+          wanted = std::move(wanted)](const Topology& topology) {
     Reconciliation pass(editor.catalog(), topology, project, prunes);
     for (const auto& collection : wanted) pass.put(collection);
+    if (spec || prunes) pass.put(spec.value_or(ProjectSpec()));
     pass.refuse_renames();
     if (prunes) pass.prune();
     result = std::move(pass.result);

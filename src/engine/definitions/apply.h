@@ -22,7 +22,8 @@ struct CollectionFolder {
 
 struct ApplyRequest {
   std::vector<CollectionFolder> collections;
-  bool prune = false;  // Also delete what the folder lacks.
+  std::optional<ProjectSpec> spec;  // If absent, the project keeps the one it has.
+  bool prune = false;               // Also delete what the folder lacks.
 };
 
 struct Change {

@@ -26,7 +26,7 @@ std::optional<Connection> prepared(const std::optional<ConnectionSpec>& spec, co
 
 void set_keep(Editor& editor, CollectionKey collection, const std::optional<std::string>& keep) {
   if (!keep) return;
-  parse_retention(*keep);
+  if (*keep != keep_inherited) parse_retention(*keep);
   editor.catalog().definitions.set_keep(collection, *keep);
 }
 
@@ -78,8 +78,14 @@ Edit collection_update(Editor& editor, ProjectKey project, const std::string& co
       refuse_connection_if_dataset(row);
       editor.catalog().connections.set(row.key, *fields);
     }
-    if (naming.name && naming.name != collection)
+    if (naming.name && naming.name != collection) {
       check_free_collection_name(topology, project, row.name = *naming.name);
+      // The project file knows it by its old name, and a rename must not shorten its retention.
+      const auto& named = std::ranges::find(topology.projects(), project, &Project::key)->spec.keep_by_collection;
+      if (row.keep == keep_inherited && (named.contains(collection) || named.contains(row.name))) {
+        set_keep(editor, row.key, topology.keep(topology.collection(project, collection)));
+      }
+    }
     row.description = naming.description.value_or(row.description);
     editor.catalog().definitions.update(row);
     set_keep(editor, row.key, naming.keep);
@@ -93,7 +99,7 @@ Edit collection_deletion(Editor& editor, ProjectKey project, const std::string& 
 }
 
 void set_retention(Editor& editor, ProjectKey project, const QualifiedName& table, const std::string& keep) {
-  if (keep != keep_as_collection) parse_retention(keep);
+  if (keep != keep_inherited) parse_retention(keep);
   editor.edit([&](const Topology& topology) {
     editor.catalog().definitions.set_keep(topology.table(project, table).key, keep);
   });

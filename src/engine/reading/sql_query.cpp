@@ -64,7 +64,7 @@ std::vector<Scan> frames_of(catalog::Versions& versions, const Source& source, s
 }
 
 sql::SqlInput open_input(DataFolder& folder, const QualifiedName& name, std::vector<Scan> frames) {
-  for (auto& frame : frames) frame = folder.store().open(std::move(frame), folder.shutdown_token());
+  for (auto& frame : frames) frame = folder.files().open(std::move(frame), folder.shutdown_token());
   auto input = run::join_frames(name.text(), std::move(frames));
   if (input.schema.empty()) fail(Code::invalid, "The table '{}' has no columns", input.name);
   return input;

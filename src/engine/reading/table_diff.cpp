@@ -42,7 +42,8 @@ TableDiff diff_table(DataFolder& folder, const Table& table, const std::optional
 
   const ScratchFolder scratch(folder.home().scratch());
   const diff::Workspace workspace{scratch, folder.shutdown_token()};
-  const auto diff = versions::VersionStore(versions, folder.store()).diff(result.from, result.to, workspace);
+  const versions::VersionStore store(versions, folder.files());
+  const auto diff = store.diff(result.from, result.to, workspace);
   result.keys = versions::shared_keys(result.from, result.to);
   result.counts = diff.counts();
   Schema both = schema;

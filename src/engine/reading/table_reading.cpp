@@ -27,6 +27,9 @@ Chunks started(Chunks chunks) {
   };
 }
 
+constexpr std::chrono::days life_of_copy(1);  // LIMIT
+constexpr auto deferred = catalog::Transaction::Durability::deferred;
+
 Path write_one_file(const Scan& scan, const ScratchFolder& scratch) {
   return from_file_uri(diff::copy_rows(scan, {scratch}).layers.at(0).added.at(0).uri);
 }
@@ -34,7 +37,13 @@ Path write_one_file(const Scan& scan, const ScratchFolder& scratch) {
 }  // namespace
 
 run::TableView view_at(catalog::Versions& versions, const Table& table, std::optional<Timestamp> at) {
-  return {table.key, at ? versions.position_at(table.key, *at) : catalog::Versions::latest};
+  if (!at) return {table.key, catalog::Versions::latest};
+  const auto position = versions.position_at(table.key, *at);
+  if (versions.is_before_gap(table.key, versions.head(table.key, position))) {
+    fail(Code::not_found, "The version of '{}' at {} was past the table's retention, and gc removed it",
+         table.name.text(), format_timestamp(*at));
+  }
+  return {table.key, position};
 }
 
 catalog::Version one_version(catalog::Versions& versions, const Table& table, std::string_view selector,
@@ -59,20 +68,45 @@ catalog::Version one_version(catalog::Versions& versions, const Table& table, st
 }
 
 std::vector<std::string> plain_files(DataFolder& folder, const catalog::Version& version) {
-  const Scan scan = folder.store().locate(folder.catalog().versions.scan(version.key));
+  auto& catalog = folder.catalog();
+  const Scan scan = catalog.versions.scan(version.key);
   std::vector<std::string> paths;
-  for (const auto& file : scan.files()) paths.push_back(file.remote ? file.uri : from_file_uri(file.uri).string());
-  // Polars writes times in nanoseconds and we in microseconds, and other tools would not read the two as one column.
-  if (!paths.empty() && !scan.has_deletions() &&
-      !std::ranges::any_of(scan.schema, store::has_refused_values, &Column::type))
-    return paths;
-  const Path path = folder.home().exports() / (version.id.text + ".parquet");
-  if (!exists(path)) {
+  const auto lend = [&](const std::string& name, const std::optional<std::string>& copy_of) {
+    catalog.files.lend(name, copy_of, copy_of ? now() + life_of_copy : Timestamp::max());
+    const auto file = folder.store().locate(Scan::of_files({}, {{name}})).files().front();
+    paths.push_back(file.remote ? file.uri : from_file_uri(file.uri).string());
+  };
+  const auto lend_copy = [&](const std::string& original, const Scan& rows) {
+    if (catalog::Transaction transaction(catalog.database, deferred);
+        const auto name = catalog.files.lent_copy(original)) {
+      lend(*name, original);
+      return transaction.commit();
+    }
+    folder.disk().check();
     const ScratchFolder scratch(folder.home().scratch());
-    const Move move{write_one_file(folder.store().open(folder.catalog().versions.scan(version.key)), scratch), path};
-    publish_files({&move, 1});
+    DataFile copy{to_file_uri(write_one_file(folder.files().open(rows), scratch))};
+    const Pin pin = folder.store().adopt(std::array{&copy}, folder.shutdown_token());
+    catalog::Transaction transaction(catalog.database, deferred);
+    lend(copy.uri, original);
+    transaction.commit();
+  };
+
+  // Polars writes times in nanoseconds and we in microseconds, and other tools would not read the two as one column.
+  if (scan.files().empty() || scan.has_deletions() ||
+      std::ranges::any_of(scan.schema, store::has_refused_values, &Column::type)) {
+    lend_copy(version.id.text, scan);
+    return paths;
   }
-  return {path};
+  for (const auto& file : scan.files()) {
+    if (file.form != DataFile::Form::loose) {
+      lend_copy(file.uri, Scan::of_files(scan.schema, {file}));
+      continue;
+    }
+    catalog::Transaction transaction(catalog.database, deferred);
+    lend(file.uri, std::nullopt);
+    transaction.commit();
+  }
+  return paths;
 }
 
 Chunks rows_as_json_lines(const Scan& scan, std::int64_t offset, std::int64_t count) {
@@ -110,7 +144,9 @@ Chunks rows_as_csv(const Scan& scan) {
 }
 
 Chunks rows_as_parquet(const Scan& scan, const Home& home) {
-  if (scan.layers.size() == 1 && scan.layers[0].added.size() == 1) {
+  // An unpacked file is not compressed.
+  if (scan.layers.size() == 1 && scan.layers[0].added.size() == 1 &&
+      scan.layers[0].added[0].form != DataFile::Form::packed) {
     return file_chunks(store::local_copy(scan.layers[0].added[0]).path);
   }
   const ScratchFolder scratch(home.scratch());

@@ -22,7 +22,7 @@ catalog::Version one_version(catalog::Versions& versions, const Table& table, st
                              std::optional<Timestamp> at = {});
 
 // Paths of Parquet files that any tool reads, in order, as the version's rows. The store's own where they will do; else
-// one made now, which stays until the next gc. Those in a bucket are s3:// URIs.
+// copies made now, which stay for a day or until `server gc`. Those in a bucket are s3:// URIs.
 std::vector<std::string> plain_files(DataFolder& folder, const catalog::Version& version);
 
 // Each call gives the next piece of a stream, or nothing at its end.

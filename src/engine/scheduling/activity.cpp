@@ -12,6 +12,11 @@ void Activity::track(const OpenPlan& plan, ProjectKey project, bool is_new) {
   }
 }
 
+void Activity::forget(const OpenPlan& plan) {
+  plans_.erase(plan.key);
+  for (const auto& run : plan.runs) forget(run.key);
+}
+
 void Activity::changed(const OpenPlan& plan) {
   const auto found = plans_.find(plan.key);
   if (found == plans_.end()) return;

@@ -38,6 +38,7 @@ class Activity {
   std::chrono::microseconds attempt_ended(RunKey run, FunctionKey function, ProjectKey project);
   void add_rows(FunctionKey function, std::int64_t rows) { tallies_.functions[function].rows += rows; }
   void forget(RunKey run) { runs_.erase(run); }
+  void forget(const OpenPlan& plan);
 
   const Tallies& tallies() const { return tallies_; }
 

@@ -25,9 +25,13 @@ bool Retries::may_start(RunKey run, Timestamp now) {
   return true;
 }
 
-void Retries::set_timer(RunKey run, Timestamp now) {
+void Retries::set_timer(RunKey run, Timestamp now, bool is_passing, std::chrono::microseconds least) {
   Pace& pace = runs_[run];
-  pace.timer = now + pace.timer_pauses.next_pause().value();
+  pace.rests_until =
+      now + std::max<std::chrono::microseconds>(std::chrono::seconds(5), is_passing ? least.zero() : least);
+  pace.timer =
+      now + (is_passing ? pace.timer_pauses.next_pause().value()
+                        : std::max<std::chrono::microseconds>(pace.lasting_pauses.next_pause().value(), least));
 }
 
 std::vector<RunKey> Retries::take_due_timers(Timestamp now) {

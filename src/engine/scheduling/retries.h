@@ -19,7 +19,12 @@ class Retries {
   bool may_start(RunKey run, Timestamp now);
 
   // For a failure that holds: it gets one more attempt each time its timer is due, ever less often up to a cap.
-  void set_timer(RunKey run, Timestamp now);
+  // A fault that is not passing is less likely to be gone, so its pauses are longer, and at least `least`.
+  void set_timer(RunKey run, Timestamp now, bool is_passing, std::chrono::microseconds least = {});
+  // For a failure that gets no timer.
+  void rest(RunKey run, Timestamp until) { runs_[run] = {.rests_until = until}; }
+  // Whether it failed too lately to be tried for each of many plans.
+  bool is_resting(RunKey run, Timestamp now) const { return runs_.contains(run) && now < runs_.at(run).rests_until; }
   std::vector<RunKey> take_due_timers(Timestamp now);
 
   void forget(RunKey run) { runs_.erase(run); }
@@ -29,7 +34,9 @@ class Retries {
   struct Pace {
     int faults = 0;  // Counted here, as the number allowed changes with the function's definition.
     Retry attempt_pauses{{.first = std::chrono::milliseconds(250), .longest = std::chrono::minutes(1)}};
-    Retry timer_pauses{{.first = std::chrono::seconds(5), .longest = std::chrono::minutes(1)}};
+    Retry timer_pauses{{.first = std::chrono::seconds(5), .longest = std::chrono::seconds(30)}};
+    Retry lasting_pauses{{.first = std::chrono::seconds(20), .longest = std::chrono::minutes(1)}};
+    Timestamp rests_until;
     std::optional<Timestamp> not_before;
     std::optional<Timestamp> timer;
   };

@@ -10,15 +10,16 @@
 
 namespace tablecast::engine {
 
-Scheduler::Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::function<Timestamp()> clock,
-                     bool is_server_paused)
+Scheduler::Scheduler(catalog::Catalog& catalog, const RunLimits& limits, Surroundings surroundings)
     : catalog_(catalog),
-      capacity_(capacity),
-      clock_(std::move(clock)),
-      is_server_paused_(is_server_paused),
+      clock_(std::move(surroundings.clock)),
+      shortage_(std::move(surroundings.shortage)),
+      is_server_paused_(surroundings.is_paused),
       topology_(std::make_shared<const Topology>(catalog)),
       planner_(hooks(), catalog.runs.last_position()),
-      timetable_(catalog.states) {
+      timetable_(catalog.states),
+      slots_(limits),
+      backlogs_(catalog.runs, planner_, activity_, limits.near_plans, [this](const OpenPlan& plan) { restore(plan); }) {
   transition(Durability::deferred, [this] {
     catalog_.connections.erase_unused();
     timetable_.update(*topology_, *topology_, clock_());
@@ -27,23 +28,28 @@ Scheduler::Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::funct
 }
 
 plan::Planner::Hooks Scheduler::hooks() {
-  return {.node = [this](FunctionKey key) -> const plan::Node& { return topology_->graph().node(key); },
-          .is_triggered = [this](const OpenPlan& plan, const PlannedRun& run) { return is_triggered(plan, run); },
-          .run_changed =
-              [this](const PlannedRun& run) {
-                catalog_.runs.save(run);
-                if (run.progress.closed) retries_.forget(run.key);
-                activity_.changed(run);
-                if (run.progress.status != RunStatus::failed) return;
-                if (catalog::Failures(catalog_.database).note(run.key, clock_())) ++failures_;
-              },
-          .plan_changed =
-              [this](const OpenPlan& plan) {
-                catalog_.runs.save(plan);
-                activity_.changed(plan);
-                if (plan.progress.status != PlanStatus::failed) return;
-                if (catalog::Failures(catalog_.database).note(plan.key, clock_())) ++failures_;
-              }};
+  return {
+      .node = [this](FunctionKey key) -> const plan::Node& { return topology_->graph().node(key); },
+      .is_triggered = [this](const OpenPlan& plan, const PlannedRun& run) { return is_triggered(plan, run); },
+      .may_leave_to_next = [this](const OpenPlan& plan, const PlannedRun& run) { return may_leave_to_next(plan, run); },
+      .may_retry = [this](const PlannedRun& failure) { return may_retry(failure); },
+      .run_changed =
+          [this](const PlannedRun& run) {
+            catalog_.runs.save(run);
+            if (run.progress.closed) retries_.forget(run.key);
+            activity_.changed(run);
+            if (run.progress.status != RunStatus::failed) return;
+            if (catalog::Failures(catalog_.database).note(run.key, clock_())) ++failures_;
+          },
+      .plan_changed =
+          [this](const OpenPlan& plan) {
+            catalog_.runs.save(plan);
+            activity_.changed(plan);
+            // One that is only held says nothing new.
+            const auto has_failed = [](const PlannedRun& run) { return run.progress.status == RunStatus::failed; };
+            if (plan.progress.status != PlanStatus::failed || std::ranges::none_of(plan.runs, has_failed)) return;
+            if (catalog::Failures(catalog_.database).note(plan.key, clock_())) ++failures_;
+          }};
 }
 
 void Scheduler::restore(const OpenPlan& plan) {
@@ -53,9 +59,8 @@ void Scheduler::restore(const OpenPlan& plan) {
   planner_.add(plan);
   for (const auto& run : plan.runs) {
     const auto& progress = run.progress;
-    if (progress.status == RunStatus::failed && !progress.closed && progress.holds &&
-        catalog_.runs.error_code(run.key) == Code::unavailable) {
-      retries_.set_timer(run.key, clock_());
+    if (progress.status == RunStatus::failed && !progress.closed) {
+      retry_later(run, catalog_.runs.error_code(run.key).value_or(Code::internal), {});
     }
     if (progress.status != RunStatus::running) continue;
     // A run that takes the server down with it must not keep people from ever reaching the server to cancel it.
@@ -79,21 +84,59 @@ void Scheduler::conclude(catalog::Transaction& transaction, const std::function<
     save_last_profile();
     event();
     const Timestamp time = clock_();
-    auto ready = planner_.advance();
-    if (const auto due = timetable_.take_due(planner_, time, is_server_paused_); !due.empty()) {
+    slots_.forget_wake();
+    next_look_at_disk_.reset();
+    auto ready = advance();
+    if (const auto due = timetable_.take_due(planner_, time, is_server_paused_, [this] { return shortage(); });
+        !due.empty()) {
       for (const auto key : due) open_plan(key, function(key).definition->is_stream() ? Cause::stream : Cause::cron);
-      ready = planner_.advance();
+      ready = advance();
     }
-    for (const auto run : ready) {
-      activity_.became_ready(run);
-      if (running_.size() >= capacity_) continue;
-      const FunctionKey key = planner_.run(run).function;
-      if (!paused_.contains(key) && !awaits_resume(key) && retries_.may_start(run, time)) start(run);
-    }
+    for (const auto run : ready) start_if_possible(run, time);
+    backlogs_.park_distant_plans();
   } catch (const std::exception& error) {
     halt(formatted("Stopping, as the catalog could not follow a change. {}", error.what()));
   }
   transaction.commit();
+}
+
+std::vector<RunKey> Scheduler::advance() {
+  // A long backlog may need no run at all. It is then worked off over many transactions, so that others get their turn.
+  constexpr int most_refills = 4;
+  auto ready = planner_.advance();
+  for (int refills = 0; refills < most_refills && backlogs_.refill(); ++refills) ready = planner_.advance();
+  return ready;
+}
+
+std::optional<std::string> Scheduler::shortage() {
+  auto reason = shortage_();
+  if (reason) next_look_at_disk_ = clock_() + std::chrono::seconds(1);
+  return reason;
+}
+
+void Scheduler::start_if_possible(RunKey run, Timestamp time) {
+  activity_.became_ready(run);
+  const Function& ready = function(planner_.run(run).function);
+  const auto connection = ready.definition->connector ? ready.connection : std::nullopt;
+  if (paused_.contains(ready.key) || awaits_resume(ready.key) || !slots_.has_room(connection, time)) return;
+  if ((ready.definition->kind != FunctionKind::subscriber && shortage()) || !retries_.may_start(run, time)) return;
+  slots_.take(run, connection, time);
+  start(run);
+}
+
+std::optional<Timestamp> Scheduler::next_wake() const {
+  if (backlogs_.needs_refill()) return clock_();
+  return earlier(earlier(retries_.next_wake(), timetable_.next_wake()),
+                 earlier(slots_.next_wake(), next_look_at_disk_));
+}
+
+std::shared_ptr<void> Scheduler::follow(PlanKey plan) {
+  const auto entry = backlogs_.spared().insert(plan);
+  std::shared_ptr<void> following(nullptr, [this, entry](void*) { backlogs_.spared().erase(entry); });
+  if (planner_.find(plan) == nullptr && !backlogs_.lengths().empty()) {
+    transition(Durability::deferred, [&] { backlogs_.unpark(plan); });
+  }
+  return following;
 }
 
 std::vector<PlannedRun> Scheduler::write_runs(PlanKey plan, FunctionKey root, std::size_t first_step) {
@@ -145,10 +188,35 @@ bool Scheduler::needs_trigger(const OpenPlan& plan, const PlannedRun& run) {
 bool Scheduler::is_triggered(const OpenPlan& plan, const PlannedRun& run) {
   if (!needs_trigger(plan, run)) return true;
   const auto unseen = unseen_triggers(run.function, plan.progress.position);
-  catalog_.runs.set_reason(run.key, unseen.empty() ? "none of its trigger tables has a new version"
-                                                   : formatted("{} committed version {}", unseen.front().table,
-                                                               unseen.front().current.number));
-  return !unseen.empty();
+  // Most skipped runs have this one reason, which catalog::History gives without its being stored.
+  if (unseen.empty()) return false;
+  catalog_.runs.set_reason(run.key,
+                           formatted("{} committed version {}", unseen.front().table, unseen.front().current.number));
+  return true;
+}
+
+// A stream's batches end at no special place, so its subscribers may as well take several at once. Others do so only
+// to catch up. Once tried, a run may have a delivery in doubt.
+bool Scheduler::may_leave_to_next(const OpenPlan& plan, const PlannedRun& run) {
+  constexpr std::int64_t most_merged_versions = 1'000;  // LIMIT
+  const bool is_behind = merging_.contains(run.function) || planner_.backlogs().contains(run.function);
+  if (!is_behind && catalog_.runs.cause(plan.key) != causes.name(Cause::stream)) return false;
+  if (catalog_.runs.attempts(run.key) > 0 || catalog_.runs.is_full(plan.key)) return false;
+  const auto& node = topology_->graph().node(run.function);
+  const auto cursors = catalog_.states.get(run.function).cursors;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (function(run.function).definition->inputs[i].selector.form != Selector::Form::unseen) continue;
+    const auto seen = cursors.contains(node.inputs[i]) ? cursors.at(node.inputs[i]) : 0;
+    if (catalog_.versions.head(node.inputs[i], plan.progress.position) - seen >= most_merged_versions) return false;
+  }
+  catalog_.runs.set_reason(run.key, "it was behind, and its next run takes this plan's changes too");
+  merging_.insert(run.function);
+  return true;
+}
+
+// Else a busy source would have it tried many times a second.
+bool Scheduler::may_retry(const PlannedRun& failure) const {
+  return !planner_.backlogs().contains(failure.function) || !retries_.is_resting(failure.key, clock_());
 }
 
 void Scheduler::start(RunKey run) {
@@ -181,7 +249,7 @@ void Scheduler::start(RunKey run) {
   timetable_.note_start(started.key);
   planner_.start(run);
   activity_.attempt_started(run);
-  running_.insert(run);
+  merging_.erase(started.key);
   started_.push_back(std::move(job));
 }
 
@@ -194,7 +262,7 @@ void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, const R
     return measured;
   };
   transition(Durability::synced, [&] {
-    running_.erase(job.run);
+    const auto time_taken = slots_.give_back(job.run, clock_());
     catalog_.runs.set_profile(job.run, profile());
     catalog_.runs.add_log(job.run, job.attempt, log.text());
     // A stream says each thing once, so its next attempt at the batch would not say it again.
@@ -202,17 +270,20 @@ void Scheduler::finish(const run::Job& job, const run::Outcome& outcome, const R
       catalog_.runs.set_warnings(job.run, warnings);
     }
     if (const auto* effects = std::get_if<run::Effects>(&outcome)) {
+      if (planner_.backlogs().contains(job.function) && !topology_->graph().node(job.function).may_merge) {
+        timetable_.keep_pace(planner_.plan_of(job.run).runs.front().function, job.function, time_taken, clock_());
+      }
       commit(job.run, *effects);
     } else if (const auto* skip = std::get_if<run::Skip>(&outcome)) {
       catalog_.runs.record_skip(job.run, skip->reason);
       planner_.skip(job.run);
     } else {
-      handle_failure(job, std::get<catalog::Failure>(outcome));
+      handle_failure(job, std::get<catalog::Failure>(outcome), time_taken);
     }
   });
   // How long a commit took is known only after it. That goes with the next one, unless none is coming.
   last_profile_.emplace(job.run, profile());
-  if (!running_.empty()) return;
+  if (!slots_.are_all_free()) return;
   catalog::Transaction transaction(catalog_.database, Durability::deferred);
   save_last_profile();
   transaction.commit();
@@ -243,7 +314,8 @@ void Scheduler::commit(RunKey run, const run::Effects& effects) {
   planner_.commit(run);
 }
 
-void Scheduler::handle_failure(const run::Job& job, const catalog::Failure& failure) {
+void Scheduler::handle_failure(const run::Job& job, const catalog::Failure& failure,
+                               std::chrono::microseconds time_taken) {
   if (failure.code == Code::canceled) return planner_.resume(job.run);
   catalog_.runs.record_failure(job.run, failure);
   const Function& failed = function(job.function);
@@ -258,10 +330,20 @@ void Scheduler::handle_failure(const run::Job& job, const catalog::Failure& fail
   const bool holds =
       failed.definition->is_stream() ? would_hold && failure.code == Code::user_code : would_hold || must_hold;
   planner_.fail(job.run, holds);
-  if (holds && is_passing) {
-    retries_.set_timer(job.run, clock_());
+  retry_later(planner_.run(job.run), failure.code, time_taken);
+}
+
+// A destination that comes back gets its last batch, even if the failure holds nothing.
+void Scheduler::retry_later(const PlannedRun& failure, Code code, std::chrono::microseconds time_taken) {
+  const bool is_passing = code == Code::unavailable;
+  const bool is_subscriber = function(failure.function).definition->kind == FunctionKind::subscriber;
+  const bool needs_person = code == Code::diverged || code == Code::internal;
+  if ((failure.progress.holds && !needs_person) || (is_subscriber && is_passing)) {
+    // Code that fails only after long work must not keep a core busy.
+    retries_.set_timer(failure.key, clock_(), is_passing,
+                       std::min<std::chrono::microseconds>(4 * time_taken, std::chrono::hours(1)));
   } else {
-    retries_.forget(job.run);
+    retries_.rest(failure.key, clock_() + std::chrono::minutes(1));
   }
 }
 
@@ -274,6 +356,9 @@ PlanKey Scheduler::trigger(FunctionKey key, bool full) {
   if (!topology_->functions().contains(key)) fail(Code::not_found, "The function was just deleted");
   if (const auto name = function(key).name.text(); !function(key).enabled) {
     fail(Code::conflict, "{} is disabled. Enable it with: tablecast fn enable {}", name, name);
+  }
+  if (const auto reason = function(key).definition->kind != FunctionKind::subscriber ? shortage_() : std::nullopt) {
+    fail(Code::unavailable, "The disk is full: {}", *reason);
   }
   PlanKey plan;
   transition(Durability::synced, [&] { plan = open_plan(key, Cause::manual, full); });
@@ -293,6 +378,7 @@ std::vector<PlanKey> Scheduler::recover(PlanKey plan) {
     }
     final_failures.push_back(run.function_key);
   }
+  const auto following = follow(plan);
   const OpenPlan* open = planner_.find(plan);
   std::vector<PlanKey> plans;
   if (open != nullptr || final_failures.empty()) plans.push_back(plan);
@@ -306,6 +392,7 @@ std::vector<PlanKey> Scheduler::recover(PlanKey plan) {
 }
 
 void Scheduler::cancel(PlanKey plan) {
+  const auto following = follow(plan);
   const OpenPlan* open = planner_.find(plan);
   if (open == nullptr) return;
   transition(Durability::synced, [&] {
@@ -364,6 +451,22 @@ std::vector<PlanKey> Scheduler::apply(const Edit& edit) {
 
 // Puts new definitions into effect, and works out what that does to unfinished plans.
 std::vector<PlanKey> Scheduler::adopt(std::shared_ptr<const Topology> next) {
+  const auto rewired_reason = [](const std::string& name) {
+    return formatted("the tables or triggers of {} changed", name);
+  };
+  std::vector<FunctionKey> to_restart;
+  for (const auto function : std::vector(std::from_range, backlogs_.lengths() | std::views::keys)) {
+    if (!backlogs_.lengths().contains(function) || next->is_wired_like(function, *topology_)) continue;
+    if (!topology_->graph().node(function).outputs.empty()) {
+      backlogs_.unpark_all(function);
+      continue;
+    }
+    // Nothing waits for a subscriber, so its backlog need not pass through memory.
+    const bool is_deleted = !next->functions().contains(function);
+    const auto name = this->function(function).name.text();
+    backlogs_.cancel_all(function, is_deleted ? name + " was deleted" : rewired_reason(name));
+    if (!is_deleted) to_restart.push_back(function);
+  }
   const auto previous = std::exchange(topology_, std::move(next));
   for (const auto& [key, unused] : topology_->functions()) {
     if (topology_->is_wired_like(key, *previous)) continue;
@@ -373,10 +476,9 @@ std::vector<PlanKey> Scheduler::adopt(std::shared_ptr<const Topology> next) {
   }
   timetable_.update(*topology_, *previous, clock_());
   // A running attempt may yet record an intent on the connection that it started with.
-  if (running_.empty()) catalog_.connections.erase_unused();
+  if (slots_.are_all_free()) catalog_.connections.erase_unused();
 
   std::vector<PlanKey> moved;
-  std::vector<FunctionKey> to_restart;
   for (const OpenPlan* plan : planner_.plans()) {
     bool is_outdated = false;
     for (const auto& run : plan->runs) {
@@ -395,7 +497,7 @@ std::vector<PlanKey> Scheduler::adopt(std::shared_ptr<const Topology> next) {
         resume(run.key);
         if (!std::ranges::contains(moved, plan->key)) moved.push_back(plan->key);
       } else if (plan->progress.placed || &run == plan->runs.data()) {
-        const auto reason = formatted("the tables or triggers of {} changed", name);
+        const auto reason = rewired_reason(name);
         for (const auto key : planner_.with_dependents(run.key)) cancel_run(key, reason);
         if (!std::ranges::contains(to_restart, run.function)) to_restart.push_back(run.function);
       } else {
@@ -418,11 +520,15 @@ std::vector<PlanKey> Scheduler::adopt(std::shared_ptr<const Topology> next) {
 std::optional<PlanKey> Scheduler::catch_up(FunctionKey enabled) {
   const plan::Graph& graph = topology_->graph();
   const auto& triggers = graph.node(enabled).triggers;
-  const auto may_yet_trigger = [&](const PlannedRun& run) {
-    if (run.progress.closed || !topology_->functions().contains(run.function)) return false;
-    return std::ranges::find_first_of(triggers, graph.node(run.function).outputs) != triggers.end();
+  const auto writes_trigger = [&](FunctionKey writer) {
+    return topology_->functions().contains(writer) &&
+           std::ranges::find_first_of(triggers, graph.node(writer).outputs) != triggers.end();
   };
-  bool has_missed = !unseen_triggers(enabled, catalog::Versions::latest).empty();
+  const auto may_yet_trigger = [&](const PlannedRun& run) {
+    return !run.progress.closed && writes_trigger(run.function);
+  };
+  bool has_missed = !unseen_triggers(enabled, catalog::Versions::latest).empty() ||
+                    std::ranges::any_of(backlogs_.lengths() | std::views::keys, writes_trigger);
   for (const OpenPlan* plan : planner_.plans()) {
     if (std::ranges::none_of(plan->runs, may_yet_trigger)) continue;
     if (plan->progress.placed) {

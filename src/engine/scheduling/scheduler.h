@@ -15,7 +15,9 @@
 
 #include "base/enum_names.h"
 #include "engine/scheduling/activity.h"
+#include "engine/scheduling/backlogs.h"
 #include "engine/scheduling/retries.h"
+#include "engine/scheduling/slots.h"
 #include "engine/scheduling/timetable.h"
 #include "engine/scheduling/topology.h"
 #include "model/run_log.h"
@@ -27,14 +29,21 @@ namespace tablecast::engine {
 // Writes a change of definitions to the catalog, given how things stand. It may be called more than once.
 using Edit = std::function<void(const Topology&)>;
 
+struct Surroundings {
+  std::function<Timestamp()> clock = now;
+  // Why the disk can take no new data, if so. Only subscribers run meanwhile.
+  std::function<std::optional<std::string>()> shortage = [] { return std::nullopt; };
+  bool is_paused = false;
+};
+
 class Scheduler {
  public:
-  // Resumes the unfinished plans. At most `capacity` runs go at once.
-  Scheduler(catalog::Catalog& catalog, std::size_t capacity, std::function<Timestamp()> clock = now,
-            bool is_server_paused = false);
+  // Resumes the unfinished plans.
+  Scheduler(catalog::Catalog& catalog, const RunLimits& limits, Surroundings surroundings);
 
   // The attempts started since the last call. Each must come back through finish().
   std::vector<run::Job> take_started() { return std::exchange(started_, {}); }
+  bool has_started() const { return !started_.empty(); }
   void finish(const run::Job& job, const run::Outcome& outcome, const RunLog& log);
   // Commits a run that is not running, whose delivery turned out to have landed.
   void commit_delivered(const catalog::Intent& intent);
@@ -54,14 +63,17 @@ class Scheduler {
 
   // No attempt of these starts until the next call.
   void pause(std::set<FunctionKey> functions);
-  void stop_starting() { capacity_ = 0; }
+  void stop_starting() { slots_.close(); }
   // While the server is paused no schedule ticks, and the runs of subscribers and stream publishers wait.
   bool awaits_resume(FunctionKey key) const;
   void resume_server();
 
   // Call at next_wake(), for retries and cron.
   void tick();
-  std::optional<Timestamp> next_wake() const { return earlier(retries_.next_wake(), timetable_.next_wake()); }
+  std::optional<Timestamp> next_wake() const;
+
+  // The planner has the plan, if it is open, for as long as the result lives. This may start runs.
+  std::shared_ptr<void> follow(PlanKey plan);
 
   // The number of the newest version of a trigger table that the function has seen before the plan at `position`.
   std::int64_t version_seen(FunctionKey function, TableKey table, std::int64_t position) const;
@@ -70,6 +82,7 @@ class Scheduler {
   const plan::Planner& planner() const { return planner_; }
   const Timetable& timetable() const { return timetable_; }
   const Activity& activity() const { return activity_; }
+  const Backlogs& backlogs() const { return backlogs_; }
   // How many it has noted in catalog::Failures.
   std::uint64_t failures() const { return failures_; }
 
@@ -89,10 +102,16 @@ class Scheduler {
   std::vector<run::TriggerVersions> unseen_triggers(FunctionKey function, std::int64_t position) const;
   bool needs_trigger(const OpenPlan& plan, const PlannedRun& run);
   bool is_triggered(const OpenPlan& plan, const PlannedRun& run);
+  bool may_leave_to_next(const OpenPlan& plan, const PlannedRun& run);
+  bool may_retry(const PlannedRun& failure) const;
+  std::vector<RunKey> advance();
+  std::optional<std::string> shortage();
+  void start_if_possible(RunKey run, Timestamp time);
   void start(RunKey run);
   void commit(RunKey run, const run::Effects& effects);
   void save_last_profile();
-  void handle_failure(const run::Job& job, const catalog::Failure& failure);
+  void handle_failure(const run::Job& job, const catalog::Failure& failure, std::chrono::microseconds time_taken);
+  void retry_later(const PlannedRun& failure, Code code, std::chrono::microseconds time_taken);
   void resume(RunKey run);
   void cancel_run(RunKey run, std::string_view reason);
 
@@ -103,18 +122,21 @@ class Scheduler {
   const Function& function(FunctionKey key) const { return topology_->functions().at(key); }
 
   catalog::Catalog& catalog_;
-  std::size_t capacity_;
   std::function<Timestamp()> clock_;
+  std::function<std::optional<std::string>()> shortage_;
   bool is_server_paused_;
   std::shared_ptr<const Topology> topology_;
   plan::Planner planner_;
   Retries retries_;
   Timetable timetable_;
   std::set<FunctionKey> paused_;
-  std::set<RunKey> running_;
+  Slots slots_;
+  std::set<FunctionKey> merging_;  // Those whose last run was left to a later one.
+  std::optional<Timestamp> next_look_at_disk_;
   std::optional<std::pair<RunKey, RunProfile>> last_profile_;  // Not yet saved.
   std::vector<run::Job> started_;
   Activity activity_;
+  Backlogs backlogs_;
   std::uint64_t failures_ = 0;
 };
 

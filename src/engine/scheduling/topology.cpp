@@ -110,6 +110,17 @@ std::string nearest(const Names& names, ProjectKey project, const QualifiedName&
 
 }  // namespace
 
+const std::string& Topology::keep(const Collection& collection) const {
+  if (collection.keep != keep_inherited) return collection.keep;
+  const ProjectSpec& spec = std::ranges::find(projects_, collection.project, &Project::key)->spec;
+  const auto own = spec.keep_by_collection.find(collection.name);
+  return own != spec.keep_by_collection.end() ? own->second : spec.keep;
+}
+
+const std::string& Topology::keep(const Table& table) const {
+  return table.keep != keep_inherited ? table.keep : keep(collection(table.project, table.name.collection));
+}
+
 Topology::Topology(catalog::Catalog& catalog, const Topology& previous, BadOptions bad_options)
     : projects_(catalog.definitions.projects()), collections_(catalog.definitions.collections()) {
   CollectionsByKey by_key;
@@ -270,6 +281,11 @@ void Topology::choose_failure_policies() {
     }
     function.on_failure =
         function.definition->on_failure.value_or(would_lose_data ? FailurePolicy::hold : FailurePolicy::proceed);
+
+    const bool has_only_cursors = std::ranges::all_of(
+        function.definition->inputs, [](const TableReference& input) { return input.selector.has_cursor(); });
+    const bool needs_only_newest = !would_lose_data && function.on_failure == FailurePolicy::proceed;
+    if (node.outputs.empty() && (has_only_cursors || needs_only_newest)) graph_.allow_merging(key);
   }
 }
 

@@ -71,6 +71,10 @@ class Topology {
   const Function& function(ProjectKey project, const QualifiedName& name) const;
   const Table& table(ProjectKey project, const QualifiedName& name) const;
 
+  // The retention that applies, for parse_retention.
+  const std::string& keep(const Collection& collection) const;
+  const std::string& keep(const Table& table) const;
+
   // Whether a plan made for the function in `other` fits it here.
   bool is_wired_like(FunctionKey function, const Topology& other) const;
 

@@ -1,3 +1,3 @@
 tablecast_layer(
-  SOURCES gc.cpp
+  SOURCES retention.cpp upkeep.cpp
   EXPOSES engine)

@@ -27,6 +27,12 @@ std::unique_ptr<workers::Executor> make_executor(workers::Environments& environm
   return std::make_unique<workers::LocalExecutor>(environments, store, home, settings);
 }
 
+// Polars, Arrow and DuckDB each report a full disk in their own way, but all quote the system.
+catalog::Failure failure_of(const Error& error, const std::string& traceback) {
+  const bool found_disk_full = std::string_view(error.what()).contains(std::generic_category().message(ENOSPC));
+  return {found_disk_full ? Code::unavailable : error.code(), error.what(), traceback};
+}
+
 // For destinations that keep a table equal to a frame. What was last delivered stays in the store as a snapshot, to
 // compare the next frame with: the function may compute anything, so its inputs' changes would not do.
 class SyncedSlots {
@@ -110,7 +116,7 @@ class Runner::Attempt {
         lease_(runner.scratch_.take()),
         connector_call_{connection_, scratch_, runner.home_, log},
         time_(definition_.timeout_seconds, stop),
-        versions_(catalog_.versions, runner.store_, stop),
+        versions_(catalog_.versions, runner.files_, stop),
         workspace_{scratch_, stop} {
     log.enter(RunPhase::reading);
   }
@@ -231,9 +237,14 @@ class Runner::Attempt {
   }
 
   versions::Frame open(VersionKey version) const {
-    versions::Frame frame{versions_.open(version), version};
-    frame.sent = runner_.small_frames_.find(frame.scan);
-    return frame;
+    Scan stored = catalog_.versions.scan(version);
+    const auto known = runner_.small_frames_.find(stored);
+    if (!known) return {versions_.open(std::move(stored)), version};
+    // A SQL worker and a destination read files.
+    if (definition_.kind == FunctionKind::transformer && !is_sql_file(definition_.file)) {
+      stored.layers[0].added[0].content = known->content;
+    }
+    return {.scan = versions_.open(std::move(stored)), .version = version, .sent = known->sent};
   }
 
   versions::ResultFrame join_parts(const std::vector<versions::Part>& parts,
@@ -408,16 +419,16 @@ class Runner::Attempt {
   Effects effects_;
 };
 
-Runner::Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home,
+Runner::Runner(catalog::Catalog& catalog, const versions::VersionFiles& files, const Home& home,
                const workers::WorkerSettings& workers, const sql::SqlSettings& sql)
     : catalog_(catalog),
-      store_(store),
+      files_(files),
       home_(home),
       scratch_(home.scratch()),
       code_(home.scratch()),
       deliveries_(catalog, home),
       environments_(workers, home),
-      executor_(make_executor(environments_, store, home, workers)),
+      executor_(make_executor(environments_, files.store(), home, workers)),
       sql_(sql, home.scratch(), home.store()) {}
 
 Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream) {
@@ -435,12 +446,12 @@ Outcome Runner::run(const Job& job, RunLog& log, const std::stop_token& stop, St
     return Attempt(*this, job, log, stop).carry_out();
   } catch (const workers::CodeError& error) {
     log.append(error.traceback());
-    return catalog::Failure{error.code(), error.what(), error.traceback()};
+    return failure_of(error, error.traceback());
   } catch (const std::exception&) {
     if (stop.stop_requested()) return catalog::Failure{Code::canceled};
     const Error error = current_error();
     log.append(formatted("{}\n", error.what()));
-    return catalog::Failure{error.code(), error.what()};
+    return failure_of(error, "");
   }
 }
 

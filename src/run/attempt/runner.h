@@ -16,6 +16,7 @@
 #include "run/job.h"
 #include "sql/sql_engine.h"
 #include "store/store.h"
+#include "versions/version_files.h"
 #include "workers/code_cache.h"
 #include "workers/environments.h"
 #include "workers/executor.h"
@@ -29,8 +30,8 @@ class Stream;
 // Thread-safe, for jobs of different functions.
 class Runner {
  public:
-  Runner(catalog::Catalog& catalog, const store::Store& store, const Home& home, const workers::WorkerSettings& workers,
-         const sql::SqlSettings& sql);
+  Runner(catalog::Catalog& catalog, const versions::VersionFiles& files, const Home& home,
+         const workers::WorkerSettings& workers, const sql::SqlSettings& sql);
 
   // A stopped attempt fails with `canceled`. `stream` is the function's, if it has one.
   Outcome run(const Job& job, RunLog& log, const std::stop_token& stop, Stream* stream);
@@ -51,7 +52,7 @@ class Runner {
   class Attempt;
 
   catalog::Catalog& catalog_;
-  const store::Store& store_;
+  const versions::VersionFiles& files_;
   Home home_;
   ScratchPool scratch_;
   diff::RowFinder finder_;

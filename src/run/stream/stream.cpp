@@ -122,7 +122,10 @@ class Stream::State {
     const Lock lock(shared_.mutex);
     const auto time = now();
     const auto lag = time - shared_.queue.oldest_commit().value_or(time);
-    return {phases.name(shared_.phase),
+    constexpr double tolerated_seconds = 30;  // LIMIT
+    const bool is_reading = shared_.phase == Phase::following || shared_.phase == Phase::waiting;
+    const bool is_behind = is_reading && std::chrono::duration<double>(lag).count() > tolerated_seconds + seconds_held_;
+    return {is_behind ? "behind" : phases.name(shared_.phase),
             shared_.error.transform([](const Error& error) { return std::string(error.what()); }),
             shared_.queue.pending_rows(), std::max(std::chrono::duration<double>(lag).count(), 0.0)};
   }
@@ -159,6 +162,7 @@ class Stream::State {
     layout_ = source_layout_;
     shape_ = source_->feed->shape();
     seconds_between_ = source_->limits.seconds_between;
+    seconds_held_ = std::max(seconds_between_, source_->limits.least_seconds);
     guards_ = std::make_shared<RowGuards>();
     follower_ = std::make_unique<Follower>(shared_, catalog_, home_, function_, *source_, recipe_, snapshot);
   }
@@ -220,6 +224,7 @@ class Stream::State {
   SharedStream shared_;
   connect::FeedShape shape_ GUARDED_BY(shared_.mutex) = connect::FeedShape::changes;
   double seconds_between_ GUARDED_BY(shared_.mutex) = 0;
+  double seconds_held_ GUARDED_BY(shared_.mutex) = 0;  // For how long a change is meant to wait for its batch.
   std::shared_ptr<RowGuards> guards_ GUARDED_BY(shared_.mutex);
   bool is_requested_ GUARDED_BY(shared_.mutex) = false;
   std::string layout_ GUARDED_BY(shared_.mutex);

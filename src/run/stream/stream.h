@@ -31,7 +31,7 @@ struct StreamSource {
 };
 
 struct StreamReport {
-  std::string_view state;  // "disabled", "starting", "following", "waiting", "retrying" or "stopped".
+  std::string_view state;  // "disabled", "starting", "following", "waiting", "behind", "retrying" or "stopped".
   std::optional<std::string> error;
   std::int64_t pending_rows = 0;
   double lag_seconds = 0;  // Since the source committed the oldest of those.

@@ -44,6 +44,12 @@ Checksum checksum_of(const Path& path) {
   return checksum;
 }
 
+Checksum checksum_of_bytes(std::string_view bytes) {
+  Checksum checksum;
+  checksum.add(bytes);
+  return checksum;
+}
+
 bool is_checksum(std::string_view text) {
   return text.starts_with(algorithm) && text.size() == algorithm.size() + 32 &&
          text.find_first_not_of("0123456789abcdef", algorithm.size()) == std::string_view::npos;

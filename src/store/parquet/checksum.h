@@ -34,6 +34,7 @@ class Checksum {
 };
 
 Checksum checksum_of(const Path& path);
+Checksum checksum_of_bytes(std::string_view bytes);
 bool is_checksum(std::string_view text);
 
 }  // namespace tablecast::store

@@ -5,6 +5,7 @@
 
 #include <arrow/buffer.h>
 #include <arrow/io/interfaces.h>
+#include <arrow/io/memory.h>
 #include <arrow/record_batch.h>
 #include <arrow/result.h>
 #include <arrow/type_fwd.h>
@@ -148,6 +149,7 @@ struct FileReader::State {
   Extent extent = Extent::all;
   std::shared_ptr<RemoteInput> ranges;  // While it reads in ranges.
   LocalFile local;
+  std::shared_ptr<const std::string> content;
   std::unique_ptr<parquet::arrow::FileReader> file;
   std::shared_ptr<parquet::FileMetaData> footer;
   std::unique_ptr<arrow::RecordBatchReader> group;
@@ -185,8 +187,12 @@ struct FileReader::State {
     arrow_properties.set_arrow_extensions_enabled(true);
     naming_errors([&] {
       parquet::arrow::FileReaderBuilder builder;
-      check(ranges ? builder.Open(ranges, properties)
-                   : builder.OpenFile(local.path.string(), /*memory_map=*/false, properties));
+      if (content) {
+        check(builder.Open(arrow::io::BufferReader::FromString(*content), properties));
+      } else {
+        check(ranges ? builder.Open(ranges, properties)
+                     : builder.OpenFile(local.path.string(), /*memory_map=*/false, properties));
+      }
       arrow_properties.set_coerce_int96_timestamp_unit(exact_int96_unit(*builder.raw_reader()));
       file = unwrap(builder.properties(arrow_properties)->Build());
     });
@@ -206,6 +212,7 @@ FileReader::FileReader(const DataFile& file, Extent extent)
     state_->take_better_copy(false);
   } else {
     state_->local.path = from_file_uri(file.uri);
+    state_->content = file.content;
   }
   state_->open();
 }

@@ -13,7 +13,14 @@ namespace tablecast::store {
 // Use one writer from one thread; to write a frame in parallel, write several files.
 class FileWriter {
  public:
-  FileWriter(const Path& path, Schema schema);
+  enum class Use {
+    table,
+    pack,      // Small on disk, and quick to read a few rows of.
+    cache,     // Quick to write. Its rows come from the store, so they are not checked again.
+    inlining,  // As a table's, but kept as DataFile::content. Nothing is written at the path.
+  };
+
+  FileWriter(const Path& path, Schema schema, Use use = Use::table);
   ~FileWriter();
 
   // Conforms `batch` to the schema first.

@@ -51,6 +51,7 @@ Reply call_as_user(const Call& call, const SystemUser& user, const Home& home,
   const ScratchFolder shared(home.scratch());
   versions::Arguments arguments = call.arguments;
   for (auto& frame : arguments.frames) {
+    if (frame.sent) continue;
     for (auto& layer : frame.scan.layers) {
       for (auto& file : layer.added) lend(file, shared, home);
       for (auto& file : layer.deleted) lend(file, shared, home);

@@ -29,6 +29,7 @@ export type FunctionDetail = {
   timeout: number | null;
   on_failure: string;
   paused: string | null;
+  backlog: number;
   stream: { state: string; lag_seconds: number | null; pending_rows: number; error: string | null } | null;
   file: string;
   line: number;

@@ -60,6 +60,7 @@ function Definition({ fn, detail }: { fn: GraphFunction; detail: FunctionDetail 
             "Pending",
             stream && `${count(stream.pending_rows)} rows, ${duration((stream.lag_seconds ?? 0) * 1000)} behind`,
           ],
+          ["Backlog", detail.backlog > 1 && `${count(detail.backlog)} runs`],
           ["Trigger", detail.trigger],
           ["Next tick", fn.cron?.next && <Time key="next" of={fn.cron.next} />],
           ["Reads", tableLinks(fn.inputs)],

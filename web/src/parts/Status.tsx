@@ -28,12 +28,13 @@ const looks: Record<string, [Tone, LucideIcon]> = {
   stopped: ["bad", CircleX],
   blocked: ["warn", OctagonMinus],
   held: ["warn", CirclePause],
+  behind: ["warn", CircleDot],
   retrying: ["warn", RefreshCw],
   reconnecting: ["warn", RefreshCw],
   skipped: ["idle", SkipForward],
   canceled: ["idle", Ban],
   disabled: ["idle", CirclePause],
-  paused: ["idle", CirclePause],
+  paused: ["warn", CirclePause],
 };
 
 const lookOf = (status: string): [Tone, LucideIcon] => looks[status] ?? ["idle", CircleDashed];
