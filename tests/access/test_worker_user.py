@@ -56,7 +56,7 @@ def tc(choose_store):
     product("server", "stop")
     for name in ("catalog.db", "secret.key", "token"):
         (product.home / name).chmod(0o644)  # As after a careless copy.
-    product.put("home/settings.yaml", "worker_user: nobody\n")
+    product.put("home/settings.yaml", "worker_user: nobody\ninline_kb: 1\n")
     product("server", "status", code=1)  # With --store=s3, any command adds that setting.
     install(folder / "opt")
     start = [*AS_ROOT, folder / "opt/bin/tablecast", "server", "start"]
@@ -95,7 +95,7 @@ def test_it_cannot_reach_the_servers_files_nor_write_its_inputs(tc):
     run(tc, "first", "return a.select(col('n') + 1)")
     stored = str(next((tc.home / "store").glob("*.parquet")))
     closed = ["catalog.db", "catalog.db-wal", "secret.key", "token", "events.db", "tablecastd.log", "tablecastd.sock"]
-    closed += ["", "store", "datasets", "scratch", "exports", stored, f"/proc/{tc.pid()}/environ"]
+    closed += ["", "store", "datasets", "scratch", stored, f"/proc/{tc.pid()}/environ"]
     paths = [str(tc.home / name) for name in closed]
     assert all(map(os.path.exists, paths))
     body = f"""

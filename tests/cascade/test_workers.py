@@ -85,7 +85,7 @@ def test_slow_runs_get_more_workers(tc):
     assert feed.publish(1)["status"] == "succeeded"
 
 
-def test_untouched_frames_are_not_written_again(tc):
+def test_untouched_frames_are_not_written_again(tc, loose_files):
     feed = Feed(tc)
     steps = python_file(transformer("copy", ["src/t"]), transformer("all", ["all", "copy"], "return concat([a, b])"))
     tc.apply(feed.files | {"w/f.py": steps})

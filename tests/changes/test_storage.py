@@ -6,6 +6,8 @@ import pytest
 from support.pipelines import Feed, Gate, history, transformer, wait_for_status
 from support.product import python_file, wait_until
 
+pytestmark = pytest.mark.usefixtures("loose_files")
+
 
 def stored(tc):
     return {file.name: file.stat().st_size for file in (tc.home / "store").iterdir()}
@@ -72,12 +74,15 @@ def test_gc_keeps_everything_by_default_and_then_follows_retention(tc):
     tc.apply(feed.files)
     for n in range(1, 6):
         feed.publish(n)
-    assert tc.json("server", "gc") == {"versions": 0, "files": 0, "bytes": 0, "environments": 0}
+    listed = [version["files"] for version in tc.json("table", "versions", "src/t", "--files")]
+    assert tc.json("server", "gc")["versions"] == 0
+    assert [pl.read_parquet(files).item() for files in listed] == [1, 2, 3, 4, 5]
     tc("collection", "update", "src", "--keep", 2)
     tc("table", "update", "src/t", "--keep", 4)
     before = sum(stored(tc).values())
     removed = tc.json("server", "gc")
-    assert removed == {"versions": 1, "files": 1, "bytes": before - sum(stored(tc).values()), "environments": 0}
+    assert removed.items() >= {"versions": 1, "files": 1, "environments": 0}.items()
+    assert removed["bytes"] == before - sum(stored(tc).values())
     for keep, left in (("1h", [2, 3, 4, 5]), ("inherit", [4, 5]), ("1s", [5])):
         time.sleep(1.1 if keep == "1s" else 0)
         tc("table", "update", "src/t", "--keep", keep)

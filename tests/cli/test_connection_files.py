@@ -82,7 +82,7 @@ BAD_FILES = {
     "conn.yaml: Line 6 is not valid UTF-16LE": f"{HEAD}spec:\n  password: {SECRET}\n".encode("utf-16") + b"\0\xdc",
     "conn.yaml:5: An escape names no character": f'{HEAD}spec:\n  password: "{SECRET}\\ud83e\\udd86"\n',
     "conn.yaml:5: 'password' is not UTF-8": f"{HEAD}spec:\n  password: {SECRET}ñ\n".encode("latin-1"),
-    "conn.yaml:6: A connection file holds one YAML document": f"{HEAD}spec: {{}}\n---\n{HEAD}",
+    "conn.yaml:6: This file may hold only one YAML document": f"{HEAD}spec: {{}}\n---\n{HEAD}",
     "nested over 100 levels deep": f"{HEAD}spec: {'[' * 100_000}",
     "Its aliases expand to over": HEAD + ALIAS_BOMB,
     "An alias refers to what holds it": f"{HEAD}spec: &a {{b: *a}}",

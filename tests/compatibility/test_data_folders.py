@@ -14,6 +14,7 @@ import pytest
 from support.datasets import Api, dataset_file
 from support.mixed_load import COUNTER, subscriber
 from support.pipelines import transformer
+from support.power_cuts import cuts_in, preload_faulty_disk, rebuild
 from support.product import Product, python_file, run_statuses, wait_until
 
 HERE = Path(__file__).parent
@@ -67,7 +68,7 @@ def record(tc, archive):
         write(tc, method, key, body)
     tc.put("readings.json", json.dumps(readings(tc)))
     tc.kill()  # So that the logs of its SQLite files are part of it.
-    for leftover in ("scratch", "environments", "exports"):
+    for leftover in ("scratch", "environments"):
         shutil.rmtree(tc.home / leftover, ignore_errors=True)
     for leftover in [*tc.home.glob("tablecastd.*"), tc.home / "token"]:
         leftover.unlink()
@@ -85,6 +86,31 @@ def holds(found, recorded):
     return found == recorded
 
 
+def check_readings(tc):
+    for command, recorded in json.loads((tc.folder / "readings.json").read_text()):
+        assert holds(found := tc.json(*command), recorded), (command, found, recorded)
+    tc("server", "verify")
+
+
+@pytest.mark.parametrize("keep_names", [False, True], ids=["synced_names", "all_names"])
+def test_a_power_cut_at_any_sync_of_the_migration_and_first_packing_loses_nothing(tmp_path, keep_names):
+    tc = Product(tmp_path)
+    with tarfile.open(HERE / "format-1.tar.xz") as tar:
+        tar.extractall(tmp_path, filter="tar")
+    plain, journal = dict(tc.environment), tc.put("journal", "")
+    preload_faulty_disk(tc, tc.home, journal=journal, synced=True)
+    try:
+        assert tc.json("server", "gc")["files"] > 0
+        tc("server", "stop")
+        tc.environment = plain
+        for cut in cuts_in(journal):
+            rebuild(journal, cut, tc.home, keep_names=keep_names)
+            check_readings(tc)
+            tc("server", "stop")
+    finally:
+        tc("server", "stop", code=None)
+
+
 @pytest.mark.parametrize("number", [1])
 def test_a_released_data_folder_opens_whole_and_goes_on(tmp_path, number):
     archive, tc = HERE / f"format-{number}.tar.xz", Product(tmp_path)
@@ -94,10 +120,10 @@ def test_a_released_data_folder_opens_whole_and_goes_on(tmp_path, number):
     with tarfile.open(archive) as tar:
         tar.extractall(tmp_path, filter="tar")
     try:
-        tc("server", "start")
         tc("server", "verify")
-        for command, recorded in json.loads((tmp_path / "readings.json").read_text()):
-            assert holds(found := tc.json(*command), recorded), (command, found, recorded)
+        check_readings(tc)
+        tc("server", "gc")
+        check_readings(tc)
 
         tc("fn", "state", "src/held", "--set", "mended=yes")
         assert set(run_statuses(tc.trigger("src/count")).values()) == {"committed"}

@@ -2,7 +2,8 @@
 //
 // It covers the folder FAULTY_DISK_ROOT. With FAULTY_DISK_JOURNAL it records what each sync makes durable, from which
 // tests/support/power_cuts.py rebuilds the folder as a power cut before any one of them would leave it. While the file
-// FAULTY_DISK_FAULT holds "ERRNO COUNT", calls after the next COUNT fail with that error.
+// FAULTY_DISK_FAULT holds "ERRNO COUNT", calls after the next COUNT fail with that error. With FAULTY_DISK_SYNCED, what
+// the folder holds at the start counts as durable.
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -60,6 +61,14 @@ class Journal {
       record_content(nodes_.at(inode));
     }
     std::fflush(file_);
+  }
+
+  void record_as_synced(const fs::path& path) {
+    const auto inode = hold(path);
+    if (inode == 0) return;
+    if (!nodes_.at(inode).is_folder) return record_content(nodes_.at(inode));
+    record("synced_names", nodes_.at(inode).number, 0, names_in(path));
+    for (const auto& entry : fs::directory_iterator(path)) record_as_synced(entry.path());
   }
 
  private:
@@ -154,12 +163,21 @@ bool fails(int descriptor, bool only_reads = false) {
   return true;
 }
 
+// Null if there is none. It outlives the threads that sync as the server exits.
+Journal* journal() {
+  static const char* const path = setting("FAULTY_DISK_JOURNAL");
+  static auto* const journal = path != nullptr ? new Journal(path) : nullptr;
+  return journal;
+}
+
+__attribute__((constructor)) void record_start() {
+  if (setting("FAULTY_DISK_SYNCED") != nullptr) journal()->record_as_synced(setting("FAULTY_DISK_ROOT"));
+}
+
 int sync_file(int descriptor) {
-  static const char* const journal_path = setting("FAULTY_DISK_JOURNAL");
   if (fails(descriptor)) return -1;
-  if (const auto path = covered_path(descriptor); journal_path != nullptr && !path.empty()) {
-    static auto* const journal = new Journal(journal_path);  // Outlives the threads that sync as the server exits.
-    journal->record_sync(descriptor, path);
+  if (const auto path = covered_path(descriptor); !path.empty() && journal() != nullptr) {
+    journal()->record_sync(descriptor, path);
   }
   return static_cast<int>(::syscall(SYS_fsync, descriptor));
 }

@@ -49,7 +49,7 @@ def test_a_server_that_cannot_write_says_so_when_it_starts(tc):
 
 
 @pytest.mark.parametrize("damage", ["changed", "cut short", "gone"])
-def test_a_damaged_file_fails_whatever_reads_it_and_a_copy_mends_it(tc, damage):
+def test_a_damaged_file_fails_whatever_reads_it_and_a_copy_mends_it(tc, loose_files, damage):
     feed, readers = Feed(tc), ["src/python", "src/query", "out/write"]
     files = {
         "src/f.py": python_file(transformer("python", ["t"], "return a.select(col('n') + 0)", "trigger_by=[]")),

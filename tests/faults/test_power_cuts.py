@@ -11,6 +11,7 @@ import pytest
 from support.mixed_load import MixedLoad
 from support.power_cuts import cuts_in, preload_faulty_disk, rebuild
 from support.product import Product
+from support.storage import catalog_value
 
 SAMPLE = os.environ.get("TABLECAST_CUTS", "8")
 ROUNDS_TO_COMPACTION = 14
@@ -35,6 +36,7 @@ def recording(tmp_path_factory):
         load.round()
         assert load.settled_tally().is_clean
         assert len(tc.json("table", "versions", "src/log", "--files")[-1]["files"]) < 5, "nothing was compacted"
+        assert catalog_value(tc, "select max(chain_links) from files") > 10, "nothing was packed"
     finally:
         tc("server", "stop", code=None)
     tc.environment = plain
@@ -76,6 +78,12 @@ def test_a_power_cut_at_any_sync_loses_and_doubles_nothing(recording, keep_names
             print(f"\nAfter {cut}: {error}", flush=True)
     assert failed == []
     print(f"\n{len(chosen)} of {len(cuts)} power cuts: 0 lost, 0 doubled", flush=True)
+
+
+def test_a_power_cut_after_each_sync_of_a_packing_loses_nothing(recording):
+    last_gc = recording[-1][-4:]
+    for cut in last_gc:
+        check_recovery(restart_from(recording, cut, True), cut)
 
 
 def test_a_dataset_file_that_was_cut_off_at_birth_is_no_damage(recording):

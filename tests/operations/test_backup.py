@@ -20,7 +20,7 @@ from support.product import Product, python_file, wait_until
 def original(tmp_path_factory):
     """A stopped server's folder, and its backup. Each version of `w/all` builds on the one before."""
     tc = Product(tmp_path_factory.mktemp("original"))
-    tc.put("home/settings.yaml", "port: 0\nwarm_workers: 1\n")
+    tc.put("home/settings.yaml", "port: 0\nwarm_workers: 1\ninline_kb: 0\nupkeep_seconds: 0\n")
     try:
         feed = Feed(tc)
         tc.apply(feed.files | {"w/all.py": python_file(transformer("all", ["src/t", "all"], "return concat([b, a])"))})
@@ -165,7 +165,7 @@ def test_nothing_is_overwritten(original, tc):
 
     tc("server", "start")
     assert "Another server is using" in tc("server", "restore", backup, code=6).stderr
-    assert "already exists" in tc("server", "backup", backup, code=6).stderr
+    assert "of another data folder" in tc("server", "backup", backup, code=6).stderr
     assert "inside the data folder" in tc("server", "backup", "home/backup", code=1).stderr
     assert "must be absolute" in Api(tc)("POST", "/api/v1/server/backup", {"path": "here"}).body["message"]
     (tc.folder / "empty").mkdir()

@@ -28,7 +28,7 @@ def topic_file(tc, **spec):
     return tc.put("alerts.yaml", json.dumps({"kind": "topicDef", "apiVersion": "1.0", "spec": spec}))
 
 
-def test_a_held_run_and_each_plan_behind_it_fail_once(tc):
+def test_a_held_run_fails_once_and_the_plans_behind_it_add_nothing(tc):
     gate = Gate(tc)
     feed = broken_pipeline(tc, "on_failure='hold'", gate.fail_if_shut + "return a")
     first, second = feed.publish(1, code=8), feed.publish(2, code=8)
@@ -39,11 +39,10 @@ def test_a_held_run_and_each_plan_behind_it_fail_once(tc):
     gate.shut()
     last = feed.publish(4, code=8)
 
-    events = failures(tc, 5)
+    events = failures(tc, 4)
     assert [(event["event"], event["body"]["plan"]) for event in events] == [
         ("RunFailedEvent", first["id"]),
         ("PlanFailedEvent", first["id"]),
-        ("PlanFailedEvent", second["id"]),
         ("RunFailedEvent", last["id"]),
         ("PlanFailedEvent", last["id"]),
     ]
@@ -55,7 +54,7 @@ def test_a_held_run_and_each_plan_behind_it_fail_once(tc):
     assert failures(tc, 0, "-P", "other") == []
     tc("run", "project", "-P", "other", code=8)
     assert [event["body"]["project"] for event in failures(tc, 2, "-P", "other")] == ["other", "other"]
-    assert len(failures(tc, 5)) == 5
+    assert len(failures(tc, 4)) == 4
 
 
 def test_a_kill_on_either_side_of_the_append_neither_loses_nor_doubles(tc):

@@ -9,6 +9,8 @@ from support.pipelines import Feed, history, sink_rows, sqlite_sink, transformer
 from support.product import python_file, run_errors, run_statuses, wait_until
 from support.store_bucket import cached, empty_cache
 
+pytestmark = pytest.mark.usefixtures("loose_files")
+
 DOUBLE = {"w/f.py": python_file(transformer("double", ["src/t"], "return a.select(col('n') * 2)"))}
 # A row of a kilobyte that does not compress, for each of the input's first number.
 NOISE = """
@@ -230,7 +232,8 @@ def test_gc_frees_old_versions_orphans_and_uploads_but_not_an_upload_under_way(t
 
     bucket_proxy.at("POST .*uploadId", collect_first)
     feed.publish(9_000)
-    assert collections == [0] and bucket_proxy.count("POST .*uploads") == 1
+    assert collections == [1], "only the first version of src/t, which it packed"
+    assert bucket_proxy.count("POST .*uploads") == 1
 
     kept = bucket.keys("") - {old} | {"files/notes.txt"}
     for key in ["files/notes.txt", f"files/{'A' * 26}.parquet", f"staging/{'B' * 26}/0.parquet"]:

@@ -10,6 +10,8 @@ from support.pipelines import Feed, history
 from support.product import Product, has_ended, wait_until
 from support.store_bucket import StoreBucket, cached, empty_cache
 
+pytestmark = pytest.mark.usefixtures("loose_files")
+
 
 @pytest.fixture
 def store_kind():
@@ -193,7 +195,7 @@ def test_a_backup_needs_no_bucket_and_can_take_its_old_one_over(tc, other, bucke
     assert "server move-store" in refusal(other)
     assert "server claim-store" in other("server", "move-store", code=1).stderr
     assert "server move-store" in other("server", "claim-store").stdout
-    assert other.json("server", "move-store")["uploaded"] == 1
+    assert other.json("server", "move-store")["uploaded"] == 2  # One had expired, and one was packed.
     empty_cache(other)
     assert history(other, "src/t") == [[(1,)], [(2,)]]
     assert "last used by another copy" in refusal(tc)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from support.product import connection_file, python_file
+from support.storage import catalog_value
 
 COLUMNS = {"_op": pl.String, "id": pl.Int64, "g": pl.Int64, "v": pl.Int64}
 
@@ -43,4 +44,5 @@ def refresh_of(plan, function):
 
 
 def stored_bytes(tc):
-    return sum(file.stat().st_size for file in (tc.home / "store").glob("*.parquet"))
+    """Of every file as it was written, whether or not it has been inlined or packed."""
+    return catalog_value(tc, "select sum(bytes) from files")

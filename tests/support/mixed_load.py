@@ -1,4 +1,4 @@
-"""Runs, deliveries, dataset writes, feeds, compaction and gc on one server, with a model of what must come of them.
+"""Runs, deliveries, dataset writes, feeds, packing and retention on one server, with a model of what must come of them.
 
 Any step may be cut short. One that was acknowledged must show everywhere exactly once; one that was only tried must
 show everywhere once, or nowhere.
@@ -25,6 +25,10 @@ COUNTER = """
         return pl.DataFrame({"n": [ctx.get_attr("n")]})
 """
 BULK_ROWS = 3
+# Too large to inline, and nearly the same each time. All its versions are kept, so gc packs them.
+WHOLE = """
+n = a.extract_one()["n"]
+return pl.select(id=pl.int_range(600)).with_columns(noise=col("id").hash(), n=(col("id") == n % 600) * n)"""
 
 
 def subscriber(name, module, destination, table):
@@ -62,9 +66,8 @@ class MixedLoad:
         tc.environment["TABLECAST_HOME"] = str(tc.home)
         (self.disk / "files").mkdir(parents=True)
         tc.home.mkdir(mode=0o700)
-        tc.put(
-            tc.home / "settings.yaml", "sql_incremental_rows: 0\n"
-        )  # So that `src/pairs` and `src/total` follow changes.
+        # So that `src/pairs` and `src/total` follow changes, and `kept/whole` has files of its own.
+        tc.put(tc.home / "settings.yaml", "sql_incremental_rows: 0\ninline_kb: 4\n")
         self.sqlite = Sqlite(self.disk / "out.db")
         self.sinks = {"sqlite": self.sqlite} | ({"postgres": Location(postgres).database} if postgres else {})
         self.plain = Dataset(tc)
@@ -76,6 +79,7 @@ class MixedLoad:
     def files(self):
         files = {
             "src/f.py": python_file(COUNTER, transformer("log", ["log", "t@NEW"], "return concat([a, *b])")),
+            "kept/f.py": python_file(transformer("whole", ["src/t"], WHOLE)),
             "src/total.sql": "select count(*) as n from log",
             "src/pairs.sql": "select a.n // 4 as n, count(*) as pairs from log a join log b on a.n // 2 "
             "= b.n // 2 group by 1",
@@ -166,6 +170,7 @@ class MixedLoad:
         numbers = [(n,) for n in range(1, max(counted, steps.count("publish")) + 1)]
         tally.compare("src/log", self._table("src/log", "n"), numbers)
         tally.compare("src/total", self._table("src/total", "n"), numbers[-1:])
+        tally.compare("kept/whole", self._marks(), [(n % 600, n) for (n,) in numbers])
         halves = Counter(n // 2 for (n,) in numbers)
         pairs = Counter(n // 4 for (n,) in numbers for _ in range(halves[n // 2]))
         tally.compare("src/pairs", self._table("src/pairs", "n, pairs"), pairs.items())
@@ -204,6 +209,14 @@ class MixedLoad:
         if not self.tc.versions(table):
             return []
         return [tuple(row.values()) for row in self.tc.json("sql", f'select {columns} from "{table}"')]
+
+    def _marks(self):
+        """The one marked row of each version of `kept/whole`."""
+        marks, versions = [], self.tc.versions("kept/whole")
+        for first in range(0, len(versions), 500):
+            some = f"kept/whole@{versions[first]['id']}..{versions[first : first + 500][-1]['id']}"
+            marks += [tuple(row.values()) for row in self.tc.json("sql", f'select id, n from "{some}" where n > 0')]
+        return marks
 
     def _acknowledge(self, step):
         self.acknowledged.append((self.clock(), step))

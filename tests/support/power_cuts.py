@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 
 def preload_faulty_disk(tc, root, **settings):
-    """For the servers that `tc` starts from now on. `settings` are `journal` and `fault`."""
+    """For the servers that `tc` starts from now on. `settings` are `journal`, `synced` and `fault`."""
     tc.environment["LD_PRELOAD"] = str(Path(shutil.which("tablecast")).with_name("libfaulty_disk.so"))
     tc.environment |= {f"FAULTY_DISK_{name.upper()}": str(path) for name, path in ({"root": root} | settings).items()}
 

@@ -69,21 +69,23 @@ class Product:
         self.home = folder / "home"
         self.environment = os.environ | {"TABLECAST_HOME": str(self.home)}
         self.bucket = self.store_setting = None  # See store_bucket.py.
-        self.default_settings = {}  # Written with the store's, unless the test has its own.
+        self.default_settings = {}  # Unless the test has its own.
 
     def write_store_setting(self):
-        """Adds it to whatever settings the test wrote."""
+        """Adds it, and the defaults, to whatever settings the test wrote."""
         self.home.mkdir(mode=0o700, exist_ok=True)  # As the command line would.
         file = self.home / "settings.yaml"
         lines = file.read_text().splitlines(keepends=True) if file.exists() else []
         named = {line.partition(":")[0] for line in lines}
-        defaults = [f"{name}: {value}\n" for name, value in self.default_settings.items() if name not in named]
-        if (line := f"store: {self.store_setting}\n") not in lines or defaults:
-            self.put(file, "".join([other for other in lines if not other.startswith("store:")] + defaults) + line)
+        wanted = lines + [f"{name}: {value}\n" for name, value in self.default_settings.items() if name not in named]
+        if self.store_setting and (line := f"store: {self.store_setting}\n") not in lines:
+            wanted = [other for other in wanted if not other.startswith("store:")] + [line]
+        if wanted != lines:
+            self.put(file, "".join(wanted))
 
     def __call__(self, *arguments, code=0, program="tablecast"):
         """Runs one command, and checks its exit code unless `code` is None."""
-        if self.store_setting:
+        if self.store_setting or self.default_settings:
             self.write_store_setting()
         command = [program, *(str(argument) for argument in arguments)]
         result = subprocess.run(
@@ -136,6 +138,13 @@ def tc(tmp_path, choose_store, store_kind):
     choose_store(product, store_kind)
     yield product
     product("server", "stop", code=None)
+    (product.home / "scratch/ballast").unlink(missing_ok=True)  # Thousands of them would take gigabytes.
+
+
+@pytest.fixture
+def loose_files(tc):
+    """For tests of the store's own files: none is inlined, and only `server gc` packs or removes any."""
+    tc.default_settings |= {"inline_kb": 0, "upkeep_seconds": 0}
 
 
 @pytest.fixture
