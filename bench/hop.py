@@ -2,6 +2,7 @@
 
 import argparse
 import http.client
+import json
 import os
 import sqlite3
 import time
@@ -15,7 +16,7 @@ from urllib.parse import urlsplit
 
 import polars as pl
 
-from bench.harness import Result, Server, report, seconds_between, seconds_of, throwaway_server
+from bench.harness import Result, Server, report, seconds_of, throwaway_server
 
 HOPS = 40
 ROWS = 100
@@ -63,11 +64,14 @@ def floor_seconds(parent: Path) -> float:
 
 
 def hop_seconds(server: Server, publisher: str) -> float:
-    """From the publisher's commit to the last transformer's, by the server's clock."""
-    runs = server.trigger(publisher)["runs"]
+    """The whole of `tablecast fn trigger`, as its user waits for it, over the runs of its plan."""
+    start = time.perf_counter()
+    output = server.run("fn", "trigger", publisher, "-o", "json")
+    seconds = time.perf_counter() - start
+    runs = json.loads(output)["runs"]
     if [run["rows"] for run in runs] != [ROWS] * (HOPS + 1):
         raise RuntimeError(f"The chain did not run whole: {runs}")
-    return seconds_between(runs[0]["ended"], runs[-1]["ended"]) / HOPS
+    return seconds / len(runs)
 
 
 def hop_beside_floor(server: Server, publisher: str, what: str, most: float) -> list[Result]:
@@ -161,7 +165,7 @@ def main() -> None:
     options = parser.parse_args()
     with throwaway_server() as server:
         server.apply({"chain/chain.py": SOURCE + "".join(STEP.format(hop, hop + 1) for hop in range(HOPS))})
-        results = hop_beside_floor(server, "chain/start", f"A hop, in a chain of {HOPS}", 1.5)
+        results = hop_beside_floor(server, "chain/start", f"A hop, in a chain of {HOPS}", 1.25)
         call = median(seconds_of(lambda: server.run("table", "list")) for _ in range(50))
         results.append(Result("tablecast table list", f"{call * 1000:.1f} ms", "30 ms", call < 0.03))
         idle = idle_share(server.pid())
