@@ -37,7 +37,7 @@ def server_on_bucket(minio: Any, settings: Mapping[str, object]) -> Iterator[Ser
     os.environ["STORE_SECRET"] = keys.SECRET_KEY
     credentials = {"access_key_id": keys.ACCESS_KEY, "secret_access_key": "$env:STORE_SECRET"}
     store = {"bucket": bucket.name, "endpoint": minio.endpoint, "credentials": credentials}
-    with throwaway_server({"store": store, **settings}) as server:
+    with throwaway_server({"store": store, "inline_kb": 0, **settings}) as server:
         yield server
 
 

@@ -83,11 +83,6 @@ class Api:
         return json.loads(self("GET", f"/plans/{plan['id']}?wait=60"))
 
 
-def catalog_rows(server: Server, query: str) -> list[Any]:
-    with closing(sqlite3.connect(f"file:{server.home}/catalog.db?mode=ro", uri=True)) as catalog:
-        return catalog.execute(query).fetchall()
-
-
 @dataclass(frozen=True)
 class Sample:
     minute: float
@@ -164,7 +159,7 @@ def watch(server: Server, database: Any, minutes: float) -> list[Sample]:
 def history(minutes: float) -> list[Result]:
     with shop({}) as (server, database):
         first, *_, last = samples = watch(server, database, minutes)
-        ((plans,),) = catalog_rows(server, "select count(*) from plans")
+        ((plans,),) = server.catalog_rows("select count(*) from plans")
     growth, files = (last.disk_mb - first.disk_mb) / minutes, (last.files - first.files) / minutes
     return [
         Result("Plans", f"{plans / minutes:,.0f} a minute"),
@@ -196,7 +191,7 @@ def hop_p99_ms(settings: dict[str, object], seconds: float) -> float:
         while time.monotonic() < end:
             hops += [sum(run["seconds"].values()) for run in api.trigger("chain", "start")["runs"][1:]]
             time.sleep(0.2)
-    return 1_000 * quantiles(hops, n=100)[-1]
+    return 1_000 * float(quantiles(hops, n=100)[-1])
 
 
 def hops(minutes: float) -> list[Result]:
@@ -220,7 +215,7 @@ def old_versions(_minutes: float) -> list[Result]:
             query = f'select sum(id), sum(length(text)), sum(mark) from "src/t@{version}"'
             return seconds_of(lambda: server.run("sql", query))
 
-        ((links,),) = catalog_rows(server, "select max(chain_links) from files")
+        ((links,),) = server.catalog_rows("select max(chain_links) from files")
         turns = [(read_seconds("HEAD"), read_seconds("INITIAL")) for _ in range(8)][1:]
         size = server.json("server", "status")["storage"]["tables"][0]["bytes"]
     newest, oldest = (median(column) for column in zip(*turns, strict=True))

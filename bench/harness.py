@@ -4,12 +4,13 @@ import json
 import os
 import platform
 import re
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -44,6 +45,10 @@ class Server:
     def trigger(self, function: str) -> Any:
         """The finished plan."""
         return self.json("fn", "trigger", function)
+
+    def catalog_rows(self, query: str, *values: object) -> list[Any]:
+        with closing(sqlite3.connect(f"file:{self.home}/catalog.db?mode=ro", uri=True)) as catalog:
+            return catalog.execute(query, values).fetchall()
 
     def pid(self) -> int:
         return int(self.json("server", "status")["pid"])

@@ -94,9 +94,9 @@ def measure_refreshes(shop: Shop) -> Refreshes:
     rounds, stored = [], 0
     for _ in range(ROUNDS):
         shop.change(ORDERS)
-        before = bytes_in(store)
+        ((newest,),) = shop.server.catalog_rows("select max(key) from files")
         rounds.append({name: shop.refresh(name) for name in shop.queries})
-        stored += bytes_in(store) - before
+        stored += shop.server.catalog_rows("select total(bytes) from files where key > ? and form < 2", newest)[0][0]
     full = {}
     with tpch_data.duckdb() as duckdb:
         duckdb.read_store(shop.server)

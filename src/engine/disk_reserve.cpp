@@ -51,7 +51,8 @@ void DiskReserve::tend_ballast() const {
     if (disk.free < ballast_bytes) std::filesystem::remove(path, ignored);
   } else if (disk.free > disk.reserve + ballast_bytes && !exists(path, ignored)) {
     const Descriptor file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
-    if (file) ::fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, ballast_bytes);
+    if (file && ::fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, ballast_bytes) != 0 && errno != EOPNOTSUPP)
+      std::filesystem::remove(path, ignored);  // So that it is tried again.
   }
 }
 

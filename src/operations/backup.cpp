@@ -19,7 +19,8 @@ namespace {
 // `backup.json`, which makes a folder a backup. It lists every file but the store's, which the catalog lists.
 struct Manifest {
   Timestamp taken;
-  std::vector<DataFile> files;  // Each `uri` is a path within the backup.
+  std::optional<std::string> source;  // The data folder's path.
+  std::vector<DataFile> files;        // Each `uri` is a path within the backup.
 };
 
 constexpr int format = 1;
@@ -34,7 +35,7 @@ Manifest parse_manifest(const Json& json) {
   if (!taken || fields.text("sha256_of_files") != content_hash(to_text(fields.value("files")))) {
     fail(Code::invalid, "It is damaged");
   }
-  Manifest manifest{*taken};
+  Manifest manifest{*taken, fields.optional_text("source")};
   for (const auto& file : fields.objects("files")) {
     const auto name = file.text("name");
     if (name.starts_with('/') || name.contains("..")) fail(Code::invalid, "'{}' is outside the backup", name);
@@ -53,6 +54,7 @@ void write_manifest(const Home& backup, const Manifest& manifest) {
   const Json json{{"format", format},
                   {"release", TABLECAST_VERSION},
                   {"taken", format_timestamp(manifest.taken)},
+                  {"source", manifest.source.value()},
                   {"files", files},
                   {"sha256_of_files", content_hash(to_text(files))}};
   replace_file(manifest_file(backup), json.dump(1) + "\n", 0600);
@@ -68,7 +70,7 @@ Manifest read_manifest(const Home& backup) {
 }
 
 // Nothing else may be lost with it.
-void check_is_replaceable(const Home& backup, const FolderId& folder) {
+void check_is_replaceable(const Home& backup, const Home& home, const FolderId& folder) {
   const Manifest manifest = read_manifest(backup);
   for (const auto& entry : std::filesystem::recursive_directory_iterator(backup.root)) {
     const Path& path = entry.path();
@@ -83,6 +85,11 @@ void check_is_replaceable(const Home& backup, const FolderId& folder) {
       folder) {
     fail(Code::conflict, "{} is a backup of another data folder. Name a new folder", backup.root.string());
   }
+  // A restored copy has its original's id, and may be older than this backup.
+  if (manifest.source && *manifest.source != canonical(home.root).string()) {
+    fail(Code::conflict, "{} is a backup of the data folder at {}. Name a new folder, or remove that backup first",
+         backup.root.string(), *manifest.source);
+  }
 }
 
 // Whether it holds an earlier backup.
@@ -96,7 +103,7 @@ bool check_target(const Path& target, engine::DataFolder& data) {
   if (!is_directory(status) || !exists(manifest_file({target}), unreadable)) {
     fail(Code::conflict, "{} already exists, and is not a backup. Name a new folder", target.string());
   }
-  check_is_replaceable({target}, data.catalog().folder);
+  check_is_replaceable({target}, data.home(), data.catalog().folder);
   return true;
 }
 
@@ -259,7 +266,7 @@ BackupReport back_up(engine::DataFolder& data, events::Topics& topics, const Pat
   for (const auto& part : {backup.store(), backup.datasets()}) create_folders(part);
 
   FolderSnapshot snapshot = snapshot_of(data, topics);
-  Manifest manifest{now()};
+  Manifest manifest{now(), canonical(home.root).string()};
   for (const auto& [name, problem] : snapshot.unreadable) refuse_damage(name, problem);
   // These first, as their logs cannot be emptied while the snapshots last.
   for (; !snapshot.databases.empty(); snapshot.databases.erase(snapshot.databases.begin())) {

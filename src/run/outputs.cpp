@@ -12,6 +12,10 @@ constexpr std::size_t first_input = 0;
 constexpr std::size_t first_present = limits::slots;
 constexpr std::size_t first_state = 2 * limits::slots;
 
+// A base names the run that made it. It is of use only while the tables' newest versions are that run's too.
+std::string tag(RunKey run, std::string_view layout = "") { return formatted("{} {}", run.value, layout); }
+std::string layout_in(const std::string& tag) { return tag.substr(tag.find(' ') + 1); }
+
 }  // namespace
 
 Outputs::Outputs(catalog::Catalog& catalog, const versions::VersionStore& store, diff::RowFinder& finder,
@@ -25,27 +29,27 @@ const catalog::SyncBases& Outputs::bases() {
   return *bases_;
 }
 
-// A base names the run that made it. It is of use only while the tables' newest versions are that run's too.
-std::string Outputs::tag(std::string_view layout) const { return formatted("{} {}", job_.run.value, layout); }
+bool Outputs::is_from_run_of(const catalog::SyncBase& base, VersionKey version) const {
+  return base.target.starts_with(tag(catalog_.versions.run_of(version)));
+}
 
 std::optional<VersionKey> Outputs::previous(std::size_t slot) {
   const auto newest = job_.previous_outputs.at(slot);
   if (!job_.definition->keeps_history[slot]) return newest;
   const auto present = bases().find(first_present + slot);
   if (!newest || present == bases().end()) return std::nullopt;
-  const bool is_current = present->second.target == formatted("{} ", catalog_.versions.run_of(*newest).value);
-  return is_current ? std::optional(present->second.snapshot) : std::nullopt;
+  return is_from_run_of(present->second, *newest) ? std::optional(present->second.snapshot) : std::nullopt;
 }
 
 std::expected<LastRun, std::string> Outputs::last_run() {
   if (job_.full) return std::unexpected("a full run was asked for");
   if (!bases().contains(first_input)) return std::unexpected("it has kept nothing from an earlier run");
-  const auto& target = bases().at(first_input).target;
-  LastRun last{target.substr(target.find(' ') + 1)};
+  const auto& first = bases().at(first_input);
+  LastRun last{layout_in(first.target)};
   try {
     for (std::size_t slot = 0; slot < keys_.size(); ++slot) {
       const auto newest = job_.previous_outputs[slot];
-      if (!previous(slot) || !target.starts_with(formatted("{} ", catalog_.versions.run_of(*newest).value))) {
+      if (!previous(slot) || !is_from_run_of(first, *newest)) {
         return std::unexpected("its last run did not write each of its tables");
       }
       last.outputs.push_back(store_.open(*previous(slot)));
@@ -106,21 +110,21 @@ void Outputs::write(std::size_t slot, versions::TableWriter& writer, versions::T
   if (newest && !store_.has_keys(*newest, keys) && (change || !writer_with(keys).keeps_keys(states))) keys.clear();
   made_.outputs[slot] = writer_with(std::move(keys)).version(states);
   made_.snapshots[first_present + slot] = writer.version(change && change->rows() < present.rows ? *change : update);
-  made_.advance.sync_bases[first_present + slot].target = tag("");
+  made_.advance.sync_bases[first_present + slot].target = tag(job_.run);
 }
 
 void Outputs::keep(const std::string& layout, const versions::Arguments& inputs) {
   layout_ = layout;
   for (std::size_t slot = first_input; const auto& argument : inputs.values) {
     made_.advance.sync_bases[slot++] = {.snapshot = inputs.frames.at(argument.frames.at(0).value()).version.value(),
-                                        .target = tag(layout)};
+                                        .target = tag(job_.run, layout)};
   }
 }
 
 void Outputs::keep_state(versions::TableUpdate update, const versions::Keys& keys, bool follows_last) {
   const auto slot = first_state + states_++;
   const auto last = follows_last ? std::optional(bases().at(slot).snapshot) : std::nullopt;
-  made_.advance.sync_bases[slot] = {.snapshot = last.value_or({}), .target = tag(layout_)};
+  made_.advance.sync_bases[slot] = {.snapshot = last.value_or({}), .target = tag(job_.run, layout_)};
   const versions::TableWriter writer(store_, finder_, workspace_, last, keys);
   update = writer.shrunk(std::move(update));
   const auto* change = std::get_if<diff::RowExchange>(&update);

@@ -15,6 +15,7 @@ namespace tablecast::run {
 
 // What a function's last run started from and made.
 struct LastRun {
+  bool has_only_inputs() const { return layout.empty(); }
   std::string layout;  // Stands for all that must be the same for the rest to be of use, such as the code.
   std::vector<Scan> inputs;
   std::vector<Scan> states;
@@ -33,6 +34,7 @@ class Outputs {
   std::optional<VersionKey> previous(std::size_t slot);
   void use_keys(std::size_t slot, versions::Keys keys) { keys_.at(slot) = std::move(keys); }
   const versions::Keys& keys(std::size_t slot) const { return keys_.at(slot); }
+  const diff::Workspace& workspace() const { return workspace_; }
 
   // With `may_reorder`, a whole frame that differs little from the last is stored as changes.
   void write(std::size_t slot, versions::ResultFrame frame, const versions::Usage& usage, bool may_reorder = false);
@@ -40,6 +42,7 @@ class Outputs {
 
   // For last_run() of the next run. Each input must be one version. Call keep_state() for each state in turn.
   void keep(const std::string& layout, const versions::Arguments& inputs);
+  void keep_inputs(const versions::Arguments& inputs) { keep("", inputs); }
   void keep_state(versions::TableUpdate update, const versions::Keys& keys, bool follows_last);
 
   // Moves the new files into the store, and adds all this to `effects`.
@@ -48,7 +51,7 @@ class Outputs {
  private:
   const catalog::SyncBases& bases();
   void write(std::size_t slot, versions::TableWriter& writer, versions::TableUpdate update, bool may_reorder);
-  std::string tag(std::string_view layout) const;
+  bool is_from_run_of(const catalog::SyncBase& base, VersionKey version) const;
 
   catalog::Catalog& catalog_;
   const versions::VersionStore& store_;

@@ -4,6 +4,7 @@
 
 #include "base/ids.h"
 #include "base/text.h"
+#include "diff/diff.h"
 #include "run/sql_file.h"
 #include "run/sql_inputs.h"
 #include "store/parquet/scan_reader.h"
@@ -68,15 +69,21 @@ class SqlRun {
     std::string why_full = request.obstacle = obstacle(request);
     if (why_full.empty()) why_full = start_from_last_run(request);
     bool may_reorder = false;
-    while (call_.definition.why_always_full.empty() && (request.obstacle.empty() || request.own_input)) {
-      const auto done = try_refresh(request);
+    if (call_.definition.why_always_full.empty() && (request.obstacle.empty() || request.own_input)) {
+      auto done = try_refresh(request);
+      if (!done && !request.layout.empty()) {
+        // What it had kept may be the cause, so it builds that afresh.
+        why_full = done.error();
+        request.layout.clear();
+        done = try_refresh(request);
+      }
       if (done && !done->stages.empty()) {
         log_.note_refresh(why_full.empty() || done->appends ? done->reason : why_full);
         return store(*done, request);
       }
       if (request.obstacle.empty()) why_full = done ? done->reason : done.error();
-      if (done) outputs_.keep(std::string(only_inputs), call_.arguments), may_reorder = !done->is_ordered;
-      if (done || std::exchange(request.layout, "").empty()) break;
+      if (done) outputs_.keep_inputs(call_.arguments);
+      may_reorder = done && !done->is_ordered;
     }
     log_.note_refresh(why_full);
     const Path path = call_.folder / (random_id() + ".parquet");
@@ -91,8 +98,6 @@ class SqlRun {
   }
 
  private:
-  static constexpr std::string_view only_inputs = "only inputs";  // In place of a layout.
-
   // Null unless the input is one version.
   const versions::Frame* version_given(std::size_t input) const {
     const auto& argument = call_.arguments.values[input];
@@ -124,13 +129,21 @@ class SqlRun {
     return rows < sql_.settings().incremental_rows ? "its inputs are small" : "";
   }
 
+  bool differ_by_at_most(const Scan& old, const Scan& now, std::int64_t rows) const {
+    if (old.schema != now.schema || std::abs(old.rows - now.rows) > rows) return false;
+    if (diff::exchange_between(now.schema, old.layers, now.layers).rows() <= rows) return true;
+    // A table that is published whole has new files each time, whatever changed.
+    const auto counts = diff::Diff(old, now, {}, outputs_.workspace()).counts();
+    return counts.inserted + counts.deleted <= rows;
+  }
+
   // Hidden tables that a large change made too dear to keep are built again only once a change is small.
   std::string wait_for_small_change(sql::Refresh& request, const std::vector<Scan>& old_inputs) const {
     for (std::size_t input = 0; input < old_inputs.size(); ++input) {
       const Scan& now = version_given(input)->scan;
-      const auto changed = diff::exchange_between(now.schema, old_inputs[input].layers, now.layers).rows();
-      if (changed <= std::max(now.rows / 100, sql_.settings().incremental_rows)) continue;
-      outputs_.keep(std::string(only_inputs), call_.arguments);
+      if (differ_by_at_most(old_inputs[input], now, std::max(now.rows / 100, sql_.settings().incremental_rows)))
+        continue;
+      outputs_.keep_inputs(call_.arguments);
       return request.obstacle =
                  formatted("'{}' was replaced, or a large part of it changed", call_.definition.written_inputs[input]);
     }
@@ -141,7 +154,7 @@ class SqlRun {
   std::string start_from_last_run(sql::Refresh& request) const {
     auto last = outputs_.last_run();
     if (!last) return last.error();
-    if (last->layout == only_inputs) return wait_for_small_change(request, last->inputs);
+    if (last->has_only_inputs()) return wait_for_small_change(request, last->inputs);
     request.layout = last->layout;
     for (const auto& use : request.query.tables)
       request.old_inputs.push_back(last->inputs.at(input_named(call_.definition, use)));

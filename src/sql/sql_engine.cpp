@@ -63,6 +63,12 @@ void check_text(const SqlQuery& query) {
   }
 }
 
+Error no_room(const SqlSettings& settings) {
+  return {Code::unavailable, formatted("Out of memory: older work needed this query's share of the {} MiB that the "
+                                       "server's setting memory_mb allows. Try again later",
+                                       settings.budget->size_bytes() / limits::mebibyte)};
+}
+
 }  // namespace
 
 // One thread starts the workers, as they live no longer than the thread that did, and watches those that are lent.
@@ -241,7 +247,14 @@ void SqlEngine::Pool::Lease::begin() {
   } else {
     if (control_.log != nullptr) control_.log->enter(RunPhase::waiting);
     const auto asked = Clock::now();
-    turn_.wait(control_.stop, control_.is_abandoned);
+    turn_.wait(control_.stop, [&] {
+      // A client may be a function that holds the very memory which its query waits for.
+      if (control_.log == nullptr && Clock::now() - asked > std::chrono::duration<double>(control_.seconds)) {
+        turn_.leave();
+        throw no_room(pool_.settings_);
+      }
+      return control_.is_abandoned && control_.is_abandoned();
+    });
     const auto waited = Clock::now() - asked;
     control_.started += waited;
     deadline_ += waited;
@@ -290,12 +303,7 @@ std::optional<Error> SqlEngine::Pool::Lease::reason_to_end() {
     return Error(Code::user_code, formatted("Timed out: it ran past its timeout of {} s", control_.seconds));
   }
   try {
-    if (!measure()) {
-      return Error(Code::unavailable,
-                   formatted("Out of memory: older work needed this query's share of the {} MiB that the server's "
-                             "setting memory_mb allows. Try again later",
-                             pool_.settings_.budget->size_bytes() / limits::mebibyte));
-    }
+    if (!measure()) return no_room(pool_.settings_);
   } catch (const Error& error) {
     return error;  // As with no descriptor left. A query that cannot be watched must not go on.
   }

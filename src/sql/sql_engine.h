@@ -21,7 +21,7 @@ struct SqlControl {
   std::stop_token stop;
   double seconds = 0;
   std::function<bool()> is_abandoned;  // If set, asked many times a second, from another thread.
-  RunLog* log = nullptr;               // If set, it shows waits for memory.
+  RunLog* log = nullptr;               // If set, it shows waits for memory. If not, `seconds` bounds each.
   // `seconds` count from then. A query moves it on by the time that it loses to the memory budget.
   mutable std::chrono::steady_clock::time_point started = std::chrono::steady_clock::now();
 };

@@ -70,7 +70,7 @@ def test_a_cascade_goes_from_source_to_destination_and_results_bypass_the_server
     )
     before = cached(tc)
     feed.publish(1)
-    assert len(tc.bucket.keys("files/") & cached(tc) - before) == 1  # The source's own.
+    assert tc.bucket.keys("files/") and not tc.bucket.keys("files/") & cached(tc) - before
     tc.apply(sqlite_sink(tc, [f"{c}/both"], "if_table_exists='sync', keys={'sink': ['n']}", "return a.head(9)"))
     feed.publish(2)
     assert history(tc, f"{c}/all") == [[(1,), (2,)], [(1,), (2,), (2,), (4,)]]

@@ -32,6 +32,7 @@ def differs(tc, name, query):
 
 @pytest.mark.also_on_s3
 def test_each_construct_costs_only_the_change_through_a_kill_gc_and_a_backup(tc, store_kind):
+    tc.put("home/settings.yaml", "inline_kb: 0\nupkeep_seconds: 0\n")
     table = ChangingTable(tc)
     tc.apply(table.files | {f"w/{name}.sql": query for name, query in FOLLOWED.items()})
     tc("collection", "update", "src", "--keep", 1)
@@ -143,6 +144,21 @@ def test_large_hidden_tables_are_not_kept_through_large_changes(tc):
     assert not differs(tc, "q", query)
 
 
+def test_hidden_tables_come_back_for_an_input_that_is_always_published_whole(tc):
+    table = ChangingTable(tc, "return rows", options="")
+    query = "select id // 2 as pair, max(v) as m from src.t group by 1"
+    tc.apply(table.files | {"w/q.sql": query})
+
+    def publish(value):
+        return refresh_of(table.publish(pl.select(id=pl.int_range(ROWS)).with_columns(v=value)), "w/q")
+
+    publish(pl.col("id"))
+    assert publish(pl.col("id") + 1) == "'src/t' was replaced, or a large part of it changed"
+    reasons = [publish(pl.col("id") + 1 + (pl.col("id") == row)) for row in (5, 7)]
+    assert reasons == ["it has kept nothing since a large change", "incremental"]
+    assert not differs(tc, "q", query)
+
+
 def test_a_log_stores_only_its_new_rows_in_their_order(tc):
     feed = Feed(tc)
     tc.apply(feed.files | {"w/log.sql": 'from log union all from src."t@NEW"'})
@@ -181,7 +197,7 @@ def test_queries_that_stages_or_copied_ctes_could_change(tc):
     assert tc.data("src/log") == [(3, 4)] * 2
 
 
-def test_an_index_that_was_cut_short_is_built_again(tc):
+def test_an_index_that_was_cut_short_is_built_again(tc, loose_files):
     table = ChangingTable(tc)
     tc.apply(table.files)
     table.fill(ROWS)

@@ -114,7 +114,7 @@ def test_retention(tc):
     tc.apply({"raw/f.py": publisher(orders={"id": [1]})})
     for _ in range(12):
         tc.trigger("raw/load")
-    shell(tc, *examples("docs/storage.md", "sh"))
+    shell(tc, "".join(examples("docs/storage.md", "sh")))
     assert len(tc.versions("raw/orders")) == 10
 
 

@@ -68,7 +68,7 @@ def test_a_backup_is_verified_and_restored(tc):
 
 
 def test_failures_get_a_receiver(tc):
-    configure, reset = examples("docs/operations.md", "sh")[3].splitlines()
+    configure, reset = examples("docs/operations.md", "sh")[5].splitlines()
     tc.put("alerts.yaml", examples("docs/operations.md", "yaml")[1])
     with Receiver() as receiver:
         tc.environment |= {"ALERT_URL": receiver.url, "ALERT_SECRET": "whsec_" + base64.b64encode(bytes(32)).decode()}
@@ -78,6 +78,7 @@ def test_failures_get_a_receiver(tc):
 
 
 def test_the_store_moves_to_a_bucket(tc, minio):
+    tc.put("home/settings.yaml", "inline_kb: 0\nupkeep_seconds: 0\n")
     totals = with_the_starter_project(tc)
     minio.client.create_bucket(Bucket="acme-tables")
     endpoint = {"# endpoint: https://minio.example.com:9000": f"endpoint: {minio.endpoint}"}

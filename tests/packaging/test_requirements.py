@@ -41,7 +41,7 @@ def installs(tc):
 
 
 def test_each_content_gets_one_environment_with_a_warm_worker_until_gc(tc):
-    tc.put("home/settings.yaml", "warm_environments: 2")
+    tc.put("home/settings.yaml", "warm_environments: 2\nupkeep_seconds: 0\n")
     wheels = wheel("greeting", "1") | wheel("greeting", "2") | wheel("greeting", "3")
     plain = {"plain/f.py": reporter("bool(importlib.util.find_spec('greeting'))", "importlib.util")}
     plain["plain/requirements.txt"] = "# Nothing yet\n\n"

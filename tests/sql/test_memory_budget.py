@@ -1,5 +1,6 @@
 """Runs and queries share the setting memory_mb, and wait their turn."""
 
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -113,6 +114,14 @@ def test_a_sql_transformer_gives_way_to_an_older_function(tc):
     gate.open()
     wait_for_status(tc, plan, "w/q", "committed")
     assert [row["n"] for row in tc.json("sql", "from w.q")] == [4_000_000]
+
+
+def test_a_query_does_not_wait_for_ever_for_the_memory_of_the_function_that_asks_it(tc):
+    tc.default_settings["sql_timeout_seconds"] = 5
+    command = ["env", f"TABLECAST_HOME={tc.home}", shutil.which("tablecast"), "sql", LARGE]
+    ask = f"import subprocess\nprint(subprocess.run({command!r}, capture_output=True).stderr)\n"
+    prepare(tc, by_hand("asks", hold(480) + ask))
+    assert "older work needed this query's share" in log_of(tc, tc.trigger("w/asks")["id"])
 
 
 def test_queries_that_do_not_fit_together_all_answer(tc):

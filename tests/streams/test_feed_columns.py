@@ -1,5 +1,6 @@
 """`schema_overrides` and `exclude_columns`."""
 
+import io
 import re
 import sqlite3
 from contextlib import closing
@@ -120,7 +121,12 @@ def test_infinite_values_that_were_read_as_text_go_back_into_their_types(postgre
 def stored_text(capture):
     files = [file for file in capture.tc.home.rglob("*") if file.is_file()]
     frames = [str(pq.read_table(file).to_pylist()) for file in files if file.suffix == ".parquet"]
-    return "".join(frames) + "".join(file.read_text("latin1") for file in files if file.suffix in (".log", ".db"))
+    with closing(sqlite3.connect(capture.tc.home / "catalog.db")) as catalog:
+        inlined = catalog.execute("select c.bytes from file_contents c join files on key = file where form = 1")
+        frames += [str(pq.read_table(io.BytesIO(content)).to_pylist()) for (content,) in inlined]
+    assert frames
+    others = [file for file in files if file.suffix in (".log", ".db", ".db-wal")]
+    return "".join(frames) + "".join(file.read_text("latin1") for file in others)
 
 
 @pytest.mark.parametrize("mirror", [False, True])

@@ -65,3 +65,12 @@ def test_nothing_else_is_replaced(tc, feed):
         assert "of another data folder" in other("server", "backup", tc.folder / "backup", code=None).stderr
     finally:
         other("server", "stop")
+
+
+def test_a_restored_copy_does_not_replace_the_backup_of_its_original(tc, feed, elsewhere):
+    elsewhere("server", "restore", "backup")
+    feed.publish(*range(ROWS, 2 * ROWS))
+    tc("server", "backup", "backup")
+    newer = files(tc)
+    assert f"of the data folder at {tc.home}" in elsewhere("server", "backup", "backup", code=None).stderr
+    assert files(tc) == newer
