@@ -77,6 +77,8 @@ BAD_FILES = {
     "conn.yaml:5: Malformed YAML: the referenced anchor": f"{HEAD}spec:\n  password: *{SECRET}\n",
     "is never closed": f"{HEAD}spec:\n  password: '{SECRET}\n  user: me\n",
     "conn.yaml:1: Malformed YAML": ",",
+    "conn.yaml:5: Malformed YAML: it has a tab": f"{HEAD}spec:\n\tpassword: {SECRET}\n",
+    "conn.yaml:1: Malformed YAML: it has a no-break space": HEAD.replace(": ", ":\u00a0", 1),
     "conn.yaml:5: The environment variable NOT_SET is not set": f"{HEAD}spec:\n  password: $secret:NOT_SET\n",
     "conn.yaml: This is not UTF-8 text": f"{HEAD}spec:\n  password: {SECRET}\n".encode("utf-16-le"),
     "conn.yaml: Line 6 is not valid UTF-16LE": f"{HEAD}spec:\n  password: {SECRET}\n".encode("utf-16") + b"\0\xdc",

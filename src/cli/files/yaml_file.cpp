@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <sstream>
 
 #include <yaml-cpp/eventhandler.h>
@@ -128,6 +129,18 @@ class TreeBuilder : public YAML::EventHandler {
   std::vector<YamlNode> documents_;
 };
 
+// They look like spaces, and the library's message for them names something else, at times on the next line.
+void refuse_false_spaces(const Path& file, std::string_view text, int malformed_line) {
+  for (int number = 0; const auto part : text | std::views::split('\n') | std::views::take(malformed_line)) {
+    if (++number < malformed_line - 1) continue;
+    const std::string_view line(part);
+    const auto indent = line.substr(0, line.find_first_not_of(" \t"));
+    if (!indent.contains('\t') && !line.contains(":\u00a0")) continue;
+    fail(Code::invalid, "{}:{}: Malformed YAML: it has a {} where spaces must be", file.string(), number,
+         indent.contains('\t') ? "tab" : "no-break space");
+  }
+}
+
 }  // namespace
 
 const YamlNode* YamlNode::find(std::string_view name) const {
@@ -163,9 +176,10 @@ std::vector<YamlNode> parse_yaml(std::string_view bytes, const Path& file) {
       fail(Code::invalid, "{}:{}: An escape names no character, or half of one. Write the character itself",
            file.string(), error.mark.line + 1);
     }
+    const int line = std::clamp(error.mark.line + 1, 1, last_line);
+    refuse_false_spaces(file, text, line);
     // After a colon, the library quotes the input.
-    fail(Code::invalid, "{}:{}: Malformed YAML: {}", file.string(), std::clamp(error.mark.line + 1, 1, last_line),
-         error.msg.substr(0, error.msg.find(':')));
+    fail(Code::invalid, "{}:{}: Malformed YAML: {}", file.string(), line, error.msg.substr(0, error.msg.find(':')));
   } catch (const Error& error) {
     throw error.at(formatted("{}:{}", file.string(), builder.line()));
   }
