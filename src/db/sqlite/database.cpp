@@ -53,7 +53,9 @@ int Database::wait_for_lock(void* database, int tries) {
 void Database::check(int status) const {
   if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return;
   connect::throw_if_stopped(stop_);
-  constexpr std::array passing{SQLITE_BUSY, SQLITE_LOCKED, SQLITE_NOMEM, SQLITE_IOERR, SQLITE_FULL, SQLITE_PROTOCOL};
+  // SQLite calls a file corrupt also when the disk fails one read of it.
+  constexpr std::array passing{SQLITE_BUSY, SQLITE_LOCKED,   SQLITE_NOMEM,  SQLITE_IOERR,
+                               SQLITE_FULL, SQLITE_PROTOCOL, SQLITE_CORRUPT};
   const bool is_duplicate = status == SQLITE_CONSTRAINT_PRIMARYKEY || status == SQLITE_CONSTRAINT_UNIQUE;
   throw SqlError(std::ranges::contains(passing, status & 0xFF) ? Code::unavailable : Code::invalid,
                  is_duplicate ? SqlError::Cause::duplicate_key : SqlError::Cause::other, sqlite3_errmsg(handle()));
