@@ -152,7 +152,8 @@ def processor_seconds(pid: int) -> float:
     return total
 
 
-def idle_share(pid: int, seconds: float = 5) -> float:
+def idle_share(pid: int, seconds: float = 20) -> float:
+    """Over two rounds of upkeep, once two others have packed what was written before."""
     time.sleep(seconds)
     before = processor_seconds(pid)
     time.sleep(seconds)
