@@ -7,7 +7,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Werror=return-type -Werror=switch -Werror=thread-safety)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Werror=return-type -Werror=switch -Werror=thread-safety
+                    -Werror=parentheses)
 add_link_options(LINKER:--as-needed)
 
 include(cmake/dependencies.cmake)
