@@ -1,4 +1,4 @@
 tablecast_layer(
-  SOURCES erase.cpp retention.cpp upkeep.cpp
+  SOURCES erase.cpp erase_reach.cpp retention.cpp upkeep.cpp
   EXPOSES engine events
   USES engine/reading)
