@@ -155,7 +155,7 @@ void serve(const Options& options) {
   const Settings settings = read_settings(home);
   configure_log(settings.log, home.log());
   net::set_ambient_policy(settings.ambient);
-  connect::set_loan_terms({settings.ambient.endpoints, store_secrets(settings)});
+  connect::withhold_from_loans(store_secrets(settings));
   if (settings.workers.user) workers::admit_to_scratch(*settings.workers.user, home);
   api::ServerFacts facts{.token = read_token(home), .started = now(), .stop = [] { ::kill(::getpid(), SIGINT); }};
 

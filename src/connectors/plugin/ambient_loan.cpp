@@ -10,9 +10,9 @@
 namespace tablecast::connect {
 namespace {
 
-LoanTerms& the_terms() {
-  static LoanTerms terms;
-  return terms;
+std::vector<std::string>& withheld() {
+  static std::vector<std::string> secrets;
+  return secrets;
 }
 
 // As ".catalog.uri.", however the name's steps were spelled.
@@ -48,9 +48,7 @@ bool is_secret_variable(std::string_view name) {
 
 }  // namespace
 
-void set_loan_terms(LoanTerms terms) { the_terms() = std::move(terms); }
-
-const LoanTerms& loan_terms() { return the_terms(); }
+void withhold_from_loans(std::vector<std::string> secrets) { withheld() = std::move(secrets); }
 
 bool borrows_identity(const Connection& connection) { return connection.find("credentials") == "ambient"; }
 
@@ -65,7 +63,7 @@ Connection lent_variables(const Connection& connection) {
     if (name == variable || !(name.starts_with("AWS_") || name.starts_with("GOOGLE_") || name.starts_with("AZURE_")))
       continue;
     const auto text = variable.substr(name.size() + 1);
-    if (!text.empty() && std::ranges::contains(loan_terms().store_secrets, text)) {
+    if (!text.empty() && std::ranges::contains(withheld(), text)) {
       lacks_aws_secret |= name == "AWS_SECRET_ACCESS_KEY";
     } else {
       variables.fields[std::string(name)] = {std::string(text), !text.empty() && is_secret_variable(name)};

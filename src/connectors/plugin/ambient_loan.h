@@ -8,14 +8,8 @@
 
 namespace tablecast::connect {
 
-struct LoanTerms {
-  std::vector<std::string> endpoints;      // A plug-in may learn of addresses that its connection does not name.
-  std::vector<std::string> store_secrets;  // No variable that holds one is lent.
-};
-
-// Call before any thread starts.
-void set_loan_terms(LoanTerms terms);
-const LoanTerms& loan_terms();
+// No variable that holds one of these is lent. Call before any thread starts.
+void withhold_from_loans(std::vector<std::string> secrets);
 
 bool borrows_identity(const Connection& connection);
 

@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "connectors/plugin/ambient_loan.h"
 #include "formats/parquet/parquet_reader.h"
+#include "net/http/ambient.h"
 #include "store/parquet/file_writer.h"
 #include "store/parquet/scan_reader.h"
 #include "workers/protocol.h"
@@ -139,7 +140,8 @@ Json PluginCall::run(Json request, const std::stop_token& stop, const Answerer& 
   request["connection"] = {{"type", session_.connection.type}, {"fields", std::move(fields)}};
   // In the request, as any process of the worker's user could read the environment that it was started with.
   for (const auto& [name, value] : variables_.fields) request["variables"][name] = value.text;
-  if (borrows_identity(session_.connection)) request["ambient_endpoints"] = loan_terms().endpoints;
+  // A plug-in may learn of addresses that its connection does not name.
+  if (borrows_identity(session_.connection)) request["ambient_endpoints"] = net::ambient_policy().endpoints;
   request["data_folder"] = session_.home.string();
   request["folder"] = work_folder_.string();
   if (session_.facts != nullptr) request["context"] = workers::context_json(*session_.facts);

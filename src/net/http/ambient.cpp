@@ -18,6 +18,8 @@ std::string_view without_last_slashes(std::string_view url) { return url.substr(
 
 void set_ambient_policy(AmbientPolicy policy) { the_policy() = std::move(policy); }
 
+const AmbientPolicy& ambient_policy() { return the_policy(); }
+
 bool says_ambient(const std::optional<std::string>& credentials) {
   if (credentials && credentials != "ambient") {
     fail(Code::invalid, "'credentials' must have lines of 'name: value' under it, or be the word ambient");

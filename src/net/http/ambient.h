@@ -15,6 +15,7 @@ struct AmbientPolicy {
 
 // Call before any thread starts.
 void set_ambient_policy(AmbientPolicy policy);
+const AmbientPolicy& ambient_policy();
 
 // `credentials` is that field, if it is one value. Throws `invalid` for any but the word, and does not quote it.
 bool says_ambient(const std::optional<std::string>& credentials);
