@@ -118,9 +118,11 @@ def test_attention_says_when_it_leaves_errors_out(console):
     console.tc.apply(
         feed.files | {"many/f.py": python_file(transformer("f", ["t"], "import uuid\nraise KeyError(uuid.uuid4())"))}
     )
-    for number in range(21):
+    for number in range(20):
         feed.publish(number, code=8)
     console.open("default/attention")
+    expect(console.link("All its failed runs")).to_have_count(0)
+    feed.publish(20, code=8)
     console.shows("only the newest 20 errors of many/f")
     console.link("All its failed runs").click()
     expect(console.region("Runs").get_by_role("table")).to_have_attribute("aria-rowcount", "22")

@@ -1,7 +1,9 @@
 #include "api/routes/attention.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
+#include <utility>
 
 #include <nlohmann/json.hpp>
 
@@ -19,7 +21,8 @@ Json failures_json(const Scope& scope, catalog::Troubles& troubles, const std::v
   std::map<RunKey, Json, std::greater<>> newest_first;
   for (const auto& [key, function] : scope.topology->functions()) {
     if (function.project != scope.project) continue;
-    for (const auto& [newest, count, since, is_partial] : troubles.standing_failures(key, causes_per_function)) {
+    const auto causes = troubles.standing_failures(key, causes_per_function + 1);
+    for (const auto& [newest, count, since, is_partial] : causes | std::views::take(causes_per_function)) {
       const auto failure = troubles.failed_run(newest);
       if (!failure) continue;
       std::int64_t waiting = 0;
@@ -31,6 +34,7 @@ Json failures_json(const Scope& scope, catalog::Troubles& troubles, const std::v
                               {"plan", failure->plan.text},
                               {"count", count},
                               {"is_partial", is_partial},
+                              {"has_unlisted_causes", std::cmp_greater(causes.size(), causes_per_function)},
                               {"since", format_timestamp(since)},
                               {"holds", failure->holds},
                               {"waiting", waiting},
@@ -59,7 +63,7 @@ Json lagging_json(const Scope& scope, const engine::PlanControl& plans, const st
     auto reason = plans.why_paused(key);
     if (!reason && lag > tolerated_lag_seconds)
       reason = is_held ? "a failure holds its runs" : "its runs wait to start";
-    if (const auto stream = plans.stream_report(key)) {
+    if (const auto stream = function.definition->is_stream() ? plans.stream_report(key) : std::nullopt) {
       lag = std::max(lag, std::optional<double>(stream->lag_seconds).value_or(0));
       if (stream->error) reason = stream->error;
       if (!reason && lag > tolerated_lag_seconds) reason = "it is behind its source";

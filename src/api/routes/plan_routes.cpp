@@ -347,6 +347,7 @@ Response get_graph(const PlanScope& scope, LongPolls& polls) {
     // Asking takes the scheduler's lock, so those that cannot be paused are left out.
     if (function.definition->cron || function.definition->is_stream() || scope.plans.awaits_resume(key))
       pauses[key] = scope.plans.why_paused(key);
+    if (!function.definition->is_stream()) continue;
     if (const auto report = scope.plans.stream_report(key)) streams[key] = report->state;
   }
   const auto reader = scope.readers.read();

@@ -88,6 +88,7 @@ export type Failure = RunName & {
   count: number;
   /** Whether older failures were left out of `count` and `since`. */
   is_partial: boolean;
+  has_unlisted_causes: boolean;
   since: string;
   holds: boolean;
   waiting: number;

@@ -36,20 +36,15 @@ const Group = ({ title, about, tools, children }: GroupProps) =>
     </section>
   );
 
-/** The server lists no more than this for one function. */
-const mostCauses = 20;
-
 function CutFailures({ failures }: { failures: Failure[] }) {
   const { links } = useProject();
-  const names = failures.map((failure) => failure.function);
-  return [...new Set(names)]
-    .filter((name) => names.filter((other) => other === name).length >= mostCauses)
-    .map((name) => (
-      <p key={name} className="muted">
-        These are only the newest {mostCauses} errors of {name}.{" "}
-        <a href={links.functionPage(name, { status: "failed" })}>All its failed runs</a>
-      </p>
-    ));
+  const names = failures.filter((failure) => failure.has_unlisted_causes).map((failure) => failure.function);
+  return [...new Set(names)].map((name) => (
+    <p key={name} className="muted">
+      These are only the newest {names.filter((other) => other === name).length} errors of {name}.{" "}
+      <a href={links.functionPage(name, { status: "failed" })}>All its failed runs</a>
+    </p>
+  ));
 }
 
 function LagStatus({ name }: { name: string }) {
