@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <future>
+#include <queue>
 
 #include <arrow/array/builder_binary.h>
 #include <arrow/array/builder_primitive.h>
@@ -32,24 +33,35 @@ auto in_background(std::int64_t rows, Work work) {
   return std::async(rows < small ? std::launch::deferred : std::launch::async, std::move(work));
 }
 
-// Calls `take` with each of `rows`, which are in order, and the hash of its key.
-template <typename Take>
-void hash_keys_at(const Scan& scan, const std::vector<std::string>& keys, std::span<const std::int64_t> rows,
-                  const Workspace& workspace, const Take& take) {
-  if (rows.empty()) return;
-  auto first = rows.front();
-  for (store::ScanReader reader(only_keys(scan, keys), first); !rows.empty();) {
+// `next` gives the first wanted row from its argument on, or the count of rows. `take` gets those rows, a batch at a
+// time, for as long as it returns true.
+template <typename Next, typename Take>
+void read_rows(const Scan& scan, const Workspace& workspace, const Next& next, const Take& take) {
+  std::optional<store::ScanReader> reader;
+  for (std::int64_t first = 0, row = next(0); row < scan.rows;) {
     workspace.check_not_stopped();
-    const auto batch = reader.next();
+    // Opening anew passes over whole row groups unread.
+    if (constexpr std::int64_t far = 1 << 19; !reader || row - first > far) reader.emplace(scan, first = row);
+    const auto batch = reader->next();
     if (!batch) fail(Code::internal, "A version has fewer rows than the catalog says");
-    const auto here = rows.first(std::ranges::lower_bound(rows, first + batch->num_rows()) - rows.begin());
     arrow::Int64Builder picks;
-    for (const auto row : here) check(picks.Append(row - first));
-    const auto hashes = hash_rows(*unwrap(arrow::compute::Take(batch, unwrap(picks.Finish()))).record_batch());
-    for (std::size_t i = 0; i < here.size(); ++i) take(here[i], hashes[i]);
-    rows = rows.subspan(here.size());
+    for (; row < first + batch->num_rows(); row = next(row + 1)) check(picks.Append(row - first));
     first += batch->num_rows();
+    if (picks.length() > 0 && !take(unwrap(arrow::compute::Take(batch, unwrap(picks.Finish()))).record_batch())) return;
   }
+}
+
+// `rows` are in order.
+std::vector<HashedRow> hash_keys_at(const Scan& scan, const std::vector<std::string>& keys,
+                                    std::span<const std::int64_t> rows, const Workspace& workspace) {
+  std::vector<HashedRow> hashed;
+  auto wanted = rows.begin();
+  const auto next = [&](std::int64_t /*row*/) { return wanted == rows.end() ? scan.rows : *wanted++; };
+  read_rows(only_keys(scan, keys), workspace, next, [&](const store::Batch& batch) {
+    for (const Hash& key : hash_rows(*batch)) hashed.push_back({key, 0, rows[hashed.size()]});
+    return true;
+  });
+  return hashed;
 }
 
 Schema with_op(Schema schema, std::string_view op) {
@@ -67,6 +79,7 @@ Diff::Diff(Scan old, Scan current, const std::vector<std::string>& keys, const W
       projection_(old_, current_.schema, workspace, keys) {
   if (old_.schema == current_.schema) leave_out_shared_files(!keys.empty());
   deleted_.assign(old_.rows, current_.rows == 0);
+  replaced_.assign(old_.rows, false);
   inserted_.assign(current_.rows, old_.rows == 0);
   updated_.assign(current_.rows, false);
   if (old_.rows == 0 || current_.rows == 0) {
@@ -116,13 +129,8 @@ bool Diff::match_by_alignment(const std::vector<std::string>& keys) {
   counts_ = {.inserted = std::ssize(unmatched->current), .deleted = std::ssize(unmatched->old)};
   if (keys.empty() || counts_.inserted == 0 || counts_.deleted == 0) return true;
 
-  const auto keyed = [&](const Scan& scan, const std::vector<std::int64_t>& rows) {
-    std::vector<HashedRow> hashed;
-    hash_keys_at(scan, keys, rows, workspace_, [&](auto row, const Hash& key) { hashed.push_back({key, 0, row}); });
-    return hashed;
-  };
-  auto reading_old = in_background(old_.rows, [&] { return keyed(old_, unmatched->old); });
-  const auto current_rows = keyed(current_, unmatched->current);
+  auto reading_old = in_background(old_.rows, [&] { return hash_keys_at(old_, keys, unmatched->old, workspace_); });
+  const auto current_rows = hash_keys_at(current_, keys, unmatched->current, workspace_);
   const auto old_rows = reading_old.get();
   KeyIndex index;
   for (const auto& row : old_rows) index.add(row);
@@ -130,6 +138,7 @@ bool Diff::match_by_alignment(const std::vector<std::string>& keys) {
     const auto* before = index.find(row.key);
     if (before == nullptr) continue;
     deleted_[before->row.row] = false;
+    replaced_[before->row.row] = true;
     inserted_[row.row] = false;
     updated_[row.row] = true;
     counts_ = {counts_.inserted - 1, counts_.updated + 1, counts_.deleted - 1};
@@ -163,15 +172,16 @@ void Diff::match(const Partitions& old, const Partitions& current) {
   Mutex marking;
   const auto match_every_other = [&](std::size_t first) {
     KeyIndex index;
-    std::vector<std::int64_t> inserted, updated, deleted;
+    std::vector<std::int64_t> inserted, updated, replaced, deleted;
     const auto mark = [&] {
       const Lock lock(marking);
       for (const auto row : inserted) inserted_[row] = true;
       for (const auto row : updated) updated_[row] = true;
+      for (const auto row : replaced) replaced_[row] = true;
       for (const auto row : deleted) deleted_[row] = true;
       counts_.inserted += std::ssize(inserted);
       counts_.updated += std::ssize(updated);
-      for (auto* rows : {&inserted, &updated, &deleted}) rows->clear();
+      for (auto* rows : {&inserted, &updated, &replaced, &deleted}) rows->clear();
     };
     const auto count_old = [&](Rows rows) {
       for (const auto& row : rows) index.add(row);
@@ -184,7 +194,9 @@ void Diff::match(const Partitions& old, const Partitions& current) {
           continue;
         }
         ++before->taken;
-        if (before->row.content != row.content) updated.push_back(row.row);
+        if (before->row.content == row.content) continue;
+        updated.push_back(row.row);
+        replaced.push_back(before->row.row);
       }
       mark();
     };
@@ -220,7 +232,9 @@ std::array<Scan, 2> Diff::write_apart(std::string_view op, std::int64_t limit) c
   const auto frame = [&](Side side, const Schema& schema) {
     return Scan::of_files(schema, write(side, schema, limit));
   };
-  return {frame(Side::old, with_op(old_.schema, op)), frame(Side::current, with_op(current_.schema, op))};
+  auto deletions = in_background(old_.rows, [&] { return frame(Side::old, with_op(old_.schema, op)); });
+  auto rest = frame(Side::current, with_op(current_.schema, op));
+  return {deletions.get(), std::move(rest)};
 }
 
 std::vector<DataFile> Diff::write(Side side, const Schema& schema, std::int64_t limit) const {
@@ -234,40 +248,52 @@ std::vector<DataFile> Diff::write(Side side, const Schema& schema, std::int64_t 
                                                      {"u", &updated_, std::min(limit, counts_.updated)}};
   const Scan& scan = side == Side::old ? old_ : current_;
   const bool is_as_stored = std::ranges::equal(scan.schema, std::span(schema).first(schema.size() - 1));
-  const auto next_wanted = [&](std::int64_t row) -> std::pair<std::int64_t, Kind*> {
+  if (std::ranges::all_of(kinds, [](const Kind& kind) { return kind.wanted == 0; })) return {};
+
+  std::queue<std::string_view> unwritten_ops;
+  const auto next = [&](std::int64_t row) {
     std::erase_if(kinds, [](const Kind& kind) { return kind.wanted == 0; });
     for (; !kinds.empty() && row < scan.rows; ++row) {
       for (auto& kind : kinds) {
-        if ((*kind.rows)[row]) return {row, &kind};
+        if (!(*kind.rows)[row]) continue;
+        --kind.wanted;
+        unwritten_ops.push(kind.op);
+        return row;
       }
     }
-    return {scan.rows, nullptr};
+    return scan.rows;
   };
-  auto [row, kind] = next_wanted(0);
-  if (kind == nullptr) return {};
-
   store::FileWriter writer(workspace_.scratch.new_file(".parquet"), schema);
-  std::optional<store::ScanReader> reader;
-  for (std::int64_t first = 0; kind != nullptr;) {
-    workspace_.check_not_stopped();
-    // Opening anew passes over whole row groups unread.
-    if (constexpr std::int64_t far = 1 << 19; !reader || row - first > far) reader.emplace(scan, first = row);
-    auto batch = reader->next();
-    if (!batch) fail(Code::internal, "A version has fewer rows than the catalog says");
-    arrow::Int64Builder picks;
+  read_rows(scan, workspace_, next, [&](const store::Batch& stored) {
     arrow::LargeStringBuilder ops;
-    for (; kind != nullptr && row < first + batch->num_rows(); std::tie(row, kind) = next_wanted(row + 1)) {
-      check(picks.Append(row - first));
-      check(ops.Append(kind->op));
-      --kind->wanted;
-    }
-    first += batch->num_rows();
-    if (picks.length() == 0) continue;
-    batch = unwrap(arrow::compute::Take(batch, unwrap(picks.Finish()))).record_batch();
-    if (!is_as_stored) batch = projection_.apply(batch);
+    for (; ops.length() < stored->num_rows(); unwritten_ops.pop()) check(ops.Append(unwritten_ops.front()));
+    const auto batch = is_as_stored ? stored : projection_.apply(stored);
     writer.write(*unwrap(batch->AddColumn(batch->num_columns(), schema.back().name, unwrap(ops.Finish()))));
-  }
+    return true;
+  });
   return {writer.finish()};
+}
+
+std::map<Hash, store::Batch> Diff::before_update(const std::vector<std::string>& keys,
+                                                 const std::set<Hash>& wanted) const {
+  std::map<Hash, store::Batch> found;
+  if (wanted.empty()) return found;
+  const auto positions = key_positions(current_.schema, keys);
+  const auto next = [&](std::int64_t row) {
+    return std::find(replaced_.begin() + row, replaced_.end(), true) - replaced_.begin();
+  };
+  read_rows(old_, workspace_, next, [&](const store::Batch& batch) {
+    const auto hashes = hash_rows(*projection_.apply(batch), positions);
+    for (std::int64_t row = 0; row < batch->num_rows(); ++row) {
+      if (!wanted.contains(hashes[row])) continue;
+      // A slice would keep the whole batch in memory.
+      arrow::Int64Builder pick;
+      check(pick.Append(row));
+      found[hashes[row]] = unwrap(arrow::compute::Take(batch, unwrap(pick.Finish()))).record_batch();
+    }
+    return found.size() < wanted.size();
+  });
+  return found;
 }
 
 std::string unused_op_column(const Schema& schema) {

@@ -2,13 +2,15 @@
 //
 // Files that both share are not read. Large frames are aligned by their stored hashes, which leaves few rows to look
 // at. Failing that, each row is hashed, and hashes are matched a partition at a time. Only write() reads again, for the
-// rows that changed. A join would move every value instead of 32 bytes a row. Memory is bounded but for three bits a
+// rows that changed. A join would move every value instead of 32 bytes a row. Memory is bounded but for four bits a
 // row.
 #pragma once
 
 #include <array>
 #include <cstdint>
 #include <limits>
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,6 +46,9 @@ class Diff {
   // The same rows as two frames, in which the deleted ones are as they were: in the old schema, and `op`.
   std::array<Scan, 2> write_apart(std::string_view op, std::int64_t limit) const;
 
+  // What some updated rows were: a batch of one row, in the old schema, for each `wanted` hash of their keys.
+  std::map<Hash, store::Batch> before_update(const std::vector<std::string>& keys, const std::set<Hash>& wanted) const;
+
   // The deleted and the inserted rows, where there are no keys and the schemas are equal.
   RowExchange exchange() const;
 
@@ -62,7 +67,8 @@ class Diff {
   Scan current_;
   Projection projection_;
   ChangeCounts counts_;
-  std::vector<bool> deleted_;   // For each old row.
+  std::vector<bool> deleted_;  // These two for each old row.
+  std::vector<bool> replaced_;
   std::vector<bool> inserted_;  // These two for each current row.
   std::vector<bool> updated_;
 };

@@ -99,6 +99,16 @@ def test_pages_short_ids_and_old_values(shared_tc):
     assert opened[0] == opened[1] != opened[2]
 
 
+def test_old_values_are_found_in_another_order_and_after_a_key_has_changed_type(shared_tc):
+    p = OwnProject(shared_tc)
+    p.start({"w/k.py": python_file(transformer("k", ["src/t"], options="keys={'k': ['part', 'id']}"))})
+    p.feed.publish_csv("id,part,v\n1,1,a\n1,2,b\n2,1,c\n")
+    p.feed.publish_csv("id,part,v\n2,1,x\nnew,1,y\n1,2,z\n1,1,a\n")
+    diff = api_of(p)("GET", "collections/w/tables/k/diff").ok()
+    assert [row["id"] for row in diff["sample"]] == ["2", "new", "1"]
+    assert diff["before"] == [{"id": 2, "part": 1, "v": "c"}, None, {"id": 1, "part": 2, "v": "b"}]
+
+
 def test_ids_that_start_alike_and_ids_of_another_project(tc):
     p = OwnProject(tc).start({})
     other = OwnProject(tc).start({})

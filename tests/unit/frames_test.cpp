@@ -9,6 +9,7 @@
 #include "diff/keys.h"
 #include "frames_bed.h"
 #include "refusal.h"
+#include "store/parquet/cell_text.h"
 
 namespace tablecast {
 namespace {
@@ -32,6 +33,17 @@ TEST_F(Frames, AKeyedDiffGivesExactlyTheChangesWhetherItAlignsOrSpills) {
     EXPECT_EQ(diff.counts().deleted, std::ssize(deleted));
     EXPECT_EQ(diff.counts().updated, std::ssize(updated));
     EXPECT_EQ(diff.write("_op", 2).rows, 6);
+
+    const std::vector<std::string> keys{"id"};
+    const Rows some{updated.front(), updated.back()};
+    std::vector<store::Hash> wanted;
+    diff::hash_keys(frame(some), keys, *workspace, [&](const store::Hash& key) { wanted.push_back(key); });
+    const auto before = diff.before_update(keys, {std::from_range, wanted});
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      std::string line;
+      store::append_json_line(line, *before.at(wanted.at(i)), 0);
+      EXPECT_EQ(line, formatted("[{},0]\n", some[i].first));
+    }
     std::ranges::shuffle(old, random);
   }
 }

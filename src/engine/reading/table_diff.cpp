@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <limits>
 #include <map>
+#include <set>
 
 #include <arrow/record_batch.h>
 
-#include "diff/row_finder.h"
+#include "diff/keys.h"
 #include "engine/reading/table_reading.h"
 #include "store/parquet/cell_text.h"
 #include "store/parquet/scan_reader.h"
@@ -34,15 +35,6 @@ void compare_schemas(const Schema& before, const Schema& after, TableDiff& diff)
   }
 }
 
-std::vector<Hash> hash_keys(const arrow::RecordBatch& batch, const Schema& schema,
-                            const std::vector<std::string>& keys) {
-  std::vector<int> columns;
-  columns.reserve(keys.size());
-  for (const auto& key : keys)
-    columns.push_back(static_cast<int>(std::ranges::find(schema, key, &Column::name) - schema.begin()));
-  return store::hash_rows(batch, columns);
-}
-
 // Adds the rows past the first `offset` of each kind. Each also adds to `updated`: its key's hash, if it is an update.
 void add_sample(const Scan& rows, std::int64_t offset, TableDiff& diff, std::vector<std::optional<Hash>>& updated) {
   SampleRows& sample = diff.samples.emplace_back(rows.schema);
@@ -55,29 +47,10 @@ void add_sample(const Scan& rows, std::int64_t offset, TableDiff& diff, std::vec
       store::append_text(op, *batch->column(batch->num_columns() - 1), row);
       if (++seen[op] <= offset) continue;
       store::append_json_line(sample.lines, *batch, row);
-      if (op == "u" && hashes.empty()) hashes = hash_keys(*batch, rows.schema, diff.keys);
+      if (op == "u" && hashes.empty()) hashes = store::hash_rows(*batch, diff::key_positions(rows.schema, diff.keys));
       updated.push_back(op == "u" ? std::optional(hashes.at(row)) : std::nullopt);
     }
   }
-}
-
-// Keys whose type has changed hash differently, so their old rows are not found.
-std::map<Hash, std::string> find_rows(const Scan& scan, const std::vector<std::string>& keys,
-                                      const std::vector<std::optional<Hash>>& wanted,
-                                      const diff::Workspace& workspace) {
-  std::vector<Hash> hashes;
-  for (const auto& hash : wanted) {
-    if (hash) hashes.push_back(*hash);
-  }
-  std::ranges::sort(hashes);
-  diff::RowFinder finder;
-  const auto places = finder.find(scan, keys, hashes, store::Equality::bits, workspace);
-  std::map<Hash, std::string> lines;
-  for (const auto& batch : finder.take(scan, places, scan.schema, workspace)) {
-    for (std::int64_t row = 0; const Hash& hash : hash_keys(*batch, scan.schema, keys))
-      store::append_json_line(lines[hash], *batch, row++);
-  }
-  return lines;
 }
 
 }  // namespace
@@ -117,11 +90,16 @@ TableDiff diff_versions(DataFolder& folder, const std::optional<catalog::Version
   const auto limit = std::min(offset, std::numeric_limits<std::int64_t>::max() - sample_rows) + sample_rows;
   for (const Scan& rows : diff.write_apart(diff::unused_op_column(both), limit))
     add_sample(rows, offset, result, updated);
-  std::map<Hash, std::string> old_rows;
-  if (from && std::ranges::any_of(updated, &std::optional<Hash>::has_value))
-    old_rows = find_rows(store.open(from->key), result.keys, updated, workspace);
+  std::set<Hash> wanted;
+  for (const auto& hash : updated) {
+    if (hash) wanted.insert(*hash);
+  }
+  const auto old_rows = diff.before_update(result.keys, wanted);
   result.old_schema = old_schema;
-  for (const auto& hash : updated) result.before.push_back(hash ? old_rows[*hash] : "");
+  for (const auto& hash : updated) {
+    auto& line = result.before.emplace_back();
+    if (hash) store::append_json_line(line, *old_rows.at(*hash), 0);
+  }
   return result;
 }
 
