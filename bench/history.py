@@ -34,12 +34,13 @@ def grow(server: Server, runs: int) -> list[Result]:
     server.apply({f"other{number}/f.py": copies for number in range(COLLECTIONS)})
     publishers = ["chain/start", *(f"other{number}/start" for number in range(COLLECTIONS))]
     client, done, memory = Client(home=server.home), 0, []
+    pid = server.pid()  # Only once, as `server status` adds up every version, which fills a cache of its own.
     for fifth in range(1, 6):
         while done < runs * fifth / 5:
             for publisher in publishers:
                 client.trigger(publisher)
             done += HOPS + 1 + COLLECTIONS * (COPIES + 1)
-        memory.append(resident_mb(server.pid()))
+        memory.append(resident_mb(pid))
     measured = ", ".join(f"{mb:.0f}" for mb in memory) + " MB"
     return [Result(f"Memory after each fifth of {done:,} runs", measured, "flat", memory[-1] <= 1.1 * memory[0])]
 

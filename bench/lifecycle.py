@@ -1,4 +1,4 @@
-"""What a clone, a preview and a table's checks cost, each beside its baseline."""
+"""What a clone, a preview, a table's checks and an erase cost, each beside its baseline."""
 
 import argparse
 import itertools
@@ -59,6 +59,16 @@ import tablecast as tc
 def {table}(own, orders, ctx):
     ctx.set_attr("runs", runs := ctx.get_attr("runs", 0) + 1)
     return orders if own is None else tc.concat([own, orders.head(100).with_columns(pl.col("id") + runs * 10**9)])
+"""
+# Each version is written whole, and differs from the last in ten rows.
+REVISE = """
+import polars as pl
+import tablecast as tc
+
+@tc.transformer(["raw/orders"], ["orders"], trigger_by=None, keys={"orders": ["id"]})
+def revise(orders, ctx):
+    ctx.set_attr("runs", runs := ctx.get_attr("runs", 0) + 1)
+    return orders.with_columns(pl.col("quantity") + (pl.col("id") % 200_000 < runs))
 """
 
 
@@ -189,7 +199,25 @@ def checks(scale: float) -> list[Result]:
     return results
 
 
-PARTS: dict[str, Callable[[float], list[Result]]] = {"clone": clone, "preview": preview, "checks": checks}
+def erase(scale: float) -> list[Result]:
+    rows, versions = int(2_000_000 * scale), 20
+    with throwaway_server() as server:
+        load_shop(server, rows)
+        server.apply({"kept/revise.py": REVISE})
+        writing = seconds_of(lambda: [server.trigger("kept/revise") for _ in range(versions)])
+        server.run("server", "gc")
+
+        def seconds(person: int) -> float:
+            command = ("table", "erase", "kept/orders", "--where", f"id = {person}", "--confirm", "delete")
+            return seconds_of(lambda: server.run(*command))
+
+        turns = [(seconds(person), writing) for person in range(TURNS + 1)]
+        left = server.json("sql", 'select count(*) as n from "kept/orders@INITIAL"')
+        assert left == [{"n": rows - len(turns)}], left
+    return [compare(f"Erasing a row from {versions} versions of {rows:,} rows, against writing them", turns)]
+
+
+PARTS: dict[str, Callable[[float], list[Result]]] = {part.__name__: part for part in (clone, preview, checks, erase)}
 
 
 def main() -> None:
