@@ -13,7 +13,7 @@ rm -rf "$reports"
 mkdir -p "$reports"
 export ASAN_OPTIONS=log_path=$reports/report UBSAN_OPTIONS=log_path=$reports/report:print_stacktrace=1
 # Arrow, DuckDB and the database clients are not built with it, so it cannot see their own atomics.
-export TSAN_OPTIONS=log_path=$reports/report:ignore_noninstrumented_modules=1
+export TSAN_OPTIONS=log_path=$reports/report:ignore_noninstrumented_modules=1:suppressions=$PWD/tools/tsan.supp
 # At a fork, Arrow's jemalloc locks every arena. With three, that is more locks than the thread sanitizer can follow.
 export JE_ARROW_MALLOC_CONF=narenas:1
 
