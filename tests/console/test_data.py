@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from support import topics
 from support.pipelines import Feed, transformer
-from support.product import connection_file, python_file
+from support.product import connection_file, python_file, wait_until
 
 HOSTILE = """<img src=//127.0.0.1:1/x onerror=alert(1)></pre><script>alert(2)</script>"'&amp;"""
 
@@ -35,6 +35,7 @@ def test_rows_schema_and_versions(console, versions):
     console.link("Versions").click()
     expect(console.column("Versions", 3)).to_have_text(["\N{MINUS SIGN}448", "+448", ""])
     bars = console.page.get_by_role("figure").get_by_role("link")
+    expect(bars).to_have_count(3)
     heights = [bar.locator("span").bounding_box()["height"] for bar in bars.all()]
     assert heights[0] == heights[2] < heights[1] / 50
 
@@ -42,7 +43,8 @@ def test_rows_schema_and_versions(console, versions):
     console.button("Last page").click()
     expect(console.rows("Rows").first).to_have_text("401401name 401")
     console.page.reload()
-    console.region("Rows").press("End")
+    # A key that comes before the browser has drawn the grid scrolls nothing.
+    wait_until(lambda: console.region("Rows").press("End") or console.region("Rows").evaluate("box => box.scrollTop"))
     expect(console.rows("Rows").last).to_have_text("450450name 450")
 
     console.open("default/tables/src/t?version=INITIAL")
@@ -125,8 +127,8 @@ def test_a_slow_version_does_not_show_the_rows_of_another(console, versions):
     expect(console.rows("Rows")).to_have_count(2)
     held = []
     console.page.route("**/data?*", lambda route: held.append(route))
-    with console.page.expect_request("**/data?*"):
-        console.page.get_by_label("Version", exact=True).select_option(versions[0])
+    console.page.get_by_label("Version", exact=True).select_option(versions[0])
+    wait_until(lambda: console.page.evaluate("1") and held)  # Handlers run only during a call to the browser.
     expect(console.fact("Version")).to_have_text("v1")
     expect(console.region("Rows")).to_have_count(0)
     held[0].continue_()

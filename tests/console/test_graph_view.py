@@ -3,14 +3,17 @@
 from playwright.sync_api import expect
 
 from support.pipelines import Feed, transformer
-from support.product import python_file
+from support.product import python_file, wait_until
 
 READABLE_CARD_WIDTH = 208 * 0.7
 
 
-def is_readable(console, function):
-    expect(console.card(function)).to_be_in_viewport(ratio=0.99)
-    return console.card(function).bounding_box()["width"] >= READABLE_CARD_WIDTH
+def expect_readable(console, function):
+    card = console.card(function)
+    expect(card).to_be_in_viewport(ratio=0.99)
+    # The view zooms out and in again on its way to a card.
+    wait_until(lambda: (box := card.bounding_box()) and box["width"] >= READABLE_CARD_WIDTH)
+    expect(card).to_be_in_viewport(ratio=0.99)
 
 
 def test_the_panel_hides_no_card_and_a_failure_stands_until_a_commit(console):
@@ -39,13 +42,13 @@ def test_three_hundred_functions_and_a_long_lineage_open_where_names_can_be_read
     ]
     console.tc.apply(feed.files | {"big/steps.py": python_file(*chains)})
     console.open("default?view=functions&filter=big/")
-    assert is_readable(console, "big/load")
+    expect_readable(console, "big/load")
     console.open("default?around=big/c3_20")
     console.shows("26 of")
-    assert is_readable(console, "big/c3_20")
+    expect_readable(console, "big/c3_20")
     console.card("big/c3_22").get_by_role("button").click()
     expect(console.button("Trigger")).to_be_visible()
-    assert is_readable(console, "big/c3_22")
+    expect_readable(console, "big/c3_22")
     console.button("Fit to the window").click()
     for function in ("big/load", "big/c3_24"):
         expect(console.card(function)).to_be_in_viewport(ratio=0.99)

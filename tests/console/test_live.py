@@ -121,6 +121,7 @@ def test_attention_says_when_it_leaves_errors_out(console):
     for number in range(20):
         feed.publish(number, code=8)
     console.open("default/attention")
+    expect(console.region("Failures")).to_contain_text("many/f")
     expect(console.link("All its failed runs")).to_have_count(0)
     feed.publish(20, code=8)
     console.shows("only the newest 20 errors of many/f")

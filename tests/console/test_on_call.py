@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from support.endpoints import unique
 from support.pipelines import Feed, Gate, transformer
-from support.product import python_file
+from support.product import python_file, wait_until
 
 
 class Project:
@@ -167,7 +167,7 @@ def test_a_running_log_is_followed_in_colour_and_a_canceled_run_keeps_its_time(c
     first.open()
     expect(console.region("Run").locator("pre .bad")).to_have_text("red")
     expect(console.region("Run").locator("pre")).to_have_text(re.compile("line\\sred end$"))
-    assert console.region("Run").locator("> .stack").last.evaluate("box => box.scrollTop") > 0
+    wait_until(lambda: console.region("Run").locator("> .stack").last.evaluate("box => box.scrollTop") > 0)
 
     console.fact("Plan").get_by_role("link").click()
     console.button("Cancel plan").click()
