@@ -90,7 +90,8 @@ def test_streams_slots_and_outside_datasets_are_left_alone(tc, elsewhere, postgr
         shop.apply()
         assert (kept.status()["state"], shop.get()["state"]) == ("paused", "paused")
         assert (kept.slot("active"), deleted.slot("active")) == ([(False,)], [(False,)])
-        assert postgres(f"select 1 from pg_stat_activity where datname = '{shop.database.name}'") == []
+        sessions = f"from pg_stat_activity where datname = '{shop.database.name}'"
+        assert postgres(f"select backend_type, query {sessions} and backend_type <> 'autovacuum worker'") == []
 
         elsewhere("server", "resume")
         assert [id for _, id in kept.ops(2)] == [1, 2]
