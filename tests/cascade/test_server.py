@@ -7,6 +7,7 @@ import pytest
 
 from support.pipelines import Feed
 from support.product import connection_file
+from support.remains import files_with
 
 
 def request(tc, method, path, body=None, token=None, headers=()):
@@ -72,7 +73,7 @@ def test_secrets_are_neither_stored_in_the_clear_nor_shown(tc):
     file = tc.put("c.yaml", connection_file("mysql:MySQLDest", uri="mysql://127.0.0.1:1/d", credentials=credentials))
     tc("collection", "create", "out", "--conn-file", file)
     assert tc.json("collection", "get", "out")["connection"]["fields"]["credentials.password"] == "********"
-    assert [p for p in tc.home.rglob("*") if p.is_file() and b"plain-but-secret" in p.read_bytes()] == []
+    assert not files_with(tc, "plain-but-secret")
     for name in ("catalog.db", "secret.key", "token", "tablecastd.sock", "store"):
         assert stat.S_IMODE((tc.home / name).stat().st_mode) & 0o077 == 0, name
 

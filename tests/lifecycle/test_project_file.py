@@ -14,6 +14,7 @@ from support.datasets import Api
 from support.manual import example_files
 from support.pipelines import transformer
 from support.product import Product, python_file, run_errors, run_warnings
+from support.remains import files_with
 from tablecast import testing
 
 HEAD = "kind: projectDef\napiVersion: '1.0'\nspec:\n"
@@ -200,10 +201,9 @@ raise ValueError(f"Refused {token}")
     assert "Refused ********" in events
     shown = [applied.stdout, json.dumps(plan), *run_warnings(plan), logs(own, plan), events]
     shown += [own("project", "get", own.name).stdout, own("audit").stdout]
-    stored = {file: file.read_bytes() for file in own.home.rglob("*") if file.is_file() and file.name != "ballast"}
     for secret in (TOKEN, "pw-2718281"):
         assert [text for text in shown if secret in text] == []
-        assert [file for file, content in stored.items() if secret.encode() in content] == []
+        assert not files_with(own, secret)
 
 
 @pytest.mark.parametrize(

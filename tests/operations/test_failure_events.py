@@ -8,6 +8,7 @@ import standardwebhooks
 from support.datasets import Api, Dataset
 from support.pipelines import Feed, Gate, transformer
 from support.product import python_file, wait_until
+from support.remains import files_with
 from support.topics import Receiver
 
 SECRET = "whsec_" + "c2VjcmV0" * 4
@@ -93,7 +94,7 @@ def test_failures_reach_a_webhook_whose_address_stays_secret(tc):
         ("PlanFailedEvent", "/plans", plan["id"]),
     ]
     assert "no good" in sent[0]["data"]["error"]
-    assert [path for path in tc.home.rglob("*") if path.is_file() and b"hidden-path" in path.read_bytes()] == []
+    assert not files_with(tc, "hidden-path")
     assert tc.json("topic", "configure", "_failures", "--reset")["kind"] == "log"
 
 

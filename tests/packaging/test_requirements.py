@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 from support.product import has_ended, python_file, run_errors, unused_port, wait_until
+from support.remains import files_with
 from support.wheels import LOCAL, wheel
 
 
@@ -162,7 +163,7 @@ def test_a_password_that_is_written_out_is_refused_and_stored_nowhere(shared_tc,
         shared_tc.put(tmp_path / name, content)
     error = shared_tc("apply", tmp_path, code=1).stderr
     assert f"{list(files)[-1]}:" in error and "${PIP_SHOP_TOKEN}" in error and "hunter" not in error
-    assert not any(b"hunter" in file.read_bytes() for file in shared_tc.home.rglob("*") if file.is_file())
+    assert not files_with(shared_tc, "hunter")
 
 
 def test_addresses_with_no_password_are_taken(tc):

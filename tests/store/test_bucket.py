@@ -7,6 +7,7 @@ from support.datasets import Dataset
 from support.file_stores import ACCESS_KEY, SECRET_KEY
 from support.pipelines import Feed, history, sink_rows, sqlite_sink, transformer, wait_for_status
 from support.product import python_file, run_errors, run_statuses, wait_until
+from support.remains import files_with
 from support.store_bucket import cached, empty_cache
 
 pytestmark = pytest.mark.usefixtures("loose_files")
@@ -51,7 +52,7 @@ def test_the_standard_variables_serve_and_reach_no_worker_or_log(tc, bucket):
     tc.apply(feed.files | {"w/f.py": python_file(transformer("seen", ["src/t"], body))})
     feed.publish(1)
     assert not {(ACCESS_KEY,), (SECRET_KEY,)} & set(tc.data("w/seen"))
-    assert not [file for file in tc.home.rglob("*") if file.is_file() and SECRET_KEY.encode() in file.read_bytes()]
+    assert not files_with(tc, SECRET_KEY)
 
 
 def test_bad_settings_are_refused_by_name(tc, bucket):

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.product import python_file, wait_until
+from support.remains import files_with
 from support.streams import OLD, OP, PostgresCapture, Python
 
 SECRET = "hunter2-hunter2"
@@ -118,15 +119,10 @@ def test_infinite_values_that_were_read_as_text_go_back_into_their_types(postgre
     wait_until(lambda: capture.sql("select count(*) from (table {t} intersect table {u}) as both_have") == [(3,)])
 
 
-def stored_text(capture):
-    files = [file for file in capture.tc.home.rglob("*") if file.is_file()]
-    frames = [str(pq.read_table(file).to_pylist()) for file in files if file.suffix == ".parquet"]
+def inlined_rows(capture):
     with closing(sqlite3.connect(capture.tc.home / "catalog.db")) as catalog:
         inlined = catalog.execute("select c.bytes from file_contents c join files on key = file where form = 1")
-        frames += [str(pq.read_table(io.BytesIO(content)).to_pylist()) for (content,) in inlined]
-    assert frames
-    others = [file for file in files if file.suffix in (".log", ".db", ".db-wal")]
-    return "".join(frames) + "".join(file.read_text("latin1") for file in others)
+        return [row for (content,) in inlined for row in pq.read_table(io.BytesIO(content)).to_pylist()]
 
 
 @pytest.mark.parametrize("mirror", [False, True])
@@ -147,7 +143,8 @@ def test_an_excluded_column_is_never_stored_under_any_name(capture, mirror):
     capture.wait_until_copied(columns="id, v")
     names = {name.removeprefix(OLD) for version in capture.history() for row in version for name in row}
     assert {name for name in names if not name.startswith("@")} == {"id", "v"}
-    assert SECRET not in stored_text(capture)
+    assert (rows := inlined_rows(capture)) and SECRET not in str(rows)
+    assert not files_with(capture.tc, SECRET)
 
 
 @pytest.mark.parametrize(

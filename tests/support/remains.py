@@ -1,10 +1,10 @@
-"""Looks for what is left of an erased value, by decoding all that a server keeps, and gives tests a table to erase."""
+"""Looks for a secret or an erased value by decoding all that a server keeps, and gives tests a table to erase."""
 
 import io
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import polars as pl
@@ -41,20 +41,24 @@ def _in_database(path, value):
                     yield table.decode()
 
 
+def files_with(tc, value):
+    """The paths in the data folder whose bytes, or Parquet pages, hold the text `value`. The server may be running."""
+    found = set()
+    for path in tc.home.rglob("*"):
+        with suppress(FileNotFoundError):  # Scratch files come and go.
+            if path.is_file() and _has(path.read_bytes(), value.encode()):
+                found.add(str(path.relative_to(tc.home)))
+    return found
+
+
 def remains(tc, value):
     """The places that hold the text `value`: paths in the data folder, `FILE.db:TABLE`, and `bucket/KEY`.
 
     The bytes of a database and of its log are searched too, which covers free pages. Arrow copies are not compressed.
     """
-    value, found = value.encode(), set()
-    for path in tc.home.rglob("*"):
-        try:
-            if path.is_file() and _has(path.read_bytes(), value):
-                found.add(str(path.relative_to(tc.home)))
-        except FileNotFoundError:  # A running server's scratch file.
-            continue
-        if path.suffix == ".db":
-            found.update(f"{path.relative_to(tc.home)}:{table}" for table in _in_database(path, value))
+    found, value = files_with(tc, value), value.encode()
+    for path in tc.home.rglob("*.db"):
+        found.update(f"{path.relative_to(tc.home)}:{table}" for table in _in_database(path, value))
     for key in tc.bucket.keys("") if tc.bucket else ():
         if _has(tc.bucket.get(key), value):
             found.add(f"bucket/{key}")
