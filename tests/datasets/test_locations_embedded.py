@@ -249,7 +249,8 @@ def test_bad_text_in_a_file_without_guards_stops_the_dataset_and_is_never_change
     )
     database("drop trigger _tablecast_utf8_insert_Order", "drop trigger _tablecast_utf8_update_Order", insert)
     assert "not UTF-8" in shop.capture(code=None).stderr
-    assert (shop.get()["state"], list(shop.table())) == ("stopped", ["good"])
+    wait_until(lambda: shop.get()["state"] == "stopped")
+    assert list(shop.table()) == ["good"]
     assert "must be mended by SQL" in shop("GET", "/Order").body["message"]
     with pytest.raises(sqlite3.IntegrityError, match="must be UTF-8"):
         database(insert.replace("61", "62"))

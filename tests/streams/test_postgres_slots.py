@@ -239,7 +239,7 @@ def test_the_slot_of_an_earlier_connection_is_dropped(capture, ending):
     move_to_another_database(capture)
     getattr(capture, ending)()
     wait_until(lambda: not capture.slot())
-    assert not capture.sql(f"select 1 from pg_publication where pubname = '{capture.name}'")
+    wait_until(lambda: not capture.sql(f"select 1 from pg_publication where pubname = '{capture.name}'"))
 
 
 def test_a_slot_that_is_out_of_reach_is_named(capture):

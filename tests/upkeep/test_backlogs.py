@@ -77,6 +77,7 @@ def test_a_held_transformer_pauses_no_schedule(tc):
     assert tc.json("fn", "get", "src/count")["paused"] is None
 
     tc("fn", "disable", "src/count")
+    wait_until(lambda: not tc.json("plan", "list", "--status", "running"))  # The last tick's runs go on.
     gate.open()
     tc("plan", "recover", tc.json("plan", "list")[0]["id"])
     wait_until(lambda: backlog(tc, "src/log") == 0)

@@ -32,9 +32,10 @@ class SmallDisk:
         tc.environment |= {"PATH": f"{tc.folder}/bin:{os.environ['PATH']}", "TABLECAST_HOME": f"{self.folder}/home"}
 
     def leave(self, free_bytes):
-        with open(f"{self.seen}/filler", "wb") as filler:
+        """The filler only grows, or the server could see the disk recover for a moment."""
+        with open(f"{self.seen}/filler", "ab") as filler:
             if size := max(shutil.disk_usage(self.seen).free - free_bytes, 0):
-                os.posix_fallocate(filler.fileno(), 0, size)
+                os.posix_fallocate(filler.fileno(), filler.tell(), size)
 
     def free(self):
         os.unlink(f"{self.seen}/filler")
@@ -76,7 +77,9 @@ def test_status_shows_what_takes_the_space_and_when_it_will_be_full(tc):
 
 def test_a_filling_disk_warns_then_refuses_new_data_and_goes_on_by_itself(tc, disk):
     gate, feed, dataset = Gate(tc), Feed(tc), Dataset(tc)
-    functions = transformer("slow", ["t"], gate.wait + "return a"), transformer("next", ["slow"])
+    called = tc.folder / "called"
+    body = f"open({str(called)!r}, 'w').close()\n{gate.wait}return a"
+    functions = transformer("slow", ["t"], body), transformer("next", ["slow"])
     tc.apply(feed.files | {"src/f.py": python_file(*functions)} | sqlite_sink(tc, ["src/slow"]))
     dataset.define().create(status="new")
     disk.leave(60 * MIB)
@@ -85,7 +88,7 @@ def test_a_filling_disk_warns_then_refuses_new_data_and_goes_on_by_itself(tc, di
     assert "filling up" in owner("GET", "projects/default/attention").ok()["disk"]
     plan = feed.start(1)
 
-    wait_for_status(tc, plan, "src/slow", "running")
+    wait_until(called.exists)  # A run that has only just started may still need space to unpack its code.
     disk.leave(0)
     gate.open()
     wait_until(lambda: disk_events(tc) == ["DiskFillingEvent", "DiskFullEvent"])
