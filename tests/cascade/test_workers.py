@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -7,8 +8,11 @@ from support.product import has_ended, python_file, run_errors, run_statuses, wa
 
 
 def worker_pids(server):
-    tasks = Path(f"/proc/{server}/task").iterdir()
-    return {int(pid) for task in tasks for pid in (task / "children").read_text().split()}
+    pids = set()
+    for task in Path(f"/proc/{server}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # Threads come and go.
+            pids.update(map(int, (task / "children").read_text().split()))
+    return pids
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -55,7 +56,10 @@ def running_pid(tc, plan):
 
 
 def driver_pid(tc):
-    children = (pid for file in Path(f"/proc/{tc.pid()}/task").glob("*/children") for pid in file.read_text().split())
+    children = []
+    for task in Path(f"/proc/{tc.pid()}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):  # Threads come and go.
+            children += (task / "children").read_text().split()
     (pid,) = (pid for pid in children if Path(f"/proc/{pid}/comm").read_text() != "tablecast-sql\n")
     return int(pid)
 
@@ -201,6 +205,7 @@ def test_ray_data_reads_tables_and_its_many_files_commit_as_one_version(tc):
     shop.transact([{"id": f"o{n}", "status": "new", "total": n} for n in range(9)])
     shop("DELETE", "/Order/o1")
     shop("PATCH", "/Order/o2", {"total": 20})
+    wait_until(lambda: tc.versions(f"{shop.name}/Order"))  # A query fails until there is one.
     wait_until(
         lambda: (20,) in [tuple(row.values()) for row in tc.json("sql", f'SELECT total FROM {shop.name}."Order"')]
     )

@@ -13,7 +13,7 @@ import pytest
 from support.datasets import Api
 from support.manual import example_files
 from support.pipelines import transformer
-from support.product import Product, python_file, run_errors, run_warnings
+from support.product import Product, python_file, run_errors, run_warnings, wait_until
 from support.remains import files_with
 from tablecast import testing
 
@@ -197,6 +197,7 @@ raise ValueError(f"Refused {token}")
     plan = own.trigger("src/load", code=8)
     assert own.data("w/length") == [(len(TOKEN),)]
     assert "Refused ********" in run_errors(plan) and "Bearer ********'} ********" in logs(own, plan)
+    wait_until(lambda: "PlanFailedEvent" in own("topic", "read", "_failures", "-o", "json").stdout)  # The last event.
     events = own("topic", "read", "_failures", "-o", "json").stdout
     assert "Refused ********" in events
     shown = [applied.stdout, json.dumps(plan), *run_warnings(plan), logs(own, plan), events]

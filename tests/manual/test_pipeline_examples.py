@@ -131,6 +131,8 @@ def test_a_stream_from_postgres(tc, postgres):
     tc.apply({"source/conn.yaml": shop.connection("CdcStreamSrc"), "source/f.py": function})
     try:
         wait_for_rows(tc, "source/orders", [(1,)])
+        # The snapshot can commit while the stream is still starting.
+        wait_until(lambda: tc.json("fn", "get", "source/orders")["stream"]["state"] == "following")
         assert "following" in shell(tc, script)
         shop("insert into orders values (2)")
         wait_for_rows(tc, "source/orders", [(1,), (2,)])
