@@ -1,7 +1,6 @@
 """Looks for a secret or an erased value by decoding all that a server keeps, and gives tests a table to erase."""
 
 import io
-import shutil
 import sqlite3
 import tempfile
 from contextlib import closing, suppress
@@ -12,14 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .access import Client
-from .product import connection_file, python_file
+from .product import connection_file, python_file, wait_until
 
 
 def _has(content, value):
     """Parquet's pages are compressed, and its footer's statistics are not."""
     if value in content:
         return True
-    if not (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
+    if not (content.startswith(b"PAR1") and content.endswith(b"PAR1", 4)):
         return False
     table = pq.read_table(pa.BufferReader(content))
     with pa.ipc.new_stream(plain := pa.BufferOutputStream(), table.schema) as writer:
@@ -27,12 +26,19 @@ def _has(content, value):
     return value in plain.getvalue().to_pybytes()
 
 
+def _at_rest(database):
+    """The bytes of its files by name, or None if the server changed them meanwhile."""
+    with suppress(FileNotFoundError):
+        parts = [part for part in database.parent.glob(f"{database.name}*") if not part.name.endswith("-shm")]
+        first, second = ({part.name: part.read_bytes() for part in parts} for _ in range(2))
+        return first if first == second else None
+
+
 def _in_database(path, value):
     """The tables that hold it. They are read from a copy, as opening the file itself could fold its log in."""
     with tempfile.TemporaryDirectory() as folder:
-        for part in path.parent.glob(f"{path.name}*"):
-            if not part.name.endswith("-shm"):
-                shutil.copy(part, folder)
+        for name, content in wait_until(lambda: _at_rest(path)).items():
+            Path(folder, name).write_bytes(content)
         with closing(sqlite3.connect(Path(folder) / path.name)) as database:
             database.text_factory = bytes
             for (table,) in database.execute("select name from sqlite_schema where type = 'table'").fetchall():
