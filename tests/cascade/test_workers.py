@@ -1,18 +1,7 @@
-from contextlib import suppress
-from pathlib import Path
-
 import pytest
 
 from support.pipelines import Feed, Gate, history, transformer
-from support.product import has_ended, python_file, run_errors, run_statuses, wait_until
-
-
-def worker_pids(server):
-    pids = set()
-    for task in Path(f"/proc/{server}/task").iterdir():
-        with suppress(FileNotFoundError, ProcessLookupError):  # Threads come and go.
-            pids.update(map(int, (task / "children").read_text().split()))
-    return pids
+from support.product import children, has_ended, python_file, run_errors, run_statuses, wait_until
 
 
 @pytest.mark.parametrize(
@@ -68,10 +57,10 @@ def test_a_chain_starts_no_process_and_workers_die_with_the_server(tc):
     chain = [transformer(f"t{n + 1}", [f"t{n}" if n else "src/t"], "return a.select(col('n') + 1)") for n in range(10)]
     stuck = transformer("stuck", ["src/t"], "print('stuck')\n" + gate.wait, "trigger_by=[]")
     tc.apply(feed.files | {"w/f.py": python_file(*chain, stuck)})
-    workers = worker_pids(tc.pid())
+    workers = set(children(tc.pid()))
     feed.publish(0)
     assert tc.data("w/t10") == [(10,)]
-    assert workers and worker_pids(tc.pid()) == workers
+    assert workers and set(children(tc.pid())) == workers
     plan = tc.json("fn", "trigger", "w/stuck", "--no-wait")["id"]
     wait_until(lambda: "stuck\n" in tc("plan", "logs", plan).stdout)
     tc.kill()

@@ -2,7 +2,6 @@
 
 import os
 import signal
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from support.endpoints import unique
 from support.file_stores import SECRET_KEY
 from support.manual import examples, moved
 from support.pipelines import Feed, Gate, history, sink_rows, sqlite_sink, transformer
-from support.product import Product, has_ended, python_file, run_errors, run_statuses, unused_port, wait_until
+from support.product import Product, children, has_ended, python_file, run_errors, run_statuses, unused_port, wait_until
 from support.ray_cluster import NODES
 from support.store_bucket import StoreBucket, cached
 from support.wheels import LOCAL, wheel
@@ -56,12 +55,8 @@ def running_pid(tc, plan):
 
 
 def driver_pid(tc):
-    children = []
-    for task in Path(f"/proc/{tc.pid()}/task").iterdir():
-        with suppress(FileNotFoundError, ProcessLookupError):  # Threads come and go.
-            children += (task / "children").read_text().split()
-    (pid,) = (pid for pid in children if Path(f"/proc/{pid}/comm").read_text() != "tablecast-sql\n")
-    return int(pid)
+    (pid,) = (pid for pid, name in children(tc.pid()).items() if name != "tablecast-sql")
+    return pid
 
 
 def test_a_cascade_goes_from_source_to_destination_and_results_bypass_the_server(tc):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.pipelines import Feed, transformer, wait_for_status
-from support.product import has_ended, python_file, run_errors, wait_until
+from support.product import children, has_ended, python_file, read_if_there, run_errors, wait_until
 
 ENDLESS = "select sum(hash(range)) as n from range(1000000000000000)"
 ENDLESS_TRANSFORMER = ENDLESS + ", src.t"
@@ -128,15 +128,7 @@ def test_time_is_limited_by_the_function_or_else_by_the_server(tc):
 
 
 def sql_workers(pid):
-    children = (child for file in Path(f"/proc/{pid}/task").glob("*/children") for child in read_if_there(file).split())
-    return [int(child) for child in children if read_if_there(f"/proc/{child}/comm") == "tablecast-sql\n"]
-
-
-def read_if_there(path):
-    try:
-        return Path(path).read_text()
-    except (FileNotFoundError, ProcessLookupError):
-        return ""
+    return [child for child, name in children(pid).items() if name == "tablecast-sql"]
 
 
 def facts(stat):

@@ -61,6 +61,20 @@ def has_ended(pid):
         return True
 
 
+def read_if_there(path):
+    """Processes and their threads come and go."""
+    try:
+        return Path(path).read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def children(pid):
+    """The names of a process's children, by pid."""
+    lists = (read_if_there(task / "children") for task in Path(f"/proc/{pid}/task").iterdir())
+    return {int(child): read_if_there(f"/proc/{child}/comm").strip() for text in lists for child in text.split()}
+
+
 def run_statuses(plan):
     return {run["function"]: run["status"] for run in plan["runs"]}
 
